@@ -1,0 +1,1 @@
+"""Predict clinical and vaccine outcomes from immune profiles."""

@@ -1,0 +1,3 @@
+from immucast.cli.main import run
+
+run()

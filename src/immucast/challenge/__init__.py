@@ -1,0 +1,1 @@
+"""Tasks, answers, submissions and scoring."""

@@ -1,0 +1,1 @@
+"""Tables, cytometry exports and FCS files."""

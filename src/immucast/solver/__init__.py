@@ -1,0 +1,1 @@
+"""Exact penalised paths on arrays."""

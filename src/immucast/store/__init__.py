@@ -1,0 +1,1 @@
+"""The multi-omics store and its downloaders."""

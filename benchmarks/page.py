@@ -1,0 +1,61 @@
+"""docs/benchmarks.md: one section for each area, and a figure of the ratios in them."""
+
+import os
+import platform
+import re
+from pathlib import Path
+
+from benchmarks.harness import ROOT, Row
+
+PAGE = ROOT / "docs" / "benchmarks.md"
+HEADINGS = ("Work", "Time", "Peer", "Peer's time", "Ratio", "Error", "Peer's error")
+HEADINGS += ("Peak memory", "Target", "Note")
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return ""
+    if seconds < 1:
+        return f"{seconds * 1000:.3g} ms"
+    return f"{seconds:.3g} s" if seconds < 999 else f"{seconds:,.0f} s"
+
+
+def cells(row: Row) -> list[str]:
+    return [
+        row.work,
+        duration(row.seconds),
+        row.peer,
+        duration(row.peer_seconds),
+        "" if row.ratio is None else f"{row.ratio:,.1f}×",
+        "" if row.error is None else f"{row.error:.0e}",
+        "" if row.peer_error is None else f"{row.peer_error:.0e}",
+        "" if row.peak_mb is None else f"{row.peak_mb:,.0f} MB",
+        ", ".join(f"{text} {'met' if met else '**missed**'}" for text, met in row.targets.items()),
+        row.note,
+    ]
+
+
+def hardware() -> str:
+    info = Path("/proc/cpuinfo")
+    model = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
+    processor = model[1] if model else platform.machine()
+    return f"{processor}, {os.cpu_count()} cores, Python {platform.python_version()}"
+
+
+def section(area: str, about: str, rows: list[Row]) -> str:
+    """Return an area's heading, method and table, without the columns that it leaves empty."""
+    title, _, method = about.strip().partition("\n")
+    columns = [c for c in zip(HEADINGS, *map(cells, rows), strict=True) if any(c[1:])]
+    lines = [f"| {' | '.join(line)} |" for line in zip(*columns, strict=True)]
+    lines.insert(1, "|" + " --- |" * len(columns))
+    command = f"Measured by `python -m benchmarks {area}` on {hardware()}."
+    parts = [f"## {title.rstrip('.')}", method.strip(), "\n".join(lines), command]
+    return "\n\n".join(part for part in parts if part) + "\n"
+
+
+def publish(area: str, text: str) -> None:
+    """Replace the area's section of the page, or add it at the end."""
+    start, end = f"<!-- {area} -->\n", f"<!-- /{area} -->\n"
+    before, found, rest = PAGE.read_text().partition(start)
+    after = rest.partition(end)[2]
+    PAGE.write_text(before + ("" if found else "\n") + start + text + end + after)

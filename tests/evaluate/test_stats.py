@@ -1,0 +1,93 @@
+import json
+
+import numpy as np
+import pytest
+import scipy.stats
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+
+from immucast.evaluate import stats
+
+
+@pytest.fixture(scope="module")
+def oracle(data):
+    return json.loads((data / "oracles/stats/cases.json").read_text())
+
+
+def assert_tails(result, expected):
+    found = [result.p_value, result.p_less, result.p_greater]
+    wanted = [expected[side] for side in ("two_sided", "less", "greater")]
+    assert_allclose(found, wanted, rtol=1e-9, atol=1e-14)
+
+
+def test_correlations_match_r(oracle):
+    for case in oracle["correlation"]:
+        x, y = case["x"], case["y"]
+        linear = stats.pearson(x, y)
+        assert_allclose(linear.statistic, case["pearson"]["r"])
+        assert_tails(linear, case["pearson"]["p"])
+        assert_allclose(stats.pearson_interval(linear.statistic, len(x)), case["pearson"]["ci95"])
+        assert_allclose(stats.spearman(x, y).statistic, case["spearman"]["rho"])
+        assert_tails(stats.spearman(x, y), case["spearman"]["p_default"])
+        assert_tails(stats.spearman(x, y, "t"), case["spearman"]["p_t"])
+
+
+def test_rank_sums_match_r(oracle):
+    for case in oracle["rank_sum"]:
+        result = stats.rank_sum(case["x"], case["y"])
+        assert result.statistic == case["U"]
+        assert_tails(result, case["p_default"])
+
+
+def test_aurocs_intervals_and_paired_tests_match_proc(oracle):
+    for case in oracle["auroc"]:
+        for name in "ab":
+            scores, wanted = case[f"score_{name}"], case[name]
+            found = stats.auroc_interval(case["y"], scores)
+            assert_allclose([found.value, stats.auroc(case["y"], scores)], wanted["auc"])
+            assert_allclose(found.variance, wanted["variance"])
+            assert_allclose([found.low, found.high], wanted["ci95"])
+        paired = stats.compare_aurocs(case["y"], case["score_a"], case["score_b"])
+        assert_allclose([paired.statistic, paired.p_value], [case["z"], case["p"]])
+
+
+def test_concordance_matches_the_survival_package(oracle):
+    for case in oracle["concordance"]:
+        found = stats.concordance(case["time"], case["event"], case["risk"])
+        assert_allclose(found, case["c_index"])
+
+
+@pytest.mark.parametrize("method", ["bh", "bonferroni", "holm"])
+def test_adjusted_p_values_match_r(oracle, method):
+    for case in oracle["p_adjust"]:
+        p, wanted = (np.array(case[key], dtype=float, ndmin=1) for key in ("p", method))
+        assert_allclose(stats.p_adjust(p, method), wanted)
+
+
+@given(seed=st.integers(0, 2**32 - 1), n=st.integers(8, 30), digits=st.sampled_from([0, 8]))
+def test_columns_with_gaps_are_tested_as_their_complete_rows_alone(seed, n, digits):
+    rng = np.random.default_rng(seed)
+    X, y = rng.normal(size=(n, 4)).round(digits), rng.normal(size=n)
+    X[rng.integers(n, size=4), [0, 0, 1, 2]] = np.nan
+    assert_allclose(stats.ranks(X), scipy.stats.rankdata(X, axis=0, nan_policy="omit"))
+    first = np.arange(n) % 2 == 0
+    for test in (
+        lambda x, rows: stats.pearson(x, y[rows]),
+        lambda x, rows: stats.spearman(x, y[rows]),
+        lambda x, rows: stats.rank_sum(x[first[rows]], x[~first[rows]]),
+    ):
+        together = test(X, slice(None))
+        for column, seen in enumerate(~np.isnan(X.T)):
+            alone = test(X[seen, column], seen)
+            assert_allclose(together.statistic[column], alone.statistic, atol=1e-12)
+            assert_allclose(together.p_value[column], alone.p_value, atol=1e-7)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_constant_or_empty_column_has_no_result():
+    X = np.column_stack([np.full(7, 0.1), np.full(7, np.nan)])
+    y = np.arange(7.0)
+    for result in (stats.pearson(X, y), stats.spearman(X, y), stats.rank_sum(X[:3], X[3:])):
+        assert np.isnan(result.p_value).all()
+    assert np.isnan(stats.auroc(np.ones(7), y))

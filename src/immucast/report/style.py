@@ -1,0 +1,167 @@
+"""How every figure looks, and how it is saved as SVG and PDF and set into a page."""
+
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from io import StringIO
+from pathlib import Path
+from threading import RLock
+from typing import Any
+
+import matplotlib.style
+from cycler import cycler
+from markupsafe import Markup
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager
+from matplotlib.ticker import FuncFormatter, NullLocator
+from numpy.typing import ArrayLike
+
+# Okabe and Ito's colours, which stay apart under each common kind of colour blindness.
+BLUE, ORANGE, GREEN, VERMILION = "#0072b2", "#e69f00", "#009e73", "#d55e00"
+SKY, PURPLE, YELLOW = "#56b4e9", "#cc79a7", "#f0e442"
+INK, GREY, PALE = "#222222", "#767676", "#d9d9d9"
+PALETTE = (BLUE, ORANGE, GREEN, VERMILION, SKY, PURPLE, YELLOW)
+MARKERS = ("o", "s", "^", "D", "v", "P", "X")
+MODEL_COLOURS = {"ien": BLUE, "elastic_net": ORANGE, "baseline": GREY}
+SEQUENTIAL, DIVERGING = "viridis", "RdBu_r"
+
+HALF, FULL = 3.5, 7.2  # Inches: one and two columns of a journal.
+
+SANS = ["Arial", "Liberation Sans", "DejaVu Sans"]
+INSTALLED = {font.name for font in fontManager.ttflist}
+STYLE: dict[str, Any] = {
+    "font.family": [*(name for name in SANS if name in INSTALLED), "sans-serif"],
+    "font.sans-serif": SANS,
+    "font.size": 8,
+    "text.color": INK,
+    "text.parse_math": False,  # A feature may be named "$x$".
+    "axes.edgecolor": GREY,
+    "axes.labelcolor": INK,
+    "axes.linewidth": 0.6,
+    "axes.prop_cycle": cycler(color=PALETTE),
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlelocation": "left",
+    "axes.titlesize": 8.5,
+    "axes.titleweight": "bold",
+    "axes.axisbelow": True,
+    "axes.formatter.useoffset": False,
+    "figure.labelsize": 8,
+    "grid.color": PALE,
+    "grid.linewidth": 0.4,
+    "image.cmap": SEQUENTIAL,
+    "legend.fontsize": 7.5,
+    "legend.frameon": False,
+    "legend.handlelength": 1.4,
+    "legend.handletextpad": 0.5,
+    "legend.columnspacing": 1.2,
+    "lines.linewidth": 1.3,
+    "lines.markersize": 4,
+    "pdf.fonttype": 3,  # Subsetting a TrueType font takes six times as long as all the drawing.
+    "svg.fonttype": "none",  # Text stays editable.
+    **{
+        f"{axis}tick.{name}": value
+        for axis in "xy"
+        for name, value in {
+            "color": GREY,
+            "labelcolor": INK,
+            "labelsize": 7.5,
+            "major.size": 2.5,
+            "major.width": 0.6,
+        }.items()
+    },
+}
+DRAWING = RLock()  # Matplotlib's settings are global, and a server draws in several threads.
+
+
+@dataclass(frozen=True, slots=True)
+class Hover:
+    """Texts that a page shows when the pointer nears these points, given as rows of x, y."""
+
+    axes: Axes
+    points: ArrayLike
+    texts: Sequence[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Chart:
+    """A drawn figure, ready for a page. `spots` are its hover texts at shares of its size."""
+
+    name: str
+    title: str
+    caption: str
+    svg: Markup
+    width: float
+    saved: bool
+    spots: list[tuple[float, float, str]]
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    """Apply the style, as `with styled():` or as `@styled()` on a function that draws."""
+    with DRAWING, matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
+        # A browser finds its own font for a name in a script that these fonts lack.
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        yield
+
+
+def new_figure(width: float = HALF, height: float = 2.9) -> Figure:
+    """Start a figure. Call this, and draw, within `styled`."""
+    return Figure(figsize=(width, height), layout="constrained")
+
+
+def label(text: object, most: int = 40) -> str:
+    """Make a user's text one printable line, shortened in the middle if it is long."""
+    line = " ".join("".join(c if c.isprintable() else " " for c in str(text)).split())
+    return line if len(line) <= most else f"{line[: most // 2]}…{line[-((most - 1) // 2) :]}"
+
+
+def plain_log(axis: Axis) -> None:
+    """Label a logarithmic axis with plain numbers, since its default labels are mathtext."""
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,g}"))
+    axis.set_minor_locator(NullLocator())
+
+
+def save_figure(
+    figure: Figure,
+    folder: Path | None,
+    name: str,
+    title: str,
+    caption: str = "",
+    hovers: Sequence[Hover] = (),
+) -> Chart:
+    """Write `folder`/figures/`name`.svg and .pdf, unless `folder` is None, and return the chart."""
+    buffer = StringIO()
+    with styled(), matplotlib.rc_context({"svg.hashsalt": name}):
+        if (engine := figure.get_layout_engine()) is not None:
+            # Left in place, the layout would be computed and the figure drawn twice per format.
+            engine.execute(figure)
+            figure.set_layout_engine(None)
+        figure.savefig(buffer, format="svg", metadata={"Date": None}, dpi=200)
+        if folder is not None:
+            figures = folder / "figures"
+            figures.mkdir(parents=True, exist_ok=True)
+            (figures / f"{name}.svg").write_text(buffer.getvalue(), encoding="utf-8")
+            figure.savefig(figures / f"{name}.pdf", metadata={"CreationDate": None}, dpi=200)
+    spots = [spot for hover in hovers for spot in locate(figure, hover)]
+    svg = inline(buffer.getvalue())
+    return Chart(name, title, caption, svg, figure.get_figwidth(), folder is not None, spots)
+
+
+def locate(figure: Figure, hover: Hover) -> list[tuple[float, float, str]]:
+    shares = (hover.axes.transData - figure.transFigure).transform(hover.points)
+    return [
+        (round(x, 4), round(1 - y, 4), str(text))
+        for (x, y), text in zip(shares.tolist(), hover.texts, strict=True)
+    ]
+
+
+def inline(svg: str) -> Markup:
+    """Drop the file's header, and the group ids that would repeat from figure to figure."""
+    svg = re.sub(r"<metadata>.*?</metadata>", "", svg[svg.index("<svg") :], flags=re.DOTALL)
+    svg = re.sub(r'<g id="[^"]*"', "<g", svg)
+    return Markup(re.sub(r"\s*\n\s*", " ", svg))  # Matplotlib has escaped every text.

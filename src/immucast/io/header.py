@@ -1,0 +1,162 @@
+"""Find a table's header among titles and empty rows, and line its rows up under it."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from immucast.arrays import Bools, Ints
+from immucast.errors import DataError, counted, some
+from immucast.io.numbers import MISSING, Notation
+from immucast.io.rows import HEAD, Rows, read_rows
+from immucast.io.sources import Source
+
+_NUMBER = r"^[+\-−]?[\d.,]*\d([eE][+-]?\d+)?%?$"
+_PREAMBLE = re.compile(r"#( |#|$)|sep=|```")
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Body:
+    """A table's header, with "" for a column without a name, and its rows in batches.
+
+    A batch is the rows' line numbers and their cells, row by row, `len(header)` to a row.
+    """
+
+    header: list[str]
+    notation: Notation
+    batches: Iterator[tuple[Ints, pa.Array]]
+
+
+def read_body(source: Source) -> Body:
+    stream = read_rows(source)
+    first = next((rows for rows in stream if rows.filled().any()), None)
+    if first is None:
+        raise DataError(f"{source} is empty. Export or save it again.")
+    head = first.take(np.arange(len(first.lines)) < np.argmax(_has_content(first)) + HEAD)
+    head = head.take(_has_content(head))
+    width = int(head.lengths.max())
+    cells = head.rectangle(width)
+    at = _header_row(head, cells, width)
+    header = cells[at * width : at * width + head.lengths[at]].to_pylist()
+    below = head.lengths[at + 1 :]
+    if len(below) and (below == len(header) + 1).all():
+        last = cells.take(np.arange(at + 1, len(head.lines)) * width + len(header))
+        if pc.any(pc.not_equal(last, "")).as_py():
+            header.insert(0, "")  # R gives its row names no header field.
+    rest = first.take(first.lines > head.lines[at])
+    batches = _batches(chain([rest], stream), header, source)
+    return Body(header, Notation.of(rest.cells), batches)
+
+
+def distinct_names(names: Sequence[str], source: object) -> tuple[list[str], list[str]]:
+    """Number the second and later uses of a name; return the names and a note if there are any."""
+    taken = set(names)
+    if len(taken) == len(names):
+        return list(names), []
+    uses: Counter[str] = Counter()
+    numbered = []
+    for name in names:
+        uses[name] += 1
+        while uses[name] > 1 and f"{name} ({uses[name]})" in taken:
+            uses[name] += 1
+        numbered.append(name if uses[name] == 1 else f"{name} ({uses[name]})")
+    repeated = [name for name, count in uses.items() if count > 1]
+    note = (
+        f"{source} repeats {counted(len(repeated), 'name')} ({some(repeated)}). All are kept, "
+        f"numbered in the file's order, as in '{repeated[0]} (2)'."
+    )
+    return numbered, [note]
+
+
+def _has_content(rows: Rows) -> Bools:
+    total = np.concatenate([[0], np.cumsum(rows.filled(), dtype=np.int32)])
+    ends = np.cumsum(rows.lengths)
+    return total[ends] > total[ends - rows.lengths]
+
+
+def _header_row(head: Rows, cells: pa.Array, width: int) -> int:
+    """Take the first row that names the columns in use; titles and group labels are sparser."""
+    filled = pc.binary_length(cells).to_numpy().reshape(-1, width) > 0
+    starts = cells.take(np.arange(len(filled)) * width).to_pylist()
+    plausible = np.array([not _PREAMBLE.match(start) for start in starts])
+    counts = filled.sum(axis=1) * plausible
+    if counts.max() < 2:
+        return int(np.argmax(plausible))
+    body = filled[counts >= 2]
+    used = np.flatnonzero(2 * body[len(body) // 2 :].sum(axis=0) > len(body) - len(body) // 2)
+    # The ids' column may lack a name: its field is then empty or, from R, left out.
+    names_all = filled[:, used[1:]].all(axis=1)
+    one_short = (head.lengths == head.lengths[-1] - 1) & (counts == head.lengths) & (counts > 1)
+    candidates = np.flatnonzero(plausible & (names_all | one_short) & (filled[:, 1:].any(axis=1)))
+    if len(used) < 2 or not len(candidates):
+        return int(np.argmax(counts >= 2))
+
+    shown = used[:50]
+    sample = cells.take((np.arange(len(filled))[:, None] * width + shown).ravel())
+    numeric, gap = (
+        mask.to_numpy(zero_copy_only=False).reshape(len(filled), -1)
+        for mask in (
+            pc.match_substring_regex(sample, _NUMBER),
+            pc.is_in(sample, pa.array(MISSING, sample.type)),
+        )
+    )
+    words = ~(numeric | gap)[:, 1:].any(axis=1)
+    first = int(candidates[0])
+    # A header with a nameless column is passed over above, for a row of data.
+    if not words[first]:
+        earlier = np.flatnonzero(~numeric[:first].any(axis=1) & (2 * counts[:first] > len(used)))
+        if len(earlier) and counts[earlier[-1]] > 1 and numeric[first, 1:].any():
+            return int(earlier[-1])
+    # "Exported:,2024" above a narrow table is as wide as the header, but a gap sets it apart.
+    for row in candidates[1:8]:
+        apart = head.lines[row] > head.lines[row - 1] + 1
+        if apart and words[row] and row > first and _is_details(starts[first:row], numeric, row):
+            return int(row)
+    return first
+
+
+def _is_details(labels: list[str], numeric: Bools, row: int) -> bool:
+    """Say whether the rows above `row` describe the export, and are not the table's start."""
+    if all(label.endswith(":") for label in labels):
+        return True
+    below = numeric[row + 1 :, 1:]
+    return len(below) > 0 and bool((below.all(axis=0) & ~numeric[row - 1, 1:]).any())
+
+
+def _batches(
+    stream: Iterator[Rows], header: list[str], source: Source
+) -> Iterator[tuple[Ints, pa.Array]]:
+    width = len(header)
+    named = max((position + 1 for position, name in enumerate(header) if name), default=1)
+    for rows in stream:
+        rows = rows.take(_has_content(rows))
+        if (rows.lengths != width).any():
+            column = np.arange(len(rows.cells)) - np.repeat(
+                np.cumsum(rows.lengths) - rows.lengths, rows.lengths
+            )
+            wrong = rows.lengths < named
+            wrong[
+                np.repeat(np.arange(len(wrong)), rows.lengths)[rows.filled() & (column >= width)]
+            ] = 1
+            if wrong.any():
+                raise _ragged(rows, int(np.argmax(wrong)), width, source)
+        if len(rows.lines):
+            yield rows.lines, rows.rectangle(width)
+
+
+def _ragged(rows: Rows, row: int, width: int, source: Source) -> DataError:
+    start = rows.cells[int(rows.lengths[:row].sum())].as_py()[:40]
+    remedy = (
+        "Put quotes around cells that hold the separator, such as decimal commas."
+        if rows.lengths[row] > width
+        else "Complete or remove the line, or copy the file again if it was cut short."
+    )
+    return DataError(
+        f"{source}, line {rows.lines[row]} (starting {start!r}) has "
+        f"{counted(int(rows.lengths[row]), 'field')} but the header has {width:,}. {remedy}"
+    )

@@ -1,0 +1,130 @@
+"""Read numbers as people write them, and refuse those that could mean two things."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from immucast.arrays import Bools, Floats
+
+MISSING = ("", "NA", "N/A", "n/a", "na", "NaN", "nan", "NAN", "null", "NULL", "#N/A", "<NA>")
+# These can be labels, so they are gaps only among numbers.
+MISSING_NUMBER = (*MISSING, ".", "-", "--", "–", "—", "?", "none", "missing", "n.a.", "#nv")
+LARGEST = 1e100  # Sums of squares of anything larger may overflow.
+
+_PLAIN = r"^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$"
+_DECIMAL_COMMA = r"^[+-]?\d*,\d+(e[+-]?\d+)?$"
+_DECIMAL_POINT = r"^[+-]?\d*\.\d+(e[+-]?\d+)?$"
+_LEAD = r"^[+-]?[1-9]\d{0,2}"
+_EITHER_COMMA = _LEAD + r",\d{3}$"
+_EITHER_POINT = _LEAD + r"\.\d{3}$"
+_COMMA_GROUPS = _LEAD + r"((,\d{3})+\.\d+|(,\d{3}){2,})$"
+_POINT_GROUPS = _LEAD + r"((\.\d{3})+,\d+|(\.\d{3}){2,})$"
+_SPACE_GROUPS = _LEAD + r"([ '’]\d{3})+([.,]\d+)?$"
+
+
+@dataclass(frozen=True, slots=True)
+class Notation:
+    """What 1,234 and 1.234 mean in a table: "decimal", "thousands" or "unknown"."""
+
+    comma: str = "unknown"
+    point: str = "decimal"
+
+    @classmethod
+    def of(cls, cells: pa.Array) -> "Notation":
+        """Judge by the table's numbers that can be read in one way only."""
+        if not pc.any(pc.match_substring(cells, ",")).as_py():
+            return cls()
+        cells = _tidy(cells)
+        comma = (_is(cells, _DECIMAL_COMMA) & ~_is(cells, _EITHER_COMMA)).any()
+        point = (_is(cells, _DECIMAL_POINT) & ~_is(cells, _EITHER_POINT)).any()
+        comma_groups, point_groups = (_is(cells, g).any() for g in (_COMMA_GROUPS, _POINT_GROUPS))
+        if (comma or point_groups) and not (point or comma_groups):
+            return cls("decimal", "thousands" if point_groups else "unknown")
+        return cls("thousands") if comma_groups and not (comma or point_groups) else cls()
+
+
+def parse_numbers(cells: pa.Array, notation: Notation) -> tuple[Floats, Bools]:
+    """Return the cells' values, NaN for gaps, and which cells are neither number nor gap."""
+    cells = blank_out(cells, MISSING)
+    if notation == Notation():
+        try:
+            return _checked(pc.cast(cells, pa.float64()), np.zeros(len(cells), dtype=bool))
+        except pa.ArrowInvalid:
+            pass
+    return _parse_written(cells, notation)
+
+
+def blank_out(cells: pa.Array, spellings: tuple[str, ...]) -> pa.Array:
+    gaps = pc.is_in(cells, pa.array(spellings, cells.type))
+    return pc.if_else(gaps, None, cells) if gaps.true_count else cells
+
+
+def why_not_a_number(text: str) -> str:
+    """Give the cause and the remedy, to follow the cell's place and content."""
+    cell = _tidy(pa.array([text]))
+    if _is(cell, f"{_EITHER_COMMA}|{_EITHER_POINT}")[0]:
+        return (
+            "which could have a decimal mark or a thousands separator. "
+            "Save the file with decimal points and without thousands separators."
+        )
+    if is_beyond_limit(text):
+        return (
+            "which marks a value beyond the assay's limit. Export the measured values, or put in "
+            "a number such as half the lower limit. Do not blank it: a gap gets the median."
+        )
+    if _is(cell, rf"^[+-]?inf(inity)?$|{_PLAIN}")[0]:
+        return "which is infinite or too large. Put in a finite number, or leave the cell empty."
+    return "which is not a number. Correct it, or leave the cell empty if the value is missing."
+
+
+def is_beyond_limit(text: str) -> bool:
+    word = text.strip().casefold()
+    marks = ("<", ">", "≤", "≥", "oor", "below", "above")
+    return word.startswith(marks) or word in ("lod", "bdl", "blq", "bloq", "lloq", "nd", "n.d.")
+
+
+def _parse_written(cells: pa.Array, notation: Notation) -> tuple[Floats, Bools]:
+    cells = blank_out(_tidy(cells), tuple(word.lower() for word in MISSING_NUMBER))
+    cells = _rewrite(cells, _SPACE_GROUPS, " '’")
+    unknown = np.zeros(len(cells), dtype=bool)
+    for mark, meaning, either in (
+        (",", notation.comma, _EITHER_COMMA),
+        (".", notation.point, _EITHER_POINT),
+    ):
+        if meaning == "unknown":
+            unknown |= _is(cells, either)
+        elif meaning == "thousands":
+            cells = _rewrite(cells, either, mark)
+    cells = _rewrite(_rewrite(cells, _COMMA_GROUPS, ","), _POINT_GROUPS, ".")
+    cells = pc.replace_substring(cells, ",", ".")
+    good = _is(cells, _PLAIN) & ~unknown
+    bad = ~good & cells.is_valid().to_numpy(zero_copy_only=False)
+    return _checked(pc.cast(pc.if_else(good, cells, None), pa.float64()), bad)
+
+
+def _checked(numbers: pa.Array, bad: Bools) -> tuple[Floats, Bools]:
+    values = numbers.to_numpy(zero_copy_only=False, writable=True)
+    huge = np.abs(values) > LARGEST
+    values[huge] = np.nan
+    return values, bad | huge
+
+
+def _tidy(cells: pa.Array) -> pa.Array:
+    if not pc.all(pc.string_is_ascii(cells)).as_py():
+        cells = pc.replace_substring_regex(cells, "[\u00a0\u2009\u202f]", " ")
+        cells = pc.replace_substring(cells, "−", "-")
+    return pc.ascii_lower(pc.ascii_rtrim(pc.ascii_trim_whitespace(cells), "% "))
+
+
+def _is(cells: pa.Array, pattern: str) -> Bools:
+    return pc.match_substring_regex(cells, pattern).fill_null(False).to_numpy(zero_copy_only=False)
+
+
+def _rewrite(cells: pa.Array, pattern: str, separators: str) -> pa.Array:
+    """Take the thousands separators out of the cells that match."""
+    grouped = _is(cells, pattern)
+    if not grouped.any():
+        return cells
+    return pc.if_else(grouped, pc.replace_substring_regex(cells, f"[{separators}]", ""), cells)

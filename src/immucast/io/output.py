@@ -1,0 +1,208 @@
+"""Write files and folders whole or not at all, and keep users' text from running as formulas."""
+
+import hashlib
+import json
+import os
+import re
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
+
+from immucast.errors import DataError, some
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MANIFEST = ".immucast-files.json"
+MANIFEST_FORMAT = 1
+EXCEL_ROWS, EXCEL_COLUMNS = 1_048_576, 16_384
+
+# Leading apostrophes count, so that a name that has its own is told from a guarded one.
+FORMULA_START = r"['\s]*[=+\-@]"
+_FORMULA = re.compile(rf"(?![+-]\d+(\.\d+)?\Z){FORMULA_START}")
+
+
+def write_table(frame: "pd.DataFrame", path: Path | str) -> None:
+    """Write the columns, without the index, as CSV, TSV (also .gz), Parquet or Excel."""
+    path = Path(path)
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    with atomic_file(path) as temporary:
+        if suffix == ".parquet":
+            frame.to_parquet(temporary, index=False)
+        elif suffix == ".xlsx":
+            _write_workbook(frame, temporary)
+        else:
+            separator = "\t" if suffix in (".tsv", ".tab") else ","
+            _guarded(frame).to_csv(temporary, sep=separator, index=False, lineterminator="\n")
+
+
+def guard_formula(cell: Any) -> Any:
+    """Put an apostrophe before text that a spreadsheet would run. The readers take it off."""
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def _guarded(frame: "pd.DataFrame") -> "pd.DataFrame":
+    guarded = frame.rename(columns=guard_formula)
+    for position, dtype in enumerate(frame.dtypes):
+        if dtype.kind in "OUT":
+            column = frame.iloc[:, position].astype(object)
+            texts = [cell for cell in column.unique() if guard_formula(cell) is not cell]
+            if texts:
+                guarded.isetitem(position, column.map(guard_formula))
+    return guarded
+
+
+def _write_workbook(frame: "pd.DataFrame", path: Path) -> None:
+    import pandas as pd
+    from openpyxl.utils.exceptions import IllegalCharacterError
+
+    if len(frame) >= EXCEL_ROWS or frame.shape[1] > EXCEL_COLUMNS:
+        raise DataError(
+            f"{path.name}: {len(frame):,} rows × {frame.shape[1]:,} columns do not fit in an "
+            "Excel sheet. Write .csv or .parquet."
+        )
+    try:
+        with pd.ExcelWriter(path, engine="openpyxl") as writer:
+            frame.to_excel(writer, index=False)
+            for row in writer.book.active.iter_rows():
+                for cell in row:
+                    if cell.data_type in "fe":  # openpyxl took the text for a formula or an error.
+                        cell.data_type = "s"
+    except IllegalCharacterError as error:
+        raise DataError(
+            f"{path.name}: a name holds a control character that Excel forbids. Write .csv."
+        ) from error
+
+
+@contextmanager
+def atomic_file(path: Path | str) -> Iterator[Path]:
+    """Give a temporary path of the same name, which replaces `path` if the block succeeds."""
+    target = Path(path).resolve()
+    if target.exists() and not target.is_file():
+        raise DataError(f"{path} is not a regular file. Give the name of a file to write.")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with _scratch(target.parent, path) as scratch:
+        temporary = scratch / Path(path).name
+        yield temporary
+        if target.exists():
+            shutil.copymode(target, temporary)
+        temporary.replace(target)
+
+
+@contextmanager
+def atomic_folder(path: Path | str, names: Iterable[str] = ()) -> Iterator[Path]:
+    """Give a staging folder, whose files enter `path` together if the block succeeds.
+
+    They replace what immucast wrote there before, which a manifest lists. Other files stay, and
+    one that the user has edited since is kept as `NAME.edited.EXT`. Pass the `names` that will be
+    written to learn of a clash with the user's files before the work, not after it.
+    """
+    folder = Path(path).resolve()
+    check_folder(path, names)
+    home = _scratch_home(folder)
+    with _scratch(home, path) as scratch:
+        staging = scratch / "new"
+        staging.mkdir()
+        yield staging
+        files = sorted(file for file in staging.rglob("*") if file.is_file())
+        written = {file.relative_to(staging).as_posix(): file_hash(file) for file in files}
+        manifest = {"format": MANIFEST_FORMAT, "files": written}
+        (staging / MANIFEST).write_text(json.dumps(manifest, indent=1), encoding="utf-8")
+        if folder.exists():
+            check_folder(path, written)
+            _exchange(folder, staging, scratch / "old", written)
+        else:
+            folder.parent.mkdir(parents=True, exist_ok=True)
+            staging.rename(folder)
+
+
+def check_folder(path: Path | str, names: Iterable[str]) -> None:
+    """Refuse a folder in which writing `names` would overwrite something of the user's."""
+    folder = Path(path)
+    if folder.exists() and not folder.is_dir():
+        raise DataError(f"{path} is a file. Give the name of a folder to write to.")
+    ours = _read_manifest(folder)
+    taken = [name for name in names if name not in ours and os.path.lexists(folder / name)]
+    if taken:
+        raise DataError(
+            f"{path} holds {some(taken)}, which immucast did not write there and will not "
+            "overwrite. Choose another folder for --out, or move them away."
+        )
+
+
+def file_hash(path: Path) -> str:
+    """Return the SHA-256 of a file."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _scratch_home(folder: Path) -> Path:
+    """Stage beside the folder where possible, so that even a killed run leaves nothing in it."""
+    if folder.exists() and (folder.is_mount() or not os.access(folder.parent, os.W_OK)):
+        return folder
+    return next(parent for parent in folder.parents if parent.exists())
+
+
+@contextmanager
+def _scratch(home: Path, wanted: Path | str) -> Iterator[Path]:
+    try:
+        scratch = TemporaryDirectory(prefix=".immucast-", dir=home)
+    except OSError as error:
+        raise DataError(f"Cannot write {wanted}: {error.strerror}. Choose another place.") from None
+    with scratch as name:
+        yield Path(name)
+
+
+def _read_manifest(folder: Path) -> dict[str, str]:
+    """Return the hash of each file that immucast wrote and that is still in the folder."""
+    try:
+        listed = dict(json.loads((folder / MANIFEST).read_bytes())["files"])
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        return {}
+    root = folder.resolve()
+    return {
+        name: digest
+        for name, digest in listed.items()
+        if (root / name).is_file() and root in (root / name).resolve().parents
+    }
+
+
+def _exchange(folder: Path, staging: Path, old: Path, written: Iterable[str]) -> None:
+    """Move the earlier files out and the new ones in; undo every move if one fails."""
+    earlier = _read_manifest(folder)
+    moves = [
+        (folder / name, old / name if file_hash(folder / name) == digest else _kept(folder / name))
+        for name, digest in earlier.items()
+    ]
+    if (folder / MANIFEST).exists():
+        moves.append((folder / MANIFEST, old / MANIFEST))
+    moves += [(staging / name, folder / name) for name in (MANIFEST, *written)]
+    begun = []
+    try:
+        for source, target in moves:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            begun.append((source, target))
+            source.rename(target)
+    except BaseException:
+        for source, target in reversed(begun):
+            if not source.exists():
+                target.rename(source)
+        _remove_emptied(folder, written)
+        raise
+    _remove_emptied(folder, earlier)
+
+
+def _remove_emptied(folder: Path, names: Iterable[str]) -> None:
+    for name in names:
+        for parent in Path(name).parents[:-1]:
+            with suppress(OSError):
+                (folder / parent).rmdir()
+
+
+def _kept(file: Path) -> Path:
+    names = (file.with_stem(f"{file.stem}.edited{n if n > 1 else ''}") for n in count(1))
+    return next(name for name in names if not os.path.lexists(name))

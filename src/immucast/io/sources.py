@@ -1,0 +1,98 @@
+"""Which file a path means, what format it has, and how large it may be."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from immucast.errors import DataError, ImmucastError, some
+
+Format = Literal["text", "workbook", "parquet", "r", "anndata", "mudata"]
+
+FORMATS: dict[str, Format] = {
+    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "workbook"),
+    **dict.fromkeys((".parquet", ".pq"), "parquet"),
+    **dict.fromkeys((".rds", ".rda", ".rdata"), "r"),
+    ".h5ad": "anndata",
+    ".h5mu": "mudata",
+}
+
+MAX_BYTES = 8 * 2**30
+MAX_WORKBOOK_BYTES = 2**30
+MAX_LINE_BYTES = 64 * 2**20
+MAX_CELLS = 500_000_000
+MAX_WORKBOOK_CELLS = 50_000_000
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    """A file, and the sheet, R object, layer or modality that `file#part` names in it."""
+
+    file: Path
+    part: str | None = None
+
+    @classmethod
+    def of(cls, path: Path | str) -> "Source":
+        """Find the file, and refuse one that is absent or too large."""
+        source = cls(Path(path))
+        if not source.file.exists():
+            for mark in re.finditer("#", text := str(path)):
+                if (file := Path(text[: mark.start()])).suffix.lower() in FORMATS:
+                    source = cls(file, text[mark.end() :])
+        if source.file.is_dir():
+            raise DataError(f"{source.file} is a folder. Give a table file.")
+        if not source.file.exists():
+            raise DataError(f"{source.file}: no such file. Check the path.")
+        check_size(source.file.stat().st_size, MAX_BYTES, "bytes", source)
+        return source
+
+    def __str__(self) -> str:
+        return f"{self.file}#{self.part}" if self.part else str(self.file)
+
+    @property
+    def format(self) -> Format:
+        return FORMATS.get(self.file.suffix.lower(), "text")
+
+    @property
+    def stem(self) -> str:
+        return Path(re.sub(r"(?i)\.gz$", "", self.file.name)).stem
+
+    def choose(self, parts: Sequence[str], noun: str) -> str:
+        """Return the part that the path names, in any letter case, or the only one."""
+        if self.part is None and len(parts) == 1:
+            return parts[0]
+        if self.part in parts:
+            return self.part
+        if alike := [part for part in parts if part.casefold() == (self.part or "").casefold()]:
+            return alike[0]
+        if not parts:
+            raise DataError(f"{self.file} holds no {noun} with data. Check the file.")
+        fault = f"has no {noun} {self.part!r}" if self.part else f"has more than one {noun}"
+        raise DataError(
+            f"{self.file} {fault}. Name one of {some(parts, 12)}, as in '{self.file}#{parts[0]}'."
+        )
+
+
+def check_size(size: int, limit: int, unit: str, source: object) -> None:
+    if size > limit:
+        raise DataError(
+            f"{source} holds more than {limit:,} {unit}, which is the limit. "
+            "Split it, or leave out what the analysis does not need."
+        )
+
+
+@contextmanager
+def readable(source: Source, kind: str) -> Iterator[None]:
+    """Turn whatever a format's library raises for a broken file into one message."""
+    try:
+        yield
+    except (ImmucastError, MemoryError, PermissionError):
+        raise
+    except Exception as error:
+        reason = str(error).partition("\n")[0][:120] or type(error).__name__
+        raise DataError(
+            f"{source.file} cannot be read as {kind} ({reason}). It may be cut short, damaged "
+            "or in another format. Save or copy it again."
+        ) from error

@@ -1,0 +1,154 @@
+"""The one reader of users' tables: CSV, TSV, gzip, Excel, Parquet, R data, AnnData and MuData."""
+
+import re
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from immucast.arrays import Floats
+from immucast.errors import DataError, some
+from immucast.io.frames import read_frame
+from immucast.io.header import distinct_names, read_body
+from immucast.io.numbers import MISSING, Notation, blank_out, parse_numbers, why_not_a_number
+from immucast.io.rows import cell_text, read_rows, sheet_names
+from immucast.io.sources import Source
+
+__all__ = [
+    "find_column",
+    "read_cells",
+    "read_table",
+    "require_column",
+    "sheet_names",
+    "to_numbers",
+]
+
+
+def read_table(path: Path | str) -> pd.DataFrame:
+    """Return a table's cells as text, with NA for gaps and the file's line numbers as index.
+
+    `book.xlsx#Sheet` names a sheet and `data.rda#X` an R object. A column without a name is
+    called "column 3", or dropped if it is empty. `attrs["notes"]` has what the user should know.
+    """
+    source = Source.of(path)
+    if source.format in ("text", "workbook"):
+        body = read_body(source)
+        header, notation, batches = body.header, body.notation, list(body.batches)
+        lines = np.concatenate([lines for lines, _ in batches] or [np.arange(0)])
+        columns = _columns([blank_out(cells, MISSING) for _, cells in batches], len(header))
+    else:
+        frame = read_frame(source)
+        header, notation = [str(name).strip() for name in frame.columns], Notation()
+        lines = np.arange(1, len(frame) + 1)
+        columns = [blank_out(as_text(column), MISSING) for _, column in frame.items()]
+    if not len(lines):
+        raise DataError(f"{source} has a header but no rows of data. Export or save it again.")
+    kept = [at for at, name in enumerate(header) if name or columns[at].null_count < len(lines)]
+    names, notes = distinct_names([header[at] or f"column {at + 1}" for at in kept], source)
+    table = _frame({name: columns[at] for name, at in zip(names, kept, strict=True)}, lines)
+    table.attrs = {"notes": notes, "notation": (notation.comma, notation.point)}
+    return table
+
+
+def read_cells(path: Path | str) -> pd.DataFrame:
+    """Return a text file or sheet as it lies, header and empty rows included.
+
+    Cells are text, and NA where empty. Rows are numbered from 1 and columns from 0.
+    """
+    source = Source.of(path)
+    if source.format not in ("text", "workbook"):
+        table = read_table(path)
+        rows = [list(table.columns), *table.to_numpy().tolist()]
+        return pd.DataFrame(rows, index=range(1, len(rows) + 1), dtype="str")
+    batches = list(read_rows(source))
+    if not any(rows.filled().any() for rows in batches):
+        raise DataError(f"{source} is empty. Export or save it again.")
+    width = max(int(rows.lengths.max()) for rows in batches)
+    columns = _columns([blank_out(rows.rectangle(width), ("",)) for rows in batches], width)
+    grid = _frame(dict(enumerate(columns)), np.concatenate([rows.lines for rows in batches]))
+    notation = Notation.of(batches[0].cells)
+    grid.attrs = {"notation": (notation.comma, notation.point)}
+    return grid
+
+
+def to_numbers(table: pd.DataFrame, column: str | int, path: Path | str) -> Floats:
+    """Return a column's numbers, with NaN for gaps; refuse any other text."""
+    values, bad = try_numbers(table, column)
+    if bad.any():
+        row = int(np.argmax(bad))
+        text = str(table[column].iloc[row])
+        place = table.index[row]
+        more = f" ({bad.sum():,} of its cells are not numbers.)" if bad.sum() > 1 else ""
+        raise DataError(
+            f"{path}, {f'sample {place!r}' if isinstance(place, str) else f'line {place}'}: "
+            f"column {column!r} holds {text[:60]!r}, {why_not_a_number(text)}{more}"
+        )
+    return values
+
+
+def try_numbers(table: pd.DataFrame, column: str | int) -> tuple[Floats, np.ndarray]:
+    """Return a column's numbers, and which cells are neither a number nor a gap."""
+    cells = as_text(table[column])
+    stated = table.attrs.get("notation")
+    return parse_numbers(cells, Notation(*stated) if stated else Notation.of(cells))
+
+
+def as_text(column: pd.Series) -> pa.Array:
+    """Return a column of any type as text, with null for gaps."""
+    if isinstance(column.dtype, pd.StringDtype) or column.dtype.kind in "iuf":
+        cells = pa.chunked_array(pa.array(column, from_pandas=True)).combine_chunks()
+    else:
+        cells = pa.array(column.astype(object).map(cell_text, na_action="ignore"), from_pandas=True)
+    return pc.utf8_trim_whitespace(cells.cast(pa.large_string()))
+
+
+def plain_name(name: str) -> str:
+    """Reduce a column's name to what survives retyping: "Sample ID" and "sample_id" agree."""
+    return re.sub(r"[\s_.]+", "", name.casefold())
+
+
+def find_column(columns: Iterable[str], *names: str) -> str | None:
+    """Return the column with the first of `names` that occurs, in any letter case or spacing."""
+    columns = list(columns)
+    for name in names:
+        alike = [column for column in columns if plain_name(column) == plain_name(name)]
+        if name in alike or len(alike) == 1:
+            return name if name in alike else alike[0]
+    return None
+
+
+def require_column(columns: Iterable[str], name: str, path: object, purpose: str = "") -> str:
+    """Like `find_column`, but refuse if there is none. `purpose` is such as "--target"."""
+    columns = list(columns)
+    found = find_column(columns, name)
+    if found is None:
+        close = get_close_matches(name, columns[:2000], n=1)
+        advice = f"Did you mean {close[0]!r}? " if close else ""
+        raise DataError(
+            f"{path} has no column {name!r}{f' for {purpose}' if purpose else ''}. "
+            f"{advice}Its columns are {some(columns, 12)}."
+        )
+    return found
+
+
+def _columns(batches: Sequence[pa.Array], width: int) -> list[pa.ChunkedArray]:
+    """Turn batches of cells, row by row, into one array for each column."""
+    pieces: list[list[pa.Array]] = [[] for _ in range(width)]
+    for cells in batches:
+        height = len(cells) // width
+        turned = cells.take(np.arange(len(cells)).reshape(height, width).T.ravel())
+        for at, piece in enumerate(pieces):
+            piece.append(turned.slice(at * height, height))
+    return [pa.chunked_array(piece, pa.large_string()) for piece in pieces]
+
+
+def _frame(columns: dict, lines: np.ndarray) -> pd.DataFrame:
+    text = pd.StringDtype("pyarrow", na_value=np.nan)
+    arrays = {
+        name: pd.arrays.ArrowStringArray(cells, dtype=text) for name, cells in columns.items()
+    }
+    return pd.DataFrame(arrays, index=pd.Index(lines, name="line"), copy=False)

@@ -1,0 +1,266 @@
+"""Turn an outcome's and the covariates' cells into numbers, for files and arrays alike."""
+
+import re
+from dataclasses import dataclass
+from typing import cast, get_args
+
+import numpy as np
+import pandas as pd
+
+from immucast.arrays import Floats
+from immucast.errors import DataError, counted, some
+from immucast.io.numbers import MISSING_NUMBER, is_beyond_limit
+from immucast.io.rows import cell_text
+from immucast.io.tables import as_text, to_numbers, try_numbers
+from immucast.study import Family, Outcome
+
+YES = ("1", "true", "t", "yes", "y", "+", "pos", "positive", "case", "event", "dead", "deceased",
+       "died", "high", "responder", "r")  # fmt: skip
+NO = ("0", "false", "f", "no", "n", "-", "neg", "negative", "control", "ctrl", "healthy", "none",
+      "censored", "alive", "living", "low", "nonresponder", "non-responder", "nr")  # fmt: skip
+MOST_CLASSES = 20
+
+
+@dataclass(frozen=True, slots=True)
+class Covariate:
+    """A covariate's column. A categorical one has `levels`, the first being the reference."""
+
+    column: str
+    levels: tuple[str, ...] = ()
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(f"{self.column}={level}" for level in self.levels[1:]) or (self.column,)
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    """How an outcome is coded. `event_label` marks an event; other values mean censoring."""
+
+    column: str
+    family: Family
+    classes: tuple[str, ...] = ()
+    event: str | None = None
+    event_label: str | None = None
+
+
+def labels_of(table: pd.DataFrame, column: str) -> pd.Series:
+    """Return a column as labels. "Case" and "case" are one label, as are 1 and 1.0."""
+    text = pd.Series(as_text(table[column]).to_pylist(), index=table.index, dtype="str")
+    text = text.str.replace(r"^(-?\d+)[.,]0+$", r"\1", regex=True)
+    spellings: dict[str, str] = {}
+    for label in text.value_counts().sort_index().sort_values(ascending=False, kind="stable").index:
+        spellings.setdefault(label.casefold(), label)
+    return text.map(lambda label: spellings[label.casefold()], na_action="ignore").astype("str")
+
+
+def is_numeric(table: pd.DataFrame, column: str, place: object) -> bool:
+    """Tell numbers from labels, and refuse stray text among numbers."""
+    values, bad = try_numbers(table, column)
+    numbers = values[~np.isnan(values)]
+    texts = table[column][bad].astype(str).unique()
+    if len(texts) and len(np.unique(numbers)) <= 4:  # Such as stages 1, 2 and 3a.
+        stray = len(numbers) > 5 * bad.sum() or (len(numbers) and any(map(is_beyond_limit, texts)))
+        if not stray:
+            return False
+    to_numbers(table, column, place)
+    return len(numbers) > 0
+
+
+def has_value(table: pd.DataFrame, column: str, place: object, as_labels: bool) -> np.ndarray:
+    """Say which rows give a value. Among labels, "-" and "none" are values."""
+    if not as_labels and is_numeric(table, column, place):
+        return ~np.isnan(to_numbers(table, column, place))
+    labels = labels_of(table, column).str.casefold()
+    return (labels.notna() & ~labels.isin(set(MISSING_NUMBER) - set(NO))).to_numpy()
+
+
+def learn_target(
+    table: pd.DataFrame,
+    column: str,
+    place: object,
+    family: str = "auto",
+    positive: object = None,
+    event: str | None = None,
+) -> tuple[Target, list[str]]:
+    """Choose the family and the classes of an outcome without gaps, and say what was chosen."""
+    family = family.lower()
+    if family not in ("auto", *get_args(Family)):
+        raise DataError(f"There is no family {family!r}. Use auto, {', '.join(get_args(Family))}.")
+    if family == "cox" and event is None:
+        raise DataError("A survival outcome needs --event, the column that marks events.")
+    if family not in ("auto", "cox") and event is not None:
+        raise DataError(f"--event is for survival outcomes. Leave it out, or --family {family}.")
+    labels = labels_of(table, column)
+    counts = labels.value_counts().sort_index()
+    if len(counts) < 2:
+        raise DataError(
+            f"{place}: the outcome {column!r} is constant ({some(counts.index)} in all "
+            f"{counted(len(labels), 'sample')}), so there is nothing to predict. Check --target."
+        )
+    if event is not None:
+        return _survival(table, column, event, positive, place)
+    automatic = family == "auto"
+    if automatic:
+        numeric = is_numeric(table, column, place)
+        family = "binomial" if len(counts) == 2 else "gaussian" if numeric else "multinomial"
+    if positive is not None and family != "binomial":
+        raise DataError(
+            f"{place}: --positive needs two classes, but {column!r} is a {family} outcome with "
+            f"{len(counts):,} values ({some(counts.index)})."
+        )
+    if family in ("gaussian", "poisson"):
+        note = f"The outcome {column!r} is numeric, so the family is gaussian."
+        if len(counts) <= 5:
+            note += f" If its {len(counts)} values are classes, add --family multinomial."
+        return Target(column, cast(Family, family)), [note] if automatic else []
+    return _classes(counts, column, family, positive, place)
+
+
+def encode_outcome(table: pd.DataFrame, target: Target, place: object) -> Outcome:
+    if target.classes:
+        values = _positions(table, target.column, target.classes, place)
+        return Outcome(target.column, target.family, values, target.classes)
+    values = to_numbers(table, target.column, place)
+    if target.family in ("poisson", "cox"):
+        wrong = (values < 0) | ((values % 1 != 0) & (target.family == "poisson"))
+        if wrong.any():
+            rule = "Counts are whole numbers" if target.family == "poisson" else "Times start"
+            raise DataError(
+                f"{place}: {target.column!r} is {values[wrong][0]:g} for "
+                f"{some(table.index[wrong][:1])}. {rule} from 0; correct it, or use another family."
+            )
+    event = None
+    if target.event is not None:
+        marks = labels_of(table, target.event).str.casefold()
+        label = str(target.event_label).casefold()
+        others = marks[marks != label].unique()
+        if len(others) > 1 or (label in YES and set(others) & set(YES)):
+            raise DataError(
+                f"{place}: column {target.event!r} holds {some(marks.unique())}. It must hold "
+                f"{target.event_label!r} for an event and one other value for censoring."
+            )
+        event = (marks == label).to_numpy(dtype=float)
+    return Outcome(target.column, target.family, values, event=event)
+
+
+def learn_covariate(table: pd.DataFrame, column: str, place: object) -> tuple[Covariate, list[str]]:
+    given = has_value(table, column, place, as_labels=False)
+    counts = labels_of(table, column)[given].value_counts().sort_index()
+    if len(counts) < 2:
+        raise DataError(
+            f"{place}: the covariate {column!r} is {'constant' if len(counts) else 'empty'} in "
+            "the samples used, so it cannot help. Leave it out."
+        )
+    notes = []
+    if not given.all():
+        notes.append(
+            f"The covariate {column!r} is missing for {counted(int((~given).sum()), 'sample')} "
+            f"({some(table.index[~given])}) and is filled with the training median."
+        )
+    if is_numeric(table, column, place):
+        return Covariate(column), notes
+    if len(counts) > max(2, len(table) // 3):
+        raise DataError(
+            f"{place}: the covariate {column!r} has {len(counts):,} categories "
+            f"({some(counts.index, 3)}) in {len(table):,} samples, too many to estimate. "
+            "Merge categories, give it as a number, or leave it out."
+        )
+    levels = tuple(counts.sort_values(ascending=False, kind="stable").index)
+    notes.append(
+        f"The covariate {column!r} is categorical: {some(levels[1:])} against {levels[0]!r}."
+    )
+    return Covariate(column, levels), notes
+
+
+def encode_covariates(
+    table: pd.DataFrame, covariates: tuple[Covariate, ...], place: object
+) -> tuple[tuple[str, ...], Floats]:
+    columns = [np.empty((len(table), 0))]
+    for covariate in covariates:
+        if not covariate.levels:
+            columns.append(to_numbers(table, covariate.column, place)[:, None])
+            continue
+        given = has_value(table, covariate.column, place, as_labels=True)
+        level = _positions(table[given], covariate.column, covariate.levels, place)
+        columns.append(np.full((len(table), len(covariate.levels) - 1), np.nan))
+        columns[-1][given] = level[:, None] == np.arange(1, len(covariate.levels))
+    return tuple(name for covariate in covariates for name in covariate.names), np.hstack(columns)
+
+
+def _positions(table: pd.DataFrame, column: str, known: tuple[str, ...], place: object) -> Floats:
+    labels = labels_of(table, column)
+    found = pd.Index([label.casefold() for label in known]).get_indexer(labels.str.casefold())
+    if (found < 0).any():
+        raise DataError(
+            f"{place}: column {column!r} holds {some(labels[found < 0].unique())} (first for "
+            f"{some(table.index[found < 0][:1])}), but the model knows only {some(known, 12)}. "
+            "Use those labels, or leave these samples out."
+        )
+    return found.astype(float)
+
+
+def _classes(
+    counts: pd.Series, column: str, family: str, positive: object, place: object
+) -> tuple[Target, list[str]]:
+    listed = ", ".join(f"{label!r} ({count})" for label, count in counts.iloc[:8].items())
+    if len(counts) > (2 if family == "binomial" else MOST_CLASSES):
+        most = "binomial needs 2" if family == "binomial" else f"at most {MOST_CLASSES} are allowed"
+        raise DataError(
+            f"{place}: the outcome {column!r} has {len(counts):,} classes, such as {listed}; "
+            f"{most}. Check --target and --family, or choose rows with --only or --exclude."
+        )
+    if len(counts) > 2:
+        note = f"The outcome {column!r} has {len(counts)} classes, so the family is multinomial"
+        return Target(column, "multinomial", tuple(counts.index)), [f"{note}: {listed}."]
+    if positive is not None:
+        chosen = _named(counts, positive, column, place)
+    else:
+        chosen = _affirmative(counts) or counts[::-1].idxmin()
+    (other,) = set(counts.index) - {chosen}
+    note = (
+        f"The outcome {column!r} has two classes, so the family is binomial. The positive class is "
+        f"{chosen!r} ({counted(counts[chosen], 'sample')}), against {other!r} ({counts[other]})"
+        f"{'; --positive changes that' if positive is None else ''}."
+    )
+    return Target(column, "binomial", (other, chosen)), [note]
+
+
+def _survival(
+    table: pd.DataFrame, column: str, event: str, positive: object, place: object
+) -> tuple[Target, list[str]]:
+    counts = labels_of(table, event).value_counts().sort_index()
+    label = _affirmative(counts) if positive is None else _named(counts, positive, event, place)
+    if label is None or len(counts) > 2:
+        raise DataError(
+            f"{place}: column {event!r} holds {some(counts.index)}. It needs one value for an "
+            "event and one for censoring: use 1 and 0, or name the event's value with --positive."
+        )
+    note = (
+        f"The family is cox: {column!r} is the follow-up time, and {event!r} = {label!r} marks "
+        f"{counted(counts[label], 'event')} in {counted(len(table), 'sample')}."
+    )
+    return Target(column, "cox", event=event, event_label=label), [note]
+
+
+def _affirmative(counts: pd.Series) -> str | None:
+    """Return the label that says yes, where the labels' own words tell."""
+    words = {label: re.sub(r"^[01]:", "", label.casefold()) for label in counts.index}
+    if set(words.values()) in ({"1", "2"}, {"f", "m"}):  # Either may be the one.
+        return None
+    yes = [label for label, word in words.items() if word in YES]
+    not_no = [label for label, word in words.items() if word not in NO]
+    if len(yes) == 1:
+        return yes[0]
+    return not_no[0] if len(not_no) == 1 and len(words) == 2 else None
+
+
+def _named(counts: pd.Series, wanted: object, column: str, place: object) -> str:
+    text = re.sub(r"^(-?\d+)\.0+$", r"\1", cell_text(wanted).strip())
+    for label in counts.index:
+        if label.casefold() == text.casefold():
+            return label
+    raise DataError(
+        f"{place}: column {column!r} has no value {text!r} for --positive. "
+        f"It holds {some(counts.index)}."
+    )

@@ -1,0 +1,35 @@
+"""Spearman's ρ in bootstrap samples of the subjects, without ranking each sample anew."""
+
+import numpy as np
+
+from immucast.arrays import Floats
+
+RESAMPLES = 2000
+
+
+def draw_counts(subjects: int, seed: int = 0) -> Floats:
+    """Return subjects × resamples: how often each subject is drawn."""
+    chances = np.full(subjects, 1 / subjects)
+    draws = np.random.default_rng(seed).multinomial(subjects, chances, RESAMPLES)
+    return np.ascontiguousarray(draws.T, dtype=float)
+
+
+def centred_ranks(values: Floats, counts: Floats) -> Floats:
+    """Return each subject's mean rank in each resample, less the resample's mean rank.
+
+    That is half of: the copies of lower values, minus the copies of higher ones.
+    """
+    return np.sign(values[:, None] - values) @ counts / 2
+
+
+def resampled_spearman(predicted: Floats, truth: Floats, counts: Floats) -> Floats:
+    """Return entries × resamples for subjects × entries of predictions; 0 where undefined."""
+    true_ranks = centred_ranks(truth, counts)
+    weighted = counts * true_ranks
+    true_squares = np.einsum("ij,ij->j", weighted, true_ranks)
+    result = np.zeros((predicted.shape[1], counts.shape[1]))
+    for entry, values in enumerate(predicted.T):
+        ranks = centred_ranks(values, counts)
+        spread = np.sqrt(np.einsum("ij,ij,ij->j", counts, ranks, ranks) * true_squares)
+        np.divide(np.einsum("ij,ij->j", weighted, ranks), spread, result[entry], where=spread > 0)
+    return result

@@ -1,0 +1,187 @@
+"""Reading a submission, and saying by row and cause what is wrong with it."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+
+from immucast.challenge.definition import Challenge
+from immucast.challenge.submission import Submission
+from immucast.errors import DataError, counted, some
+from immucast.io.tables import find_column, plain_name, read_table, try_numbers
+
+LARGEST_FILE = 5 << 20
+MOST_PROBLEMS = 100
+SUBJECT_HEADERS = ("subject_id", "subject", "id", "sample_id", "sample")
+# The official templates' columns that describe a subject.
+DESCRIPTIONS = ("age", "biological_sex_at_birth", "vaccine_priming_status")
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """A reason to refuse a file. `line` counts from 1 as an editor or a spreadsheet does."""
+
+    cause: str
+    line: int | None = None
+    column: str | None = None
+
+    def __str__(self) -> str:
+        places = [f"line {self.line}"] * bool(self.line)
+        places += [f"column {self.column!r}"] * bool(self.column)
+        return f"{', '.join(places)}: {self.cause}" if places else self.cause
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Validation:
+    """`submission` is None exactly where there are `problems`. `notes` do not stand in the way."""
+
+    submission: Submission | None
+    problems: tuple[Problem, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    def require(self, path: object) -> Submission:
+        if self.submission is None:
+            lines = [f"\n  {problem}" for problem in self.problems[:10]]
+            more = f"\n  and {len(self.problems) - 10} more" if len(self.problems) > 10 else ""
+            raise DataError(f"{path} is not a valid submission:{''.join(lines)}{more}")
+        return self.submission
+
+
+def validate_bytes(
+    content: bytes, file_name: str, challenge: Challenge, subjects: Sequence[str] | None = None
+) -> Validation:
+    """Validate an upload. Only the ending of `file_name` is used to read it."""
+    workbook = content.startswith(b"PK") or file_name.lower().endswith(".xlsx")
+    with TemporaryDirectory() as folder:
+        path = Path(folder) / ("submission.xlsx" if workbook else "submission.txt")
+        path.write_bytes(content)
+        return validate(path, challenge, subjects, name=submission_name(Path(file_name)))
+
+
+def submission_name(path: Path) -> str:
+    return Path(path.name.removesuffix(".gz")).stem
+
+
+def validate(
+    path: Path, challenge: Challenge, subjects: Sequence[str] | None = None, name: str = ""
+) -> Validation:
+    """Check a TSV, CSV or xlsx file against a challenge, and against its `subjects` if given.
+
+    A file without any rank is valid and attempts no task.
+    """
+    if path.is_file() and path.stat().st_size > LARGEST_FILE:
+        return Validation(
+            None, (Problem("The file is over 5 MB. Send the filled template alone."),)
+        )
+    try:
+        cells = read_table(path)
+    except DataError as error:
+        return Validation(None, (Problem(str(error).replace(str(path), "The file")),))
+    subject = find_column(cells, challenge.subject_header, *SUBJECT_HEADERS)
+    if subject is None:
+        cause = f"There is no column {challenge.subject_header!r}. The file has {some(cells)}."
+        return Validation(None, (Problem(cause),))
+    columns, problems, notes = match_columns(cells.drop(columns=subject), challenge)
+    ranks = pd.DataFrame(index=cells.index)
+    for task, header in columns.items():
+        ranks[task], unread = try_numbers(cells, header)
+        problems += [
+            Problem(f"{text[:40]!r} is not a number. Give a rank or leave it empty.", line, header)
+            for line, text in cells[header][unread][:MOST_PROBLEMS].items()
+        ]
+        problems += rank_problems(ranks[task], header, max(len(cells), len(subjects or ())))
+    ids = cells[subject]
+    rows = ~ranks.assign(**{"": ids}).duplicated() & (ids.notna() | ranks.notna().any(axis=1))
+    if repeats := int((~rows & ids.notna()).sum()):
+        notes.append(f"Dropped {counted(repeats, 'row')} that repeat an earlier row.")
+    ids, ranks = ids[rows], ranks[rows]
+    problems += subject_problems(ids, subject, subjects)
+    if problems:
+        return Validation(None, (*sorted(problems, key=lambda p: p.line or 0)[:MOST_PROBLEMS],))
+    ranks = ranks.set_axis(pd.Index(ids, name="subject_id")).dropna(axis=1, how="all")
+    ranks = ranks if subjects is None else ranks.reindex(pd.Index(subjects, name="subject_id"))
+    entry = Submission(name or submission_name(path), ranks)
+    return Validation(entry, (), (*notes, *rank_notes(ranks, challenge)))
+
+
+def task_headers(challenge: Challenge) -> dict[str, str]:
+    """Return the task that each spelling of a header stands for."""
+    return {plain_name(text): t.name for t in challenge.tasks for text in (t.name, t.header)}
+
+
+def match_columns(
+    cells: pd.DataFrame, challenge: Challenge
+) -> tuple[dict[str, str], list[Problem], list[str]]:
+    """Return each task's header in the file, with problems and notes about the other headers."""
+    known = task_headers(challenge)
+    described = {plain_name(name) for name in (*DESCRIPTIONS, *challenge.columns.values())}
+    columns = {known[plain_name(h)]: h for h in reversed(cells.columns) if plain_name(h) in known}
+    absent = [task.header for task in challenge.tasks if task.name not in columns]
+    problems, ignored = [], []
+    for header in cells.columns.difference(list(columns.values()), sort=False)[:MOST_PROBLEMS]:
+        if plain_name(header) in described or cells[header].isna().all():
+            continue
+        unnumbered = plain_name(re.sub(r"( \(\d+\)|[._]\d+)$", "", header))
+        if plain_name(header) in known or unnumbered in known:
+            problems.append(Problem("The task has a second column. Keep one.", None, header))
+        elif close := get_close_matches(header, absent, n=1, cutoff=0.7):
+            problems.append(Problem(f"No task has this name. Is it {close[0]!r}?", None, header))
+        else:
+            ignored.append(header)
+    if not columns and not problems:
+        cause = f"No column is a task of {challenge.name}. Its tasks are {some(absent)}."
+        problems.append(Problem(cause))
+    notes = [f"Ignored columns that are no task: {some(ignored)}."] if ignored else []
+    return {t.name: columns[t.name] for t in challenge.tasks if t.name in columns}, problems, notes
+
+
+def rank_problems(ranks: pd.Series, header: str, subjects: int) -> list[Problem]:
+    """Refuse predicted values in place of ranks, which would be scored upside down."""
+    odd = ranks[(ranks < 1) | ((ranks > subjects) & (ranks % 0.5 > 0)) | np.isinf(ranks)]
+    if odd.empty:
+        return []
+    cause = (
+        f"{odd.iloc[0]:g} is not a rank. Give 1 to the subject with the highest predicted value, "
+        "2 to the next, and so on."
+    )
+    return [Problem(cause, int(odd.index[0]), header)]
+
+
+def subject_problems(ids: pd.Series, header: str, subjects: Sequence[str] | None) -> list[Problem]:
+    known = None if subjects is None else set(subjects)
+    padded: Mapping[str, str] = {name.lstrip("0").lower(): name for name in subjects or ()}
+    first: dict[str, int] = {}
+    problems = []
+    for line, name in ids.items():
+        if pd.isna(name):
+            cause = "The row has ranks but no subject."
+        elif first.setdefault(name, line) != line:
+            cause = f"Subject {name[:40]!r} has other ranks on line {first[name]}. Keep one row."
+        elif known is not None and name not in known:
+            alike = padded.get(name.lstrip("0").lower())
+            advice = f"Is it {alike!r}?" if alike else "Use the subjects of the template."
+            cause = f"{name[:40]!r} is not a subject of the test cohort. {advice}"
+        else:
+            continue
+        problems.append(Problem(cause, line, header))
+    return problems
+
+
+def rank_notes(ranks: pd.DataFrame, challenge: Challenge) -> list[str]:
+    if not ranks.size:
+        return ["There is no rank at all, so no task is attempted."]
+    notes = []
+    if skipped := [task.name for task in challenge.tasks if task.name not in ranks]:
+        notes.append(f"Not attempted: {some(skipped)}.")
+    if len(gaps := ranks.index[ranks.isna().any(axis=1)]):
+        notes.append(
+            f"The median rank fills the gaps of {counted(len(gaps), 'subject')}: {some(gaps)}."
+        )
+    if len(constant := ranks.columns[ranks.nunique() == 1]):
+        notes.append(f"All ranks are equal, which earns no score, in {some(constant)}.")
+    return notes

@@ -1,0 +1,39 @@
+"""Antibody titres over their cohort's baseline median."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+LIMIT = "lower_limit_of_detection"
+
+
+def normalise(titres: pd.DataFrame, timetable: pd.DataFrame) -> pd.Series:
+    """Raise `MFI` to the limit of detection and divide by the median of that on planned day 0.
+
+    Medians are taken within a cohort, isotype, antigen and unit. `timetable` gives each
+    specimen's `cohort` and `planned_day`, and may mark as `post` those drawn after the boost.
+    """
+    visits = timetable.reindex(titres["specimen_id"].astype(str)).set_axis(titres.index)
+    raised = pd.Series(np.fmax(titres["MFI"], titres.get(LIMIT, np.nan)), titres.index)
+    baseline = (visits["planned_day"] == 0) & visits.get("post", visits["planned_day"] > 0).eq(
+        False
+    )
+    groups = [visits["cohort"], titres["isotype"], titres["antigen"], titres["unit"]]
+    medians = raised.where(baseline).groupby(groups, dropna=False).transform("median")
+    return raised / medians.where(medians > 0)
+
+
+def with_normalised(batches: list[pa.RecordBatch], timetable: pd.DataFrame) -> list[pa.RecordBatch]:
+    """Compute `MFI_normalised` for the cohorts whose rows come without it."""
+    if not batches:
+        return batches
+    table = pa.Table.from_batches(batches)
+    if not table["MFI_normalised"].null_count:
+        return batches
+    titres = table.to_pandas()
+    cohorts = titres["specimen_id"].astype(str).map(timetable["cohort"])
+    given = titres["MFI_normalised"].notna().groupby(cohorts, dropna=False).transform("any")
+    values = titres["MFI_normalised"].where(given, normalise(titres, timetable))
+    place = table.schema.get_field_index("MFI_normalised")
+    table = table.set_column(place, "MFI_normalised", pa.array(values, from_pandas=True))
+    return table.to_batches()

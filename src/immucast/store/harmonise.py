@@ -1,0 +1,149 @@
+"""Making cohorts comparable: the paper's feature filters, shared features and checks of scale."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from immucast.errors import some
+from immucast.store.layout import ANTIBODIES, GENES, OLINK
+from immucast.store.store import Store
+from immucast.store.task import log_scaled
+
+PERTUSSIS_ANTIGENS = ("PT", "PRN", "FHA", "FIM2/3")
+EXPRESSED_TPM, EXPRESSED_SHARE = 1, 0.3
+LARGEST_SHIFT = 3  # The ratio of two cohorts' medians, for a typical feature.
+LOG, RELATIVE, MEASURED = "log2 (NPX)", "relative to a baseline median", "as measured"
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Harmonised:
+    """For each assay, subjects × the features that the cohorts share."""
+
+    matrices: dict[str, pd.DataFrame]
+    notes: tuple[str, ...]
+
+
+def harmonise(
+    store: Store,
+    cohorts: Iterable[str] | None = None,
+    day: int = 0,
+    assays: Iterable[str] | None = None,
+    rescale: bool = True,
+) -> Harmonised:
+    """Return a planned day's matrices, with the features that pass the filters in every cohort.
+
+    Filters look at day 0 alone. Where the cohorts measured an assay on different scales,
+    `rescale` gives each value as a multiple of its cohort's day-0 median.
+    """
+    names = [store.cohort(name) for name in cohorts or store.cohorts]
+    matrices, notes = {}, []
+    for assay in (store.assay(name).name for name in assays or store.assays):
+        baselines = {name: passing_values(store, assay, name, 0) for name in dict.fromkeys(names)}
+        baselines = {name: table for name, table in baselines.items() if table.size}
+        if not baselines:
+            continue
+        if lacking := [name for name in names if name not in baselines]:
+            notes.append(f"{assay}: cohort {some(lacking)} has no day-0 values.")
+        kept = [informative(store, assay, table) for table in baselines.values()]
+        shared = kept[0][np.all([kept[0].isin(other) for other in kept], axis=0)]
+        if shared.empty:
+            notes.append(f"{assay}: no feature passes the filters in every cohort.")
+            continue
+        baselines = {name: table[shared] for name, table in baselines.items()}
+        tables = {
+            name: passing_values(store, assay, name, day).reindex(columns=shared) if day else table
+            for name, table in baselines.items()
+        }
+        if difference := scale_difference(store, assay, baselines):
+            remedy = "Compare values only within a cohort."
+            if rescale:
+                remedy = "Values are given as multiples of their cohort's day-0 median."
+                for name in tables:
+                    logged = bool(log_scaled(store, assay, [name]))
+                    tables[name] = over_baseline(tables[name], baselines[name], logged)
+            notes.append(f"{assay}: {difference}. {remedy}")
+        if len(table := pd.concat(tables.values()).dropna(how="all")):
+            matrices[assay] = table
+    return Harmonised(matrices, tuple(notes))
+
+
+def passing_values(store: Store, assay: str, cohort: str, day: int) -> pd.DataFrame:
+    """Return a matrix without the NPX values that failed quality control or lie under the limit."""
+    table = store.matrix(assay, day, [cohort])
+    if assay != OLINK or not log_scaled(store, assay, [cohort]):
+        return table
+    rows = store.stream(assay, [cohort]).read_pandas().astype({"specimen_id": str})
+    rows = rows.join(store.specimens(), on="specimen_id").query("planned_day == @day")
+    failed = rows["concentration"] <= rows.get("lower_limit_of_quantitation", np.nan)
+    if "quality_control" in rows:
+        failed |= rows["quality_control"].fillna("pass").str.lower() != "pass"
+    marks = failed.groupby([rows["subject_id"], rows["protein_id"]]).any().unstack(fill_value=False)
+    return table.mask(marks.reindex(index=table.index, columns=table.columns, fill_value=False))
+
+
+def informative(store: Store, assay: str, baseline: pd.DataFrame) -> pd.Index:
+    """Return the features of one cohort's day-0 matrix that pass the paper's filters."""
+    values, features = baseline.to_numpy(), baseline.columns
+    keep = np.fmax.reduce(values) > np.fmin.reduce(values)
+    keep |= np.sum(~np.isnan(values), axis=0) == 1  # One value cannot show a feature constant.
+    if assay == GENES:
+        keep &= (values > EXPRESSED_TPM).mean(axis=0) > EXPRESSED_SHARE
+        genes = store.genes()
+        keep &= ~features.isin(genes.index[genes["chromosome"].isin(["chrM", "MT", "M"])])
+        if genes["in_authors_gene_list"].any():
+            keep &= features.isin(genes.index[genes["in_authors_gene_list"]])
+    elif assay == ANTIBODIES:
+        antigens = store.features(assay)["antigen"]
+        if {*PERTUSSIS_ANTIGENS[:3]} <= {*antigens}:  # Other studies keep all of their antigens.
+            keep &= antigens.reindex(features).isin(PERTUSSIS_ANTIGENS).to_numpy()
+    return features[keep]
+
+
+def medians(table: pd.DataFrame) -> pd.Series:
+    values = table.to_numpy()
+    return (
+        table.median() if np.isnan(values).any() else pd.Series(np.median(values, 0), table.columns)
+    )
+
+
+def scale_difference(store: Store, assay: str, baselines: dict[str, pd.DataFrame]) -> str | None:
+    """Say how the scales of some cohorts' day-0 matrices differ, if they do."""
+    if len(baselines) < 2:
+        return None
+    centres = pd.DataFrame({name: medians(table) for name, table in baselines.items()})
+    logged = log_scaled(store, assay, baselines)
+    near_one = ((centres - 1).abs() < 0.3).mean() >= 0.75
+    scales = {c: LOG if c in logged else RELATIVE if near_one[c] else MEASURED for c in baselines}
+    if set(scales.values()) == {RELATIVE}:
+        return None
+    if len(set(scales.values())) > 1:
+        return f"the scale differs between cohorts ({by_kind(scales)})"
+    units = {name: ", ".join(store.units(assay, name)).upper() for name in baselines}
+    units = {name: unit for name, unit in units.items() if unit}
+    if len(set(units.values())) > 1 and not logged:
+        return f"the unit differs between cohorts ({by_kind(units)})"
+    levels = centres if logged else np.log2(centres.where(centres > 0))
+    offsets = levels.sub(levels.mean(axis=1), axis=0).median().dropna()
+    if len(offsets) and (ratio := 2 ** (offsets.max() - offsets.min())) > LARGEST_SHIFT:
+        return (
+            f"the scale differs between cohorts (values are typically {ratio:.3g} times as high "
+            f"in {offsets.idxmax()} as in {offsets.idxmin()})"
+        )
+    return None
+
+
+def by_kind(kinds: dict[str, str]) -> str:
+    return "; ".join(
+        f"{', '.join(cohort for cohort in kinds if kinds[cohort] == kind)}: {kind}"
+        for kind in dict.fromkeys(kinds.values())
+    )
+
+
+def over_baseline(table: pd.DataFrame, baseline: pd.DataFrame, logged: bool) -> pd.DataFrame:
+    centre = medians(baseline)
+    if logged:
+        return 2 ** (table - centre)
+    # A feature that most subjects lack has a median of 0; its mean stands in.
+    return table / centre.where(centre != 0, baseline.abs().mean())

@@ -1,0 +1,308 @@
+"""Loading bulk files. New files are written beside the old, and one rename commits them."""
+
+import os
+import time
+from collections import defaultdict
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import dataclass
+from pathlib import Path
+from uuid import uuid4
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+from filelock import FileLock, Timeout
+
+from immucast.errors import DataError, counted, some
+from immucast.progress import Progress, silent
+from immucast.store import releases, roster
+from immucast.store.bulk import BulkFile, find_files
+from immucast.store.layout import (
+    ACTUAL_DAY,
+    DECLARATIONS,
+    KEYS,
+    LOOKUPS,
+    PLANNED_DAY,
+    cohort_name,
+    read_declarations,
+)
+from immucast.store.manifest import MANIFEST, PARTS, Manifest, Part
+from immucast.store.measurements import write_assay
+
+LOCK = "load.lock"
+REPLACED_FILES_STAY = 7 * 24 * 3600  # Seconds; a reader that opened the store earlier needs them.
+Slot = tuple[str, str]  # A table and a cohort: what one file replaces.
+
+
+@dataclass(frozen=True, slots=True)
+class Loaded:
+    """The parts that a load added, and the number of files that the store already held."""
+
+    parts: tuple[Part, ...]
+    unchanged: int
+    notes: tuple[str, ...]
+
+
+def load(folder: Path, root: Path, force: bool = False, progress: Progress = silent) -> Loaded:
+    """Add a folder's bulk files to the store at `root`, all of them or none.
+
+    `force` accepts visits that look shifted, and files that drop specimens the store has.
+    """
+    if not folder.is_dir():
+        raise DataError(f"{folder} is not a folder. Name the folder that holds the bulk files.")
+    if root.exists() and not (root / MANIFEST).exists() and not (root / LOCK).exists():  # noqa: SIM102
+        if not root.is_dir() or any(root.iterdir()):
+            raise DataError(f"{root} exists and is not a store. Name a new or empty folder.")
+    root.mkdir(parents=True, exist_ok=True)
+    (root / LOCK).touch()
+    try:
+        with FileLock(root / LOCK, timeout=0):
+            (root / PARTS).mkdir(exist_ok=True)
+            try:
+                return Load(folder, root, force).run(progress)
+            finally:
+                sweep(root)
+    except Timeout:
+        raise DataError(f"Another load is writing to {root}. Try again when it ends.") from None
+
+
+def current(root: Path) -> Manifest:
+    return Manifest.read(root) if (root / MANIFEST).exists() else Manifest()
+
+
+def sweep(root: Path) -> None:
+    """Remove what failed or killed loads left, and replaced files that have had their time."""
+    keep = {part.id for part in current(root).parts}
+    for marker in (root / PARTS).glob("*.replaced"):
+        if time.time() - marker.stat().st_mtime < REPLACED_FILES_STAY:
+            keep.add(marker.stem)
+    for path in (root / PARTS).iterdir():
+        if path.name.partition(".")[0] not in keep and path.is_file():
+            path.unlink()
+
+
+class Load:
+    """The state of one load: the store's parts by table and cohort, as they will be."""
+
+    def __init__(self, folder: Path, root: Path, force: bool) -> None:
+        self.folder, self.root, self.force = folder, root, force
+        self.old = current(root)
+        self.own_assays = dict(self.old.own_assays)
+        for path in sorted(folder.rglob(DECLARATIONS)):
+            for name, assay in read_declarations(path).items():
+                known = self.own_assays.get(name, assay)
+                stored = any(part.table == name for part in self.old.parts)
+                if stored and (known.key, known.values) != (assay.key, assay.values):
+                    raise DataError(
+                        f"{path}: the store holds [{name}] with other columns. Give the assay "
+                        "another name, or load into a new store."
+                    )
+                self.own_assays[name] = assay
+        self.assays = Manifest((), self.own_assays).assays
+        self.files, self.notes = find_files(folder, self.assays)
+        self.slots = by_slot(self.old.parts)
+        self.claims: dict[Slot, BulkFile] = {}
+        self.tables: dict[str, pd.DataFrame] = {}
+
+    def run(self, progress: Progress) -> Loaded:
+        before = self.timetable() if self.old.parts else None
+        for table in ("subject", "specimen"):
+            for file in self.pending(table):
+                self.add_roster(file)
+        after = self.timetable()
+        stale = self.stale_sources(before, after)
+        work = [file for name in self.assays for file in self.pending(name, stale)]
+        work.sort(key=lambda file: -file.path.stat().st_size)
+        with ThreadPoolExecutor(2) as pool:
+            jobs = [
+                pool.submit(write_assay, file, self.assays[file.table], after, self.root)
+                for file in work
+            ]
+            try:
+                for file in (file for table in LOOKUPS for file in self.pending(table)):
+                    self.add_lookup(file)
+                for done, job in enumerate(as_completed(jobs), 1):
+                    job.result()
+                    progress("Loading", done, len(jobs))
+            finally:
+                pool.shutdown(cancel_futures=True)
+        for file, job in zip(work, jobs, strict=True):
+            self.add_assay(file, job.result(), after)
+        return self.commit()
+
+    def pending(self, table: str, stale: Iterable[str] = ()) -> list[BulkFile]:
+        """Return a table's files that the store does not hold as they are."""
+        fresh = []
+        for file in (file for file in self.files if file.table == table):
+            digest = file.source.sha256
+            held = [p for p in self.old.parts if p.table == table and p.source.sha256 == digest]
+            # A subject file may leave its cohort to its name, and a file of several cohorts may
+            # have been replaced in part.
+            if (
+                held
+                and digest not in stale
+                and all(p.source.file == file.source.file for p in held)
+            ):
+                if file.cohort or table in LOOKUPS or self.holds_all(held):
+                    for slot in by_slot(held):
+                        self.claim(slot, file)
+                    continue
+            fresh.append(file)
+        return fresh
+
+    def holds_all(self, held: list[Part]) -> bool:
+        return len(held) == sum(part.table == held[0].table for part in self.old.parts)
+
+    def claim(self, slot: Slot, file: BulkFile) -> None:
+        if (other := self.claims.setdefault(slot, file)) is not file:
+            of = f" of cohort {slot[1]}" if slot[1] else ""
+            raise DataError(
+                f"{other.path} and {file.path} both hold {slot[0]}{of}. Keep one of them in the "
+                "folder."
+            )
+
+    def put(self, file: BulkFile, parts: list[Part]) -> None:
+        if not parts:
+            self.notes.append(f"{file.source.file} has no rows.")
+        for slot, members in by_slot(parts).items():
+            self.claim(slot, file)
+            if old := self.slots.get(slot):
+                if old[0].source.sha256 != file.source.sha256:
+                    self.notes.append(
+                        f"{file.source.file} replaces the rows that came from {old[0].source.file}."
+                    )
+                kept = {name for part in members for name in part.specimens}
+                if lost := [name for part in old for name in part.specimens if name not in kept]:
+                    self.doubt(
+                        f"{file.path} lacks {counted(len(lost), 'specimen')} ({some(lost)}) that "
+                        f"the store has from {old[0].source.file}, and would replace them."
+                    )
+            self.slots[slot] = members
+
+    def doubt(self, message: str) -> None:
+        if not self.force:
+            raise DataError(f"{message} If the files are right as they are, add --force.")
+        self.notes.append(message)
+
+    def write(self, file: BulkFile, table: pd.DataFrame, cohort: str, post: bool) -> Part:
+        ids = tuple(table["specimen_id"].astype(str)) if file.table == "specimen" else ()
+        part = Part(file.table, cohort, post, uuid4().hex, len(table), file.source, ids)
+        self.tables[part.id] = table
+        numbered = {"subject_id", "specimen_id", "visit"} & set(table)
+        columns = pa.Table.from_pandas(
+            table.assign(**{name: roster.typed_ids(table[name]) for name in numbered}),
+            preserve_index=False,
+        )
+        schema = [f.with_type(pa.date32()) if f.name in roster.DATES else f for f in columns.schema]
+        pq.write_table(columns.cast(pa.schema(schema), safe=False), part.path(self.root))
+        return part
+
+    def add_roster(self, file: BulkFile) -> None:
+        if file.table == "subject":
+            table = roster.read_subjects(file)
+            groups = [table["dataset"].map(cohort_name), pd.Series(False, table.index)]
+        else:
+            table = roster.read_specimens(file)
+            visits = roster.timetable(self.roster("subject"), table).set_axis(table.index)
+            if len(unknown := visits["subject_id"][visits["cohort"].isna()]):
+                raise DataError(
+                    f"{file.path}, line {unknown.index[0]}: subject_id {some(unknown.unique())} is "
+                    "in no subject table. Load the subject file of the same release too."
+                )
+            groups = [visits["cohort"], visits["post"]]
+        grouped = table.groupby(groups)
+        self.put(file, [self.write(file, rows, c, bool(post)) for (c, post), rows in grouped])
+
+    def add_lookup(self, file: BulkFile) -> None:
+        table = roster.read_lookup(file)
+        lists = sorted(self.folder.rglob("gencode*.bed*"))
+        if file.table == "gene" and lists and "in_authors_gene_list" not in table:
+            table = roster.with_gene_list(table, lists[0])
+        self.put(file, [self.write(file, table, "", False)])
+
+    def add_assay(self, file: BulkFile, parts: list[Part], timetable: pd.DataFrame) -> None:
+        cohorts = {part.cohort for part in parts}
+        if file.cohort in set(timetable["cohort"]) and cohorts - {file.cohort}:
+            stray = next(part for part in parts if part.cohort != file.cohort)
+            raise DataError(
+                f"{file.path}: specimen {some(stray.specimens)} belongs to cohort {stray.cohort}, "
+                f"not {file.cohort}. {releases.REMEDY}"
+            )
+        for members in by_slot(parts).values():
+            if signs := releases.shifted_visits(members, timetable):
+                self.doubt(signs)
+        self.put(file, parts)
+
+    def roster(self, table: str) -> pd.DataFrame:
+        """Return all cohorts' subjects or specimens, with ids as text."""
+        parts = [part for (name, _), ps in self.slots.items() if name == table for part in ps]
+        if not parts:
+            raise DataError(
+                f"Neither {self.folder} nor the store has a {table} table. Add <cohort>_{table}.tsv."
+            )
+        for part in (part for part in parts if part.id not in self.tables):
+            stored = pd.read_parquet(part.path(self.root), dtype_backend="numpy_nullable")
+            texts = set(stored) - {PLANNED_DAY, ACTUAL_DAY}
+            self.tables[part.id] = stored.astype(dict.fromkeys(texts, "str"))
+        rows = pd.concat([self.tables[p.id] for p in parts], keys=[p.source.file for p in parts])
+        ids = rows[KEYS[table]]
+        if ids.duplicated().any():
+            first = ids[ids.duplicated()].iloc[0]
+            files = ids.index[ids == first].get_level_values(0)
+            raise DataError(
+                f"{KEYS[table]} {first!r} is in both {files[0]} and {files[1]}. Ids must be "
+                "unique across cohorts."
+            )
+        return rows
+
+    def timetable(self) -> pd.DataFrame:
+        table = roster.timetable(self.roster("subject"), self.roster("specimen"))
+        for part in (p for (name, _), ps in self.slots.items() if name == "specimen" for p in ps):
+            visits = table.loc[list(part.specimens)]
+            if len(moved := visits["subject_id"][visits["cohort"] != part.cohort]):
+                raise DataError(
+                    f"Subject {some(moved.unique())} has specimens in {part.source.file} but is no "
+                    f"longer in cohort {part.cohort}. Load into a new store. {releases.REMEDY}"
+                )
+        return table
+
+    def stale_sources(self, before: pd.DataFrame | None, after: pd.DataFrame) -> set[str]:
+        """Return the checksums of stored files whose specimens have changed their meaning."""
+        stale: set[str] = set()
+        for part in (part for part in self.old.parts if part.table in self.assays):
+            changed = releases.changed_specimens(part, before, after)
+            if changed.empty:
+                continue
+            offered = [
+                file.source.sha256
+                for file in self.files
+                if file.table == part.table and file.cohort in (None, part.cohort)
+            ]
+            if not offered:
+                raise DataError(releases.renumbered(part, changed))
+            if part.source.sha256 in set(offered) - stale:
+                self.doubt(releases.renumbered(part, changed))
+                stale.add(part.source.sha256)
+        return stale
+
+    def commit(self) -> Loaded:
+        parts = tuple(part for slot in sorted(self.slots) for part in self.slots[slot])
+        held = {part.id for part in self.old.parts}
+        added = tuple(part for part in parts if part.id not in held)
+        if added or self.own_assays != self.old.own_assays:
+            for path in (path for p in added for path in (self.root / PARTS).glob(f"{p.id}.*")):
+                with path.open("rb+") as file:
+                    os.fsync(file.fileno())
+            for name in held - {part.id for part in parts}:
+                (self.root / PARTS / f"{name}.replaced").touch()
+            Manifest(parts, self.own_assays).write(self.root)
+        unchanged = len(self.files) - len({part.source.file for part in added})
+        return Loaded(added, unchanged, tuple(self.notes))
+
+
+def by_slot(parts: Iterable[Part]) -> dict[Slot, list[Part]]:
+    slots = defaultdict(list)
+    for part in parts:
+        slots[part.table, part.cohort].append(part)
+    return dict(slots)

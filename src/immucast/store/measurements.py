@@ -1,0 +1,212 @@
+"""Checking an assay's file and writing it as parts, one batch at a time."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing
+from pathlib import Path
+from uuid import uuid4
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from immucast.arrays import Ints
+from immucast.errors import DataError, some
+from immucast.io.output import FORMULA_START
+from immucast.store import views
+from immucast.store.antibodies import with_normalised
+from immucast.store.bulk import (
+    BATCH_ROWS,
+    MISSING,
+    BulkFile,
+    NotPlainError,
+    careful_batches,
+    plain_batches,
+)
+from immucast.store.layout import ANTIBODIES, Assay
+from immucast.store.manifest import PARTS, Part
+from immucast.store.roster import typed_ids
+
+LARGEST_CAREFUL_FILE = 20 << 20
+SEPARATOR = "\x1f"
+
+
+def write_assay(file: BulkFile, assay: Assay, timetable: pd.DataFrame, root: Path) -> list[Part]:
+    try:
+        return Splitter(file, assay, timetable, root).write(plain_batches(file.path, assay))
+    except NotPlainError as error:
+        if file.path.stat().st_size > LARGEST_CAREFUL_FILE:
+            raise DataError(
+                f"{file.path}: {error}. A file over 20 MB must be complete, with one header line, "
+                "tabs or commas between its columns and finite numbers with a decimal point."
+            ) from error
+    return Splitter(file, assay, timetable, root).write(careful_batches(file.path, assay))
+
+
+class Codes(dict[str, int]):
+    """Numbers texts in the order in which they are first met."""
+
+    def of(self, column: pa.DictionaryArray) -> Ints:
+        words = column.dictionary.to_pylist()
+        known = np.array([self.setdefault(word, len(self)) for word in words], dtype=np.int64)
+        return known[column.indices.to_numpy()]
+
+
+class PartWriter:
+    """One part's file, with the features and specimens that went into it."""
+
+    def __init__(self, root: Path, schema: pa.Schema, specimens: int) -> None:
+        self.id = uuid4().hex
+        self.path = root / PARTS / f"{self.id}.parquet"
+        coded = [field.name for field in schema if field.type != pa.float64()]
+        self.file = pq.ParquetWriter(
+            self.path, schema, use_dictionary=coded, write_statistics=coded, store_schema=False
+        )
+        self.rows = 0
+        self.width = -(-specimens // 8)
+        self.seen = np.zeros((0, self.width), dtype=np.uint8)  # A bit per feature and specimen.
+
+    def add(self, batch: pa.RecordBatch, features: Ints, specimens: Ints) -> None:
+        self.file.write_batch(batch)
+        self.rows += len(batch)
+        if (needed := int(features.max()) + 1) > len(self.seen):
+            self.seen.resize((needed + needed // 8, self.width), refcheck=False)
+        bits = np.left_shift(np.uint8(1), (specimens & 7).astype(np.uint8))
+        np.add.at(self.seen.reshape(-1), features * self.width + (specimens >> 3), bits)
+
+    @property
+    def has_repeats(self) -> bool:
+        # Adding a bit that is already set never raises the number of set bits.
+        return int(np.bitwise_count(self.seen).sum()) < self.rows
+
+
+class Splitter:
+    """Deals a file's rows out by cohort and by side of the vaccination, and checks their keys."""
+
+    def __init__(self, file: BulkFile, assay: Assay, timetable: pd.DataFrame, root: Path) -> None:
+        self.file, self.assay, self.timetable, self.root = file, assay, timetable, root
+        groups = timetable.groupby(["cohort", "post"])
+        self.group = groups.ngroup().to_numpy()
+        self.place = groups.cumcount().to_numpy()
+        self.ids = pa.array(typed_ids(timetable.index.to_series()).tolist())
+        self.keys = Codes()
+        self.writers: dict[int, PartWriter] = {}
+
+    def write(self, batches: Iterable[pa.RecordBatch]) -> list[Part]:
+        batches = self.tidied(batches)
+        if self.assay.name == ANTIBODIES:
+            batches = with_normalised(list(batches), self.timetable)
+        with ExitStack() as files:
+            for batch in batches:
+                self.deal(batch, files)
+        return [self.finish(group, writer) for group, writer in sorted(self.writers.items())]
+
+    def tidied(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        for batch in filter(len, batches):
+            columns = {name: self.tidy(name, batch[name]) for name in batch.schema.names}
+            for name in (*self.assay.values, *self.assay.repeats):
+                kind = pa.float64() if name in self.assay.values else pa.string()
+                columns.setdefault(name, pa.nulls(len(batch), kind))
+            yield pa.record_batch(columns)
+
+    def tidy(self, name: str, column: pa.Array) -> pa.Array:
+        if name in self.assay.numbers:
+            if pc.all(pc.is_finite(column)).as_py() is False:
+                raise NotPlainError(f"column {name!r} holds a value that is not a finite number")
+            return column
+        words = pc.utf8_trim_whitespace(column.dictionary)
+        if pc.any(pc.starts_with(words, "'")).as_py():  # The guard that exports put on formulas.
+            words = pc.replace_substring_regex(words, f"^'({FORMULA_START})", r"\1")
+        if name == "specimen_id" or name in self.assay.feature:  # Here NA may be neuraminidase.
+            if pc.any(pc.equal(words, "")).as_py():
+                raise NotPlainError(f"column {name!r} has an empty cell")
+            return pa.DictionaryArray.from_arrays(column.indices, words, safe=False)
+        words = pc.if_else(pc.is_in(words, pa.array(MISSING)), None, words)
+        if name == "is_antigen_specific":
+            words = pc.match_substring_regex(words, "^(t|true|1|yes)$", ignore_case=True)
+        return words.take(column.indices)
+
+    def deal(self, batch: pa.RecordBatch, files: ExitStack) -> None:
+        named = batch["specimen_id"]
+        known = self.timetable.index.get_indexer(named.dictionary.to_pylist())
+        if (known < 0).any():
+            raise DataError(
+                f"{self.file.path}: specimen_id {some(named.dictionary.filter(known < 0))} is in "
+                "no specimen table. Load the subject and specimen files of the same release too."
+            )
+        rows = known[named.indices.to_numpy()]
+        batch = batch.set_column(
+            batch.schema.get_field_index("specimen_id"), "specimen_id", self.ids.take(rows)
+        )
+        features, places = self.keys.of(self.key_column(batch)), self.place[rows]
+        groups = np.unique(self.group[known])
+        for group in groups:
+            mine = np.flatnonzero(self.group[rows] == group) if len(groups) > 1 else slice(None)
+            if not len(features[mine]):
+                continue
+            if group not in self.writers:
+                size = int(np.sum(self.group == group))
+                self.writers[group] = PartWriter(self.root, batch.schema, size)
+                files.enter_context(closing(self.writers[group].file))
+            taken = batch[mine] if isinstance(mine, slice) else batch.take(mine)
+            self.writers[group].add(taken, features[mine], places[mine])
+
+    def key_column(self, batch: pa.RecordBatch) -> pa.DictionaryArray:
+        columns = [batch[name] for name in self.assay.key[1:]]
+        if len(columns) == 1:
+            return columns[0]
+        words = [column.cast(pa.string()).fill_null("") for column in columns]
+        return pc.binary_join_element_wise(*words, SEPARATOR).dictionary_encode()
+
+    def finish(self, group: int, writer: PartWriter) -> Part:
+        if writer.has_repeats:
+            raise self.repeated_key(writer.path)
+        members = self.timetable[self.group == group]
+        used = np.unpackbits(np.bitwise_or.reduce(writer.seen), bitorder="little")[: len(members)]
+        part = Part(
+            self.assay.name,
+            members["cohort"].iloc[0],
+            bool(members["post"].iloc[0]),
+            writer.id,
+            writer.rows,
+            self.file.source,
+            tuple(members.index[used > 0]),
+        )
+        keys = pa.array(list(self.keys)).take(np.flatnonzero(writer.seen.any(axis=1)))
+        words = pc.split_pattern(keys, SEPARATOR)
+        columns = {name: pc.list_element(words, i) for i, name in enumerate(self.assay.feature)}
+        features = pa.table({"feature": self.assay.name_features(*columns.values()), **columns})
+        pq.write_table(features, part.features_path(self.root), use_dictionary=False)
+        sort_if_scattered(writer.path, self.assay)
+        return part
+
+    def repeated_key(self, path: Path) -> DataError:
+        key = ", ".join(map(views.quoted, self.assay.key))
+        with views.connect(spill=path.parent) as database:
+            query = f"SELECT {key} FROM {views.files([path])} GROUP BY ALL HAVING count(*) > 1"
+            (first,) = database.sql(f"{query} ORDER BY ALL LIMIT 1").fetchall()
+        named = ", ".join(f"{n} {str(v)!r}" for n, v in zip(self.assay.key, first, strict=True))
+        return DataError(
+            f"{self.file.path}: more than one row has {named}. Keep one row for each specimen "
+            "and feature."
+        )
+
+
+def sort_if_scattered(path: Path, assay: Assay) -> None:
+    """Order a large part by feature, so that reading one feature skips most of its row groups."""
+    layout = pq.read_metadata(path)
+    if layout.num_rows < 4 * BATCH_ROWS:
+        return
+    column = layout.schema.names.index(assay.feature[0])
+    spans = [layout.row_group(i).column(column).statistics for i in range(layout.num_row_groups)]
+    if all(span.has_min_max for span in spans):
+        overlap = max(sum(a.min <= b.min <= a.max for a in spans) for b in spans)
+        if overlap <= 3:
+            return
+    ordered = path.with_suffix(".sorted")
+    with views.connect(spill=path.parent) as database:
+        order = ", ".join(map(views.quoted, (*assay.feature, "specimen_id")))
+        query = f"FROM {views.files([path])} ORDER BY {order}"
+        database.execute(f"COPY ({query}) TO {views.literal(ordered)} (FORMAT parquet)")
+    ordered.replace(path)

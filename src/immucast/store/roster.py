@@ -1,0 +1,127 @@
+"""Reading the small tables: subjects, specimens and lookups."""
+
+import re
+from pathlib import Path
+
+import pandas as pd
+
+from immucast.errors import DataError, counted, some
+from immucast.io.tables import to_numbers
+from immucast.store.bulk import BulkFile, read_text
+from immucast.store.layout import (
+    ACTUAL_DAY,
+    GENE_ID,
+    LOOKUPS,
+    PLANNED_DAY,
+    cohort_name,
+    unversioned,
+)
+
+DATES = ("year_of_birth", "date_of_boost")
+DATE_FORMATS = ("%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y", "%d-%b-%Y", "%d %b %Y")
+SUBJECT = ("subject_id", "infancy_vac", "biological_sex", "ethnicity", "race", *DATES, "dataset")
+SPECIMEN = ("specimen_id", "subject_id", ACTUAL_DAY, PLANNED_DAY, "specimen_type", "visit")
+GENE_FACTS = ("ensembl_gene_id", "gene_symbol", "chromosome", "in_authors_gene_list")
+
+
+def read_subjects(file: BulkFile) -> pd.DataFrame:
+    table = read_text(file.path, (*SUBJECT, "age"), ("subject_id",))
+    check_key(table, "subject_id", file.path)
+    table = table.reindex(columns=table.columns.union(["dataset"], sort=False))
+    table["dataset"] = table["dataset"].astype("str")
+    if file.cohort:
+        table["dataset"] = table["dataset"].fillna(file.cohort)
+    for line, name in table["dataset"].drop_duplicates().items():
+        if pd.isna(name) or not re.fullmatch(r"\w[\w .+-]*", cohort_name(name)):
+            raise DataError(
+                f"{file.path}, line {line}: the subject needs a cohort whose name has only letters, "
+                "digits and _ . + -. Give it in a column `dataset`, or name the file "
+                "<cohort>_subject.tsv."
+            )
+    for name in set(DATES) & set(table):
+        table[name] = to_dates(table[name], file.path)
+    if "age" in table:
+        table["age"] = to_numbers(table, "age", file.path)
+    return table
+
+
+def read_specimens(file: BulkFile) -> pd.DataFrame:
+    table = read_text(file.path, SPECIMEN, ("specimen_id", "subject_id", PLANNED_DAY))
+    check_key(table, "specimen_id", file.path)
+    for name in (PLANNED_DAY, ACTUAL_DAY):
+        if name not in table:
+            table[name] = pd.Series(dtype="Int64")
+            continue
+        days = pd.Series(to_numbers(table, name, file.path), table.index)
+        if len(odd := days[(days % 1 > 0) | (days.abs() > 1e6)]):
+            raise DataError(
+                f"{file.path}, line {odd.index[0]}: {name} is {odd.iloc[0]:g}. Give whole days."
+            )
+        table[name] = days.astype("Int64")
+    return table
+
+
+def read_lookup(file: BulkFile) -> pd.DataFrame:
+    key = LOOKUPS[file.table]
+    table = read_text(file.path, (key, *GENE_FACTS), (key,)).drop_duplicates()
+    check_key(table, key, file.path)
+    return table
+
+
+def with_gene_list(genes: pd.DataFrame, bed: Path) -> pd.DataFrame:
+    """Add to a gene table the list that the authors filter on, and its genes' chromosomes."""
+    try:
+        listed = pd.read_csv(bed, sep="\t", header=None, usecols=[0, 4], dtype=str).dropna()
+    except ValueError as error:
+        raise DataError(f"{bed}: expected chromosomes in column 1 and gene ids in 5.") from error
+    chromosomes = dict(zip(listed[4].map(unversioned), listed[0], strict=True))
+    found = genes[GENE_ID].map(unversioned).map(chromosomes)
+    return genes.assign(chromosome=found, in_authors_gene_list=found.notna().astype(str))
+
+
+def check_key(table: pd.DataFrame, key: str, path: Path) -> None:
+    repeated = table[key][table[key].duplicated(keep=False)]
+    if len(repeated):
+        lines = repeated.index[repeated == repeated.iloc[0]]
+        raise DataError(
+            f"{path}, lines {lines[0]} and {lines[1]}: {key} {repeated.iloc[0]!r} occurs twice "
+            f"({counted(repeated.nunique(), 'repeated id')} in all). Keep one row for each."
+        )
+
+
+def to_dates(texts: pd.Series, path: Path) -> pd.Series:
+    """Parse a column of dates, if only one reading fits all of them. A year is its 1 January."""
+    given = texts.notna()
+    readings = [pd.to_datetime(texts, format="ISO8601", errors="coerce", utc=True)]
+    if (unread := given & readings[0].isna()).any():
+        tried = (pd.to_datetime(texts, format=f, errors="coerce", utc=True) for f in DATE_FORMATS)
+        readings = [dates for dates in tried if dates[given].notna().all()]
+        if not readings or not all(dates.equals(readings[0]) for dates in readings):
+            cause = "could have the day or the month first" if readings else "is not a date"
+            raise DataError(
+                f"{path}, line {texts.index[unread][0]}: {texts.name} {some(texts[unread], 1)} "
+                f"{cause}. Write dates as 2021-11-29."
+            )
+    return readings[0].dt.tz_localize(None)
+
+
+def typed_ids(ids: pd.Series) -> pd.Series:
+    """Make ids integers, as the API has them, where that loses nothing: `007` stays text."""
+    whole = ids.dropna().str.fullmatch(r"0|[1-9][0-9]{0,14}").all()
+    return ids.astype("Int64") if whole else ids
+
+
+def timetable(subjects: pd.DataFrame, specimens: pd.DataFrame) -> pd.DataFrame:
+    """Say of each specimen whose it is, and whether it was taken after vaccination."""
+    cohorts = subjects.set_index("subject_id")["dataset"].map(cohort_name)
+    table = specimens.set_index("specimen_id")
+    return pd.DataFrame(
+        {
+            "subject_id": table["subject_id"],
+            "visit": table.get("visit", table[PLANNED_DAY]).astype("str").fillna(""),
+            "planned_day": table[PLANNED_DAY].astype(int),
+            "cohort": table["subject_id"].map(cohorts),
+            # A baseline sample that was in fact drawn after the boost shows the response too.
+            "post": ((table[PLANNED_DAY] > 0) | (table[ACTUAL_DAY].fillna(0) > 0)).astype(bool),
+        }
+    )

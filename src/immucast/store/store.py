@@ -1,0 +1,307 @@
+"""Reading a store: DuckDB views over the Parquet files that its manifest lists."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import replace
+from functools import wraps
+from pathlib import Path
+from threading import RLock
+from typing import Any, Self, TypeVar, cast
+
+import duckdb
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from immucast.errors import DataError, some
+from immucast.store import views
+from immucast.store.layout import (
+    ACTUAL_DAY,
+    ANTIBODIES,
+    GENE_ID,
+    KEYS,
+    LOOKUPS,
+    PLANNED_DAY,
+    VERSION,
+    Assay,
+    cohort_name,
+    table_name,
+    unversioned,
+)
+from immucast.store.manifest import Manifest, Part
+from immucast.store.views import quoted
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def remembered(method: Method) -> Method:
+    """Compute a result once per store. Callers get a copy-on-write copy of a table."""
+
+    @wraps(method)
+    def call(store: "Store", *arguments: Hashable) -> Any:
+        key = (method.__name__, *arguments)
+        if key not in store._results:
+            with store._lock:
+                if key not in store._results:
+                    store._results[key] = method(store, *arguments)
+        result = store._results[key]
+        return result.copy(deep=False) if isinstance(result, pd.DataFrame) else result
+
+    return cast(Method, call)
+
+
+class Store:
+    """A study as it was when opened; a later load does not change it. Threads may share one.
+
+    In what the methods return, subject and specimen ids are text and days are planned days.
+    """
+
+    def __init__(self, root: Path, manifest: Manifest) -> None:
+        self.root = root
+        self.manifest = manifest
+        self._lock = RLock()
+        self._results: dict[Hashable, Any] = {}
+        present = {part.table for part in manifest.parts}
+        self.assays = {name: assay for name, assay in manifest.assays.items() if name in present}
+        self.cohorts = tuple(sorted({part.cohort for part in self.parts("subject")}))
+
+    @classmethod
+    def open(cls, path: str | Path) -> Self:
+        root = Path(path)
+        manifest = Manifest.read(root)
+        if lost := [part for part in manifest.parts if not part.path(root).is_file()]:
+            raise DataError(
+                f"{lost[0].path(root)} is missing. Load the bulk files into a new store."
+            )
+        return cls(root.resolve(), manifest)
+
+    def withhold(self, cohorts: Iterable[str]) -> Self:
+        """Return the study without these cohorts' post-vaccination specimens and values.
+
+        The result knows nothing of the files that hold them, nor their sources' checksums.
+        """
+        hidden = {self.cohort(name) for name in cohorts}
+        parts = tuple(
+            replace(part, source=replace(part.source, sha256="", loaded=""))
+            if part.cohort in hidden
+            else part
+            for part in self.manifest.parts
+            if not (part.cohort in hidden and part.post_vaccination)
+        )
+        return type(self)(self.root, replace(self.manifest, parts=parts))
+
+    def cohort(self, name: str) -> str:
+        """Return a cohort's name in the store; `2020LD` is `2020`."""
+        if (cohort := cohort_name(str(name))) not in self.cohorts:
+            raise DataError(f"The store has no cohort {name!r}. It has {some(self.cohorts, 20)}.")
+        return cohort
+
+    def assay(self, name: str) -> Assay:
+        """Return an assay by its present, former or short name."""
+        if (assay := self.assays.get(table_name(name))) is None:
+            raise DataError(f"The store has no assay {name!r}. It has {some(self.assays, 20)}.")
+        return assay
+
+    def parts(self, table: str, cohorts: Iterable[str] | None = None) -> list[Part]:
+        wanted = None if cohorts is None else {self.cohort(name) for name in cohorts}
+        return [
+            part
+            for part in self.manifest.parts
+            if part.table == table and (wanted is None or part.cohort in wanted)
+        ]
+
+    @property
+    def tables(self) -> list[str]:
+        """All tables, each after those that it refers to."""
+        columns = {column for assay in self.assays.values() for column in assay.feature}
+        lookups = [name for name, key in LOOKUPS.items() if key in columns or self.parts(name)]
+        return ["subject", "specimen", *lookups, *self.assays]
+
+    def key(self, table: str) -> tuple[str, ...]:
+        return (KEYS[table],) if table in KEYS else self.assay(table).key
+
+    @remembered
+    def _database(self) -> duckdb.DuckDBPyConnection:
+        return views.connect()
+
+    @remembered
+    def _define(self, table: str) -> None:
+        self._database().execute(views.definition(table, self.root, self.manifest))
+
+    def cursor(self, *tables: str) -> duckdb.DuckDBPyConnection:
+        """Return a connection for one thread, on which `tables` (by default all) can be queried."""
+        for table in tables or self.tables:
+            self._define(table)
+        return self._database().cursor()
+
+    @remembered
+    def columns(self, table: str) -> dict[str, str]:
+        """A table's columns, with their DuckDB types."""
+        with self.cursor(table) as cursor:
+            return {row[0]: row[1] for row in cursor.sql(f"DESCRIBE {quoted(table)}").fetchall()}
+
+    def stream(self, table: str, cohorts: Iterable[str] | None = None) -> pa.RecordBatchReader:
+        """Return a raw table in batches, in little memory whatever its size."""
+        rows = quoted(table)
+        if cohorts is not None and table not in LOOKUPS:
+            rows = views.rows(self.parts(table, cohorts), self.root) or f"{rows} LIMIT 0"
+        return self.cursor(table).sql(f"FROM {rows}").to_arrow_reader(100_000)
+
+    def _frame(self, table: str) -> pd.DataFrame:
+        with self.cursor(table) as cursor:
+            return cursor.execute(f"FROM {quoted(table)} ORDER BY 1").df()
+
+    @remembered
+    def subjects(self) -> pd.DataFrame:
+        """The subject table by `subject_id`, with `cohort` and `age` in years at the boost."""
+        table = self._frame("subject").astype({"subject_id": str}).set_index("subject_id")
+        table["cohort"] = table["dataset"].map(cohort_name)
+        if {"date_of_boost", "year_of_birth"} <= set(table):
+            table["age"] = (table["date_of_boost"] - table["year_of_birth"]).dt.days / 365.25
+        else:
+            table["age"] = pd.to_numeric(table.get("age", np.nan), errors="coerce")
+        return table
+
+    @remembered
+    def specimens(self) -> pd.DataFrame:
+        """`subject_id`, `cohort`, `planned_day` and `actual_day` by `specimen_id`."""
+        table = self._frame("specimen").astype({"specimen_id": str, "subject_id": str})
+        table = table.set_index("specimen_id")
+        return pd.DataFrame(
+            {
+                "subject_id": table["subject_id"],
+                "cohort": table["subject_id"].map(self.subjects()["cohort"]),
+                "planned_day": table[PLANNED_DAY],
+                "actual_day": table[ACTUAL_DAY].astype(float),
+            }
+        )
+
+    def visits(self, assay: str, cohorts: Iterable[str] | None = None) -> pd.DataFrame:
+        """The rows of `specimens()` on which an assay was run."""
+        parts = self.parts(self.assay(assay).name, cohorts)
+        specimens = self.specimens()
+        return specimens[specimens.index.isin([name for p in parts for name in p.specimens])]
+
+    @remembered
+    def coverage(self) -> pd.DataFrame:
+        """A row for each assay and specimen, with the columns of `specimens()`."""
+        visits = [self.visits(name).assign(assay=name) for name in self.assays]
+        return pd.concat(visits or [self.specimens().assign(assay="")[:0]]).reset_index()
+
+    @remembered
+    def units(self, assay: str, cohort: str) -> tuple[str, ...]:
+        """The units that a cohort's pre-vaccination rows state, if any."""
+        name = self.assay(assay).name
+        parts = [part for part in self.parts(name, [cohort]) if not part.post_vaccination]
+        if not parts or "unit" not in pq.read_schema(parts[0].path(self.root)).names:
+            return ()
+        units = pq.read_table(parts[0].path(self.root), columns=["unit"])["unit"]
+        return tuple(sorted(unit for unit in units.unique().to_pylist() if unit))
+
+    def sources(self) -> pd.DataFrame:
+        """Where each table's rows came from."""
+        names = ["table", "cohort", "file", "sha256", "loaded"]
+        rows = [
+            (p.table, p.cohort, p.source.file, p.source.sha256, p.source.loaded, p.rows)
+            for p in self.manifest.parts
+        ]
+        return pd.DataFrame(rows, columns=[*names, "rows"]).groupby(names, as_index=False).sum()
+
+    @remembered
+    def genes(self) -> pd.DataFrame:
+        """`gene_symbol`, `chromosome` and `in_authors_gene_list` by unversioned Ensembl id."""
+        table = self._frame("gene") if "gene" in self.tables else pd.DataFrame({GENE_ID: []})
+        table.index = pd.Index(table[GENE_ID].astype(str).str.replace(VERSION, r"\1", regex=True))
+        table = table.reindex(columns=["gene_symbol", "chromosome", "in_authors_gene_list"])
+        table = table.astype("str").sort_values("gene_symbol", kind="stable")
+        table["in_authors_gene_list"] = table["in_authors_gene_list"].str.lower() == "true"
+        return table[~table.index.duplicated()].sort_index().rename_axis("gene")
+
+    @remembered
+    def _spellings(self, name: str) -> pd.DataFrame:
+        """The key columns of an assay's rows, by the `feature` that they stand for."""
+        with self._database().cursor() as cursor:
+            query = views.features(self.parts(name), self.root)
+            return cursor.execute(f"{query} ORDER BY ALL").df().set_index("feature")
+
+    @remembered
+    def features(self, assay: str) -> pd.DataFrame:
+        """An assay's features, with a `label` such as a gene's or a protein's symbol."""
+        found = self.assay(assay)
+        table = self._spellings(found.name)
+        table = table[~table.index.duplicated()]
+        words = [table[column] for column in found.feature]
+        if found.feature == (GENE_ID,):
+            words = [self.genes()["gene_symbol"].reindex(table.index)]
+        elif "protein_id" in found.feature:
+            symbols = self._frame("protein").set_index("protein_id")["gene_symbol"]
+            proteins = table["protein_id"].map(symbols).fillna(table["protein_id"])
+            words[found.feature.index("protein_id")] = proteins
+        label = words[0].str.cat(words[1:], sep=" ") if words[1:] else words[0]
+        return table.assign(label=label.fillna(table.index.to_series()))
+
+    def find(self, assay: str, name: str) -> str | None:
+        """Return the feature that an id, a symbol or a spelling such as `IgG-PT` stands for."""
+        found = self.assay(assay)
+        known = self._spellings(found.name).index
+        spelled = name.replace("-", "_", 1) if found.name == ANTIBODIES else unversioned(name)
+        for candidate in (name, spelled):
+            if candidate in known:
+                return candidate
+        labels = self.features(found.name)["label"]
+        matches = labels.index[labels.str.lower() == name.lower()]
+        if len(matches) > 1:
+            raise DataError(f"{name!r} could be {some(matches)} in {found.name}. Name one of them.")
+        return matches[0] if len(matches) else None
+
+    def _measure(
+        self, assay: Assay, visits: pd.DataFrame, features: pd.Index | None, column: str | None
+    ) -> pd.DataFrame:
+        """Return specimens × features; all that were measured, where `features` is None."""
+        column = column or assay.values[0]
+        if column not in assay.numbers:
+            raise DataError(f"{assay.name} has no column {column!r}. Use {some(assay.numbers)}.")
+        spellings = self._spellings(assay.name)
+        if features is not None:
+            spellings = spellings.loc[[name for name in features if name in spellings.index]]
+        names = spellings.index.unique() if features is None else features
+        wanted = set(visits.index)
+        parts = [part for part in self.parts(assay.name) if not wanted.isdisjoint(part.specimens)]
+        values = np.full((len(visits), len(names)), np.nan)
+        if parts and len(spellings):
+            keys = spellings.assign(_column=names.get_indexer(spellings.index))
+            with self._database().cursor() as cursor:
+                views.fill(values, cursor, assay, parts, self.root, visits.index, keys, column)
+        table = pd.DataFrame(values, index=visits.index, columns=names, copy=False)
+        return table.loc[:, ~np.isnan(values).all(axis=0)] if features is None else table
+
+    def matrix(
+        self,
+        assay: str,
+        day: int = 0,
+        cohorts: Iterable[str] | None = None,
+        features: Sequence[str] | None = None,
+        column: str | None = None,
+    ) -> pd.DataFrame:
+        """Return subjects × features on a planned day, for subjects who had the assay that day.
+
+        `features` are taken in their order; one that was not measured is all NaN. `column` is by
+        default the assay's first value. A subject's specimens of the same day are averaged.
+        """
+        visits = self.visits(assay, cohorts)
+        visits = visits[visits["planned_day"] == day]
+        names = None if features is None else pd.Index(features, name="feature").unique()
+        table = self._measure(self.assay(assay), visits, names, column)
+        table.index = pd.Index(visits["subject_id"])
+        if table.index.has_duplicates:
+            table = table.groupby(level=0).mean()
+        order = self.subjects().index
+        return table.loc[order[order.isin(table.index)]]
+
+    def time_course(self, assay: str, feature: str, column: str | None = None) -> pd.DataFrame:
+        """Return one feature's `value` in every specimen, with the columns of `specimens()`."""
+        if (name := self.find(assay, feature)) is None:
+            raise DataError(f"{self.assay(assay).name} has no feature {feature!r}.")
+        visits = self.visits(assay)
+        values = self._measure(self.assay(assay), visits, pd.Index([name]), column)
+        return visits.assign(value=values[name]).dropna(subset="value").reset_index()

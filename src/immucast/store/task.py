@@ -1,0 +1,66 @@
+"""A task: one readout on one day, as a level or as a fold change over day 0."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from immucast.store.store import Store
+
+Kind = Literal["level", "fold_change"]
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    """What is to be predicted. With `over`, the readout is `feature` divided by that feature.
+
+    `column` is the task's header in a submission. A `bonus` task counts towards no total.
+    """
+
+    name: str
+    assay: str
+    feature: str
+    day: int
+    kind: Kind = "level"
+    over: str | None = None
+    column: str = ""
+    bonus: bool = False
+
+    @property
+    def header(self) -> str:
+        return self.column or self.name
+
+    def readout(
+        self, store: Store, day: int, cohorts: Iterable[str], column: str | None = None
+    ) -> pd.Series:
+        """Return the readout on any planned day, for the subjects who have it; maybe none."""
+        names = [self.feature, *([self.over] if self.over else [])]
+        found = [store.find(self.assay, name) for name in names if self.assay in store.assays]
+        if not found or None in found:
+            return pd.Series(index=pd.Index([], dtype=str, name="subject_id"), dtype=float)
+        table = store.matrix(self.assay, day, cohorts, [str(name) for name in found], column)
+        values = table[found[0]] / table[found[1]] if self.over else table[found[0]]
+        return values[np.isfinite(values)].rename(self.name)
+
+    def outcome(self, store: Store, cohorts: Iterable[str], column: str | None = None) -> pd.Series:
+        """Return the true values. A subject whose day-0 value is 0 has no fold change."""
+        cohorts = list(cohorts)
+        values = self.readout(store, self.day, cohorts, column)
+        if self.kind == "level":
+            return values
+        before = self.readout(store, 0, cohorts, column).reindex(values.index)
+        changes = values / before
+        for cohort in log_scaled(store, self.assay, cohorts):
+            members = store.subjects()["cohort"].reindex(values.index) == cohort
+            changes = changes.mask(members, 2 ** (values - before))
+        return changes[np.isfinite(changes)]
+
+
+def log_scaled(store: Store, assay: str, cohorts: Iterable[str]) -> list[str]:
+    """Return the cohorts whose values are Olink's NPX, which is on a log2 scale."""
+    if assay not in store.assays:
+        return []
+    units = {cohort: " ".join(store.units(assay, cohort)).lower() for cohort in cohorts}
+    return [c for c, unit in units.items() if "npx" in unit or "normalized protein" in unit]

@@ -1,0 +1,113 @@
+"""The SQL behind a store. It names only the files of the parts that it is given."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import duckdb
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from immucast.arrays import Floats
+from immucast.store.layout import LOOKUPS, Assay
+from immucast.store.manifest import Manifest, Part
+
+PROTEIN_SYMBOLS = Path(__file__).with_name("proteins.tsv")
+FEW_FEATURES = 200
+
+
+def quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def literal(text: object) -> str:
+    return "'" + str(text).replace("'", "''") + "'"
+
+
+def connect(spill: Path | None = None) -> duckdb.DuckDBPyConnection:
+    """Open a database in memory. Given a folder to `spill` into, it stays small."""
+    database = duckdb.connect(
+        config={"autoinstall_known_extensions": False, "temp_directory": str(spill or "")}
+    )
+    if spill:
+        database.execute("SET memory_limit = '400MB'; SET threads = 2")
+    database.execute("SET enable_progress_bar = false")
+    database.execute("SET GLOBAL parquet_metadata_cache = true")
+    database.execute("SET GLOBAL enable_external_file_cache = false")
+    return database
+
+
+def files(paths: Iterable[Path]) -> str:
+    # DuckDB expands patterns in a path; brackets make their characters plain.
+    plain = str.maketrans({character: f"[{character}]" for character in "*?["})
+    listed = ", ".join(literal(str(path).translate(plain)) for path in paths)
+    return f"read_parquet([{listed}], union_by_name = true, hive_partitioning = false)"
+
+
+def rows(parts: Sequence[Part], root: Path) -> str:
+    return files(part.path(root) for part in parts) if parts else ""
+
+
+def features(parts: Sequence[Part], root: Path) -> str:
+    return f"SELECT DISTINCT * FROM {files(part.features_path(root) for part in parts)}"
+
+
+def definition(table: str, root: Path, manifest: Manifest) -> str:
+    """Return the statement that defines a table. Small ones are held in memory."""
+    stored = rows([part for part in manifest.parts if part.table == table], root)
+    if table in manifest.assays:
+        return f"CREATE VIEW {quoted(table)} AS FROM {stored}"
+    if table not in LOOKUPS:
+        return f"CREATE TABLE {quoted(table)} AS FROM {stored} ORDER BY 1"
+    # A lookup table also lists whatever the assays refer to, so that every reference holds.
+    key = LOOKUPS[table]
+    users = [name for name, assay in manifest.assays.items() if key in assay.feature]
+    used = [part.features_path(root) for part in manifest.parts if part.table in users]
+    query = f"SELECT DISTINCT {key} FROM {files(used)}" if used else f"FROM {stored}"
+    if used and stored:
+        query = f"FROM ({query}) FULL JOIN {stored} USING ({key})"
+    own = [part for part in manifest.parts if part.table == table]
+    if table == "protein" and not (
+        own and "gene_symbol" in pq.read_schema(own[0].path(root)).names
+    ):
+        symbols = pd.read_csv(PROTEIN_SYMBOLS, sep="\t").itertuples(index=False)
+        pairs = ", ".join(f"({literal(protein)}, {literal(gene)})" for protein, gene in symbols)
+        query = f"FROM ({query}) LEFT JOIN (VALUES {pairs}) known({key}, gene_symbol) USING ({key})"
+    return f"CREATE TABLE {table} AS {query} ORDER BY 1"
+
+
+def fill(
+    values: Floats,
+    cursor: duckdb.DuckDBPyConnection,
+    assay: Assay,
+    parts: Sequence[Part],
+    root: Path,
+    specimens: pd.Index,
+    keys: pd.DataFrame,
+    column: str,
+) -> None:
+    """Write a column of an assay into `values`, whose rows are `specimens`.
+
+    `keys` holds the assay's feature columns and, as `_column`, each one's place in `values`.
+    """
+    cursor.register("_keys", pa.Table.from_pandas(keys, preserve_index=False))
+    cursor.register("_rows", pa.table({"specimen_id": specimens, "_row": range(len(specimens))}))
+    first = assay.feature[0]
+    # Spelled out, a few features let DuckDB skip nearly all of a file.
+    wanted = "true"
+    if len(keys) <= FEW_FEATURES:
+        wanted = f"{quoted(first)} IN ({', '.join(map(literal, keys[first].unique()))})"
+    value = f"{quoted(column)} AS _value"
+    grouping = ""
+    if assay.repeats:  # Of a feature given in two units, take the same one in every specimen.
+        value = f"first({quoted(column)} ORDER BY {', '.join(map(quoted, assay.repeats))})"
+        grouping = "GROUP BY ALL"
+    query = f"""
+        SELECT _row, _column, {value}
+        FROM (FROM {rows(parts, root)} WHERE {wanted}) measured
+        JOIN _rows ON CAST(measured.specimen_id AS VARCHAR) = _rows.specimen_id
+        JOIN _keys USING ({", ".join(map(quoted, assay.feature))}) {grouping}
+    """
+    for batch in cursor.sql(query).to_arrow_reader(500_000):
+        row, place, measured = (array.to_numpy(zero_copy_only=False) for array in batch.columns)
+        values[row, place] = measured

@@ -1,0 +1,48 @@
+"""The one form that every source of `immucast features` is brought into."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+GatePath = tuple[str, ...]
+
+ALL_CELLS = "all cells"
+COLUMNS = ["tube", "population", "marker", "statistic", "value"]
+INTENSITIES = ("median", "mean", "geometric mean", "value")
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Statistics:
+    """Numbers about tubes; a tube is one sample under one stimulation.
+
+    `values` has the `COLUMNS`, and a long table's line numbers in `line`. A statistic is one of
+    the `INTENSITIES`, `count`, or a name that starts with `frequency`; `population` and `marker`
+    are "" where they do not apply.
+    `tubes` is indexed by tube and holds the text that the source gives about each.
+    `parents` maps a population to the nearest one here that contains it.
+    `cofactor` suits the source's instrument: 0 for values on a log scale, None if unknown.
+    """
+
+    values: pd.DataFrame
+    tubes: pd.DataFrame
+    parents: dict[str, str] = field(default_factory=dict)
+    cofactor: float | None = None
+    notes: tuple[str, ...] = ()
+
+
+def name_populations(paths: Iterable[GatePath]) -> tuple[dict[GatePath, str], dict[str, str]]:
+    """Name each gate by the shortest end of its path that is unique, and find its parent."""
+    unique = list(dict.fromkeys(paths))
+    endings = Counter(path[start:] for path in unique for start in range(len(path)))
+    names = {}
+    for path in unique:
+        shortest_first = (path[start:] for start in reversed(range(len(path))))
+        names[path] = "/".join(next((end for end in shortest_first if endings[end] == 1), path))
+    parents = {}
+    for path, name in names.items():
+        nearest_first = (path[:stop] for stop in range(len(path) - 1, 0, -1))
+        if parent := next((above for above in nearest_first if above in names), None):
+            parents[name] = names[parent]
+    return names, parents

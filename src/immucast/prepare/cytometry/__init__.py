@@ -1,0 +1,1 @@
+"""From cells and population statistics to the cell type × stimulation × marker table."""

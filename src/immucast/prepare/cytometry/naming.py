@@ -1,0 +1,104 @@
+"""Name clusters from a table of cell types and the markers that define them."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+
+from immucast.arrays import Floats
+from immucast.errors import DataError
+from immucast.io.cytometry.columns import plain, require_filled
+from immucast.io.cytometry.statistics import ALL_CELLS
+from immucast.io.tables import find_column, read_table, require_column
+
+BLOOD = Path(__file__).with_name("blood_cell_types.csv")
+UNASSIGNED = "unassigned"
+NOISE = 1.0  # On the arcsinh scale; a cofactor is chosen so that background lies below it.
+GREEK = str.maketrans("αβγδε", "abgde")
+
+
+@dataclass(frozen=True, slots=True)
+class Definition:
+    """One way to recognise a cell type among its parent's cells.
+
+    Each term lists markers that stand in for each other, and whether any of them is expressed.
+    """
+
+    cell_type: str
+    parent: str
+    terms: tuple[tuple[frozenset[str], bool], ...]
+
+    def holds(self, expressed: set[str], measured: set[str]) -> bool:
+        """A marker that was not measured counts as absent, but some term must be measured."""
+        return any(markers & measured for markers, _ in self.terms) and all(
+            bool(markers & expressed) == wanted for markers, wanted in self.terms
+        )
+
+
+def read_definitions(path: Path) -> list[Definition]:
+    table = read_table(path)
+    name, markers = (require_column(table, column, path) for column in ("cell_type", "markers"))
+    parent = find_column(table, "parent")
+    for column in (name, markers):
+        require_filled(table, column, path)
+    definitions = []
+    parents: dict[str, str] = {}
+    for line, row in table.fillna("").iterrows():
+        above = (parent and row[parent]) or ALL_CELLS
+        if above != ALL_CELLS and above not in parents:
+            raise DataError(f"{path}, line {line}: define the parent {above!r} on an earlier line.")
+        if row[name] in (ALL_CELLS, UNASSIGNED) or parents.setdefault(row[name], above) != above:
+            raise DataError(f"{path}, line {line}: the name {row[name]!r} is taken. Use another.")
+        words = row[markers].replace(",", " ").replace("−", "-").split()
+        if not words or not all(re.fullmatch(r"[^+]*\w[+-]", word) for word in words):
+            raise DataError(
+                f"{path}, line {line}: write {row[markers]!r} as markers with their signs and "
+                "spaces between them, as in `CD3+ CD19/CD20-`."
+            )
+        terms = ((frozenset(map(key, word[:-1].split("/"))), word[-1] == "+") for word in words)
+        definitions.append(Definition(row[name], above, tuple(terms)))
+    return definitions
+
+
+def key(marker: str) -> str:
+    return plain(marker.casefold().translate(GREEK))
+
+
+def table_keys(markers: Sequence[str], definitions: Collection[Definition]) -> dict[str, str]:
+    """Return the table's key for each marker that it has, also in a label like `CD3 FITC`."""
+    known = {marker for d in definitions for term, _ in d.terms for marker in term}
+    found = {}
+    for marker in markers:
+        words = re.split(r"[\s_()-]+", marker)
+        spellings = map(key, [marker, *map("".join, pairwise(words)), *words])
+        if match := next((spelling for spelling in spellings if spelling in known), None):
+            found[marker] = match
+    return found
+
+
+def threshold(medians: Floats) -> float:
+    """Split one marker's cluster medians into low and high, with least variance within each.
+
+    This is Otsu's rule. On clusters, unlike on cells, a rare bright population has weight.
+    """
+    ordered = np.sort(np.maximum(medians, 0))
+    if len(ordered) < 2:
+        return NOISE
+    n_low = np.arange(1, len(ordered))
+    low = np.cumsum(ordered)[:-1] / n_low
+    high = (ordered.sum() - low * n_low) / n_low[::-1]
+    split = np.argmax(n_low * n_low[::-1] * (high - low) ** 2)
+    return max(NOISE, float(low[split] + high[split]) / 2)
+
+
+def name_cluster(expressed: set[str], measured: set[str], definitions: list[Definition]) -> str:
+    """Go down the hierarchy, at each step by the first definition that holds."""
+    name = ALL_CELLS
+    while child := next(
+        (d for d in definitions if d.parent == name and d.holds(expressed, measured)), None
+    ):
+        name = child.cell_type
+    return UNASSIGNED if name == ALL_CELLS else name

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from immucast.report.numbers import number
 from immucast.report.style import HALF, Chart
 
 
@@ -52,7 +53,7 @@ class Section:
 
 @dataclass(frozen=True, slots=True)
 class Page:
-    """`answers` maps each question to its answer in plain words. All text is escaped."""
+    """`answers` maps each question to a verdict, then any lines of detail. Text is escaped."""
 
     title: str
     subtitle: str = ""
@@ -61,22 +62,15 @@ class Page:
     sections: Sequence[Section] = ()
 
 
-def number(value: float) -> str:
-    """Write three significant digits, or all that stand before the point."""
-    if math.isnan(value):
-        return "–"
-    if 1000 <= abs(value) < 1e9 or (value and abs(float(f"{value:.3g}")) in range(100, 1001)):
-        return f"{value:,.0f}".replace("-", "−")
-    return f"{value:#.3g}".replace("-", "−") if value else "0"
-
-
 def cell(content: object) -> Cell:
     if isinstance(content, Cell):
         return content
+    if isinstance(content, bool):
+        return Cell("yes" if content else "no")
     if isinstance(content, Integral):
         return Cell(f"{int(content):,}", int(content))
     if isinstance(content, Real):
-        return Cell(number(float(content)), float(content))
+        return Cell("–" if math.isnan(content) else number(float(content)), float(content))
     return Cell("" if content is None else str(content))
 
 

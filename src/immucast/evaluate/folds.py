@@ -1,0 +1,150 @@
+"""The one fold maker. Every split keeps a subject whole and spreads each class evenly."""
+
+import numpy as np
+
+from immucast.arrays import Ints, Texts
+from immucast.errors import DataError, counted
+from immucast.study import Outcome, Study
+
+USUAL_FOLDS = 10
+FEWEST_PER_CLASS = 3  # One to test on, one to tune on and one to train on.
+FEWEST_SUBJECTS = 4
+# Below this range the other folds leave too few rows to tune on; above it they are too many.
+REUSABLE_FOLDS = range(5, 21)
+
+
+def strata(outcome: Outcome) -> tuple[Ints, tuple[str, ...]]:
+    """Return each sample's stratum, and the names of those that no training set may lack.
+
+    The named strata come first.
+    """
+    if outcome.classes:
+        return outcome.values.astype(np.int64), tuple(f"class {c!r}" for c in outcome.classes)
+    if outcome.event is not None:
+        return (outcome.event == 0).astype(np.int64), ("the event",)
+    return np.zeros(len(outcome.values), np.int64), ()
+
+
+def tally(outcome: Outcome, subjects: Texts) -> tuple[Ints, Ints]:
+    """Return each sample's subject number, and the subjects × strata table of sample counts."""
+    stratum, needed = strata(outcome)
+    subject = np.unique(subjects, return_inverse=True)[1]
+    table = np.zeros((subject.max() + 1, max(stratum.max() + 1, len(needed))), np.int64)
+    np.add.at(table, (subject, stratum), 1)
+    return subject, table
+
+
+def split(outcome: Outcome, subjects: Texts, k: int, rng: np.random.Generator) -> Ints:
+    """Deal subjects into at most k folds, numbered from 0."""
+    subject, table = tally(outcome, subjects)
+    k = min(k, len(table))
+    holders = (table > 0).sum(axis=0)
+    rarest = np.where(table > 0, holders + np.arange(len(holders)) / len(holders), np.inf).min(1)
+    order = rng.permutation(len(table))
+    order = order[np.argsort(rarest[order], kind="stable")]
+    held = np.zeros((k, table.shape[1]))
+    fold = np.empty(len(table), np.int64)
+    for one in order:
+        # Fewest of the subject's rarest stratum, then fewest samples: no fold stays empty.
+        scarce = np.where(table[one] > 0, holders, np.inf).argmin()
+        fold[one] = np.lexsort((held.sum(axis=1), held[:, scarce]))[0]
+        held[fold[one]] += table[one]
+    return fold[subject]
+
+
+def count_folds(study: Study, wanted: int | None) -> tuple[int, list[str]]:
+    """Return the number of outer folds with any note on it, or refuse a study too small."""
+    outcome = study.outcome
+    _, table = tally(outcome, study.profiles.subjects)
+    if len(table) < FEWEST_SUBJECTS:
+        raise DataError(
+            f"{outcome.name!r} is known for only {counted(len(table), 'subject')}. "
+            f"Nested cross-validation needs at least {FEWEST_SUBJECTS}."
+        )
+    most, cause = len(table), f"there are {len(table)} subjects"
+    for name, holders in zip(strata(outcome)[1], (table > 0).sum(axis=0), strict=False):
+        scarcity = f"{name} of {outcome.name!r} occurs in only {counted(holders, 'subject')}"
+        if holders < FEWEST_PER_CLASS:
+            raise DataError(
+                f"{scarcity[0].upper()}{scarcity[1:]}; nested cross-validation needs at least "
+                f"{FEWEST_PER_CLASS}. Add subjects, or merge or leave out the rare group."
+            )
+        if holders < most:
+            most, cause = int(holders), scarcity
+    if study.folds is not None:
+        return len(np.unique(study.folds)), []
+    if wanted is None:
+        if most >= USUAL_FOLDS:
+            return USUAL_FOLDS, []
+        return most, [f"Using {most} folds, not {USUAL_FOLDS}, because {cause}."]
+    if wanted > most and wanted != len(table):
+        raise DataError(
+            f"{wanted} folds are too many, because {cause}. Use --folds {most} or fewer"
+            + (f", or --folds {len(table)} to leave one subject out." if most < len(table) else ".")
+        )
+    return wanted, []
+
+
+def draw_folds(study: Study, k: int, seed: int, repeat: int) -> Ints:
+    """Return each sample's outer fold in one repeat: the user's own, or a fresh draw."""
+    if study.folds is None:
+        rng = np.random.default_rng([seed, repeat])
+        return split(study.outcome, study.profiles.subjects, k, rng)
+    labels, folds = np.unique(study.folds, return_inverse=True)
+    check_fixed_folds(study, labels, folds)
+    return folds
+
+
+def check_fixed_folds(study: Study, labels: Texts, folds: Ints) -> None:
+    subjects = study.profiles.subjects
+    if len(labels) < 2:
+        raise DataError("The fold column has one value. Give at least two folds.")
+    for fold, label in enumerate(labels.tolist()):
+        if len(divided := np.intersect1d(subjects[folds == fold], subjects[folds != fold])):
+            raise DataError(
+                f"The fold column puts subject {str(divided[0])!r} in fold {label!r} and in "
+                "another, so the model would be tested on a subject that it has seen. "
+                "Give all of a subject's samples the same fold."
+            )
+        if absent := lacking(study.outcome, np.flatnonzero(folds != fold)):
+            raise DataError(
+                f"The fold column puts every sample with {absent[0]} in fold {label!r}, which "
+                "leaves none to train on. Spread them over several folds."
+            )
+
+
+def lacking(outcome: Outcome, rows: Ints) -> list[str]:
+    """Name the strata that a model needs and that these rows do not hold."""
+    stratum, needed = strata(outcome)
+    counts = np.bincount(stratum[rows], minlength=len(needed))
+    return [name for name, count in zip(needed, counts, strict=False) if count == 0]
+
+
+def inner_folds(study: Study, training: Ints, seed: int, outer: Ints | None = None) -> list[Ints]:
+    """Return the sets of `training` rows to hold out in turn while tuning.
+
+    They are the other `outer` folds where possible. Inner fold j of outer fold i then trains
+    on the same rows as inner fold i of outer fold j, and one fit serves both.
+    """
+
+    def trainable(folds: Ints) -> list[Ints]:
+        masks = (folds == fold for fold in np.unique(folds))
+        return [
+            training[held]
+            for held in masks
+            if not held.all() and not lacking(study.outcome, training[~held])
+        ]
+
+    if outer is not None and outer.max() + 1 in REUSABLE_FOLDS:
+        sets = trainable(outer[training])
+        if len(sets) == outer.max():
+            return sets
+    rng = np.random.default_rng([seed, *training.tolist()])
+    subjects = study.profiles.subjects[training]
+    sets = trainable(split(study.outcome.take(training), subjects, USUAL_FOLDS, rng))
+    if not sets:
+        raise DataError(
+            f"A training set of {counted(len(training), 'sample')} cannot be split again for "
+            "tuning. Use more subjects or more folds."
+        )
+    return sets

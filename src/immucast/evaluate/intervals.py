@@ -1,0 +1,97 @@
+"""Intervals for held-out scores and their paired differences, by resampling subjects."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import stdtrit
+
+from immucast.arrays import Floats, Texts
+from immucast.evaluate.metrics import Metric
+from immucast.study import Outcome
+
+RESAMPLES = 400
+# Resampling fixed predictions misses that each fold's model was trained on the other folds'
+# subjects. benchmarks/calibration.py measures the coverage that this factor gives.
+CROSS_VALIDATION_WIDENING = 1.2
+
+
+@dataclass(frozen=True, slots=True)
+class Estimate:
+    """A value with its 95% interval and standard error; NaN where it is undefined."""
+
+    value: float
+    low: float
+    high: float
+    error: float
+
+    @property
+    def above_zero(self) -> bool:
+        return self.low > 0
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Resamples:
+    """One set of subject weightings, shared by all models so that their scores pair up.
+
+    Predictions are repeats × samples (× classes). A score is the mean over repeats, which are
+    not independent and never narrow an interval by their number. Row 0 of `weights` is all ones.
+    """
+
+    outcome: Outcome
+    weights: Floats
+    n_subjects: int
+    widening: float
+
+    @classmethod
+    def draw(cls, outcome: Outcome, subjects: Texts, seed: int = 0, fitted: bool = True) -> Self:
+        """Set `fitted` to False for a cohort that took no part in any fit."""
+        names, subject = np.unique(subjects, return_inverse=True)
+        # The Bayesian bootstrap leaves no subject out, so no resample lacks a class.
+        weights = np.random.default_rng(seed).exponential(size=(RESAMPLES + 1, len(names)))
+        weights[0] = 1
+        widening = CROSS_VALIDATION_WIDENING if fitted else 1.0
+        return cls(outcome, weights[:, subject], len(names), widening)
+
+    @property
+    def reach(self) -> float:
+        """Standard errors from an estimate to the end of its interval."""
+        return float(stdtrit(self.n_subjects - 1, 0.975))
+
+    def scores(self, metric: Metric, predicted: Floats) -> Floats:
+        """Return the score under each weighting."""
+        return np.mean([metric.weighted(self.outcome, one, self.weights) for one in predicted], 0)
+
+    def estimate(self, metric: Metric, predicted: Floats) -> Estimate:
+        return self.summarise(self.scores(metric, predicted), metric.kind)
+
+    def gain(self, metric: Metric, predicted: Floats, reference: Floats) -> Estimate:
+        """Return how much better `predicted` scores than `reference`; positive is better."""
+        difference = self.scores(metric, predicted) - self.scores(metric, reference)
+        return self.summarise(metric.sign * difference)
+
+    def summarise(self, scores: Floats, kind: str = "difference") -> Estimate:
+        """Build the interval on a scale that keeps it inside the metric's range."""
+        value, n = scores[0], self.n_subjects
+        with np.errstate(divide="ignore", invalid="ignore"):
+            # The Bayesian bootstrap's variance is (n - 1) / (n + 1) of the unbiased one.
+            error = self.widening * scores[1:].std() * np.sqrt(np.divide(n + 1, n - 1))
+            step = np.array([-1.0, 1.0]) * self.reach * error
+            if kind == "share":
+                size = value * (1 - value) / error**2 if error > 1e-12 else n
+                low, high = wilson(value, size, self.reach)
+            elif not error > 0 or kind == "difference":
+                low, high = value + step
+            elif kind == "loss":
+                low, high = value * np.exp(step / value)
+            elif kind == "explained":
+                high, low = 1 - (1 - value) * np.exp(step / (1 - value))
+            else:
+                low, high = np.tanh(np.arctanh(value) + step / (1 - value**2))
+        return Estimate(float(value), float(low), float(high), float(error))
+
+
+def wilson(share: float, size: float, reach: float) -> tuple[float, float]:
+    pull = reach**2 / size
+    half = np.sqrt(pull * share * (1 - share) + pull**2 / 4)
+    return (share + pull / 2 - half) / (1 + pull), (share + pull / 2 + half) / (1 + pull)

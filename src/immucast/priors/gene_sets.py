@@ -1,0 +1,75 @@
+"""Priors from gene sets: a GMT file, or the published signatures of vaccine response."""
+
+import re
+from collections.abc import Iterable, Mapping
+from importlib.resources import as_file, files
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from immucast.arrays import Floats
+from immucast.errors import DataError, some
+from immucast.io.sources import Source, readable
+from immucast.priors.matching import FeatureIndex, same_spelling
+
+GeneSets = Mapping[str, list[tuple[str, ...]]]
+"""Each set's genes, each gene by all its names."""
+
+_REPEAT = re.compile(r" \(\d+\)$")
+
+
+def read_gmt(path: Path | str) -> dict[str, list[str]]:
+    """Read a set per line: its name, a description and its genes, separated by tabs."""
+    source = Source.of(path)
+    with readable(source, "a GMT file"):
+        lines = source.file.read_text("utf-8-sig").splitlines()
+    sets: dict[str, list[str]] = {}
+    for number, line in enumerate(lines, 1):
+        name, *fields = (field.strip().strip('"') for field in line.split("\t"))
+        if line.strip() and len(fields) < 2:
+            raise DataError(
+                f"{source}, line {number}: a GMT line holds a name, a description and the genes, "
+                "separated by tabs. Save the file as tab-delimited text."
+            )
+        if genes := list(filter(None, fields[1:])):
+            sets.setdefault(name, []).extend(genes)
+    if not sets:
+        raise DataError(f"{source} holds no gene sets. Download or save it again.")
+    return sets
+
+
+def literature_sets() -> GeneSets:
+    with as_file(files(__package__) / "data" / "literature_genes.tsv") as path:
+        table = pd.read_csv(path, sep="\t", dtype=str, keep_default_na=False)
+    own = table[table["provenance"] != "surrogate"]  # Stand-ins are not the studies' genes.
+    return {
+        str(name): [tuple(filter(None, gene)) for gene in rows[["gene", "ensembl_id"]].to_numpy()]
+        for name, rows in own.groupby("signature")
+    }
+
+
+def chosen_genes(sets: GeneSets, wanted: str, origin: str) -> list[tuple[str, ...]]:
+    """Return the genes of the set named `wanted`, or else of all whose names contain it."""
+    names = [wanted] if wanted in sets else [n for n in sets if wanted.casefold() in n.casefold()]
+    if not names:
+        raise DataError(f"{origin} has no gene set like {wanted!r}. It has {some(sets, 20)}.")
+    return list(dict.fromkeys(gene for name in names for gene in sets[name]))
+
+
+def membership(
+    genes: Iterable[tuple[str, ...]], index: FeatureIndex, origin: str
+) -> tuple[Floats, list[str]]:
+    """Return 1 for members, 0 for the rest of their blocks and NaN elsewhere; and absent genes."""
+    keys = [same_spelling(_REPEAT.sub("", name)) for name in index.names]
+    spellings = {gene: set(map(same_spelling, gene)) for gene in genes}
+    wanted, measured = set().union(*spellings.values()) - {None}, set(keys)
+    member = pd.Series([key in wanted for key in keys])
+    absent = [gene[0] for gene, names in spellings.items() if names.isdisjoint(measured)]
+    if not member.any():
+        raise DataError(
+            f"{origin}: no gene is among the features. It has {some(absent, 3)}; the study has "
+            f"{some(index.features, 3)}. Name the features by the same symbols or ids."
+        )
+    covered = member.groupby(np.array(index.blocks)).transform("any")
+    return np.where(covered, member, np.nan), list(dict.fromkeys(absent))

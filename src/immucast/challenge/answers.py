@@ -32,7 +32,7 @@ class Answers:
 
 
 def compute_answers(challenge: Challenge, store: Store) -> Answers:
-    """Read the answers off the full store. A task that the cohort lacks is left out, with a note."""
+    """Read the answers off the full store, leaving out tasks that the cohort lacks."""
     cohort = store.cohort(challenge.test)
     subjects = challenge.subjects(store).index
     tables, notes, unmeasured = [], [], []

@@ -42,6 +42,10 @@ class Challenge:
     def subject_header(self) -> str:
         return self.columns.get("subject_id", "subject_id")
 
+    @property
+    def bonus(self) -> tuple[str, ...]:
+        return tuple(task.name for task in self.tasks if task.bonus)
+
     def with_cohorts(self, train: Sequence[str] | None = None, test: str | None = None) -> Self:
         """Return the same tasks on other cohorts. Unless named, training leaves out the test."""
         test = cohort_name(test or self.test)

@@ -38,11 +38,15 @@ class Problem:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Validation:
-    """`submission` is None exactly where there are `problems`. `notes` do not stand in the way."""
+    """`submission` is None exactly where there are `problems`. `notes` do not stand in the way.
+
+    `left_out` repeats the notes about rows and columns that were not used.
+    """
 
     submission: Submission | None
     problems: tuple[Problem, ...] = ()
     notes: tuple[str, ...] = ()
+    left_out: tuple[str, ...] = ()
 
     def require(self, path: object) -> Submission:
         if self.submission is None:
@@ -106,7 +110,7 @@ def validate(
     ranks = ranks.set_axis(pd.Index(ids, name="subject_id")).dropna(axis=1, how="all")
     ranks = ranks if subjects is None else ranks.reindex(pd.Index(subjects, name="subject_id"))
     entry = Submission(name or submission_name(path), ranks)
-    return Validation(entry, (), (*notes, *rank_notes(ranks, challenge)))
+    return Validation(entry, (), (*notes, *rank_notes(ranks, challenge)), tuple(notes))
 
 
 def task_headers(challenge: Challenge) -> dict[str, str]:

@@ -1,6 +1,6 @@
 """Making cohorts comparable: the paper's feature filters, shared features and checks of scale."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +9,7 @@ import pandas as pd
 from immucast.errors import some
 from immucast.store.layout import ANTIBODIES, GENES, OLINK
 from immucast.store.store import Store
-from immucast.store.task import log_scaled
+from immucast.store.task import Task, log_scaled
 
 PERTUSSIS_ANTIGENS = ("PT", "PRN", "FHA", "FIM2/3")
 EXPRESSED_TPM, EXPRESSED_SHARE = 1, 0.3
@@ -52,6 +52,9 @@ def harmonise(
             notes.append(f"{assay}: no feature passes the filters in every cohort.")
             continue
         baselines = {name: table[shared] for name, table in baselines.items()}
+        for name, table in baselines.items():
+            if len(empty := shared[table.isna().all()]):
+                notes.append(f"{assay}: in cohort {name}, no day-0 value of {some(empty)} passes.")
         tables = {
             name: passing_values(store, assay, name, day).reindex(columns=shared) if day else table
             for name, table in baselines.items()
@@ -87,7 +90,7 @@ def informative(store: Store, assay: str, baseline: pd.DataFrame) -> pd.Index:
     """Return the features of one cohort's day-0 matrix that pass the paper's filters."""
     values, features = baseline.to_numpy(), baseline.columns
     keep = np.fmax.reduce(values) > np.fmin.reduce(values)
-    keep |= np.sum(~np.isnan(values), axis=0) == 1  # One value cannot show a feature constant.
+    keep |= np.sum(~np.isnan(values), axis=0) < 2  # It takes two values to show a constant.
     if assay == GENES:
         keep &= (values > EXPRESSED_TPM).mean(axis=0) > EXPRESSED_SHARE
         genes = store.genes()
@@ -147,3 +150,19 @@ def over_baseline(table: pd.DataFrame, baseline: pd.DataFrame, logged: bool) -> 
         return 2 ** (table - centre)
     # A feature that most subjects lack has a median of 0; its mean stands in.
     return table / centre.where(centre != 0, baseline.abs().mean())
+
+
+def harmonised_outcome(store: Store, cohorts: Sequence[str], task: Task) -> pd.Series:
+    """Return a task's values, over the day-0 median where the cohorts' scales differ."""
+    values = {name: task.outcome(store, [name]) for name in cohorts}
+    measured = [name for name in cohorts if len(values[name])]
+    if task.kind == "level" and len(measured) > 1:
+        baselines = {name: store.matrix(task.assay, 0, [name]) for name in measured}
+        shared = pd.concat(baselines.values(), join="inner").columns
+        if scale_difference(store, task.assay, {c: t[shared] for c, t in baselines.items()}):
+            for name in measured:
+                logged = bool(log_scaled(store, task.assay, [name]))
+                baseline = task.readout(store, 0, [name]).to_frame(task.name)
+                scaled = over_baseline(values[name].to_frame(task.name), baseline, logged)
+                values[name] = scaled[task.name]
+    return pd.concat(values.values())

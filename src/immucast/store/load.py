@@ -51,9 +51,9 @@ def load(folder: Path, root: Path, force: bool = False, progress: Progress = sil
     """
     if not folder.is_dir():
         raise DataError(f"{folder} is not a folder. Name the folder that holds the bulk files.")
-    if root.exists() and not (root / MANIFEST).exists() and not (root / LOCK).exists():  # noqa: SIM102
-        if not root.is_dir() or any(root.iterdir()):
-            raise DataError(f"{root} exists and is not a store. Name a new or empty folder.")
+    ours = (root / MANIFEST).exists() or (root / LOCK).exists()
+    if root.exists() and not ours and (root.is_file() or any(root.iterdir())):
+        raise DataError(f"{root} exists and is not a store. Name a new or empty folder.")
     root.mkdir(parents=True, exist_ok=True)
     (root / LOCK).touch()
     try:
@@ -133,26 +133,19 @@ class Load:
 
     def pending(self, table: str, stale: Iterable[str] = ()) -> list[BulkFile]:
         """Return a table's files that the store does not hold as they are."""
+        stored = [part for part in self.old.parts if part.table == table]
         fresh = []
         for file in (file for file in self.files if file.table == table):
-            digest = file.source.sha256
-            held = [p for p in self.old.parts if p.table == table and p.source.sha256 == digest]
-            # A subject file may leave its cohort to its name, and a file of several cohorts may
-            # have been replaced in part.
-            if (
-                held
-                and digest not in stale
-                and all(p.source.file == file.source.file for p in held)
-            ):
-                if file.cohort or table in LOOKUPS or self.holds_all(held):
-                    for slot in by_slot(held):
-                        self.claim(slot, file)
-                    continue
-            fresh.append(file)
+            identity = (file.source.file, file.source.sha256)
+            held = [part for part in stored if (part.source.file, part.source.sha256) == identity]
+            # Of a file with several cohorts, a later load may have replaced some.
+            whole = file.cohort or len(held) == len(stored)
+            if held and whole and file.source.sha256 not in stale:
+                for slot in by_slot(held):
+                    self.claim(slot, file)
+            else:
+                fresh.append(file)
         return fresh
-
-    def holds_all(self, held: list[Part]) -> bool:
-        return len(held) == sum(part.table == held[0].table for part in self.old.parts)
 
     def claim(self, slot: Slot, file: BulkFile) -> None:
         if (other := self.claims.setdefault(slot, file)) is not file:
@@ -239,7 +232,7 @@ class Load:
         parts = [part for (name, _), ps in self.slots.items() if name == table for part in ps]
         if not parts:
             raise DataError(
-                f"Neither {self.folder} nor the store has a {table} table. Add <cohort>_{table}.tsv."
+                f"Neither {self.folder} nor the store has a {table} table. Add its file."
             )
         for part in (part for part in parts if part.id not in self.tables):
             stored = pd.read_parquet(part.path(self.root), dtype_backend="numpy_nullable")

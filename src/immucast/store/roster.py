@@ -34,8 +34,8 @@ def read_subjects(file: BulkFile) -> pd.DataFrame:
     for line, name in table["dataset"].drop_duplicates().items():
         if pd.isna(name) or not re.fullmatch(r"\w[\w .+-]*", cohort_name(name)):
             raise DataError(
-                f"{file.path}, line {line}: the subject needs a cohort whose name has only letters, "
-                "digits and _ . + -. Give it in a column `dataset`, or name the file "
+                f"{file.path}, line {line}: the subject needs a cohort whose name has only "
+                "letters, digits and _ . + -. Give it in a column `dataset`, or name the file "
                 "<cohort>_subject.tsv."
             )
     for name in set(DATES) & set(table):

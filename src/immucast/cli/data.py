@@ -1,0 +1,177 @@
+"""`immucast data`: fetch, load, list and export a longitudinal study."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from immucast.cli.terminal import new_app, print_notes, print_table, progress_bar
+from immucast.errors import DataError, counted, some
+
+app = new_app("Fetch, load, list and export a longitudinal multi-omics study.")
+
+StoreOption = Annotated[Path, typer.Option(help="The store's folder.")]
+Cohorts = Annotated[
+    list[str] | None, typer.Option("--cohort", help="Only this cohort. May be repeated.")
+]
+Dataset = StrEnum("Dataset", ["cmipb", "ltp"])
+Listing = StrEnum("Listing", ["cohort", "subject", "source"])
+Format = StrEnum("Format", ["tsv", "parquet", "mudata"])
+
+
+@app.command()
+def fetch(
+    dataset: Annotated[Dataset, typer.Argument(case_sensitive=False)],
+    out: Annotated[
+        Path | None, typer.Option(help="Folder to write. [default: DATASET-files]")
+    ] = None,
+    url: Annotated[
+        str | None,
+        typer.Option(
+            help="For cmipb the root of another site, such as an immucast server; for ltp the file."
+        ),
+    ] = None,
+    api: Annotated[bool, typer.Option("--api", help="Page through the API.")] = False,
+    release: Annotated[
+        str | None,
+        typer.Option(help="The challenge whose files to get (1, 2, 3), or an API version (v5_1)."),
+    ] = None,
+) -> None:
+    """Download CMI-PB's tables, or the iEN paper's pregnancy cohort. Run it again to resume."""
+    from immucast.workflows.fetch import fetch_cmipb, fetch_ltp
+
+    out = out or Path(f"{dataset}-files")
+    if dataset == Dataset.ltp and (api or release):
+        raise DataError("ltp is one file. Leave out --api and --release.")
+    with progress_bar() as progress:
+        if dataset == Dataset.ltp:
+            fetched = fetch_ltp(out, url, progress)
+        else:
+            fetched = fetch_cmipb(out, url, api, release, progress)
+    print_notes(fetched.notes)
+    typer.echo(f"Wrote {counted(len(fetched.files), 'file')} to {out}. Next:")
+    if dataset == Dataset.ltp:
+        typer.echo(
+            f"  immucast fit {out}/features.csv --outcome {out}/outcome.csv "
+            f"--target gestational_age --subject subject --priors {out}/priors.csv --out ltp-fit"
+        )
+    else:
+        typer.echo(f"  immucast data load {out} --store cmipb")
+
+
+@app.command()
+def load(
+    folder: Annotated[Path, typer.Argument(help="Holds files named <cohort>_<table>.tsv.")],
+    store: Annotated[Path, typer.Option(help="The store's folder; it is made if need be.")],
+    force: Annotated[
+        bool,
+        typer.Option(
+            "--force", help="Accept visits that look shifted, and files that drop specimens."
+        ),
+    ] = False,
+) -> None:
+    """Check a folder's bulk files and add them to a store: all of them, or none."""
+    from immucast.workflows.data import load_store
+
+    with progress_bar() as progress:
+        loaded = load_store(folder, store, force, progress)
+    print_notes(loaded.notes)
+    if not loaded.parts:
+        typer.echo(f"Nothing changed: {store} already holds these files.")
+        return
+    rows = counted(sum(part.rows for part in loaded.parts), "row")
+    files = counted(len({part.source.file for part in loaded.parts}), "file")
+    others = f"; {loaded.unchanged} more were unchanged" if loaded.unchanged else ""
+    typer.echo(f"Loaded {rows} from {files} into {store}{others}.")
+
+
+@app.command("list")
+def list_(
+    store: StoreOption,
+    by: Annotated[
+        Listing,
+        typer.Option(
+            case_sensitive=False,
+            help="Count subjects by cohort, give each subject's days, or each table's file.",
+        ),
+    ] = Listing.cohort,
+    cohorts: Cohorts = None,
+    out: Annotated[Path | None, typer.Option(help="Write the table to this file.")] = None,
+) -> None:
+    """Show which subjects have which assay on which planned day."""
+    from immucast.io.output import write_table
+    from immucast.workflows.data import list_store
+
+    table = list_store(store, by.value, cohorts or ())
+    if out:
+        write_table(table, out)
+        typer.echo(f"Wrote {out}.")
+        return
+    if by == Listing.cohort:
+        days = table.iloc[:, 2:]
+        subjects = [
+            ", ".join(f"{day.removeprefix('day ')}: {n}" for day, n in row.items() if n)
+            for _, row in days.iterrows()
+        ]
+        table = table.iloc[:, :2].assign(**{"day: subjects": subjects})
+    elif by == Listing.source:
+        table = table.assign(sha256=table["sha256"].str[:8])
+    print_table(list(table.columns), table.itertuples(index=False))
+
+
+@app.command()
+def export(
+    store: StoreOption,
+    out: Annotated[Path | None, typer.Option(help="Folder to write.")] = None,
+    to: Annotated[
+        str | None, typer.Option(help="Write all tables to postgresql://user@host/database.")
+    ] = None,
+    format: Annotated[Format, typer.Option(case_sensitive=False)] = Format.tsv,
+    raw: Annotated[bool, typer.Option("--raw", help="Write long tables, not matrices.")] = False,
+    cohorts: Cohorts = None,
+    assays: Annotated[
+        list[str] | None, typer.Option("--assay", help="Only this assay. May be repeated.")
+    ] = None,
+    day: Annotated[int, typer.Option(help="The matrices' planned day.")] = 0,
+    outcomes: Annotated[
+        list[str] | None,
+        typer.Option("--outcome", help="Add an outcome: antibodies:IgG_PT:14, genes:CCL3:3:fc."),
+    ] = None,
+    challenge: Annotated[
+        str | None,
+        typer.Option(help="Withhold its test cohort's responses, and add its tasks as outcomes."),
+    ] = None,
+    harmonise: Annotated[
+        bool, typer.Option(help="Filter features, keep the shared ones and match cohorts' scales.")
+    ] = True,
+) -> None:
+    """Write subject × feature matrices for `immucast fit`, raw tables, or a database."""
+    from immucast.workflows import data
+
+    if (out is None) == (to is None):
+        raise DataError("Give either --out FOLDER or --to postgresql://user@host/database.")
+    if ((to or raw) and (day or outcomes)) or (to and (cohorts or assays)):
+        raise DataError(
+            "--day and --outcome are for matrices, and --to writes all cohorts and assays. "
+            "Leave out what does not apply."
+        )
+    if out is None:
+        with progress_bar() as progress:
+            done = data.export_database(store, str(to), challenge, progress)
+    elif raw:
+        done = data.export_raw(store, out, format.value, cohorts or (), assays or (), challenge)
+    else:
+        done = data.export_matrices(
+            store,
+            out,
+            format.value,
+            cohorts or (),
+            assays or (),
+            challenge,
+            day,
+            outcomes or (),
+            harmonise,
+        )
+    print_notes(done.notes)
+    typer.echo(f"Wrote {some(done.names, 10)} to {out or 'the database'}.")

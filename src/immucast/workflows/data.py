@@ -1,0 +1,158 @@
+"""What `immucast data load`, `list` and `export` do."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import pandas as pd
+
+from immucast.challenge.definition import load_challenge
+from immucast.errors import DataError, some
+from immucast.io.output import atomic_folder
+from immucast.progress import Progress, silent
+from immucast.store import export, postgres
+from immucast.store.harmonise import harmonise, harmonised_outcome
+from immucast.store.load import Loaded, load
+from immucast.store.store import Store
+from immucast.store.task import Task
+
+Format = Literal["tsv", "parquet", "mudata"]
+OUTCOME = re.compile(r"(?i)([^:]+):(.+):(?:day)?(\d{1,6})(:fc)?")
+
+
+@dataclass(frozen=True, slots=True)
+class Exported:
+    """The files or database tables that were written."""
+
+    names: tuple[str, ...]
+    notes: tuple[str, ...] = ()
+
+
+def load_store(
+    folder: Path, store: Path, force: bool = False, progress: Progress = silent
+) -> Loaded:
+    """Add a folder's bulk files to a store, which is made if need be."""
+    return load(folder, store, force, progress)
+
+
+def list_store(
+    store: Path, by: Literal["cohort", "subject", "source"] = "cohort", cohorts: Sequence[str] = ()
+) -> pd.DataFrame:
+    """Count subjects by assay and day, or give each subject's days or each table's file."""
+    study = Store.open(store)
+    wanted = [study.cohort(name) for name in cohorts or study.cohorts]
+    if by == "source":
+        sources = study.sources()
+        return sources[sources["cohort"].isin([*wanted, ""])]
+    visits = study.coverage()
+    visits = visits[visits["cohort"].isin(wanted)].sort_values("planned_day")
+    if by == "cohort":
+        counts = visits.groupby(["cohort", "assay", "planned_day"])["subject_id"].nunique()
+        return counts.unstack(fill_value=0).rename(columns="day {}".format).reset_index()
+    visits = visits.drop_duplicates(["subject_id", "assay", "planned_day"])
+    days = visits["planned_day"].astype(str).groupby([visits["subject_id"], visits["assay"]])
+    subjects = study.subjects()[["cohort"]]
+    table = subjects[subjects["cohort"].isin(wanted)].join(days.agg(" ".join).unstack())
+    return table.fillna("").reset_index()
+
+
+def selection(
+    store: Path, challenge: str | None, cohorts: Sequence[str]
+) -> tuple[Store, list[str], list[Task], list[str]]:
+    """Return the study as a challenge hands it out, if one is named, with cohorts, tasks, notes."""
+    study, tasks, notes = Store.open(store), [], []
+    if challenge:
+        rules = load_challenge(challenge)
+        study, tasks = rules.view(study), list(rules.tasks)
+        cohorts = cohorts or [*rules.train, rules.test]
+        notes.append(f"Cohort {rules.test}'s post-vaccination rows are withheld.")
+    return study, list(dict.fromkeys(map(study.cohort, cohorts or study.cohorts))), tasks, notes
+
+
+def export_raw(
+    store: Path,
+    out: Path,
+    format: Format = "tsv",
+    cohorts: Sequence[str] = (),
+    assays: Sequence[str] = (),
+    challenge: str | None = None,
+) -> Exported:
+    """Write the long tables as bulk files."""
+    if format == "mudata":
+        raise DataError("MuData holds matrices, not raw tables. Leave out --raw or --format.")
+    study, cohorts, _, notes = selection(store, challenge, cohorts)
+    skipped = study.assays.keys() - {study.assay(name).name for name in assays or study.assays}
+    with atomic_folder(out) as staging:
+        tables = [table for table in study.tables if table not in skipped]
+        export.write_raw(study, staging, f".{format}", tables, cohorts)
+        return Exported(tuple(sorted(path.name for path in staging.iterdir())), tuple(notes))
+
+
+def export_matrices(
+    store: Path,
+    out: Path,
+    format: Format = "tsv",
+    cohorts: Sequence[str] = (),
+    assays: Sequence[str] = (),
+    challenge: str | None = None,
+    day: int = 0,
+    outcomes: Sequence[str] = (),
+    harmonised: bool = True,
+) -> Exported:
+    """Write a subjects × features matrix per assay, and the subjects' outcomes.
+
+    An outcome is written `assay:feature:day`, with `:fc` after it for a fold change.
+    """
+    study, cohorts, tasks, notes = selection(store, challenge, cohorts)
+    tasks += [parse_outcome(text, study) for text in outcomes]
+    if harmonised:
+        result = harmonise(study, cohorts, day, assays)
+        matrices = result.matrices
+        notes += result.notes
+    else:
+        names = [study.assay(name).name for name in assays or study.assays]
+        matrices = {name: m for name in names if (m := study.matrix(name, day, cohorts)).size}
+    if not matrices:
+        raise DataError(
+            f"No values on day {day} to export. See: immucast data list --store {store}"
+        )
+    subjects = study.subjects()
+    subjects = subjects[subjects["cohort"].isin(cohorts)].drop(columns="dataset")
+    subjects = subjects.astype(dict.fromkeys(subjects.select_dtypes("datetime"), "str"))
+    for task in tasks:
+        outcome = harmonised_outcome if harmonised else lambda s, c, t: t.outcome(s, c)
+        subjects[task.name] = outcome(study, cohorts, task)
+    if empty := [task.name for task in tasks if subjects[task.name].isna().all()]:
+        notes.append(f"No subject has a value for {some(empty)}.")
+    with atomic_folder(out) as staging:
+        if format == "mudata":
+            export.write_mudata(study, matrices, subjects, staging / "study.h5mu")
+        else:
+            for name, table in (matrices | {"outcomes": subjects}).items():
+                export.write_matrix(table, staging / f"{name}.{format}")
+        return Exported(tuple(sorted(path.name for path in staging.iterdir())), tuple(notes))
+
+
+def parse_outcome(text: str, store: Store) -> Task:
+    if not (match := OUTCOME.fullmatch(text.strip())):
+        raise DataError(
+            f"--outcome {text!r} is not assay:feature:day. Write, for example, "
+            "antibodies:IgG_PT:14, or genes:CCL3:3:fc for a fold change."
+        )
+    assay, feature, day = store.assay(match[1]).name, match[2], int(match[3])
+    if store.find(assay, feature) is None:
+        known = some(store.features(assay).index)
+        raise DataError(f"--outcome {text!r}: {assay} has no feature {feature!r}. It has {known}.")
+    if match[4]:
+        return Task(f"{feature}_day{day}_fc", assay, feature, day, "fold_change")
+    return Task(f"{feature}_day{day}", assay, feature, day)
+
+
+def export_database(
+    store: Path, url: str, challenge: str | None = None, progress: Progress = silent
+) -> Exported:
+    """Write all tables into PostgreSQL."""
+    study, _, _, notes = selection(store, challenge, ())
+    return Exported(tuple(postgres.write_database(study, url, progress)), tuple(notes))

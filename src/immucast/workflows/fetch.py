@@ -1,0 +1,80 @@
+"""What `immucast data fetch` does."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from immucast.errors import DataError
+from immucast.io.output import atomic_folder, check_folder, file_hash, write_table
+from immucast.progress import Progress, silent
+from immucast.store.download import download, new_client
+from immucast.store.fetch import SITE, Fetcher
+
+
+@dataclass(frozen=True, slots=True)
+class Fetched:
+    files: tuple[str, ...]
+    notes: tuple[str, ...] = ()
+
+
+@contextmanager
+def partial_downloads(out: Path) -> Iterator[Path]:
+    """Give a hidden folder, which outlives a failure so that the next run can resume."""
+    check_folder(out, ())
+    partial = out / ".partial"
+    partial.mkdir(parents=True, exist_ok=True)
+    try:
+        yield partial
+        shutil.rmtree(partial)
+    finally:
+        with suppress(OSError):  # Each goes only if it is empty.
+            partial.rmdir()
+            out.rmdir()
+
+
+def fetch_cmipb(
+    out: Path,
+    url: str | None = None,
+    api: bool = False,
+    release: str | None = None,
+    progress: Progress = silent,
+) -> Fetched:
+    """Download a study's tables into `out`, where they appear together once all have arrived.
+
+    `url` is the site's root. `release` is a challenge's number, or with `api` an API version.
+    """
+    site = (url or SITE).rstrip("/")
+    with partial_downloads(out) as partial, new_client() as client:
+        fetcher = Fetcher(client, site, partial, progress)
+        files = fetcher.api_tables(release) if api else fetcher.bulk_files(release)
+        if not files:
+            raise DataError(
+                f"Found no {'API' if api else 'bulk files'} at {site}. Give the site's root as "
+                f"--url, check --release, or try {'without' if api else 'with'} --api."
+            )
+        with atomic_folder(out, files) as staging:
+            for name, path in files.items():
+                shutil.move(path, staging / name)
+    return Fetched(tuple(files))
+
+
+def fetch_ltp(out: Path, url: str | None = None, progress: Progress = silent) -> Fetched:
+    """Download the iEN paper's pregnancy cohort and write it as `immucast fit` reads it."""
+    from immucast.store import ltp
+
+    url = url or ltp.URL
+    check_folder(out, ("features.csv", "outcome.csv", "priors.csv"))
+    with partial_downloads(out) as partial, new_client() as client:
+        path = partial / "test_data.rda"
+        if not download(client, url, path, progress):
+            raise DataError(f"{url} was not found. Give the address of test_data.rda as --url.")
+        if file_hash(path) != ltp.SHA256:
+            path.unlink()
+            raise DataError(f"{url} is not the authors' test_data.rda: its checksum differs.")
+        tables = ltp.ltp_tables(path)
+        with atomic_folder(out, tables) as staging:
+            for name, table in tables.items():
+                write_table(table, staging / name)
+    return Fetched(tuple(tables), (ltp.CREDIT,))

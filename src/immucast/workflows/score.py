@@ -1,0 +1,128 @@
+"""What `immucast score` does."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from immucast.challenge.answers import Answers, compute_answers, controls, read_answers
+from immucast.challenge.definition import BUILT_IN, Challenge, Rule, choice, load_challenge
+from immucast.challenge.scoring import Scores, score
+from immucast.challenge.submission import Submission
+from immucast.challenge.validation import validate
+from immucast.errors import DataError, some
+from immucast.io.output import write_table
+from immucast.store.store import Store
+from immucast.store.task import Task
+
+FIGURE_ENDINGS = (".svg", ".pdf", ".png")
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Scored:
+    scores: Scores
+    notes: tuple[str, ...]
+
+
+def score_submissions(
+    paths: Sequence[Path],
+    answers: Path | None = None,
+    store: Path | None = None,
+    challenge: str | None = None,
+    test: str | None = None,
+    rule: str | None = None,
+    out: Path | None = None,
+    leaderboard: Path | None = None,
+    heatmap: Path | None = None,
+) -> Scored:
+    """Score files against a file of answers, or against a challenge's answers in a store.
+
+    With a store, the day-0 and age controls stand beside the entries.
+    """
+    if heatmap and heatmap.suffix.lower() not in FIGURE_ENDINGS:
+        raise DataError(f"{heatmap}: the heat map's name must end in {some(FIGURE_ENDINGS)}.")
+    check_outputs([out, leaderboard, heatmap], [*paths, answers])
+    study = Store.open(store) if store else None
+    rules = load_challenge(challenge).with_cohorts(test=test) if challenge else None
+    if answers:
+        truth = read_answers(answers)
+        rules = rules or implied_challenge(truth, study)
+    elif rules and study:
+        truth = compute_answers(rules, study)
+    else:
+        raise DataError("Give the answers as --answers FILE, or as --store with --challenge.")
+    if not {task.name for task in rules.tasks} & {*truth.tasks}:
+        raise DataError(f"{answers} answers {some(truth.tasks)}, and no task of {rules.name}.")
+    ranked = list(rules.subjects(study).index) if study else None
+    entries, notes = [], list(truth.notes)
+    for path in dict.fromkeys(paths):
+        checked = validate(path, rules, ranked)
+        entries.append(checked.require(path))
+        check_subjects(entries[-1], truth, path)
+        notes += [f"{path.name}: {note}" for note in checked.left_out]
+    if study:
+        if not all(task.assay for task in rules.tasks):
+            raise DataError("The controls need to know each task's assay. Name the --challenge.")
+        entries += controls(rules, study)
+    chosen = choice(rule, Rule, "--rule") if rule else rules.rule
+    if chosen == "absolute-points":
+        notes.append("This rule rewards reversed rankings. Use --rule mean to judge models.")
+    scores = score(entries, truth, chosen, rules.bonus)
+    gaps = scores.table.query("n_filled > 0 and not control")["submission"].unique()
+    if len(gaps):
+        notes.append(f"The median rank fills gaps in {some(gaps)}; n_filled counts them.")
+    if heatmap:
+        from immucast.report.heatmap import save_heatmap
+
+        save_heatmap(scores, heatmap)
+    for table, path in ((scores.table, out), (scores.leaderboard, leaderboard)):
+        if path:
+            write_table(table, path)
+    return Scored(scores, tuple(notes))
+
+
+def check_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path | None]) -> None:
+    taken = {path.resolve() for path in inputs if path}
+    for path in filter(None, outputs):
+        if path.resolve() in taken:
+            raise DataError(f"Writing {path} would overwrite another file of this command.")
+        taken.add(path.resolve())
+
+
+def implied_challenge(answers: Answers, store: Store | None) -> Challenge:
+    """Return the answers' tasks, with the headers of a built-in challenge that has them all."""
+    names = set(answers.tasks)
+    known = (load_challenge(name) for name in BUILT_IN)
+    fitting = [rules for rules in known if names <= {task.name for task in rules.tasks}]
+    if fitting:
+        rules = replace(min(fitting, key=lambda rules: len(rules.tasks)), rule="mean")
+    else:
+        tasks = tuple(Task(name, assay="", feature="", day=0) for name in answers.tasks)
+        rules = Challenge("the answers", tasks, train=(), test="")
+    if store is None:
+        return rules
+    cohorts = store.subjects()["cohort"].reindex(answers.ranks.index).dropna().unique()
+    if len(cohorts) != 1:
+        raise DataError(
+            "The answers' subjects are not one cohort of the store. Name the --challenge."
+        )
+    return replace(rules, test=cohorts[0])
+
+
+def check_subjects(entry: Submission, answers: Answers, path: Path) -> None:
+    """Refuse an entry whose subjects are not those of the answers."""
+    if not entry.ranks.size:
+        return
+    given, wanted = entry.ranks.dropna(how="all").index, answers.ranks.index
+    absent, strangers = wanted.difference(given), given.difference(wanted)
+    alike = {name.lstrip("0").lower(): name for name in absent}
+    for name in strangers:
+        if twin := alike.get(name.lstrip("0").lower()):
+            raise DataError(
+                f"{path}: subject {name!r} is {twin!r} in the answers. Ids are text: keep their "
+                "leading zeros and letter case."
+            )
+    if len(absent) == len(wanted):
+        raise DataError(
+            f"{path} ranks subjects {some(given)}, and the answers are for {some(wanted)}. "
+            "Use the answers of the same cohort."
+        )

@@ -12,6 +12,9 @@ from immucast.priors.knowledge import FREQUENCY, UNSTIMULATED, Knowledge, Recept
 from immucast.priors.matching import FeatureIndex
 from immucast.priors.names import FeatureName, parse_feature
 
+INDIRECT = 0.1
+"""What a missing link is worth: pathways cross-talk, and in blood cells stimulate each other."""
+
 NOT_A_CELL_FEATURE = "not a cell type's frequency or signalling readout"
 
 
@@ -70,18 +73,21 @@ def _response(
         for name in knowledge.stimuli[stimulus].receptors:
             receptor = knowledge.receptors[name]
             carried = _carried(knowledge, receptor, cell)
-            for pathway, drive in receptor.pathways.items():
-                if signal := drive * knowledge.pathways[pathway].get(readout, 0):
-                    routes.append((carried * signal, carried, signal, stimulus, name, pathway))
-    if not routes:
-        return 0.0, f"no pathway leads from {' or '.join(stimuli)} to {readout}"
-    score, carried, signal, stimulus, name, pathway = max(routes)
-    if not carried:
-        return 0.0, f"{cell} lacks {name}, through which {stimulus} reaches {readout}"
-    steps = readout if pathway == readout else f"{pathway} → {readout}"
-    return round(
-        score, 3
-    ), f"{stimulus} → {name} on {cell} ({carried:.2g}) → {steps} ({signal:.2g})"
+            signal, pathway = _signal(knowledge, receptor, readout)
+            steps = readout if pathway == readout else f"{pathway} → {readout}"
+            start = f"on {cell} ({carried:.2g})" if carried else f"(absent from {cell})"
+            end = f" → {steps} ({signal:.2g})" if signal else f"; no pathway to {readout}"
+            score = max(carried, INDIRECT) * max(signal, INDIRECT)
+            routes.append((round(score, 3), f"{stimulus} → {name} {start}{end}"))
+    return max(routes, default=(INDIRECT**2, f"{stimuli[0]} has no receptor"))
+
+
+def _signal(knowledge: Knowledge, receptor: Receptor, readout: str) -> tuple[float, str]:
+    signals = (
+        (drive * knowledge.pathways[pathway].get(readout, 0), pathway)
+        for pathway, drive in receptor.pathways.items()
+    )
+    return max(signals, default=(0, ""))
 
 
 def _carried(knowledge: Knowledge, receptor: Receptor, cell: str) -> float:

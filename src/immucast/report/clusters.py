@@ -28,10 +28,12 @@ def save_cluster_map(clustering: Clustering, paths: Iterable[Path]) -> None:
     heat.spines[:].set_visible(False)
 
     middles, names = [], []
+    divided = {clustering.parents.get(name) for name in clustering.cell_types}
     for name, group in groupby(rows, clustering.cell_types.__getitem__):
         members = list(group)
         middles.append((members[0] + members[-1]) / 2)
-        names.append(f"{style.label(name, 30)} ({clustering.shares[members].sum():.1%})")
+        rest = "other " if name in divided else ""
+        names.append(f"{rest}{style.label(name, 30)} ({clustering.shares[members].sum():.1%})")
         heat.axhline(members[0] - 0.5, color="white", linewidth=1.5)
         bars.axhline(members[0] - 0.5, color=style.PALE, linewidth=0.6)
     heat.set_yticks(middles, names)

@@ -22,6 +22,7 @@ METAL = re.compile(
     rf"\((?:{ISOTOPE}|{MASS}:{MASS})\)(?:D[di])?"
     rf"|(?<![A-Za-z0-9]){ISOTOPE}(?:D[di])?(?![A-Za-z0-9])"
 )
+METAL_TAG = re.compile(rf"^(?:{METAL.pattern})[ _-]*|[ _-]?(?:{METAL.pattern})")
 DETECTOR = re.compile(r"-[AH]\b|^(FJ)?Comp-")
 HLA = re.compile(r"HLA-[AH]\b", re.IGNORECASE)
 SPECTRAL_INSTRUMENT = re.compile("aurora|northern lights|id7000", re.IGNORECASE)
@@ -38,7 +39,7 @@ NOT_READOUTS = {
 def marker_name(label: str, channel: str = "") -> str:
     """Return `pSTAT1` for `153Eu_pSTAT1`; a channel without a marker goes by its own name."""
     for text in (label, channel):
-        if marker := METAL.sub("", COMPENSATED.sub("", text)).strip(" _-"):
+        if marker := METAL_TAG.sub("", COMPENSATED.sub("", text)).strip():
             return marker
     return (channel or label).strip()
 

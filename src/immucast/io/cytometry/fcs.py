@@ -177,14 +177,17 @@ def parse_channel(keywords: dict[str, str], n: int, path: Path) -> Channel:
         parts = keywords.get(key, "").partition(",")[::2]
         decades, at_zero = (number({key: part}, key, path, 0) for part in parts)
         full_range = number(keywords, f"$P{n}R", path) or 2.0**bits
+    name = keywords.get(f"$P{n}N") or f"P{n}"
+    # Time has no amplifier, though some instruments repeat $TIMESTEP as its gain.
+    gain = 1.0 if name.lower() == "time" else number(keywords, f"$P{n}G", path, 1)
     return Channel(
-        name=keywords.get(f"$P{n}N") or f"P{n}",
+        name=name,
         label=keywords.get(f"$P{n}S", ""),
         number_type=endian + NUMBER_TYPES[kind, bits],
         range=full_range,
         decades=decades,
         at_zero=at_zero or 1.0,  # The standard reads "4,0" as "4,1".
-        gain=number(keywords, f"$P{n}G", path, 1) or 1.0,
+        gain=gain or 1.0,
     )
 
 

@@ -88,7 +88,7 @@ class Walk:
         reference = dimension.compensation_ref
         if hasattr(dimension, "ratio_ref"):
             name, ratio = dimension.ratio_ref, self.strategy.get_transform(dimension.ratio_ref)
-            x, y = (self.channel(part, reference, rows) for part in ratio.dim_ids)
+            x, y = (self.channel(part, reference, rows) for part in ratio.dimensions)
             with np.errstate(all="ignore"):
                 values = ratio.param_a * (x - ratio.param_b) / (y - ratio.param_c)
         else:

@@ -16,6 +16,7 @@ from immucast.prepare.cytometry.naming import (
     UNASSIGNED,
     Definition,
     key,
+    lineage,
     name_cluster,
     table_keys,
     threshold,
@@ -45,13 +46,6 @@ class Clustering:
     cell_types: tuple[str, ...]
     parents: dict[str, str]
 
-    def lineage(self, cell_type: str) -> list[str]:
-        """Return a cell type and those that contain it, outermost first."""
-        chain = [cell_type]
-        while (parent := self.parents.get(chain[0], ALL_CELLS)) not in (ALL_CELLS, *chain):
-            chain.insert(0, parent)
-        return chain
-
     def nearest(self, rows: Sequence[np.ndarray], cofactor: float) -> Ints:
         """Return each cell's cluster, from its untransformed values of `markers`."""
         centres = self.centres.astype(np.float32)
@@ -67,7 +61,7 @@ class Clustering:
     def label(self, cells: Cells, cofactor: float, tube: str) -> Cells:
         """Return the cells with the named cell types as their populations."""
         clusters = self.nearest(marker_rows(cells, self.markers, tube), cofactor)
-        lineages = [self.lineage(cell_type) for cell_type in self.cell_types]
+        lineages = [lineage(cell_type, self.parents) for cell_type in self.cell_types]
         members = {
             name: np.flatnonzero(np.array([name in chain for chain in lineages])[clusters])
             for name in sorted({name for chain in lineages for name in chain} - {UNASSIGNED})
@@ -171,7 +165,10 @@ def learn_clustering(
         expressed = {keys[marker] for marker in np.array(markers)[high] if marker in keys}
         names.append(name_cluster(expressed, set(keys.values()), definitions))
     shares = np.bincount(labels, weights)[used] / weights.sum()
-    order = np.lexsort((-shares, names))
+    parents = {definition.cell_type: definition.parent for definition in definitions}
+    place = {name: at for at, name in enumerate([*parents, UNASSIGNED])}
+    families = [[place[name] for name in lineage(name, parents)] for name in names]
+    order = sorted(range(len(used)), key=lambda at: (families[at], -shares[at]))
     return Clustering(
         tuple(markers),
         cofactor,
@@ -180,5 +177,5 @@ def learn_clustering(
         thresholds.round(3),
         shares[order].round(6),
         tuple(names[at] for at in order),
-        {definition.cell_type: definition.parent for definition in definitions},
+        parents,
     )

@@ -17,6 +17,10 @@ from immucast.io.tables import find_column, read_table, require_column
 BLOOD = Path(__file__).with_name("blood_cell_types.csv")
 UNASSIGNED = "unassigned"
 NOISE = 1.0  # On the arcsinh scale; a cofactor is chosen so that background lies below it.
+SIGNAL = 2.5  # Six cofactors: more than background reaches in a whole group of clusters.
+SEPARATION = 1.5  # About fourfold; groups closer than that are one smear.
+EXTREME = 0.02
+TERM = re.compile(r"(?!.*\d-\w)[^+]*\w[+-]")  # HLA-DR+ is one term, CD4-CD8- is two.
 GREEK = str.maketrans("αβγδε", "abgde")
 
 
@@ -53,7 +57,7 @@ def read_definitions(path: Path) -> list[Definition]:
         if row[name] in (ALL_CELLS, UNASSIGNED) or parents.setdefault(row[name], above) != above:
             raise DataError(f"{path}, line {line}: the name {row[name]!r} is taken. Use another.")
         words = row[markers].replace(",", " ").replace("−", "-").split()
-        if not words or not all(re.fullmatch(r"[^+]*\w[+-]", word) for word in words):
+        if not words or not all(TERM.fullmatch(word) for word in words):
             raise DataError(
                 f"{path}, line {line}: write {row[markers]!r} as markers with their signs and "
                 "spaces between them, as in `CD3+ CD19/CD20-`."
@@ -80,18 +84,25 @@ def table_keys(markers: Sequence[str], definitions: Collection[Definition]) -> d
 
 
 def threshold(medians: Floats) -> float:
-    """Split one marker's cluster medians into low and high, with least variance within each.
+    """Return the level above which a cluster is positive, from one marker's cluster medians.
 
-    This is Otsu's rule. On clusters, unlike on cells, a rare bright population has weight.
+    Otsu's rule splits them into a low and a high group. On clusters, unlike on cells, a rare
+    bright population has weight. But the rule also splits what is all signal or all background.
     """
+    darkest, middle, brightest = np.quantile(medians, [EXTREME, 0.5, 1 - EXTREME])
+    # Compensation spreads background evenly about zero, so the darkest clusters show its reach.
+    floor = float(max(NOISE, -darkest, brightest / 2))
     ordered = np.sort(np.maximum(medians, 0))
-    if len(ordered) < 2:
-        return NOISE
     n_low = np.arange(1, len(ordered))
     low = np.cumsum(ordered)[:-1] / n_low
     high = (ordered.sum() - low * n_low) / n_low[::-1]
     split = np.argmax(n_low * n_low[::-1] * (high - low) ** 2)
-    return max(NOISE, float(low[split] + high[split]) / 2)
+    if low[split] > max(floor, SIGNAL):  # As for CD3 in a file of T cells.
+        return floor
+    # Wide background, as of NK1.1 in that file. Above a narrow one, even a dim group is real.
+    if high[split] - low[split] < SEPARATION and middle - darkest > NOISE:
+        return max(floor, SIGNAL)
+    return max(floor, float(low[split] + high[split]) / 2)
 
 
 def name_cluster(expressed: set[str], measured: set[str], definitions: list[Definition]) -> str:
@@ -102,3 +113,11 @@ def name_cluster(expressed: set[str], measured: set[str], definitions: list[Defi
     ):
         name = child.cell_type
     return UNASSIGNED if name == ALL_CELLS else name
+
+
+def lineage(cell_type: str, parents: dict[str, str]) -> list[str]:
+    """Return a cell type and those that contain it, outermost first."""
+    chain = [cell_type]
+    while (parent := parents.get(chain[0], ALL_CELLS)) not in (ALL_CELLS, *chain):
+        chain.insert(0, parent)
+    return chain

@@ -1,0 +1,1 @@
+"""The compiled part of the solver. `descent.py` is the place to start reading."""

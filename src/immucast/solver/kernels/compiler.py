@@ -1,0 +1,99 @@
+"""How kernels are compiled, cached and handed their memory."""
+
+import ctypes
+import hashlib
+import struct
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from numba import njit, types
+from numba.extending import intrinsic, models, register_model
+
+from immucast.arrays import Floats
+from immucast.solver.kernels.simd import PointerType
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that other kernels call. It may not allocate."""
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "no_rewrites": True}
+    return njit(error_model="numpy", _nrt=False, **options)(function)
+
+
+def aligned_zeros(*shape: int) -> Floats:
+    """Return zeros that start on a cache line, so that no vector straddles two."""
+    size = shape[0] * shape[1] if len(shape) == 2 else shape[0]
+    memory = np.zeros(size + 8)
+    start = -address(memory) % 64 // 8
+    return memory[start : start + size].reshape(shape)
+
+
+def address(array: np.ndarray) -> int:
+    """Locate a writable C-ordered array, in a third of the time of `array.ctypes.data`."""
+    return ctypes.addressof(ctypes.c_char.from_buffer(array)) if array.size else 0
+
+
+class _Struct(types.Record):
+    """A record that may hold pointers, which have no NumPy dtype."""
+
+    @property
+    def dtype(self) -> np.dtype:
+        return np.dtype((np.void, self.size))
+
+
+register_model(_Struct)(models.RecordModel)
+
+
+class Layout:
+    """A C struct with the fields that a class annotates, which kernels take by reference."""
+
+    def __init__(self, fields: type) -> None:
+        kinds = {
+            "int": types.int64,
+            "float": types.float64,
+            "Reals": PointerType(types.float64),
+            "Integers": PointerType(types.int64),
+        }
+        notes = fields.__annotations__
+        members = [
+            (name, {"type": kinds[note], "offset": 8 * place})
+            for place, (name, note) in enumerate(notes.items())
+        ]
+        self.record = _Struct(members, 8 * len(notes), aligned=True)
+        self._blank = dict.fromkeys(notes, 0)
+        self._struct = struct.Struct("".join("d" if n == "float" else "q" for n in notes.values()))
+
+    def pack(self, values: dict[str, Any], scratch: dict[str, int]) -> tuple[Floats, int]:
+        """Return memory that holds the struct and zeroed `scratch` arrays, and its address.
+
+        The caller keeps the memory and the arrays among `values` alive while a kernel runs.
+        """
+        fields = self._blank.copy()
+        for name, value in values.items():
+            fields[name] = address(value) if isinstance(value, np.ndarray) else value
+        memory = aligned_zeros(len(fields) + sum(scratch.values()) + 16 * len(scratch) + 8)
+        start = address(memory)
+        place = start + 64 * (len(fields) // 8 + 1)
+        for name, size in scratch.items():
+            fields[name] = place
+            place += 64 * (size // 8 + 2)  # Kernels may touch one vector past the end.
+        self._struct.pack_into(memory, 0, *fields.values())
+        return memory, start
+
+
+def source_version() -> int:
+    """Digest every kernel file. numba itself notices changes to a cached function's file alone."""
+    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    return int(hashlib.sha256(sources).hexdigest()[:15], 16)
+
+
+def struct_at(layout: Layout) -> Any:
+    """Return a function with which a kernel turns an address into the struct."""
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.inttoptr(arguments[0], context.get_value_type(layout.record))
+
+    return intrinsic(lambda context, location: (layout.record(types.int64), lower))

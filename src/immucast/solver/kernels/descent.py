@@ -1,0 +1,147 @@
+"""The fit at one lambda: Newton's method on an active set, each step lowering the objective.
+
+With the active terms' signs fixed, the objective is smooth. A Newton step that would change some
+signs is cut off at zero there, and those terms leave; violators of the optimality conditions
+enter. It ends when every term, active or not, meets those conditions.
+"""
+
+import math
+
+from immucast.solver.kernels.active import admit, leave
+from immucast.solver.kernels.compiler import kernel
+from immucast.solver.kernels.families import respond
+from immucast.solver.kernels.newton import loss_curvature_times, newton_step, peak
+from immucast.solver.kernels.products import combine, copy, correlate, dot
+from immucast.solver.kernels.simd import list_lanes, load, splat, store, total, where
+from immucast.solver.kernels.workspace import COVARIANCE, Workspace
+
+
+@kernel
+def evaluate(w: Workspace) -> float:
+    """Set eta and the residual from beta. For a curved loss, return how far eta moved."""
+    length, eta, change = w.classes * w.stride, w.eta, w.old_eta
+    if w.family > COVARIANCE:
+        copy(eta, change, length)
+    combine(w, w.columns, w.stride, w.terms, w.size, w.beta, eta)
+    respond(w)
+    if w.family <= COVARIANCE:
+        return 0.0
+    for i in range(0, length, 8):
+        store(change, i, load(eta, i) - load(change, i))
+    moved = peak(change, length)
+    w.drift += moved
+    return moved
+
+
+@kernel
+def measure_gradient(w: Workspace) -> float:
+    """Set the active terms' gradient, and return its largest size, or NaN if it has one."""
+    gradient, pull, ridge, beta, penalty = w.gradient, w.pull, w.ridge, w.beta, w.penalty
+    correlate(w, w.terms, w.size, w.residual, gradient)
+    poison = splat(0.0)
+    for k in range(0, w.size, 8):
+        part = load(gradient, k) - penalty * (load(pull, k) + load(ridge, k) * load(beta, k))
+        store(gradient, k, part)
+        poison += part * 0.0
+    return peak(gradient, w.size) + total(poison)
+
+
+@kernel
+def drop_zeros(w: Workspace) -> None:
+    """Drop the penalised terms that have reached zero, or passed it."""
+    beta, pull, listed = w.beta, w.pull, w.listed
+    count = 0
+    for k in range(0, w.size, 8):
+        sign = load(pull, k)
+        inside = where(sign * sign > 0.0, sign * load(beta, k), 1.0)
+        count += list_lanes(listed + count, k, inside < 1e-300)
+    for k in range(count - 1, -1, -1):
+        leave(w, listed[k])
+
+
+@kernel
+def keep_signs(w: Workspace) -> float:
+    """Shorten the step so that no sign changes. Return the share of it that is left."""
+    beta, step, pull, places = w.beta, w.step, w.pull, w.listed
+    count = 0
+    for k in range(0, w.size, 8):
+        after = (load(beta, k) + load(step, k)) * load(pull, k)
+        count += list_lanes(places + count, k, after < 0.0)
+    if count == 0:
+        return 1.0
+
+    # Stopping each crossing term at zero gives up e'He / 2 of the model's gain, g'd / 2.
+    terms, overshoot = w.crossing, w.search
+    share, loss = 1.0, 0.0
+    for c in range(count):
+        k = places[c]
+        terms[c], overshoot[c] = w.terms[k], beta[k] + step[k]
+        loss += w.penalty * w.ridge[k] * overshoot[c] * overshoot[c]
+        share = min(share, -beta[k] / step[k])
+    store(overshoot, count, 0.0)
+    loss_curvature_times(w, terms, count, overshoot, w.image)
+    if loss + dot(overshoot, w.image, count) < 0.9 * dot(w.gradient, step, w.size):
+        for c in range(count):
+            step[places[c]] = -beta[places[c]]
+        return 1.0
+
+    if share == 0.0:
+        for c in range(count - 1, -1, -1):
+            if beta[places[c]] == 0.0:
+                leave(w, places[c])
+        return 0.0
+    for k in range(0, w.size, 8):
+        store(step, k, load(step, k) * share)
+    for c in range(count):
+        k = places[c]
+        if abs(step[k]) > abs(beta[k]) * (1 - 1e-12):
+            step[k] = -beta[k]
+    return share
+
+
+@kernel
+def take_step(w: Workspace) -> None:
+    """Move along the step, and come back if that passes the minimum by a long move in eta."""
+    beta, step, size, change = w.beta, w.step, w.size, w.old_eta
+    for k in range(0, size, 8):
+        store(beta, k, load(beta, k) + load(step, k))
+    moved = evaluate(w)
+    if not moved > 0.5:
+        return
+    direction, length = w.samples, w.classes * w.stride
+    copy(change, direction, length)
+    first, share = dot(w.gradient, step, size), 1.0
+    while moved * share > 0.5:
+        slope = dot(w.residual, direction, length)
+        for k in range(size):
+            slope -= w.penalty * (w.pull[k] + w.ridge[k] * beta[k]) * step[k]
+        if slope >= 0.0:
+            return
+        shorter = share * min(0.9, max(0.2, 0.95 * first / (first - slope)))
+        for k in range(0, size, 8):
+            store(beta, k, load(beta, k) + (shorter - share) * load(step, k))
+        share = shorter
+        evaluate(w)
+
+
+@kernel
+def settle(w: Workspace) -> bool:
+    """Go from beta to the optimum at the current lambda. Return whether it was reached."""
+    evaluate(w)
+    share = 1.0
+    for _ in range(500 + 20 * w.capacity):
+        if share > 0.0:
+            worst = measure_gradient(w)
+            if math.isnan(worst):
+                return False
+            optimal = worst <= w.tolerance
+            # After a step that was cut short, the active terms go on alone.
+            violators = admit(w) if optimal or share == 1.0 else 0
+            if optimal and violators == 0:
+                return True
+        newton_step(w)
+        share = keep_signs(w)
+        if share > 0.0:
+            take_step(w)
+            drop_zeros(w)
+    return False

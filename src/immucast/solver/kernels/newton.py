@@ -1,0 +1,143 @@
+"""The Newton step on the active terms, by whichever means is cheapest at this size.
+
+A small system is factorised afresh. A large one keeps an old factor, extended and thinned as
+terms come and go, to precondition a few steps of conjugate gradients.
+"""
+
+from immucast.solver.kernels.active import close_holes
+from immucast.solver.kernels.compiler import kernel
+from immucast.solver.kernels.dual import begin_dual, factorise_dual, solve_dual
+from immucast.solver.kernels.families import bend
+from immucast.solver.kernels.ldl import solve
+from immucast.solver.kernels.primal import factorise_primal
+from immucast.solver.kernels.products import clear, combine, copy, correlate, dot
+from immucast.solver.kernels.simd import Pointer, larger, largest, load, magnitude, splat, store
+from immucast.solver.kernels.workspace import COVARIANCE, Workspace
+
+FRESH = 0.02  # While eta has moved less than this, an old curvature serves as the current one.
+CHEAP = 4.0  # A factor that costs fewer conjugate-gradient steps than this is never kept.
+
+
+@kernel
+def peak(vector: Pointer, count: int) -> float:
+    highest = splat(0.0)
+    for k in range(0, count, 8):
+        highest = larger(highest, magnitude(load(vector, k)))
+    return largest(highest)
+
+
+@kernel
+def loss_curvature_times(
+    w: Workspace, terms: Pointer, count: int, vector: Pointer, out: Pointer
+) -> None:
+    """Set out to X'HX times a vector over some terms."""
+    combine(w, w.columns, w.stride, terms, count, vector, w.samples)
+    bend(w, w.curvature, w.samples)
+    correlate(w, terms, count, w.samples, out)
+
+
+@kernel
+def renewal_cost(w: Workspace) -> float:
+    """Estimate the cost of a new primal factor, in conjugate-gradient steps."""
+    size = float(w.size)
+    if w.family <= COVARIANCE:
+        return size / 20
+    return size * (size / 20 + w.stride / 4) / (size + 2 * w.stride)
+
+
+@kernel
+def conjugate_gradients(w: Workspace, most: int) -> bool:
+    """Set the step, and return whether it became accurate within `most` iterations."""
+    size, step, ridge = w.size, w.step, w.ridge
+    remainder, smoothed, search, image = w.remainder, w.smoothed, w.search, w.image
+    quadratic = w.family <= COVARIANCE
+    goal = max(0.5 * w.tolerance, (0.0 if quadratic else 3e-3) * peak(w.gradient, size))
+    copy(w.gradient, remainder, size)
+    clear(step, size)
+    clear(search, size)
+    clear(image, size)
+    last = 1.0
+    for _ in range(most):
+        w.recent_effort += 1
+        copy(remainder, smoothed, size)
+        solve(w.factor, w.pivots, size, smoothed, w.strip)
+        agreement = dot(remainder, smoothed, size)
+        if not agreement > 0.0:
+            return True
+        # A quadratic's system differs from the factor's on the diagonal alone.
+        base, penalty = remainder, w.penalty - w.factor_penalty
+        if not quadratic:
+            base, penalty = w.product, w.penalty
+            loss_curvature_times(w, w.terms, size, smoothed, base)
+        memory, last = agreement / last, agreement
+        for k in range(0, size, 8):
+            bent = load(base, k) + penalty * load(ridge, k) * load(smoothed, k)
+            store(search, k, load(smoothed, k) + memory * load(search, k))
+            store(image, k, bent + memory * load(image, k))
+        curvature = dot(search, image, size)
+        if not curvature > 1e-6 * agreement:
+            return False
+        length = agreement / curvature
+        for k in range(0, size, 8):
+            store(step, k, load(step, k) + length * load(search, k))
+            store(remainder, k, load(remainder, k) - length * load(image, k))
+        if peak(remainder, size) <= goal:
+            return True
+    return False
+
+
+@kernel
+def renew(w: Workspace) -> None:
+    """Forget the factor, so that the next one has the current lambda and curvature."""
+    if w.drift > 0.0:
+        copy(w.curvature, w.factor_curvature, max(2, w.blocks * w.classes) * w.stride)
+        w.gram_size = 0
+    close_holes(w)
+    w.factored, w.factor_penalty, w.drift = 0, w.penalty, 0.0
+    w.age = w.effort = w.recent_effort = 0
+
+
+@kernel
+def choose_form(w: Workspace) -> None:
+    rank, terms = w.blocks * w.n, w.size - w.holes - w.n_start
+    if w.dual and 4 * terms < 3 * rank:
+        w.dual = w.factored = 0
+    elif not w.dual and w.ratio < 1.0 and terms > rank:
+        close_holes(w)
+        begin_dual(w)
+
+
+@kernel
+def newton_step(w: Workspace) -> None:
+    """Set the step that minimises the objective's quadratic model, ignoring signs."""
+    choose_form(w)
+    cost = renewal_cost(w)
+    while True:
+        stale = w.drift > FRESH or (w.ratio < 1.0 and w.factor_penalty != w.penalty)
+        if (stale and (w.dual or cost < CHEAP)) or (w.factored == 0 and (w.dual or stale)):
+            renew(w)
+            stale = False
+        if w.dual:
+            if w.factored == 0:
+                factorise_dual(w)
+            solve_dual(w, w.gradient, w.step)
+            return
+        if w.factored < w.size:
+            factorise_primal(w)
+        if not stale:
+            copy(w.gradient, w.step, w.size)
+            solve(w.factor, w.pivots, w.size, w.step, w.strip)
+            return
+        if conjugate_gradients(w, 8 + int(cost)):
+            return
+        w.factored = 0
+
+
+@kernel
+def review_factor(w: Workspace) -> None:
+    """Between lambdas, give up a factor once it costs more than its average so far."""
+    w.age += 1
+    w.effort += w.recent_effort
+    if w.recent_effort * w.age > w.effort + renewal_cost(w):
+        w.factored = 0
+    w.recent_effort = 0

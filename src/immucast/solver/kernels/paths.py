@@ -1,0 +1,147 @@
+"""Follow each path of a grid down its lambdas, and record what the caller wants of each fit."""
+
+import math
+from typing import Any
+
+from numba import int64, njit
+
+from immucast.solver.kernels.active import NEVER, blank, row_of_term
+from immucast.solver.kernels.compiler import Layout, kernel, source_version, struct_at
+from immucast.solver.kernels.descent import drop_zeros, settle
+from immucast.solver.kernels.newton import review_factor
+from immucast.solver.kernels.products import clear, combine, dot
+from immucast.solver.kernels.simd import load, store
+from immucast.solver.kernels.workspace import COVARIANCE, Workspace
+
+LAYOUT = Layout(Workspace)
+workspace_at = struct_at(LAYOUT)
+STANDARDISE, TRACE = 0, 1
+
+
+@kernel
+def begin_path(w: Workspace) -> None:
+    for k in range(w.size):
+        blank(w, k)
+    for k in range(w.n_start):
+        w.terms[k], w.beta[k] = w.start_terms[k], w.start[k]
+    w.size = w.n_start
+    w.holes = w.dual = w.gram_size = w.factored = w.age = w.effort = w.recent_effort = 0
+    w.travelled, w.drift = 0.0, NEVER
+    if w.family <= COVARIANCE:
+        for i in range(0, w.stride, 8):
+            store(w.curvature, i, 1.0)
+    # At a residual of zero, each term's slack is its whole weight.
+    clear(w.last_dual, w.classes * w.stride)
+    for label in range(w.classes):
+        due = w.due + label * w.width
+        for row in range(w.width):
+            usable = row > w.n_free and w.units[row] > 0.0 and w.l1[row] < NEVER
+            due[row] = w.ratio * w.l1[row] if usable else NEVER
+
+
+@kernel
+def extrapolate(w: Workspace, reach: float) -> None:
+    """Start the next fit on the line through the last two."""
+    beta, previous = w.beta, w.previous
+    for k in range(0, w.size, 8):
+        now = load(beta, k)
+        store(beta, k, now + reach * (now - load(previous, k)))
+        store(previous, k, now)
+    drop_zeros(w)
+
+
+@kernel
+def record(w: Workspace, point: int) -> None:
+    classes = w.classes
+    if w.n_new:
+        combine(w, w.new_columns, w.new_stride, w.terms, w.size, w.beta, w.new_eta)
+        out = w.predictions + point * w.n_new * classes
+        for label in range(classes):
+            for i in range(w.n_new):
+                out[i * classes + label] = w.new_eta[label * w.new_stride + i]
+    for entry in range(w.mix_starts[point], w.mix_starts[point + 1]):
+        mix, weight = w.mix_targets[entry], w.mix_weights[entry]
+        free = w.free_coefficients + (mix * w.n_free - 1) * classes
+        penalised = w.coefficients + (mix * w.n_features - 1 - w.n_free) * classes
+        for k in range(w.size):
+            row = row_of_term(w, w.terms[k])
+            label = w.terms[k] // w.width if classes > 1 else 0
+            if row:
+                out = free if k < w.n_start else penalised
+                out[row * classes + label] += weight * w.beta[k] * w.units[row]
+
+
+@kernel
+def trace(w: Workspace) -> int:
+    """Return -1, or the grid point that failed to converge."""
+    for path in range(w.n_scales * w.n_ratios):
+        w.l1 = w.l1_weights + path // w.n_ratios * w.width
+        w.l2 = w.l2_weights + path // w.n_ratios * w.width
+        w.ratio = w.ratios[path % w.n_ratios]
+        lambdas = w.lambdas + path * w.n_lambdas
+        for index in range(w.lengths[path]):
+            w.penalty, reach = lambdas[index], 0.0
+            if index == 0:
+                begin_path(w)
+            elif index > 1 and lambdas[index - 1] < lambdas[index - 2]:
+                reach = (lambdas[index - 1] - w.penalty) / (lambdas[index - 2] - lambdas[index - 1])
+            for k in range(w.n_start):
+                w.ridge[k] = w.prior[k] / w.penalty
+            extrapolate(w, min(reach, 1.5))
+            if not settle(w):
+                return path * w.n_lambdas + index
+            record(w, path * w.n_lambdas + index)
+            review_factor(w)
+    return -1
+
+
+@kernel
+def standardise(w: Workspace) -> int:
+    """Take the unpenalised columns out of each feature and give it unit length.
+
+    Rows are first multiplied by `weights`; the amounts taken out go into `coefficients`.
+    A feature of which only rounding error is left becomes zero. Return -1, or the first feature
+    that is not finite.
+    """
+    stride, n_free = w.stride, w.n_free
+    for j in range(w.n_features):
+        feature = w.columns + (1 + n_free + j) * stride
+        for i in range(0, stride, 8):
+            store(feature, i, load(feature, i) * load(w.weights, i))
+        before = dot(feature, feature, stride)
+        if not before < NEVER:
+            return j
+        for f in range(n_free):
+            free = w.columns + (1 + f) * stride
+            loading = dot(feature, free, stride)
+            w.coefficients[j * n_free + f] = loading
+            for i in range(0, stride, 8):
+                store(feature, i, load(feature, i) - loading * load(free, i))
+        after = dot(feature, feature, stride)
+        unit = 1.0 / math.sqrt(after) if after > 1e-26 * before else 0.0
+        w.units[1 + n_free + j] = unit
+        for i in range(0, stride, 8):
+            store(feature, i, load(feature, i) * unit)
+    return -1
+
+
+def _entry_point() -> Any:
+    version = source_version()
+
+    def run(location: int) -> int:
+        w = workspace_at(location)
+        # The closure over `version` puts it into the key of numba's cache.
+        return standardise(w) if version and w.task == STANDARDISE else trace(w)
+
+    try:
+        return njit(nogil=True, cache=True)(run)
+    except RuntimeError:  # No folder can be written, not even the user's cache.
+        return njit(nogil=True)(run)
+
+
+run = _entry_point()
+
+
+def compiled() -> bool:
+    """Return whether the kernels are ready. If not, the first fit of any family compiles them."""
+    return bool(run.signatures) or run._cache.load_overload((int64,), run.targetctx) is not None

@@ -1,0 +1,87 @@
+"""The Newton system over the active terms, X'HX + ridge, for when they are few."""
+
+from immucast.solver.kernels.compiler import kernel
+from immucast.solver.kernels.families import bend, lay_out
+from immucast.solver.kernels.ldl import factorise, place
+from immucast.solver.kernels.products import correlate
+from immucast.solver.kernels.simd import (
+    larger,
+    largest,
+    load,
+    load_tile,
+    row_sums,
+    splat,
+    store,
+    zero_tile,
+)
+from immucast.solver.kernels.workspace import COVARIANCE, Workspace
+
+# Dependent columns leave the system singular. This much ridge turns the Newton step into a long
+# move along the dependency, which ends where one of the columns drops out.
+DAMPING = 1e-12
+
+
+@kernel
+def extend_gram(w: Workspace) -> None:
+    """Add the columns of X'HX that are missing, with H as it was for the others."""
+    gram, terms, values, stride = w.gram, w.terms, w.values, w.stride
+    length = w.classes * stride
+    column = w.gram_size
+    while column < w.size:
+        first = column & -8
+        end = min(first + 8, w.size)
+        if end - column < 4 or w.family == COVARIANCE:
+            lay_out(w, terms[column], w.samples)
+            bend(w, w.factor_curvature, w.samples)
+            correlate(w, terms, column + 1, w.samples, values)
+            target = gram + place(0, column)
+            for row in range(column + 1):
+                target[8 * row] = values[row]
+            column += 1
+            continue
+        for k in range(8):
+            lay_out(w, terms[first + k], w.strip + k * length)
+            bend(w, w.factor_curvature, w.strip + k * length)
+        for row in range(end):
+            label = terms[row] // w.width if w.classes > 1 else 0
+            feature = w.columns + (terms[row] - label * w.width) * stride
+            bent = w.strip + label * stride
+            sums = zero_tile()
+            for i in range(0, stride, 8):
+                sums += load_tile(bent + i, length) * load(feature, i)
+            store(gram, place(row, first), row_sums(sums))
+        column = end
+    w.gram_size = w.size
+
+
+@kernel
+def factorise_primal(w: Workspace) -> None:
+    """Extend the factor to every active term, at the lambda and curvature that it began with."""
+    extend_gram(w)
+    stiffest = splat(1e-30)
+    for i in range(0, w.blocks * w.classes * w.stride, 8):
+        entries = load(w.factor_curvature, i)
+        stiffest = larger(stiffest, entries * entries)
+    damping = DAMPING * largest(stiffest)
+    for k in range(w.factored & -8, w.size, 8):
+        store(w.shift, k, w.factor_penalty * load(w.ridge, k) + damping)
+    for k in range(w.n_start):
+        w.shift[k] = w.prior[k] + damping
+    factorise(w.gram, w.shift, w.factored, w.size, w.factor, w.pivots, w.strip)
+    w.factored = w.size
+
+
+@kernel
+def move_last_column(w: Workspace, index: int) -> None:
+    """Keep the Gram matrix in step when the last term takes the place of another."""
+    gram, last = w.gram, w.size - 1
+    if w.gram_size <= last:
+        w.gram_size = min(w.gram_size, index)
+        return
+    source, target = gram + place(0, last), gram + place(0, index)
+    for row in range(index):
+        target[8 * row] = source[8 * row]
+    for column in range(index + 1, last):
+        gram[place(index, column)] = source[8 * column]
+    target[8 * index] = source[8 * last]
+    w.gram_size = last

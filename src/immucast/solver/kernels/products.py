@@ -1,0 +1,116 @@
+"""Products of vectors with chosen rows of a matrix."""
+
+from immucast.solver.kernels.compiler import kernel
+from immucast.solver.kernels.simd import (
+    Pointer,
+    column_sums,
+    gather_tile,
+    load,
+    row_sums,
+    splat,
+    spread,
+    store,
+    total,
+    zero_tile,
+)
+from immucast.solver.kernels.workspace import COVARIANCE, Workspace
+
+
+@kernel
+def clear(target: Pointer, count: int) -> None:
+    for i in range(0, count, 8):
+        store(target, i, 0.0)
+
+
+@kernel
+def copy(source: Pointer, target: Pointer, count: int) -> None:
+    for i in range(0, count, 8):
+        store(target, i, load(source, i))
+
+
+@kernel
+def dot(first: Pointer, second: Pointer, count: int) -> float:
+    sums = splat(0.0)
+    for i in range(0, count, 8):
+        sums += load(first, i) * load(second, i)
+    return total(sums)
+
+
+@kernel
+def dot_rows(
+    matrix: Pointer, stride: int, rows: Pointer, count: int, vector: Pointer, out: Pointer
+) -> None:
+    """Set out[k] = matrix[rows[k]] . vector."""
+    for k in range(0, count, 8):
+        sums = zero_tile()
+        for i in range(0, stride, 8):
+            sums += gather_tile(matrix + i, stride, rows + k) * load(vector, i)
+        store(out, k, row_sums(sums))
+
+
+@kernel
+def sum_rows(
+    matrix: Pointer, stride: int, rows: Pointer, count: int, weights: Pointer, out: Pointer
+) -> None:
+    """Set out to the sum of weights[k] * matrix[rows[k]]. Weights past `count` must be 0."""
+    clear(out, stride)
+    for k in range(0, count, 8):
+        factors = spread(weights + k)
+        for i in range(0, stride, 8):
+            part = column_sums(gather_tile(matrix + i, stride, rows + k) * factors)
+            store(out, i, load(out, i) + part)
+
+
+@kernel
+def select_class(w: Workspace, terms: Pointer, count: int, label: int) -> int:
+    """List the rows and places of the terms of one class, and count them."""
+    rows, places, width = w.class_rows, w.class_places, w.width
+    found = 0
+    for k in range(count):
+        row = terms[k] - label * width
+        rows[found], places[found] = row, k
+        found += (row >= 0) & (row < width)
+    rows[found] = 0
+    return found
+
+
+@kernel
+def combine(
+    w: Workspace,
+    matrix: Pointer,
+    stride: int,
+    terms: Pointer,
+    count: int,
+    weights: Pointer,
+    out: Pointer,
+) -> None:
+    """Set out, which has a row for each class, to X times the weights of some terms."""
+    if w.classes == 1:
+        sum_rows(matrix, stride, terms, count, weights, out)
+        return
+    places, values = w.class_places, w.class_values
+    for label in range(w.classes):
+        found = select_class(w, terms, count, label)
+        for k in range(found):
+            values[k] = weights[places[k]]
+        store(values, found, 0.0)
+        sum_rows(matrix, stride, w.class_rows, found, values, out + label * stride)
+
+
+@kernel
+def correlate(w: Workspace, terms: Pointer, count: int, vector: Pointer, out: Pointer) -> None:
+    """Set out to X' times a vector that has a row for each class, for some terms."""
+    if w.family == COVARIANCE:
+        for k in range(count):
+            out[k] = vector[terms[k]]
+    elif w.classes == 1:
+        dot_rows(w.columns, w.stride, terms, count, vector, out)
+    else:
+        places, values = w.class_places, w.class_values
+        for label in range(w.classes):
+            found = select_class(w, terms, count, label)
+            dot_rows(w.columns, w.stride, w.class_rows, found, vector + label * w.stride, values)
+            for k in range(found):
+                out[places[k]] = values[k]
+    if w.family == COVARIANCE or w.classes > 1:
+        store(out, count, 0.0)

@@ -1,0 +1,156 @@
+"""Everything that the kernels read and write, as one struct."""
+
+from __future__ import annotations
+
+from typing import Any
+
+Reals = Integers = Any  # Pointers to float64 and int64.
+
+# COVARIANCE is gaussian with X'X in the place of X, and X'y in the place of y.
+GAUSSIAN, COVARIANCE, BINOMIAL, POISSON, MULTINOMIAL, COX = range(6)
+BATCH = 32  # Changes to the active set that may wait to be added to the kernel matrices.
+
+
+class Workspace:
+    """The problem, the paths to trace, and the state of the current fit.
+
+    Each feature is a row of `columns`, of unit length and padded with zeros to `stride`. Row 0 is
+    all zeros, the next `n_free` are unpenalised, and `n_features` penalised ones follow. A *term*
+    is a feature in a class, numbered `class * width + row`. Arrays over the active terms hold
+    zeros, and so term 0, in every unused place: loops run over whole vectors.
+    """
+
+    task: int
+
+    # The problem.
+    family: int
+    n: int
+    stride: int
+    classes: int
+    blocks: int  # The curvature has rank `blocks * n`.
+    n_free: int
+    n_features: int
+    width: int
+    columns: Reals
+    units: Reals  # By row: what turns a coefficient into one for the caller's column.
+    y: Reals
+    weights: Reals  # They sum to 1. For Cox, their logarithms.
+    deaths: Reals  # Cox: the weight of the events at each time, at the last row with that time.
+    tolerance: float
+    n_start: int
+    start_terms: Integers  # The unpenalised terms,
+    start: Reals  # their first values,
+    prior: Reals  # and a ridge on them that does not depend on lambda.
+
+    # The paths.
+    n_scales: int
+    n_ratios: int
+    n_lambdas: int
+    l1_weights: Reals  # (scales, width)
+    l2_weights: Reals
+    ratios: Reals
+    lambdas: Reals  # (scales, ratios, lambdas)
+    lengths: Integers  # (scales, ratios): how far to follow each path.
+
+    # The results. Grid point g adds to the mixes listed from `mix_starts[g]` to the next.
+    n_new: int
+    new_stride: int
+    new_columns: Reals
+    new_eta: Reals
+    predictions: Reals  # (scales, ratios, lambdas, new rows, classes)
+    mix_starts: Integers
+    mix_targets: Integers
+    mix_weights: Reals
+    free_coefficients: Reals  # (mixes, free rows, classes)
+    coefficients: Reals  # (mixes, features, classes)
+
+    # The current point of the current path.
+    penalty: float
+    ratio: float
+    l1: Reals
+    l2: Reals
+    eta: Reals
+    residual: Reals  # Minus the loss's derivative in eta.
+    curvature: Reals  # C, where C C' is the loss's second derivative in eta.
+
+    # The active terms.
+    size: int
+    holes: int
+    terms: Integers
+    beta: Reals
+    previous: Reals  # Beta at the last lambda but one.
+    pull: Reals  # The signed L1 weight; 0 if the term may take either sign.
+    ridge: Reals
+    gradient: Reals  # Minus the objective's derivative.
+    step: Reals
+
+    # Screening.
+    travelled: float
+    last_dual: Reals
+    due: Reals
+
+    # The Newton system.
+    capacity: int  # The most terms in the primal form.
+    dual: int
+    gram: Reals
+    gram_size: int
+    factor: Reals
+    pivots: Reals  # Their reciprocals.
+    factored: int
+    factor_penalty: float
+    factor_curvature: Reals
+    drift: float  # How far eta has moved since `factor_curvature`.
+    kernels: Reals
+    n_waiting: int
+    waiting_terms: Integers
+    waiting_weights: Reals
+    waiting_rows: Integers
+    waiting_factors: Reals
+    age: int  # Lambdas since the factor was new,
+    effort: int  # the conjugate-gradient steps at them,
+    recent_effort: int  # and those at the last one.
+
+    # Scratch.
+    listed: Integers
+    crossing: Integers
+    values: Reals
+    class_rows: Integers
+    class_places: Integers
+    class_values: Reals
+    remainder: Reals
+    smoothed: Reals
+    search: Reals
+    image: Reals
+    product: Reals
+    old_eta: Reals
+    samples: Reals
+    whitened: Reals
+    strip: Reals
+    shift: Reals
+    square: Reals
+
+
+def scratch_sizes(
+    stride: int, classes: int, width: int, capacity: int, new_stride: int, dual: bool, cox: bool
+) -> dict[str, int]:
+    """Return the length of each array that starts as zeros. Untouched pages cost no memory."""
+    terms, samples = classes * width + capacity, classes * stride
+    panels = capacity // 8 + classes + 1
+    curvature = max(2, classes * classes) * stride
+    by_term = "terms beta previous pull ridge gradient step listed crossing values due"
+    by_term += " remainder smoothed search image product"
+    return {
+        **dict.fromkeys(("eta", "last_dual", "old_eta", "samples"), samples),
+        **dict.fromkeys(("curvature", "factor_curvature"), curvature),
+        **dict.fromkeys(
+            ("waiting_terms", "waiting_weights", "waiting_rows", "waiting_factors"), BATCH
+        ),
+        **dict.fromkeys(("pivots", "shift", "whitened"), max(8 * panels, samples)),
+        **dict.fromkeys(by_term.split(), terms),
+        **dict.fromkeys(("class_rows", "class_places", "class_values"), terms * (classes > 1)),
+        **dict.fromkeys(("gram", "factor"), 32 * panels * (panels + 1)),
+        "new_eta": classes * new_stride,
+        "strip": 8 * max(8 * panels, samples),
+        "kernels": classes * stride * stride * dual,
+        "square": stride * stride * (dual and cox),
+    }

@@ -1,0 +1,131 @@
+"""One elastic-net path, with every coefficient."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from immucast.arrays import Floats
+from immucast.solver.design import (
+    Design,
+    Mixes,
+    Paths,
+    arrange,
+    null_fit,
+    null_gradient,
+    trace,
+    with_covariances,
+)
+from immucast.solver.problem import Problem, numbers, require
+
+
+def enet_path(
+    X: ArrayLike,
+    y: ArrayLike,
+    l1_ratio: float = 0.5,
+    lambdas: ArrayLike | None = None,
+    family: str = "gaussian",
+    *,
+    n_lambdas: int = 100,
+    lambda_min_ratio: float = 0.01,
+    penalty_weights: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    event: ArrayLike | None = None,
+    fit_intercept: bool = True,
+) -> tuple[Floats, Floats]:
+    """Minimise mean(loss) + λ Σ v_j (α |β_j| + (1 − α) β_j² / 2) at each λ, on X as given.
+
+    α is `l1_ratio` and v is `penalty_weights`, where 0 leaves a column unpenalised. The gaussian
+    loss is half the squared error. Without `lambdas`, they are those of `lambda_sequence`.
+
+    Return the intercepts (L,) and coefficients (L, p), in the order of `lambdas`. The multinomial
+    family adds a last axis of classes; the cox family's intercepts are 0.
+    """
+    design, weights = _prepare(
+        X, y, l1_ratio, family, penalty_weights, sample_weight, event, fit_intercept
+    )
+    if lambdas is None:
+        design, lambdas = _sequence(design, weights, l1_ratio, n_lambdas, lambda_min_ratio)
+    lambdas = numbers(np.atleast_1d(lambdas), "lambdas", None)
+    count = len(lambdas)
+    require(count and lambdas.min() > 0, "Give at least one lambda, and only lambdas above 0.")
+
+    order = np.argsort(-lambdas, kind="stable")
+    l1 = (weights * design.units)[None]
+    paths = Paths(
+        l1,
+        l1 * design.units,
+        np.array([float(l1_ratio)]),
+        lambdas[None, None, order].copy(),
+        np.array([count]),
+    )
+    each = Mixes(count, np.arange(count + 1), order, np.ones(count))
+    _, free, coefficients, _ = trace(with_covariances(design), paths, each)
+    unpenalised = design.unpenalised(free, coefficients)
+    if family == "multinomial":
+        unpenalised -= unpenalised.mean(axis=2, keepdims=True)
+    if unpenalised.shape[1] > 1:
+        coefficients[:, weights[design.features] == 0] = unpenalised[:, 1:]
+    intercepts = unpenalised[:, 0] * (family != "cox")
+    if family == "multinomial":
+        return intercepts, coefficients
+    return intercepts[:, 0], coefficients[:, :, 0]
+
+
+def lambda_sequence(
+    X: ArrayLike,
+    y: ArrayLike,
+    l1_ratio: float = 0.5,
+    family: str = "gaussian",
+    *,
+    n_lambdas: int = 100,
+    lambda_min_ratio: float = 0.01,
+    penalty_weights: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    event: ArrayLike | None = None,
+    fit_intercept: bool = True,
+) -> Floats:
+    """Return lambdas that fall geometrically from the least at which no feature is selected.
+
+    As in glmnet, an `l1_ratio` under 0.001 counts as 0.001. If no lambda would select a feature,
+    they start at 1.
+    """
+    design, weights = _prepare(
+        X, y, l1_ratio, family, penalty_weights, sample_weight, event, fit_intercept
+    )
+    return _sequence(design, weights, l1_ratio, n_lambdas, lambda_min_ratio)[1]
+
+
+def _prepare(
+    X: ArrayLike,
+    y: ArrayLike,
+    l1_ratio: float,
+    family: str,
+    penalty_weights: ArrayLike | None,
+    sample_weight: ArrayLike | None,
+    event: ArrayLike | None,
+    fit_intercept: bool,
+) -> tuple[Design, Floats]:
+    """Return the design, and the penalty weight of each of its rows."""
+    require(0 <= l1_ratio <= 1, f"l1_ratio is {l1_ratio}, but it must be from 0 to 1.")
+    problem = Problem(X, y, family, weights=sample_weight, event=event)
+    given: Floats | float = 1.0
+    if penalty_weights is not None:
+        given = numbers(penalty_weights, "penalty_weights", problem.X.shape[1])
+        require((given >= 0).all(), "penalty_weights must not be negative.")
+        problem.covariates = numbers(problem.X[:, given == 0], "X", None, None)
+    design = arrange(problem, fit_intercept)
+    weights = np.zeros(len(design.units))
+    weights[design.features] = given
+    design.units[design.features] *= given != 0
+    return design, weights
+
+
+def _sequence(
+    design: Design, weights: Floats, l1_ratio: float, count: int, smallest: float
+) -> tuple[Design, Floats]:
+    require(count >= 1 and count == int(count), "n_lambdas must be a whole number from 1 up.")
+    require(0 < smallest <= 1, "lambda_min_ratio must be above 0 and at most 1.")
+    design, residual = null_fit(design)
+    l1 = weights * design.units
+    top = (null_gradient(design, residual) / np.where(l1 > 0, l1, np.inf)).max()
+    top = top / max(l1_ratio, 0.001) or 1.0
+    return design, top * smallest ** (np.arange(count) / max(count - 1, 1))

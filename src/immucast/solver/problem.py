@@ -1,0 +1,111 @@
+"""What callers hand to the solver, checked once."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from immucast.arrays import Floats
+from immucast.errors import DataError, some
+
+FAMILIES = ("gaussian", "binomial", "multinomial", "poisson", "cox")
+
+
+def numbers(values: ArrayLike, name: str, *shape: int | None, finite: bool = True) -> Floats:
+    """Return an array of the given shape, in which None is any length."""
+    try:
+        array = np.asarray(values, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise DataError(f"{name} must hold numbers only ({error}).") from error
+    if array.ndim != len(shape) or any(
+        wanted not in (None, found) for wanted, found in zip(shape, array.shape, strict=True)
+    ):
+        wanted = ", ".join("any" if length is None else str(length) for length in shape)
+        raise DataError(f"{name} has the shape {array.shape}, but it must be ({wanted}).")
+    if finite and not np.isfinite(array).all():
+        raise DataError(f"{name} has missing or infinite values. Remove or fill them first.")
+    return array
+
+
+def require(holds: object, message: str) -> None:
+    if not holds:
+        raise DataError(message)
+
+
+class Problem:
+    """Features, an outcome and its family, with any unpenalised covariates.
+
+    `y` is numbers (gaussian), 0 or 1 (binomial), class codes from 0 (multinomial), counts
+    (poisson) or times (cox, with `event` 1 where the time is an event and 0 where it is censored).
+    `classes` is the number of multinomial classes, for when the last is absent from these rows.
+    """
+
+    def __init__(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        family: str,
+        covariates: ArrayLike | None = None,
+        weights: ArrayLike | None = None,
+        event: ArrayLike | None = None,
+        classes: int | None = None,
+    ) -> None:
+        if family not in FAMILIES:
+            raise DataError(f"There is no family {family!r}. Choose from {some(FAMILIES)}.")
+        self.family = family
+        self.X = numbers(X, "X", None, None, finite=False)  # The kernels check it as they read it.
+        n = len(self.X)
+        require(n, "X has no rows.")
+        self.y = numbers(y, "y", n)
+        self.covariates = (
+            np.empty((n, 0)) if covariates is None else numbers(covariates, "covariates", n, None)
+        )
+        self.weights = np.full(n, 1 / n)
+        if weights is not None:
+            given = numbers(weights, "The sample weights", n)
+            require(given.min() >= 0 < given.max(), "Sample weights must be ≥ 0, and not all 0.")
+            self.weights = given / given.sum()
+
+        require((family == "cox") == (event is not None), "Give `event` for cox, and only for cox.")
+        self.event = np.empty(0) if event is None else numbers(event, "event", n)
+        self.classes = 1
+        if family == "cox":
+            require(_is_binary(self.event), "event must be 1 (an event) or 0 (censored).")
+        elif family == "binomial":
+            require(_is_binary(self.y), "For the binomial family, y must be 0 or 1.")
+        elif family == "poisson":
+            require(self.y.min() >= 0, "For the poisson family, y must not be negative.")
+        elif family == "multinomial":
+            self.classes = classes or max(2, int(self.y.max()) + 1)
+            require(
+                (classes or self.classes <= max(n, 2))
+                and np.isin(self.y, range(self.classes)).all(),
+                "For the multinomial family, y must be class codes: 0, 1, 2 and so on.",
+            )
+
+
+def _is_binary(values: Floats) -> bool:
+    return bool(((values == 0) | (values == 1)).all())
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Grid:
+    """Column scales (S, p), L1 ratios (A,), and falling fractions (L,) of each path's top lambda.
+
+    A scale of 0 leaves the column out.
+    """
+
+    scales: Floats
+    l1_ratios: Floats
+    fractions: Floats
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class GridFit:
+    """What is kept of a grid's fits. K is 1, or the number of multinomial classes."""
+
+    predictions: Floats  # (S, A, L, new rows, K), on the scale of the linear predictor.
+    lambdas: Floats  # (S, A, L)
+    intercepts: Floats  # (mixes, K)
+    covariate_coefficients: Floats  # (mixes, covariates, K)
+    coefficients: Floats  # (mixes, p, K), for the columns of X before scaling.

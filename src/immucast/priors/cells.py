@@ -15,7 +15,8 @@ _LEVELS = {
     **dict.fromkeys(["int", "mid"], "int"),
 }
 _FILLERS = ("cell", "s")
-_QUALIFIERS = ("non", "not", "total", "live", "singlet", "activated", "switched", "transitional")
+_NEGATIONS = ("non", "not")
+_QUALIFIERS = (*_NEGATIONS, "total", "live", "singlet", "activated", "switched", "transitional")
 LONGEST_WORD = 80
 
 
@@ -77,11 +78,14 @@ class CellTypes:
         """Return words in full, with each level bound to its marker and "non" to what follows."""
         traits: list[str] = []
         for word in words:
-            pieces = self.split(word.text)
-            for piece in (word.text,) if pieces is None else pieces:
+            known = self.split(word.text)
+            pieces = (word.text,) if known is None else known
+            if pieces and traits and traits[-1] in _NEGATIONS:  # "non-Treg" denies the whole word.
+                pieces = (" ".join(pieces),)
+            for piece in pieces:
                 if piece in _LEVELS and traits and _MARKER.fullmatch(traits[-1]):
                     traits[-1] += _LEVELS[piece]
-                elif traits and traits[-1] in ("non", "not"):
+                elif traits and traits[-1] in _NEGATIONS:
                     traits[-1] = f"non-{piece}"
                 else:
                     traits.append(piece)
@@ -96,14 +100,19 @@ class CellTypes:
     def identify(self, traits: Sequence[str]) -> str | None:
         """Return the most specific type. Words outrank markers, and a path's end its start."""
         place = {trait: at for at, trait in enumerate(traits)}
-        for trait, at in list(place.items()):
+        for trait, at in list(place.items()):  # A high or merely listed marker is expressed.
             if _MARKER.fullmatch(marker := trait.removesuffix("hi")):
                 place.setdefault(f"{marker}+", at)
         fits = [(name, cell) for name, cell in self._names if name and name <= place.keys()]
         worded = [fit for fit in fits if not all(map(_MARKER.match, fit[0]))]
         if anchor := self._most_specific(worded, place):
-            fits = [fit for fit in fits if anchor in self.lineage(fit[1])]
+            fits = [fit for fit in fits if self._refines(fit[1], anchor)]
         return self._most_specific(fits, place)
+
+    def _refines(self, cell: str, anchor: str) -> bool:
+        entry = self.types[cell]
+        sibling = entry.overrides and entry.parent in self.lineage(anchor)
+        return sibling or anchor in self.lineage(cell)
 
     def _most_specific(
         self, fits: Sequence[tuple[frozenset[str], str]], place: Mapping[str, int]

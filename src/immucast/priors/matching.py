@@ -12,6 +12,8 @@ from immucast.priors.names import parse_feature
 from immucast.priors.words import join_words, split_words
 
 _ENSEMBL_VERSION = re.compile(r"^(ENS[A-Z]*\d{11})\.\d+$")
+_IN_BLOCK = re.compile(r"([^:]+):[^\W\d]")  # Not the lipid "PC 16:0".
+_LEVEL_WORDS = {"pos", "neg", "positive", "negative", "hi", "high", "lo", "low", "bright", "dim"}
 _ORDERED = {"ratio", "of", "to", "over", "per", "vs", "minus", "<", ">"}
 
 
@@ -52,10 +54,12 @@ def _same_words(name: str) -> Hashable:
         else:
             parts.append([word.text + word.sign])
     texts = sorted(map(join_words, parts))
-    return tuple(texts) if len(texts) > 2 and _ORDERED.isdisjoint(texts) else None
+    return tuple(texts) if len(texts) > 2 and not _is_ordered(name, texts) else None
 
 
-_LEVEL_WORDS = {"pos", "neg", "positive", "negative", "hi", "high", "lo", "low", "bright", "dim"}
+def _is_ordered(name: str, words: Iterable[str]) -> bool:
+    quotient = name.count("/") == 1 and not parse_feature(name).readout
+    return quotient or not _ORDERED.isdisjoint(words)
 
 
 def _meaning(name: str) -> tuple[Hashable, str] | None:
@@ -65,7 +69,7 @@ def _meaning(name: str) -> tuple[Hashable, str] | None:
     known = bool(parsed.cell_type) + bool(parsed.stimuli) + bool(parsed.readout)
     if not (known > 1 or parsed.cell_type or (known and len(parsed.traits) > 1)):
         return None
-    ordered = not _ORDERED.isdisjoint(parsed.traits) or any(map(str.isdigit, parsed.traits))
+    ordered = _is_ordered(name, parsed.traits) or any(map(str.isdigit, parsed.traits))
     traits = parsed.traits if ordered else tuple(sorted(parsed.traits))
     return (traits, parsed.stimuli, parsed.readout), parsed.dose
 
@@ -92,10 +96,10 @@ class FeatureIndex:
     def __init__(self, features: Sequence[str], blocks: Sequence[str] | None = None) -> None:
         self.features = [str(feature) for feature in features]
         if blocks is None:
-            blocks = [f.partition(":")[0] if ":" in f else "" for f in self.features]
+            blocks = [found[1] if (found := _IN_BLOCK.match(f)) else "" for f in self.features]
         self.blocks = [str(block) for block in blocks]
         self.names = [
-            feature.removeprefix(f"{block}:")
+            feature.removeprefix(f"{block}:") if block else feature
             for feature, block in zip(self.features, self.blocks, strict=True)
         ]
         self._keyed: dict[tuple[Callable[[str], Hashable], str], dict[Hashable, list[str]]] = {}

@@ -1,9 +1,12 @@
 """Finding the cell type, stimulation and marker in a feature's name, in any order."""
 
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import groupby
+from typing import NamedTuple
 
 from immucast.priors.knowledge import Knowledge, built_in_knowledge
 from immucast.priors.words import SURFACE_MARKER, Word, join_words, split_words
@@ -15,10 +18,12 @@ _LABEL = re.compile(
     rf"{_MASS}(?:{_METALS})(?:di)?|(?:{_METALS}){_MASS}d[di]|(?!cd|pd)(?:{_METALS}){_MASS}"
     r"|median|mfi|arcsinh|asinh|stim|stimulated"
 )
-_SITE = re.compile(r"p?[sty]\d{2,4}")
 _UNIT = r"(?:[nuμmp][gm](?:ml)?|i?u(?:ml)?|min|h)"
 _DOSED = re.compile(rf"(.*?\D)\.?(\d+{_UNIT}?)")
-_DOSE = re.compile(rf"\d+{_UNIT}?|{_UNIT}|ml")
+_DETAILS = {
+    "stimulation": re.compile(rf"\d+{_UNIT}?|{_UNIT}|ml"),
+    "marker": re.compile(r"p?[sty]\d{2,4}"),
+}
 _INTERLEUKINS = re.compile(r"il(\d+(?:(?:\.|il)\d+)+|[2-7]{3,})")
 _BARE_MARKER = re.compile(SURFACE_MARKER)
 LONGEST_TERM = 4  # Words, as in "anti-CD3/anti-CD28".
@@ -44,59 +49,93 @@ class FeatureName:
     unknown: tuple[str, ...]
 
 
+class _Term(NamedTuple):
+    role: str
+    words: Sequence[Word]
+    meaning: tuple[str, ...] = ()
+    dose: str = ""
+
+
 def parse_feature(name: str, knowledge: Knowledge | None = None) -> FeatureName:
     """Split a name such as "CD4+Tcells_mem.IFNa100.STAT1" or "LPS_cMC_149Sm_CREB"."""
     knowledge = knowledge or built_in_knowledge()
-    words = split_words(name)
-    roles = ["cell"] * len(words)
-    stimuli: set[str] = set()
-    readout, doses = "", []
-    at = 0
-    while at < len(words):
-        texts = tuple(word.text for word in words[at : at + LONGEST_TERM])
-        role, length, meaning, dose = _term(knowledge, texts)
-        after = roles[at - 1] if at else ""
-        if role == "marker" and readout in ("", meaning[0]):
-            readout = meaning[0]
-        elif role == "stimulation":
-            stimuli.update(meaning)
-            doses.append(dose)
-        elif after == "stimulation" and _DOSE.fullmatch(texts[0]):
-            role, length = "stimulation", 1
-            doses.append(texts[0])
-        elif after == "marker" and _SITE.fullmatch(texts[0]):
-            role, length = "site", 1
-        else:
-            role, length = "label" if _LABEL.fullmatch(texts[0]) else "cell", 1
-        roles[at : at + length] = [role] * length
-        at += length
-    rest = [at for at, role in enumerate(roles) if role == "cell"]
-    cell_type, traits, unknown = _cell(knowledge, tuple(words[at][:2] for at in rest))
-    sites = tuple(w.text for w, role in zip(words, roles, strict=True) if role == "site")
-    roles = ["marker" if role == "site" else role for role in roles]
-    # With two parts known, a word that fits neither is the third.
-    strange = [at for at in rest if words[at].text in unknown and not words[at].sign]
-    if cell_type and readout and not stimuli:
-        for at in strange:
-            roles[at] = "stimulation"
-    elif cell_type and stimuli and not readout and len(rest) > 1:
-        bare = [at for at in rest[1:] if _BARE_MARKER.fullmatch(words[at].text + words[at].sign)]
-        for at in (strange or bare)[-1:]:
-            roles[at] = "marker"
-    cell, stimulation, marker = (
-        _spelled(name, words, roles, role) for role in ("cell", "stimulation", "marker")
-    )
+    parts = name.split("|")
+    if len(parts) == 3 and (in_place := _parse_in_place(knowledge, *parts)):
+        return in_place
+    return _parse_freely(knowledge, name)
+
+
+def _parse_in_place(
+    knowledge: Knowledge, cell: str, stimulation: str, marker: str
+) -> FeatureName | None:
+    """Read `cell|stimulation|marker`, where a part's place tells IFNg's role as a marker."""
+    first, second, third = (_parse_part(knowledge, part) for part in (cell, stimulation, marker))
+    misplaced = (second.cell_type or second.readout) and not second.stimuli
+    if misplaced or not first.traits or (third.cell_type and not first.cell_type):
+        return None
+    cell_type, traits, unknown = _cell(knowledge, tuple(w[:2] for w in split_words(cell)))
+    others = (*second.traits, *third.traits, *third.stimuli)
+    unknown += second.traits + (() if third.readout else third.traits + third.stimuli)
     return FeatureName(
-        cell,
-        stimulation,
-        marker,
-        cell_type,
-        tuple(sorted(stimuli)),
-        "".join(doses),
-        readout,
-        traits + sites,
-        unknown,
+        cell, stimulation, marker, cell_type, second.stimuli, second.dose, third.readout,
+        traits + others, unknown,
+    )  # fmt: skip
+
+
+def _parse_freely(knowledge: Knowledge, name: str) -> FeatureName:
+    terms = list(_terms(knowledge, split_words(name)))
+    rest = [term.words[0] for term in terms if term.role == "cell"]
+    cell_type, traits, unknown = _cell(knowledge, tuple(word[:2] for word in rest))
+    stimulations = [term for term in terms if term.role == "stimulation"]
+    markers = [term for term in terms if term.role == "marker"]
+    stimuli = tuple(sorted({stimulus for term in stimulations for stimulus in term.meaning}))
+    readout = markers[0].meaning[0] if markers else ""
+    # With two parts known, what fits neither is the third.
+    strange = set(unknown)
+    spare = [word for word in rest if word.text in strange and not word.sign]
+    moved = {}
+    if cell_type and readout and not stimuli:
+        moved = dict.fromkeys(spare, "stimulation")
+    elif cell_type and stimuli and not readout:
+        bare = [word for word in rest[1:] if _BARE_MARKER.fullmatch(word.text + word.sign)]
+        moved = dict.fromkeys((spare or bare)[-1:], "marker")
+    spelled: dict[str, list[str]] = defaultdict(list)
+    for role, group in groupby(terms, lambda term: moved.get(term.words[0], term.role)):
+        run = list(group)
+        spelled[role].append(name[run[0].words[0].start : run[-1].words[-1].end])
+    cell, stimulation, marker = (" ".join(spelled[r]) for r in ("cell", "stimulation", "marker"))
+    dose = "".join(term.dose for term in stimulations)
+    traits += tuple(term.dose for term in markers if term.dose)
+    return FeatureName(
+        cell, stimulation, marker, cell_type, stimuli, dose, readout, traits, unknown
     )
+
+
+_parse_part = lru_cache(maxsize=4096)(_parse_freely)
+
+
+def _terms(knowledge: Knowledge, words: Sequence[Word]) -> Iterator[_Term]:
+    """Group the words into terms. A marker's `dose` is its phosphorylation site or its sign."""
+    texts = tuple(word.text for word in words)
+    readout: tuple[str, ...] = ()
+    at, previous = 0, ""
+    while at < len(words):
+        role, length, meaning, dose = _term(knowledge, texts[at : at + LONGEST_TERM])
+        end = at + length
+        sign = words[end - 1].sign
+        # "IL2+IL6" is a cocktail, but "IFNg+ T cells" and "CD3+/CD28+" are gates.
+        gate = sign and _term(knowledge, texts[end : end + LONGEST_TERM])[0] != "stimulation"
+        gate = gate or (words[at].sign and _BARE_MARKER.fullmatch(texts[at]))
+        if role == "marker" and readout in ((), meaning):
+            term, readout = _Term(role, words[at:end], meaning, sign), meaning
+        elif role == "stimulation" and not gate:
+            term = _Term(role, words[at:end], meaning, dose)
+        elif previous in _DETAILS and _DETAILS[previous].fullmatch(texts[at]):
+            term = _Term(previous, words[at : at + 1], (), texts[at])
+        else:
+            term = _Term("label" if _LABEL.fullmatch(texts[at]) else "cell", words[at : at + 1])
+        yield term
+        at, previous = at + len(term.words), term.role
 
 
 @lru_cache(maxsize=8192)
@@ -119,7 +158,7 @@ def _term(knowledge: Knowledge, texts: tuple[str, ...]) -> tuple[str, int, tuple
         dosed = _DOSED.fullmatch(text) if length == 1 or texts[length - 1][0].isalpha() else None
         if dosed and dosed[1] in stimuli and (dosed[1] != "il" or dosed[2].endswith("00")):
             return "stimulation", length, (stimuli[dosed[1]],), dosed[2]
-        if text.startswith("il") and text[2:].isdigit():
+        if length == 2 and text.startswith("il") and text[2:].isdigit():
             break
     return "cell", 1, (), ""
 
@@ -133,14 +172,3 @@ def _cell(
     traits = cells.traits(Word(text, sign, 0, 0) for text, sign in signed)
     cell_type = cells.identify(traits) if len(unknown) < len(signed) else None
     return cell_type or "", traits, unknown
-
-
-def _spelled(name: str, words: Sequence[Word], roles: Sequence[str], role: str) -> str:
-    """Return the stretches of the name that play a role."""
-    spans: list[list[int]] = []
-    for at, word in enumerate(words):
-        if roles[at] == role and at and roles[at - 1] == role:
-            spans[-1][1] = word.end
-        elif roles[at] == role:
-            spans.append([word.start, word.end])
-    return " ".join(name[start:end] for start, end in spans)

@@ -95,7 +95,7 @@ def _sheet_opinions(table: pd.DataFrame, source: Source) -> list[Opinion]:
         return _listed(table, source, [score])
     if _is_grid(table, source):
         return [_grid(table, source)]
-    if len(table.columns) > max(len(table), 10) and not find_column(table.columns, *NAME_COLUMNS):
+    if _runs_across(table):
         return _across(table, source)
     names = feature_names(table, [score] if score else []).name
     columns = [c for c in _with_numbers(table) if c != names and not _is_row_number(table, c)]
@@ -151,22 +151,28 @@ def _across(table: pd.DataFrame, source: Source) -> list[Opinion]:
 
 
 def _is_grid(table: pd.DataFrame, source: Source) -> bool:
-    if find_column(table.columns, *NAME_COLUMNS):
+    """Say whether the columns, like the rows, name a part of each feature and not an expert."""
+    marker = find_column(table.columns, *PART_COLUMNS[2])
+    if find_column(table.columns, *NAME_COLUMNS) or marker not in (None, table.columns[0]):
         return False
-    titled = source.part and parse_feature(source.part).stimuli
-    if len(table.columns) > 1 and (table.columns[0] == CELL_TYPE or titled):
-        return find_column(table.columns, *PART_COLUMNS[2]) in (None, table.columns[0])
+    rows = [parse_feature(label) for label in table.iloc[:50, 0].dropna()]
+    if any(row.cell_type and row.readout for row in rows):
+        return False
     heads = [parse_feature(column) for column in table.columns[1:50]]
-    return (
-        any(bool(head.readout) != bool(head.cell_type) for head in heads)
-        and any(
-            name.readout or name.cell_type
-            for name in map(parse_feature, table.iloc[:50, 0].dropna())
-        )
-        and not all(
-            name.readout and name.cell for name in map(parse_feature, table.iloc[:50, 0].dropna())
-        )
+    crossed = any(head.readout for head in heads) or (
+        any(head.cell_type for head in heads) and any(row.readout for row in rows)
     )
+    return crossed or bool(
+        source.part and (table.columns[0] == CELL_TYPE or parse_feature(source.part).stimuli)
+    )
+
+
+def _runs_across(table: pd.DataFrame) -> bool:
+    """Say whether the header holds the features: there are no names below it, or far fewer."""
+    if find_column(table.columns, *NAME_COLUMNS) or len(table.columns) < 3:
+        return False
+    nameless_rows = not any(try_numbers(table, column)[1].any() for column in table.columns[:2])
+    return len(table.columns) > max(len(table), 0 if nameless_rows else 20)
 
 
 def _grid(table: pd.DataFrame, source: Source) -> Opinion:

@@ -13,8 +13,8 @@ SURFACE_MARKER = (
 _ENDS_IN_MARKER = re.compile(rf"(?:{SURFACE_MARKER})$")
 _DASH = "-‐‑–−⁻"
 _WORD = re.compile(
-    r"(?P<text>(?i:hla[-_. ]dr|t-bet|nk1\.1|siglec-f|ki-67|pd-1|plasma[-_. ]cell)[^\W_]*"
-    r"|[^\W_]+|[%#<>])"
+    r"(?P<text>(?i:hla[-_. ]dr|t-bet|tcr[-_ ](?:gd|γδ)|nk1\.1|siglec-f|ki-67|pd-1|plasma[-_. ]cell)"
+    r"[^\W_]*|[^\W_]+|[%#<>])"
     rf"(?:(?P<plus>[ _(]{{0,2}}[+⁺]{{1,3}}\)?)|(?P<minus> ?\([{_DASH}]\)|[{_DASH}](?![^\W_]))"
     rf"|(?P<dash>[{_DASH}]))?"
 )

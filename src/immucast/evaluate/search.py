@@ -1,0 +1,215 @@
+"""Repeated, nested cross-validation: inner folds tune each model, outer folds judge it."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import count
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from immucast.arrays import Floats, Ints
+from immucast.evaluate.folds import count_folds, draw_folds, inner_folds
+from immucast.evaluate.linear import Linear
+from immucast.evaluate.metrics import respond, score
+from immucast.evaluate.parallel import Workers, serial
+from immucast.evaluate.predictions import prediction_table
+from immucast.evaluate.reduction import reduce_model
+from immucast.evaluate.settings import Settings
+from immucast.evaluate.space import BASELINE, ELASTIC_NET, IEN
+from immucast.evaluate.training import NO_ROWS, Job, Split, judge_grid
+from immucast.progress import Progress, silent
+from immucast.study import Study
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Search:
+    """The result of a nested cross-validation.
+
+    `folds` and `thresholds` are repeats × samples, and so is each model's array in `predicted`
+    (× classes, for several). `reduced` holds sizes × the same, for iEN and the elastic net, and
+    `selected` how often each feature was in iEN at each size. `evidence` scores the grid on the
+    outer folds, to tune a final model; `chosen` is iEN's mean weight on each grid point.
+    """
+
+    job: Job
+    folds: Ints
+    predicted: dict[str, Floats]
+    thresholds: Floats
+    sizes: tuple[int, ...]
+    reduced: dict[str, Floats]
+    selected: Floats
+    evidence: Floats
+    chosen: Floats
+    empty: bool
+    notes: tuple[str, ...]
+
+    @property
+    def predictions(self) -> "pd.DataFrame":
+        """iEN's held-out predictions: sample, repeat, fold, observed, predicted and more."""
+        return prediction_table(self.job.study, self.folds, self.predicted, self.thresholds)
+
+    @property
+    def scores(self) -> "pd.DataFrame":
+        """Each metric as a mean over repeats, with a row per model."""
+        import pandas as pd
+
+        outcome = self.job.study.outcome
+        return pd.DataFrame(
+            {
+                name: pd.DataFrame([score(outcome, one) for one in repeats]).mean()
+                for name, repeats in self.predicted.items()
+            }
+        ).T
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Tested:
+    """What one outer fold's models predict for its rows."""
+
+    predicted: dict[str, Floats]
+    reduced: dict[str, Floats]
+    selected: list[Ints]
+    digest: Floats
+    empty: bool
+
+
+def predict_fold(job: Job, task: tuple[Ints, Ints, Floats, Sequence[int]]) -> Tested:
+    training, test, evidence, sizes = task
+    split = Split.of(job, training, test)
+    fit = split.solve(job, job.mixes(evidence))
+    models = split.models(job, fit)
+
+    def predict(model: Linear) -> Floats:
+        return respond(job.study.outcome.family, model(split.X_test, split.covariates_test))
+
+    short: dict[str, list[Linear]] = {}
+    if sizes:
+        for name in (IEN, ELASTIC_NET):
+            twin = name == ELASTIC_NET and not job.space.guided
+            short[name] = (
+                short[IEN] if twin else reduce_model(models[name], split.X, split.covariates, sizes)
+            )
+    return Tested(
+        predicted={name: predict(model) for name, model in models.items()},
+        reduced={name: np.array([predict(one) for one in ones]) for name, ones in short.items()},
+        selected=[np.flatnonzero(one.importance) for one in short.get(IEN, [])],
+        digest=job.criterion.digest(job.study.outcome.take(test), fit.predictions),
+        empty=np.allclose(predict(models[IEN]), predict(models[BASELINE]), rtol=1e-9, atol=0),
+    )
+
+
+def inner_evidence(
+    job: Job,
+    plans: Sequence[tuple[Ints, list[Ints]]],
+    workers: Workers,
+    advance: Callable[[int, int], None],
+) -> list[Floats]:
+    """Score the grid for each (training rows, inner folds), fitting equal row sets only once."""
+    uses: dict[bytes, list[tuple[int, Ints]]] = defaultdict(list)
+    for plan, (training, held_out) in enumerate(plans):
+        for rows in held_out:
+            uses[np.setdiff1d(training, rows, assume_unique=True).tobytes()].append((plan, rows))
+    tasks = [(np.frombuffer(key, np.int64), [rows for _, rows in use]) for key, use in uses.items()]
+    judged: dict[int, list[tuple[Ints, Floats]]] = defaultdict(list)
+    evidence = {}
+    for done, use, digests in zip(count(1), uses.values(), workers(judge_grid, job, tasks)):
+        for (plan, rows), digest in zip(use, digests, strict=True):
+            judged[plan].append((rows, digest))
+            if len(judged[plan]) == len(plans[plan][1]):
+                evidence[plan] = job.evidence(*zip(*judged.pop(plan), strict=True))
+        advance(done, len(tasks))
+    return [evidence[plan] for plan in range(len(plans))]
+
+
+def nested_search(
+    study: Study,
+    settings: Settings,
+    *,
+    sizes: Sequence[int] = (),
+    workers: Workers = serial,
+    progress: Progress = silent,
+) -> Search:
+    """Cross-validate iEN, the elastic net and the baseline, and short models of given `sizes`."""
+    job = Job.of(study, settings)
+    k, notes = count_folds(study, settings.folds)
+    # Fixed folds, or one fold per subject, come out the same every time.
+    repeats = 1 if study.folds is not None or k == study.n_subjects else settings.repeats
+    folds = np.array([draw_folds(study, k, settings.seed, repeat) for repeat in range(repeats)])
+    outcome = study.outcome
+    shape = folds.shape + ((len(outcome.classes),) if outcome.family == "multinomial" else ())
+    predicted: dict[str, Floats] = defaultdict(lambda: np.empty(shape))
+    reduced: dict[str, Floats] = defaultdict(lambda: np.empty((len(sizes), *shape)))
+    thresholds = np.empty(folds.shape)
+    selected = np.zeros((len(sizes), len(study.profiles.features)))
+    evidence, chosen, empty = np.zeros(()), np.zeros(()), True
+
+    for repeat, outer in enumerate(folds):
+
+        def advance(done: int, total: int, before: int = repeat) -> None:
+            progress("Cross-validating", before * 1000 + 1000 * done // total, repeats * 1000)
+
+        tests = [np.flatnonzero(outer == fold) for fold in range(k)]
+        trainings = [np.flatnonzero(outer != fold) for fold in range(k)]
+        plans = [(rows, inner_folds(study, rows, settings.seed, outer)) for rows in trainings]
+        tuned = inner_evidence(job, plans, workers, lambda done, total: advance(done, total + k))
+        tasks = [(*task, sizes) for task in zip(trainings, tests, tuned, strict=True)]
+        digests = []
+        for fold, tested in enumerate(workers(predict_fold, job, tasks)):
+            rows = tests[fold]
+            for name, values in tested.predicted.items():
+                predicted[name][repeat, rows] = values
+            for name, values in tested.reduced.items():
+                reduced[name][:, repeat, rows] = values
+            for size, features in enumerate(tested.selected):
+                selected[size, features] += 1
+            thresholds[repeat, rows] = class_threshold(study, trainings[fold])
+            chosen = chosen + job.mixes(tuned[fold])[0]
+            digests.append(tested.digest)
+            empty &= tested.empty
+        evidence = evidence + job.evidence(tests, digests)
+        advance(1, 1)
+
+    if empty:
+        notes.append(
+            "No feature is selected in any fold, so each prediction is its training set's average. "
+            "A score below chance is then an artefact of pooling the folds, not an inverse signal."
+        )
+    return Search(
+        job=job,
+        folds=folds,
+        predicted=dict(predicted),
+        thresholds=thresholds,
+        sizes=tuple(sizes),
+        reduced=dict(reduced),
+        selected=selected / (repeats * k),
+        evidence=evidence / repeats,
+        chosen=chosen / (repeats * k),
+        empty=empty,
+        notes=tuple(notes),
+    )
+
+
+def class_threshold(study: Study, training: Ints) -> float:
+    """Return the probability from which a two-class model calls the positive class.
+
+    For a calibrated model, sensitivity plus specificity is largest at the prevalence. Searching
+    a few dozen inner predictions for that point would only add noise.
+    """
+    return float(study.outcome.values[training].mean())
+
+
+def tune(job: Job, workers: Workers = serial) -> Floats:
+    """Score the grid by one layer of folds, for a model that needs no held-out score."""
+    rows = np.arange(len(job.study.profiles.samples))
+    plan = rows, inner_folds(job.study, rows, job.settings.seed)
+    return inner_evidence(job, [plan], workers, lambda done, total: None)[0]
+
+
+def fit_all_rows(job: Job, evidence: Floats) -> tuple[Split, dict[str, Linear]]:
+    """Fit the final models."""
+    split = Split.of(job, np.arange(len(job.study.profiles.samples)), NO_ROWS)
+    return split, split.models(job, split.solve(job, job.mixes(evidence)))

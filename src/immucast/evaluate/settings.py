@@ -1,0 +1,81 @@
+"""The options of a nested search, and the two presets."""
+
+from dataclasses import dataclass, field, replace
+from numbers import Integral
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from immucast.errors import DataError
+from immucast.prepare.pipeline import Recipe
+
+Preset = Literal["robust", "paper"]
+MOST_GRID_POINTS = 1_000_000
+MOST_REPEATS = 10_000
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    """What is searched, and how. docs/method.md gives the reason for each default.
+
+    `rule` averages the grid's models by their inner scores, or takes the best one.
+    `folds=None` means ten, or fewer for a study too small for ten.
+    """
+
+    l1_ratios: tuple[float, ...] = (0.02, 0.1, 0.3, 0.6, 0.95)
+    phis: tuple[float, ...] = (0.0, 0.5, 1.0, 2.0, 4.0, 8.0)
+    n_lambdas: int = 25
+    lambda_min_ratio: float = 0.01
+    tune_by: str = "deviance"
+    rule: Literal["average", "best"] = "average"
+    weigh_blocks: bool = True
+    recipe: Recipe = field(default_factory=Recipe)
+    folds: int | None = None
+    repeats: int = 5
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        ratios = tuple(sorted(set(np.ravel(self.l1_ratios).astype(float).tolist())))
+        phis = tuple(sorted({0.0, *np.ravel(self.phis).astype(float).tolist()}))
+        object.__setattr__(self, "l1_ratios", ratios)
+        object.__setattr__(self, "phis", phis)
+        rules = {
+            "l1_ratios": (ratios and all(0 <= a <= 1 for a in ratios), "between 0 and 1"),
+            "phis": (all(0 <= phi < np.inf for phi in phis), "0 or more"),
+            "n_lambdas": (whole(self.n_lambdas, 1), "a whole number, 1 or more"),
+            "lambda_min_ratio": (0 < self.lambda_min_ratio <= 1, "above 0 and at most 1"),
+            "rule": (self.rule in ("average", "best"), "'average' or 'best'"),
+            "folds": (self.folds is None or whole(self.folds, 2), "a whole number, 2 or more"),
+            "repeats": (whole(self.repeats, 1, MOST_REPEATS), f"from 1 to {MOST_REPEATS:,}"),
+            "seed": (whole(self.seed, 0), "a whole number, 0 or more"),
+        }
+        for name, (holds, rule) in rules.items():
+            if not holds:
+                raise DataError(f"{name} is {getattr(self, name)!r}, but must be {rule}.")
+        if len(ratios) * len(phis) * self.n_lambdas > MOST_GRID_POINTS:
+            raise DataError(f"The grid has over {MOST_GRID_POINTS:,} points. Use fewer values.")
+
+    @classmethod
+    def from_preset(
+        cls, preset: Preset = "robust", recipe: Recipe | None = None, **options: Any
+    ) -> Self:
+        """Start from a preset, and change the options that are not None."""
+        if preset not in ("robust", "paper"):
+            raise DataError(f"There is no preset {preset!r}. Choose 'robust' or 'paper'.")
+        settings = cls(recipe=recipe or Recipe())
+        if preset == "paper":
+            transform = settings.recipe.transform.replace("auto", "none")
+            settings = cls(
+                l1_ratios=tuple(np.linspace(0, 1, 10)),
+                phis=(0.0, *np.geomspace(1, 100, 9)),
+                n_lambdas=100,
+                tune_by="paper",
+                rule="best",
+                weigh_blocks=False,
+                recipe=replace(settings.recipe, clip=0, transform=transform),
+            )
+        return replace(settings, **{k: v for k, v in options.items() if v is not None})
+
+
+def whole(value: Any, least: int, most: float = np.inf) -> bool:
+    return isinstance(value, Integral) and least <= int(value) <= most

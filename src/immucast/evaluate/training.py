@@ -1,0 +1,91 @@
+"""The work on one training set: prepare its rows, solve the grid, judge and mix its models."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from immucast.arrays import Floats, Ints
+from immucast.evaluate.linear import Linear
+from immucast.evaluate.settings import Settings
+from immucast.evaluate.space import BASELINE, Space
+from immucast.evaluate.tuning import Criterion, weigh
+from immucast.prepare.pipeline import Preparation
+from immucast.solver import Grid, GridFit, Problem, solve_grid
+from immucast.study import Study
+
+NO_ROWS = np.empty(0, np.int64)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Job:
+    """What every task of a search shares."""
+
+    study: Study
+    settings: Settings
+    space: Space
+    criterion: Criterion
+
+    @classmethod
+    def of(cls, study: Study, settings: Settings) -> Self:
+        criterion = Criterion.named(settings.tune_by, study.outcome.family)
+        return cls(study, settings, Space.of(study, settings), criterion)
+
+    def evidence(self, held_out: Sequence[Ints], digests: Sequence[Floats]) -> Floats:
+        """Score the scales × α × λ grid on several folds together."""
+        outcome = self.study.outcome.take(np.concatenate(held_out))
+        grid = self.space.grid
+        return self.criterion.evidence(outcome, digests).reshape(
+            len(grid.scales), len(grid.l1_ratios), len(grid.fractions)
+        )
+
+    def mixes(self, evidence: Floats) -> Floats:
+        """Return each named model's weights over the grid."""
+        rule = self.settings.rule
+        return np.array([weigh(evidence, start, rule) for start in self.space.models.values()])
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Split:
+    """Prepared training and test rows. Only the training rows have shaped either."""
+
+    preparation: Preparation
+    problem: Problem
+    X: Floats
+    covariates: Floats
+    X_test: Floats
+    covariates_test: Floats
+
+    @classmethod
+    def of(cls, job: Job, training: Ints, test: Ints) -> Self:
+        profiles, outcome = job.study.profiles.take(training), job.study.outcome.take(training)
+        preparation = job.settings.recipe.learn(profiles)
+        X, covariates = preparation.apply(profiles)
+        problem = Problem(X, outcome.values, outcome.family, covariates, event=outcome.event)
+        held_out = preparation.apply(job.study.profiles.take(test))
+        return cls(preparation, problem, X, covariates, *held_out)
+
+    def solve(self, job: Job, mixes: Floats | None = None) -> GridFit:
+        return solve_grid(self.problem, job.space.grid, self.X_test, self.covariates_test, mixes)
+
+    def models(self, job: Job, fit: GridFit) -> dict[str, Linear]:
+        """Name the mixed models, and add the one without features."""
+        models = {name: Linear.from_mix(fit, mix) for mix, name in enumerate(job.space.models)}
+        one = np.ones(1)
+        no_features = Grid(np.zeros((1, self.X.shape[1])), one, one)
+        baseline = solve_grid(
+            self.problem, no_features, self.X[:0], self.covariates[:0], one.reshape(1, 1, 1, 1)
+        )
+        return models | {BASELINE: Linear.from_mix(baseline, 0)}
+
+
+def judge_grid(job: Job, task: tuple[Ints, Sequence[Ints]]) -> list[Floats]:
+    """Fit the grid on some rows, and digest its predictions for each set of held-out rows."""
+    training, held_out = task
+    linear = Split.of(job, training, np.concatenate(held_out)).solve(job).predictions
+    parts = np.split(linear, np.cumsum([len(rows) for rows in held_out])[:-1], axis=-2)
+    return [
+        job.criterion.digest(job.study.outcome.take(rows), part)
+        for rows, part in zip(held_out, parts, strict=True)
+    ]

@@ -40,6 +40,9 @@ class Quote:
     paragraphs: Sequence[str]
 
 
+Part = str | Chart | Table | Quote | None
+
+
 @dataclass(frozen=True, slots=True)
 class Section:
     """A heading and its parts in order. A text is a paragraph, and None is left out.
@@ -48,7 +51,7 @@ class Section:
     """
 
     title: str
-    parts: Sequence[str | Chart | Table | Quote | None]
+    parts: Sequence[Part]
 
 
 @dataclass(frozen=True, slots=True)

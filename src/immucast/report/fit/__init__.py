@@ -1,0 +1,1 @@
+"""The figures, tables and words of the report that `fit` writes."""

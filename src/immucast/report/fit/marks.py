@@ -1,0 +1,107 @@
+"""The keys, colour scales and names that several figures share."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+
+from immucast.arrays import Floats
+from immucast.evaluate.linear import Linear
+from immucast.evaluate.space import BASELINE, ELASTIC_NET, IEN
+from immucast.models.result import FitResult
+from immucast.report.style import DIVERGING, MARKERS, PALETTE, SEQUENTIAL, label
+
+COEFFICIENT = "Coefficient per SD"
+
+
+def series(position: int) -> dict[str, Any]:
+    """A colour and a marker that together tell 49 groups apart."""
+    marker = MARKERS[(position + position // len(PALETTE)) % len(MARKERS)]
+    return {"color": PALETTE[position % len(PALETTE)], "marker": marker}
+
+
+def key(text: str, **look: Any) -> Line2D:
+    """An entry for a legend: a marker alone, unless `look` gives a linestyle."""
+    return Line2D([], [], label=label(text, 34), **{"linestyle": "none", **look})
+
+
+def legend_below(figure: Figure, keys: Sequence[Line2D]) -> None:
+    """Set a legend under the axes, and make the figure taller by its rows."""
+    texts = [str(one.get_label()) for one in keys]
+    columns = columns_fitting(texts, figure.get_figwidth())
+    figure.set_figheight(figure.get_figheight() + 0.16 * -(-len(keys) // columns))
+    figure.legend(keys, texts, loc="outside lower center", ncols=columns)
+
+
+def columns_fitting(texts: Sequence[str], inches: float) -> int:
+    return max(1, min(len(texts), int(inches / (0.4 + 0.06 * max(map(len, texts))))))
+
+
+def rising_scale(low: float, high: float) -> ScalarMappable:
+    return ScalarMappable(Normalize(low, high if high > low else low + 1), SEQUENTIAL)
+
+
+def coefficient_scale(result: FitResult, values: Floats) -> ScalarMappable:
+    reach = float(np.nanmax(np.abs(values))) or 1.0
+    if result.study.outcome.family == "multinomial":
+        return rising_scale(0, reach)
+    return ScalarMappable(Normalize(-reach, reach), DIVERGING)
+
+
+def colour_bar(axes: Axes, scale: ScalarMappable, text: str, box: Sequence[float]) -> None:
+    """Put a scale at `box`, in shares of the axes: left, bottom, width and height."""
+    left, bottom, width, height = box
+    axes.figure.colorbar(
+        scale,
+        cax=axes.inset_axes((left, bottom, width, height)),
+        orientation="horizontal" if width > height else "vertical",
+        label=text,
+        ticks=MaxNLocator(4, steps=[1, 2, 5, 10]),
+    ).outline.set_linewidth(0)
+
+
+def name_rows(axes: Axes, names: Sequence[str], most: int = 40) -> None:
+    """Label rows 0, 1, … from the top down."""
+    axes.set_yticks(range(len(names)), [label(name, most) for name in names])
+    axes.set_ylim(len(names) - 0.4, -0.6)
+    axes.tick_params(axis="y", length=0)
+    axes.spines["left"].set_visible(False)
+
+
+def one_coefficient(model: Linear) -> Floats:
+    """Each feature's coefficient or, with several classes, the size of its largest."""
+    return model.importance if model.features.shape[1] > 1 else model.features[:, 0]
+
+
+def coefficient_words(result: FitResult) -> str:
+    outcome = result.study.outcome
+    if outcome.family == "multinomial":
+        return "the size of the feature's largest coefficient over classes, per standard deviation"
+    return f"the change in {linear_scale(result)} per standard deviation of the feature"
+
+
+def linear_scale(result: FitResult) -> str:
+    outcome = result.study.outcome
+    if outcome.family == "binomial":
+        return f"the log odds of {outcome.classes[1]!r}"
+    return {
+        "gaussian": outcome.name,
+        "poisson": f"the log of {outcome.name}",
+        "multinomial": "each class's log odds",
+        "cox": "the log hazard",
+    }[outcome.family]
+
+
+def model_names(result: FitResult) -> dict[str, str]:
+    """Name the main models. Without priors iEN is the elastic net, and stands once."""
+    study = result.study
+    baseline = "Covariates alone" if study.profiles.covariate_names else "No features"
+    if not result.search.job.space.guided:
+        return {IEN: "Elastic net", BASELINE: baseline}
+    return {IEN: "iEN", ELASTIC_NET: "Elastic net", BASELINE: baseline}

@@ -1,0 +1,138 @@
+"""The methods paragraph, from the settings that the run really had."""
+
+from collections.abc import Sequence
+from importlib.metadata import version
+
+import numpy as np
+
+from immucast.errors import counted
+from immucast.evaluate.intervals import CROSS_VALIDATION_WIDENING, RESAMPLES
+from immucast.evaluate.space import ALL_SOURCES
+from immucast.models.result import FitResult
+from immucast.report.answers import in_text
+from immucast.report.fit.findings import Findings
+from immucast.report.page import Quote
+
+CITATION = (
+    "Culos A, Tsai AS, Stanley N, et al. Integration of mechanistic immunological knowledge into "
+    "a machine learning pipeline improves predictions. Nat Mach Intell 2:619-628 (2020)."
+)
+MODELS = {
+    "gaussian": "linear",
+    "binomial": "logistic",
+    "multinomial": "multinomial logistic",
+    "poisson": "Poisson",
+    "cox": "Cox proportional-hazards",
+}
+CRITERIA = {
+    "squared-error": "squared error",
+    "pearson": "Pearson correlation",
+    "spearman": "Spearman correlation",
+    "auroc": "AUROC",
+    "wilcoxon": "Wilcoxon statistic",
+}
+
+
+def listed(items: Sequence[object]) -> str:
+    *first, last = (f"{item:.3g}" if isinstance(item, float) else str(item) for item in items)
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def methods(findings: Findings) -> Quote:
+    result = findings.result
+    sentences = [
+        *model(result),
+        *validation(result),
+        "All preprocessing was learned from training samples alone.",
+        *result.split.preparation.steps,
+        *reporting(result),
+        f"Single features were tested by {findings.univariate.test_name}, with the "
+        "Benjamini–Hochberg correction.",
+    ]
+    return Quote([" ".join(sentences), CITATION])
+
+
+def model(result: FitResult) -> list[str]:
+    study, space = result.study, result.search.job.space
+    profiles = study.profiles
+    blocks, sizes = np.unique(profiles.blocks, return_counts=True)
+    features = counted(len(profiles.features), "feature")
+    if len(blocks) > 1:
+        features += f" ({listed([f'{n:,} in {b}' for b, n in zip(blocks, sizes, strict=True)])})"
+    method = "immunological elastic net (iEN; Culos et al. 2020)"
+    if not space.guided:
+        method = "elastic net, which is the model of Culos et al. (2020) without priors"
+    sentences = [
+        f"We predicted {study.outcome.name} from {features} in "
+        f"{counted(len(profiles.samples), 'sample')} of {counted(study.n_subjects, 'subject')}, "
+        f"using immucast {version('immucast')} to fit a {MODELS[study.outcome.family]} {method}."
+    ]
+    if space.guided:
+        used = {one.source for one in space.weightings}
+        sources = [
+            repr(prior.name) + " (model-labelled)" * prior.model_labelled
+            for prior in study.priors
+            if prior.name in used
+        ]
+        mean = "; each source and their mean were candidates" * (ALL_SOURCES in used)
+        sentences.append(
+            "Each standardised feature was scaled by exp(−φ(1 − z)), where z is its prior score "
+            f"between 0 and 1 from the source{'s' * (len(sources) > 1)} {listed(sources)}{mean}."
+        )
+    if profiles.covariate_names:
+        sentences.append(f"The model included {listed(profiles.covariate_names)} without penalty.")
+    return sentences
+
+
+def validation(result: FitResult) -> list[str]:
+    search, settings, outcome = result.search, result.settings, result.study.outcome
+    repeats, k = len(search.folds), search.folds.max() + 1
+    folds = f"seed {settings.seed}" if result.study.folds is None else "folds fixed in advance"
+    if result.study.n_subjects < len(outcome.values):
+        folds += "; a subject's samples always shared a fold"
+    if result.study.folds is None and k < result.study.n_subjects:
+        folds += "; stratified by class" * bool(outcome.classes)
+        folds += "; stratified by event" * (outcome.event is not None)
+    grid = [f"α = {listed(settings.l1_ratios)}"]
+    if search.job.space.guided:
+        grid.append(f"φ = {listed(settings.phis)}")
+    if search.job.space.subsets:
+        grid.append("the blocks together, each alone and each left out")
+    if any(one.balanced for one in search.job.space.weightings):
+        grid.append("the blocks balanced by their size")
+    grid.append(
+        f"and {counted(settings.n_lambdas, 'value')} of λ from the largest useful one down to "
+        f"{settings.lambda_min_ratio:g} of it"
+    )
+    criterion = CRITERIA.get(search.job.criterion.name, search.job.criterion.name)
+    rule = f"The setting with the best inner {criterion} was used."
+    if settings.rule == "average":
+        rule = f"Coefficients were averaged over this grid, weighted by the inner {criterion}."
+    repeated = f", repeated {repeats} times" if repeats > 1 else ""
+    return [
+        f"Performance was estimated by nested {k}-fold cross-validation{repeated} ({folds}).",
+        f"The inner folds searched {'; '.join(grid)}.",
+        rule,
+    ]
+
+
+def reporting(result: FitResult) -> list[str]:
+    metric, signature = in_text(result.assessment.metric), result.signature
+    mean = ", as the mean over repeats" if len(result.search.folds) > 1 else ""
+    sentences = [
+        f"The main measure was the held-out {metric}{mean}. Its 95% interval, and those of paired "
+        f"differences between models, came from {RESAMPLES} Bayesian bootstrap resamples of "
+        f"subjects, widened by a factor of {CROSS_VALIDATION_WIDENING:g} because training sets "
+        "overlap."
+    ]
+    if result.frozen.threshold is not None:
+        sentences.append("The threshold for calling a class was its prevalence in training.")
+    if len(signature.columns):
+        choice = (
+            "smallest size within one standard error of" if signature.as_good else "size nearest"
+        )
+        sentences.append(
+            "A short signature was derived by stepwise reduction inside each training set, taking "
+            f"the {choice} the full model's held-out score."
+        )
+    return sentences

@@ -1,0 +1,104 @@
+"""The order of the report: the answers, and then the evidence for each."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from immucast.errors import counted
+from immucast.report.answers import answers
+from immucast.report.fit import coefficients, maps, predictions, scores, tables
+from immucast.report.fit.findings import Drawing, Findings
+from immucast.report.fit.methods import methods
+from immucast.report.page import Page, Part, Section
+from immucast.report.style import Chart, save_figure, styled
+from immucast.study import Family, Study
+
+Draw = Callable[[Findings], Drawing | None]
+MAIN_FIGURE: dict[Family, Draw] = {
+    "gaussian": predictions.observed_and_predicted,
+    "poisson": predictions.observed_and_predicted,
+    "binomial": predictions.roc_curves,
+    "multinomial": predictions.roc_curves,
+    "cox": predictions.survival_curves,
+}
+
+
+def subtitle(study: Study) -> str:
+    outcome, profiles = study.outcome, study.profiles
+    samples = counted(len(profiles.samples), "sample")
+    if study.n_subjects < len(profiles.samples):
+        samples += f" of {counted(study.n_subjects, 'subject')}"
+    features = counted(len(profiles.features), "feature")
+    if (n_blocks := len(np.unique(profiles.blocks))) > 1:
+        features += f" in {n_blocks} blocks"
+    parts = [samples, features]
+    if outcome.classes:
+        sizes = (f"{np.sum(outcome.values == k):,} {c!r}" for k, c in enumerate(outcome.classes))
+        parts.append(", ".join(sizes))
+    if outcome.event is not None:
+        parts.append(counted(int(outcome.event.sum()), "event"))
+    if profiles.covariate_names:
+        parts.append(counted(len(profiles.covariate_names), "covariate"))
+    return " · ".join(parts)
+
+
+def prediction_figures(findings: Findings) -> list[Draw]:
+    family, others = findings.result.study.outcome.family, findings.cohorts[1:]
+    figures = [MAIN_FIGURE[family], scores.scores_by_model]
+    if family == "multinomial":
+        return [*figures, predictions.confusion_matrix, predictions.calibration_curves]
+    if family == "binomial":
+        return [*figures, predictions.prediction_strips, predictions.calibration_curves]
+    if any(cohort.outcome is None for cohort in others):
+        return [*figures, predictions.prediction_strips]
+    return figures
+
+
+def fit_page(findings: Findings, folder: Path) -> Page:
+    """Draw and save the figures that apply to this study, and return the page that shows them."""
+
+    @styled()
+    def chart(draw: Draw) -> Chart | None:
+        if (one := draw(findings)) is None:
+            return None
+        return save_figure(one.figure, folder, one.name, one.title, one.caption, one.hovers)
+
+    result = findings.result
+    sections: dict[str, list[Part]] = {
+        "Performance": [
+            *map(chart, prediction_figures(findings)),
+            tables.scores_table(findings),
+            tables.batch_paragraph(findings),
+        ],
+        "Priors": [
+            chart(coefficients.coefficients_against_phi),
+            chart(coefficients.model_overlap),
+            tables.sources_table(findings),
+        ],
+        "Signature": [
+            chart(scores.signature_curve),
+            tables.signature_table(findings),
+            tables.biomarker_table(findings),
+        ],
+        "The full model": [
+            chart(coefficients.top_coefficients),
+            chart(coefficients.heat_map),
+            chart(scores.blocks),
+            tables.covariate_table(findings),
+            chart(scores.tuning_weights),
+        ],
+        "The data": [
+            chart(maps.network_map),
+            chart(maps.sample_map),
+            tables.univariate_table(findings),
+        ],
+        "Methods": [methods(findings)],
+    }
+    return Page(
+        title=f"Predicting {result.study.outcome.name}",
+        subtitle=subtitle(result.study),
+        answers={one.question: "\n".join((one.verdict, *one.details)) for one in answers(result)},
+        notes=result.notes,
+        sections=[Section(title, parts) for title, parts in sections.items()],
+    )

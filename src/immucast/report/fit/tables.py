@@ -1,0 +1,168 @@
+"""The report's tables."""
+
+import numpy as np
+import pandas as pd
+
+from immucast.errors import counted
+from immucast.evaluate.intervals import Estimate
+from immucast.evaluate.metrics import METRICS
+from immucast.evaluate.space import ALL_SOURCES, BASELINE, ELASTIC_NET, IEN
+from immucast.report.answers import CALL_LABELS, helped, in_text
+from immucast.report.fit.findings import Findings
+from immucast.report.fit.marks import linear_scale, model_names, one_coefficient
+from immucast.report.numbers import with_interval
+from immucast.report.page import Cell, Table
+
+MOST_ROWS = 1000
+UNIVARIATE_FILE = "univariate.csv"
+FDR = 0.05
+
+
+def interval_cell(estimate: Estimate | None) -> Cell:
+    if estimate is None or np.isnan(estimate.value):
+        return Cell("–", np.nan)
+    return Cell(with_interval(estimate, lead=""), estimate.value)
+
+
+def share_cell(share: float) -> Cell:
+    return Cell(f"{share:.0%}", share)
+
+
+def scores_table(findings: Findings) -> Table:
+    result = findings.result
+    assessment = result.assessment
+    columns = {
+        name: assessment.scores[model] | (assessment.calls if model == IEN else {})
+        for model, name in model_names(result).items()
+    }
+    others = zip(findings.cohorts[1:], result.others, strict=True)
+    columns |= {cohort.name: other.scores for cohort, other in others if other.scores}
+    labels = {metric.name: metric.label for metric in METRICS[result.study.outcome.family]}
+    labels |= {name: CALL_LABELS[name].capitalize() for name in assessment.calls}
+    rows = [
+        [text, *(interval_cell(scores.get(name)) for scores in columns.values())]
+        for name, text in labels.items()
+    ]
+    return Table("Held-out scores", ["Metric", *columns], rows, "In brackets, the 95% interval.")
+
+
+def batch_paragraph(findings: Findings) -> str | None:
+    if findings.batch_score is None or findings.batch_gain is None:
+        return None
+    score = f"{in_text(findings.result.assessment.metric)} {with_interval(findings.batch_score)}"
+    if not findings.batch_gain.above_zero:
+        return f"The batch alone does not clearly predict the outcome: held-out {score}."
+    return (
+        f"The batch alone predicts the outcome: held-out {score}. Batch and outcome are "
+        "confounded, so correcting for the batch may remove true signal, and what it leaves of "
+        "the batch may pass for signal."
+    )
+
+
+def sources_table(findings: Findings) -> Table | None:
+    result = findings.result
+    assessment, weights = result.assessment, findings.tuning.sources
+    if not result.search.job.space.sources:
+        return None
+    labelled = {prior.name for prior in result.study.priors if prior.model_labelled}
+    rows: list[list[object]] = [
+        [
+            source + " (model-labelled)" * (source in labelled),
+            share_cell(weights[source]),
+            interval_cell(assessment.headline(model)),
+            interval_cell(assessment.source_gains[source]),
+            helped(assessment.source_gains[source]),
+        ]
+        for model, source in result.search.job.space.sources.items()
+    ]
+    plain = interval_cell(assessment.headline(ELASTIC_NET))
+    rows.append(["Mean of the sources", share_cell(weights[ALL_SOURCES]), None, None, None])
+    rows.append(["No priors", share_cell(weights[None]), plain, None, None])
+    columns = ["Source", "Weight", f"{assessment.metric.label} alone", "Gain", "Helped"]
+    caption = "Weight is the share in the final model. The gain is over the elastic net."
+    return Table("The sources of priors", columns, rows, caption)
+
+
+def frame_table(title: str, frame: pd.DataFrame, caption: str) -> Table:
+    shown = frame.head(MOST_ROWS).dropna(axis=1, how="all")
+    columns = [name[0].upper() + name[1:].replace("_", " ") for name in shown.columns]
+    cells = shown.astype(object).where(shown.notna(), None)
+    return Table(title, columns, cells.to_numpy().tolist(), caption)
+
+
+def signature_table(findings: Findings) -> Table | str:
+    result = findings.result
+    signature, study = result.signature, result.study
+    if not len(columns := signature.columns):
+        rival = model_names(result)[BASELINE].lower()
+        return f"The signature is empty: the full model is not clearly better than {rival}."
+    features, weights = study.profiles.features, signature.model.features[columns]
+    several = weights.shape[1] > 1
+    table: dict[str, list] = {"Feature": features[columns].tolist()}
+    if len(np.unique(study.profiles.blocks)) > 1:
+        table["Block"] = study.profiles.blocks[columns].tolist()
+    names = [f"Coefficient, {one}" for one in study.outcome.classes] if several else ["Coefficient"]
+    table |= dict(zip(names, weights.T.tolist(), strict=True))
+    if findings.prior is not None:
+        table["Prior"] = [Cell(f"{one:.2f}", one) for one in findings.prior[columns]]
+    table["Selection frequency"] = [share_cell(one) for one in signature.frequency[columns]]
+    stand_ins = [
+        ", ".join(f"{features[other]} ({r:.2f})" for other, r in signature.stand_ins[column])
+        for column in columns.tolist()
+    ]
+    caption = (
+        f"Coefficients are the change in {linear_scale(result)} per standard deviation; "
+        "signature.csv has them in the features' own units, with all that recomputes a prediction."
+    )
+    if any(stand_ins):
+        table["Stand-ins (r)"] = stand_ins
+        caption += " A stand-in is a closely correlated feature that could take the place of one."
+    return Table("The signature", list(table), list(zip(*table.values(), strict=True)), caption)
+
+
+def biomarker_table(findings: Findings) -> Table | str | None:
+    if (biomarkers := findings.result.biomarkers) is None:
+        return None
+    if biomarkers.empty:
+        return "Stabl selected no feature."
+    return frame_table("Stabl's selection", biomarkers, "")
+
+
+def covariate_table(findings: Findings) -> Table | None:
+    result = findings.result
+    if not (names := result.study.profiles.covariate_names):
+        return None
+    weights = result.models[IEN].covariates
+    columns = result.study.outcome.classes if weights.shape[1] > 1 else ("Coefficient",)
+    rows = [[name, *row] for name, row in zip(names, weights.tolist(), strict=True)]
+    caption = f"Unpenalised: the change in {linear_scale(result)} per standard deviation."
+    return Table("Covariates in the full model", ["Covariate", *columns], rows, caption)
+
+
+def univariate_table(findings: Findings) -> Table | None:
+    tests, result = findings.univariate, findings.result
+    if not len(shown := tests.order[:MOST_ROWS]):
+        return None
+    profiles = result.study.profiles
+    table: dict[str, list] = {"Feature": profiles.features[shown].tolist()}
+    if len(np.unique(profiles.blocks)) > 1:
+        table["Block"] = profiles.blocks[shown].tolist()
+    table |= {
+        "Samples": tests.n[shown].tolist(),
+        tests.effect_name: [Cell(f"{one:.2f}", one) for one in tests.effect[shown]],
+        "p": tests.p_value[shown].tolist(),
+        "FDR": tests.q_value[shown].tolist(),
+        "Coefficient": one_coefficient(result.models[IEN])[shown].tolist(),
+    }
+    if findings.prior is not None:
+        table["Prior"] = [Cell(f"{one:.2f}", one) for one in findings.prior[shown]]
+    caption = (
+        f"Each feature was tested by {tests.test_name}, without its gaps"
+        f"{' and without the covariates' * bool(profiles.covariate_names)}. Of "
+        f"{counted(len(tests.order), 'test')}, {np.sum(tests.q_value < FDR):,} had a "
+        f"Benjamini–Hochberg FDR below {FDR}. "
+    )
+    if len(shown) < len(tests.order):
+        caption += f"Here are the {len(shown):,} smallest p-values. "
+    caption += f"{UNIVARIATE_FILE} has every feature."
+    return Table("Univariate tests", list(table), list(zip(*table.values(), strict=True)), caption)

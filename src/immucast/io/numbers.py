@@ -45,9 +45,11 @@ class Notation:
         return cls("thousands") if comma_groups and not (comma or point_groups) else cls()
 
 
-def parse_numbers(cells: pa.Array, notation: Notation) -> tuple[Floats, Bools]:
+def parse_numbers(
+    cells: pa.Array, notation: Notation, skip: Bools | None = None
+) -> tuple[Floats, Bools]:
     """Return the cells' values, NaN for gaps, and which cells are neither number nor gap."""
-    cells = blank_out(cells, MISSING)
+    cells = blank_out(cells, MISSING, skip)
     if notation == Notation():
         try:
             return _checked(pc.cast(cells, pa.float64()), np.zeros(len(cells), dtype=bool))
@@ -56,9 +58,16 @@ def parse_numbers(cells: pa.Array, notation: Notation) -> tuple[Floats, Bools]:
     return _parse_written(cells, notation)
 
 
-def blank_out(cells: pa.Array, spellings: tuple[str, ...]) -> pa.Array:
-    gaps = pc.is_in(cells, pa.array(spellings, cells.type))
-    return pc.if_else(gaps, None, cells) if gaps.true_count else cells
+def blank_out(cells: pa.Array, spellings: tuple[str, ...], also: Bools | None = None) -> pa.Array:
+    """Make null the cells that are one of `spellings`, and those that `also` marks."""
+    gaps = pc.or_(pc.is_in(cells, pa.array(spellings, cells.type)), cells.is_null())
+    if also is not None:
+        gaps = pc.or_(gaps, also)
+    if cells.offset or not gaps.true_count:
+        return pc.if_else(gaps, None, cells) if gaps.true_count else cells
+    # A new validity bitmap over the same text, which is not copied.
+    buffers = [pc.invert(gaps).buffers()[1], *cells.buffers()[1:]]
+    return pa.Array.from_buffers(cells.type, len(cells), buffers)
 
 
 def why_not_a_number(text: str) -> str:

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from immucast.arrays import Floats, Ints, Texts
-from immucast.errors import DataError
+from immucast.errors import DataError, counted, some
 from immucast.prepare.order import Ordered
+from immucast.study import Profiles
 
 NAMES = ("none", "log", "log1p", "asinh")
 NONE, LOG, LOG1P, ASINH = range(4)
@@ -63,6 +64,23 @@ def parse_transform(text: str) -> tuple[str, float]:
             "for a cofactor of 5."
         )
     return found[1] or "asinh", float(found[2] or 1)
+
+
+def check_domain(profiles: Profiles, choice: Callable[[str], str]) -> None:
+    """Refuse a logarithm that was asked for and that some value does not have."""
+    for block, columns in block_columns(profiles.blocks):
+        name = parse_transform(choice(block))[0]
+        if name in ("log", "log1p"):
+            values = _of(profiles.values, columns)
+            wrong = values <= 0 if name == "log" else values < 0
+            if wrong.any():
+                row, at = np.argwhere(wrong)[0]
+                raise DataError(
+                    f"Block {block!r} cannot take --transform {name}: "
+                    f"{some([profiles.features[columns[at]]])} is {values[row, at]:g} in sample "
+                    f"{some([profiles.samples[row]])} ({counted(int(wrong.sum()), 'such value')}). "
+                    f"Use {'log1p or ' if name == 'log' else ''}asinh."
+                )
 
 
 def block_columns(blocks: Texts) -> Iterator[tuple[str, Ints]]:

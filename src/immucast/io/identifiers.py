@@ -1,0 +1,100 @@
+"""Find the column that names a table's samples, and check the ids in it."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+
+import numpy as np
+
+from immucast.arrays import Ints, Texts
+from immucast.errors import DataError, counted, some
+from immucast.io.tables import plain_name
+
+_ID = r"(id|ids|identifier|name|no|nr|num|number|code|key|#)"
+_SAMPLE = re.compile(rf"(sample|specimen|aliquot|biosample|observation)s?{_ID}?|barcode|sid")
+_ANY_ID = re.compile(r"(study|record|lab|obs|row)?id|identifier|rownames?|(fcs)?file(name)?")
+_PERSON = (
+    r"(subject|subj|patient|pat|participant|donor|individual|indiv|person|volunteer|proband|"
+    r"woman|mother|infant|child|animal|mouse|monkey|macaque|vaccinee|recipient)"
+)
+_SUBJECT = re.compile(rf"(study|unique|u)?{_PERSON}s?{_ID}?|(p|pt|case|sub)id|pt|mrn|id{_PERSON}")
+_COUNTER = re.compile(r"|column\d+|x1?|v1|1|unnamed:0|index|row|no|nr|#")
+_ID_OR_COUNTER = re.compile("|".join(p.pattern for p in (_SAMPLE, _ANY_ID, _SUBJECT, _COUNTER)))
+_SUMMARY = re.compile(r"(?i)((grand )?totals?|sum|mean|average|median|sd|stdev|std|cv|sem):?")
+
+
+def names_subjects(column: str) -> bool:
+    return bool(_SUBJECT.fullmatch(_bare(column)))
+
+
+def id_rank(column: str) -> int:
+    """Say how surely a column's name promises sample ids, from 0 (not at all) to 3."""
+    name = _bare(column)
+    patterns = (_SUBJECT, _ANY_ID, _SAMPLE)
+    return max(rank * bool(pattern.fullmatch(name)) for rank, pattern in enumerate(patterns, 1))
+
+
+def may_be_ids(column: str) -> bool:
+    return bool(_ID_OR_COUNTER.fullmatch(_bare(column)))
+
+
+def counts_rows(column: str, cells: Sequence[str]) -> bool:
+    """Recognise the row numbers that R and pandas write before a table."""
+    if not _COUNTER.fullmatch(_bare(column)) or not all(cell.isdecimal() for cell in cells):
+        return False
+    numbers = sorted(map(int, cells))
+    nameless = plain_name(column).startswith(("column", "unnamed")) or not column
+    return nameless or numbers in (list(range(start, start + len(cells))) for start in (0, 1))
+
+
+def choose_ids(candidates: Mapping[str, Sequence[str]], known: Collection[str]) -> str:
+    """Choose by how many `known` ids a column holds, then by its name, then by its place."""
+    known = set(known)
+
+    def merit(column: str) -> tuple[bool, int, int, bool]:
+        cells = [cell for cell in candidates[column] if cell]
+        distinct, rank = set(cells), id_rank(column)
+        unique = len(distinct) == len(cells) > len(candidates[column]) / 2
+        matches = len(distinct & known) if unique or rank > 1 else 0
+        return (
+            not counts_rows(column, cells or [""]) and (unique or rank > 0),
+            matches,
+            rank,
+            unique,
+        )
+
+    best = max(candidates, key=merit)
+    return best if merit(best)[0] else next(iter(candidates))
+
+
+def without_summary(ids: Sequence[str], source: object) -> tuple[int, list[str]]:
+    """Return how many rows come before a footer such as Total, or FlowJo's Mean and SD."""
+    end = len(ids)
+    while end > 1 and _SUMMARY.fullmatch(ids[end - 1]):
+        end -= 1
+    note = f"{source}: the rows of summaries at the end are left out ({some(ids[end:])})."
+    return end, [note] if end < len(ids) else []
+
+
+def check_given(ids: Texts, lines: Ints, column: str, source: object) -> None:
+    if (ids == "").any():
+        raise DataError(
+            f"{source}, line {lines[np.argmax(ids == '')]}: column {column!r} is empty, so the row "
+            "belongs to nothing. Fill it in, or remove the row if it holds units, totals or a note."
+        )
+
+
+def check_unique(ids: Texts, places: Ints, noun: str, source: object, remedy: str) -> None:
+    """`places` are the ids' line or column numbers, as `noun` says."""
+    distinct, counts = np.unique(ids, return_counts=True)
+    if len(repeated := distinct[counts > 1]):
+        first = ids[np.isin(ids, repeated)][0]
+        where = " and ".join(map(str, places[ids == first][:4]))
+        others = f" ({counted(len(repeated), 'id')} repeat in all)" if len(repeated) > 1 else ""
+        raise DataError(
+            f"{source}: sample {str(first)!r} occurs more than once, in {noun}s {where}{others}. "
+            f"{remedy}"
+        )
+
+
+def _bare(column: str) -> str:
+    return plain_name(column).replace("-", "")

@@ -1,0 +1,143 @@
+"""Check that ids which join also mean the same samples, and explain those that do not join."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import replace
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+
+from immucast.errors import DataError, counted, some
+from immucast.io.identifiers import check_unique
+from immucast.io.matrix import Matrix
+from immucast.io.tables import find_column, read_table, require_column
+
+Parts = tuple[str, str]
+
+_SLIPS: dict[str, Callable[[str], str]] = {
+    "leading zeros were probably lost, as when a spreadsheet reads ids as numbers": (
+        lambda name: re.sub(r"(?<!\d)0+(?=\d)", "", name)
+    ),
+    "one was probably saved as a decimal number": lambda name: re.sub(r"[.,]0+$", "", name),
+    "they differ in letter case": str.casefold,
+    "one has a file extension": lambda name: re.sub(r"(?i)\.(fcs|csv|txt|cel|bam)$", "", name),
+    "they differ in punctuation or a leading X, as when R makes names of ids": (
+        lambda name: re.sub(r"^x(?=\d)|[\W_]", "", name.casefold())
+    ),
+}
+
+
+def subject_and_visit(name: str) -> Parts | None:
+    """Split "P01_V2" or "P01V2" before its last part."""
+    found = re.fullmatch(r"(.+)[_\-. :|/]([^_\-. :|/]+)|(.*\d)([A-Za-z]+\d*)", name)
+    return found and (found[1] or found[3], found[2] or found[4])
+
+
+def visit_and_subject(name: str) -> Parts | None:
+    """Split "V2_P01" after its first part, and return the subject first."""
+    found = re.fullmatch(r"([^_\-. :|/]+)[_\-. :|/](.+)", name)
+    return found and (found[2], found[1])
+
+
+def likely_slip(ours: Iterable[str], theirs: Iterable[str]) -> str:
+    """Return a sentence on why two lists of unmatched ids look alike, or nothing."""
+    ours, theirs = sorted(map(str, ours)), sorted(map(str, theirs))
+    for cause, reduce in _SLIPS.items():
+        reduced = {reduce(name): name for name in reversed(theirs)}
+        for name in ours:
+            if reduce(name) in reduced:
+                return f" {name!r} looks like {reduced[reduce(name)]!r}: {cause}."
+    return ""
+
+
+def check_shared(
+    ours: Collection[str], source: object, theirs: Collection[str], other: object
+) -> None:
+    if set(ours).isdisjoint(theirs):
+        raise DataError(
+            f"No sample ids match between {source} ({some(ours, 3)}) and {other} "
+            f"({some(theirs, 3)}).{likely_slip(ours, theirs)} Ids are text and must be the same in "
+            "both files. Correct them, name their column with --id, or translate them with --id-map."
+        )
+
+
+def check_visits(files: Mapping[str, Collection[str]]) -> None:
+    """Refuse two files that name the same subjects' visits by different schemes."""
+    for split in (subject_and_visit, visit_and_subject):
+        parts = {name: set(filter(None, map(split, ids))) for name, ids in files.items()}
+        for one, other in combinations(files, 2):
+            if _renumbered(parts[one], parts[other]):
+                raise _visits_differ(files, one, other, parts, split)
+
+
+def _renumbered(ours: set[Parts], theirs: set[Parts]) -> bool:
+    """Say whether most shared subjects have, on each side, a visit that the other never uses."""
+    joined = {subject for subject, _ in ours & theirs}
+    for side, opposite in ((ours, theirs), (theirs, ours)):
+        visits = Counter(visit for _, visit in side)
+        used = {visit for _, visit in opposite}
+        own = {visit for visit, count in visits.items() if visit not in used and count > 1}
+        affected = joined & {subject for subject, visit in side if visit in own}
+        # With more visits than subjects, the two parts are probably the other way round.
+        if len(affected) < max(3, len(joined) / 2) or len(visits) > len(joined):
+            return False
+    return True
+
+
+def _visits_differ(
+    files: Mapping[str, Collection[str]],
+    one: str,
+    other: str,
+    parts: dict[str, set[Parts]],
+    split: Callable[[str], Parts | None],
+) -> DataError:
+    tally = Counter(subject for subject, _ in sorted(parts[one] | parts[other]))
+    subject = tally.most_common(1)[0][0]
+    shown = "".join(
+        f"\n  {name}: " + ", ".join([i for i in files[name] if (split(i) or "")[:1] == (subject,)])
+        for name in (one, other)
+    )
+    return DataError(
+        f"Two files seem to number the same visits differently. Their ids for {subject!r} are:"
+        f"{shown}\nA join by id would pair {counted(len(parts[one] & parts[other]), 'sample')}, "
+        "perhaps each with the wrong visit. Give --id-map FILE: a table with a column 'sample' of "
+        "the outcome file's ids and, for each block that differs, a column named after the block "
+        "with its ids. If the ids are right as they are, repeat them in that column."
+    )
+
+
+def read_id_map(path: Path | str, blocks: Iterable[str]) -> dict[str, dict[str, str]]:
+    """Return, for each block that the file has a column for, the sample that each id means."""
+    table, blocks = read_table(path), list(blocks)
+    sample = require_column(table.columns, "sample", path, "the outcome file's ids")
+    maps = {}
+    for block in blocks:
+        if column := find_column(table.columns, block, f"{block}.csv"):
+            pairs = table[[column, sample]].dropna()
+            for ids in pairs.to_numpy(dtype=str).T:
+                check_unique(ids, pairs.index.to_numpy(), "line", path, "Map each id once.")
+            maps[block] = dict(pairs.to_numpy().tolist())
+    if not maps:
+        raise DataError(
+            f"{path} has no column named after a block. Beside 'sample', name a column after "
+            f"each block whose ids differ: {some(blocks, 12)}."
+        )
+    return maps
+
+
+def renamed(matrix: Matrix, ids: Mapping[str, str], path: Path | str) -> Matrix:
+    """Translate a block's ids. One that the map omits is dropped: it may be another's name."""
+    check_shared(matrix.samples.tolist(), matrix.source, list(ids), path)
+    mapped = np.isin(matrix.samples, list(ids))
+    note = f"{path} translates {counted(int(mapped.sum()), 'id')} of {matrix.source}."
+    if not mapped.all():
+        note += f" Those that it omits are left out ({some(matrix.samples[~mapped])})."
+    return replace(
+        matrix,
+        samples=np.array([ids[name] for name in matrix.samples[mapped]]),
+        values=matrix.values if mapped.all() else matrix.values[mapped],
+        labels=matrix.labels[mapped],
+        notes=(*matrix.notes, note),
+    )

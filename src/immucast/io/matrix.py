@@ -1,0 +1,286 @@
+"""Read a table of samples × features, whether it is wide, long or has the features in rows."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from immucast.arrays import Floats, Ints, Texts
+from immucast.errors import DataError, counted, some
+from immucast.io import identifiers, sources
+from immucast.io.frames import read_measurements
+from immucast.io.header import distinct_names, read_body
+from immucast.io.numbers import MISSING, is_beyond_limit, why_not_a_number
+from immucast.io.rows import cell_text
+from immucast.io.scan import Scan, scan_body, scan_frame
+from immucast.io.sources import Source, check_size
+from immucast.io.tables import find_column, plain_name
+
+FEATURE_COLUMNS = (
+    *("feature", "feature_name", "feature_id", "analyte", "gene", "gene_id", "gene_name"),
+    *("gene_symbol", "symbol", "probe", "probe_id", "protein", "cytokine", "metabolite"),
+    *("marker", "assay", "variable", "parameter", "population", "cell_type"),
+)
+VALUE_COLUMNS = (
+    *("value", "npx", "concentration", "expression", "abundance", "intensity", "measurement"),
+    *("result", "level", "mfi", "tpm", "count", "frequency"),
+)
+AVERAGE = "or add --average-repeats to average them."
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Matrix:
+    """A file's numbers, samples × features in the file's order, with NaN for gaps.
+
+    `labels` holds its other columns as text: further ids, and columns without any number.
+    """
+
+    source: Source
+    samples: Texts
+    features: Texts
+    values: Floats
+    labels: pd.DataFrame
+    notes: tuple[str, ...] = ()
+
+    @property
+    def columns(self) -> list[str]:
+        return [*self.labels.columns, *self.features.tolist()]
+
+    def text(self, column: str) -> pd.Series:
+        """Return any column as text, indexed by sample."""
+        if column in self.labels:
+            return self.labels[column].set_axis(self.samples)
+        numbers = pd.Series(self.values[:, np.argmax(self.features == column)], index=self.samples)
+        return numbers.map(cell_text, na_action="ignore").astype("str")
+
+
+def read_matrix(
+    path: Path | str,
+    *,
+    samples: Collection[str] = (),
+    features: Collection[str] = (),
+    id_column: str | None = None,
+    labels: Collection[str] = (),
+    average: bool = False,
+) -> Matrix:
+    """Read a feature table. Text among a feature's numbers is refused.
+
+    The `samples` or `features` that the caller expects tell which column holds the ids and which
+    way round the table lies. `labels` names columns that are no features, such as covariates.
+    With `average`, repeated measurements are averaged, not refused.
+    """
+    source = Source.of(path)
+    wanted = {plain_name(name) for name in (*labels, id_column or "", *FEATURE_COLUMNS)}
+
+    def is_label(name: str) -> bool:
+        return plain_name(name) in wanted or identifiers.may_be_ids(name)
+
+    if source.format in ("text", "workbook"):
+        scan = scan_body(read_body(source), is_label, source)
+    else:
+        scan = scan_frame(read_measurements(source), is_label, source)
+    names = [name or f"column {at + 1}" for at, name in enumerate(scan.header)]
+    candidates = {
+        names[at]: cells
+        for at, cells in reversed(scan.texts.items())
+        if at in scan.strays or identifiers.may_be_ids(scan.header[at]) or at == 0
+    }
+    candidates = dict(reversed(candidates.items()))
+    given = find_column(names, id_column) if id_column else None
+
+    if long := _long_columns(scan, names, candidates):
+        del candidates[names[long[0]]]
+        ids = names.index(given or identifiers.choose_ids(candidates, samples))
+        return _long(scan, names, ids, *long, source, average)
+    key = given or identifiers.choose_ids(candidates, {*samples, *features})
+    ids = names.index(key)
+    down, across = set(scan.texts[ids]), set(names) - {key}
+    upright = len(down.intersection(samples)) + len(across.intersection(features))
+    turned = len(across.intersection(samples)) + len(down.intersection(features))
+    if turned > upright or (not upright and find_column([key], *FEATURE_COLUMNS)):
+        return _transposed(scan, ids, source, average)
+    return _wide(scan, ids, source, {plain_name(name) for name in labels}, average)
+
+
+def _wide(scan: Scan, ids: int, source: Source, labels: set[str], average: bool) -> Matrix:
+    samples, notes = _row_names(scan, ids, source)
+    apart = {
+        at
+        for at, cells in scan.texts.items()
+        if plain_name(name := scan.header[at]) in labels
+        or identifiers.id_rank(name)
+        or identifiers.counts_rows(name, cells)
+    }
+    columns, said = _numeric_columns(scan, samples, {ids, *apart}, "sample", source)
+    names, repeats = distinct_names([scan.header[at] for at in columns], source)
+    text = {
+        scan.header[at]: [None if cell in MISSING else cell for cell in cells[: len(samples)]]
+        for at, cells in scan.texts.items()
+        if scan.header[at] and at != ids and (at in apart or at in scan.strays)
+    }
+    matrix = Matrix(
+        source,
+        samples,
+        np.array(names),
+        _columns(scan.values[: len(samples)], columns),
+        pd.DataFrame(text, index=range(len(samples)), dtype="str"),
+        (*notes, *said, *repeats),
+    )
+    return _one_row_each(matrix, scan.lines[: len(samples)], "line", average)
+
+
+def _transposed(scan: Scan, ids: int, source: Source, average: bool) -> Matrix:
+    features, notes = _row_names(scan, ids, source)
+    apart = {
+        at
+        for at, cells in scan.texts.items()
+        if identifiers.counts_rows(scan.header[at], cells) and not scan.header[at].isdecimal()
+    }
+    columns, said = _numeric_columns(scan, features, {ids, *apart}, "feature", source)
+    names, repeats = distinct_names(features.tolist(), source)
+    matrix = Matrix(
+        source,
+        np.array([scan.header[at] for at in columns]),
+        np.array(names),
+        _columns(scan.values[: len(features)], columns).T,
+        pd.DataFrame(index=range(len(columns))),
+        (
+            f"{source} is read with features in rows and samples in columns.",
+            *notes,
+            *said,
+            *repeats,
+        ),
+    )
+    return _one_row_each(matrix, columns + 1, "column", average)
+
+
+def _long_columns(
+    scan: Scan, names: list[str], candidates: dict[str, list[str]]
+) -> tuple[int, int] | None:
+    """Return the places of the feature and value columns, if the table has a row per value."""
+    if len(candidates) < 2 or len(names) > 50:
+        return None
+    feature = find_column(candidates, *FEATURE_COLUMNS)
+    value = find_column(names, *VALUE_COLUMNS)
+    if len(names) == 3 and not (feature and value):
+        # Whatever the names, two columns that both repeat are the sample and the feature.
+        keys = [name for name, cells in candidates.items() if 2 * len(set(cells)) <= len(cells)]
+        if len(keys) == 2:
+            feature = feature or min(reversed(keys), key=identifiers.id_rank)
+            (value,) = set(names) - set(keys) or {None}
+    if feature is None or value is None or feature == value:
+        return None
+    return names.index(feature), names.index(value)
+
+
+def _long(
+    scan: Scan, names: list[str], ids: int, feature: int, value: int, source: Source, average: bool
+) -> Matrix:
+    owners, notes = _row_names(scan, ids, source)
+    measured = np.array(scan.texts[feature][: len(owners)])
+    identifiers.check_given(measured, scan.lines, names[feature], source)
+    if value in scan.strays and (row := scan.strays[value][0]) < len(owners):
+        raise _not_a_number(scan, value, f"{some([owners[row]])}, {some([measured[row]])}", source)
+    (row_of, samples), (column_of, features) = pd.factorize(owners), pd.factorize(measured)
+    check_size(len(samples) * len(features), sources.MAX_CELLS, "cells when made wide", source)
+    cell = row_of * len(features) + column_of
+    repeated = pd.Index(cell).duplicated()
+    if repeated.any() and not average:
+        row = int(repeated.argmax())
+        lines = " and ".join(map(str, scan.lines[: len(cell)][cell == cell[row]][:4]))
+        raise DataError(
+            f"{source}: sample {some([owners[row]])} has {some([measured[row]])} more than once, "
+            f"in lines {lines}. Keep one, use `immucast features` if other columns tell them "
+            f"apart, {AVERAGE}"
+        )
+    means = pd.Series(scan.values[: len(cell), value]).groupby(cell, sort=False).mean()
+    values = np.full((len(samples), len(features)), np.nan)
+    values.ravel()[means.index] = means
+    notes.append(
+        f"{source} is read as a long table: {names[value]!r} for each {names[ids]!r} and "
+        f"{names[feature]!r}."
+    )
+    if repeated.any():
+        notes.append(f"{source}: {counted(int(repeated.sum()), 'repeated value')} averaged.")
+    labels = pd.DataFrame(index=range(len(samples)))
+    return Matrix(source, samples.astype(str), features.astype(str), values, labels, tuple(notes))
+
+
+def _row_names(scan: Scan, ids: int, source: Source) -> tuple[Texts, list[str]]:
+    cells, column = scan.texts[ids], scan.header[ids] or f"column {ids + 1}"
+    end, notes = identifiers.without_summary(cells, source)
+    names = np.array(cells[:end])
+    if not identifiers.id_rank(column) and (scan.values[:end, ids] % 1 > 0).mean() > 0.5:
+        raise DataError(
+            f"{source} has no column of sample ids: its first column, {column!r}, holds "
+            f"measurements ({some(names, 2)}). Add a column 'sample'; rows never join by position."
+        )
+    identifiers.check_given(names, scan.lines, column, source)
+    return names, notes
+
+
+def _numeric_columns(
+    scan: Scan, rows: Texts, apart: set[int], noun: str, source: Source
+) -> tuple[Ints, list[str]]:
+    """Return the columns of numbers, and a note on those of text or without a name."""
+    filled = ~np.isnan(np.fmin.reduce(scan.values[: len(rows)]))
+    strays = {at: s for at, s in scan.strays.items() if at not in apart and s[0] < len(rows)}
+    for at, (row, text) in sorted(strays.items(), key=lambda stray: (stray[1][0], stray[0])):
+        if scan.header[at] and (filled[at] or _meant_as_number(text)):
+            raise _not_a_number(scan, at, f"{noun} {some([rows[row]])}", source)
+    used = np.array([bool(name) for name in scan.header])
+    nameless = [at + 1 for at in np.flatnonzero(~used & filled).tolist() if at not in apart]
+    used[[*apart, *strays]] = False
+    if not (used & filled).any():
+        raise DataError(
+            f"{source} has no column of numbers; its columns are {some(scan.header)}. Give a "
+            "table with a column of sample ids and a column for each feature."
+        )
+    notes = []
+    if strays:
+        names = (scan.header[at] or f"column {at + 1}" for at in sorted(strays))
+        notes.append(f"{source}: columns of text are not features ({some(names)}).")
+    if nameless:
+        notes.append(f"{source}: columns without a name are left out (number {some(nameless)}).")
+    return np.flatnonzero(used), notes
+
+
+def _meant_as_number(text: str) -> bool:
+    return is_beyond_limit(text) or not why_not_a_number(text).startswith("which is not a number")
+
+
+def _not_a_number(scan: Scan, at: int, owner: str, source: Source) -> DataError:
+    row, text = scan.strays[at]
+    cause = why_not_a_number(text)
+    in_row = sum(first == row for first, _ in scan.strays.values())
+    if row == 0 and in_row > 2 and np.isnan(scan.values[0]).all() and not _meant_as_number(text):
+        cause = "and the line has no number at all. Keep one header row, without a row of units."
+    return DataError(
+        f"{source}, line {scan.lines[row]} ({owner}): column {scan.header[at]!r} holds "
+        f"{text[:60]!r}, {cause}"
+    )
+
+
+def _columns(values: Floats, columns: Ints) -> Floats:
+    adjacent = columns[-1] - columns[0] == len(columns) - 1
+    return values[:, columns[0] : columns[-1] + 1] if adjacent else values.take(columns, axis=1)
+
+
+def _one_row_each(matrix: Matrix, places: Sequence[int] | Ints, noun: str, average: bool) -> Matrix:
+    if not average:
+        remedy = f"Give each sample its own id, keep one, {AVERAGE}"
+        identifiers.check_unique(matrix.samples, np.asarray(places), noun, matrix.source, remedy)
+    repeated = pd.Index(matrix.samples).duplicated()
+    if not repeated.any():
+        return matrix
+    names = np.unique(matrix.samples[repeated])
+    note = f"{matrix.source}: the repeats of {counted(len(names), 'sample')} are averaged"
+    return replace(
+        matrix,
+        samples=matrix.samples[~repeated],
+        values=pd.DataFrame(matrix.values).groupby(matrix.samples, sort=False).mean().to_numpy(),
+        labels=matrix.labels[~repeated],
+        notes=(*matrix.notes, f"{note} ({some(names)})."),
+    )

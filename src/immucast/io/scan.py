@@ -1,0 +1,95 @@
+"""One pass over a table of mostly numbers, keeping text only where it may be ids or labels."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from immucast.arrays import Bools, Floats, Ints
+from immucast.errors import DataError
+from immucast.io.header import Body
+from immucast.io.numbers import LARGEST, Notation, parse_numbers
+from immucast.io.sources import Source
+from immucast.io.tables import as_text
+
+MOST_TEXT_COLUMNS = 200
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Scan:
+    """`values` has every cell, with NaN for all but numbers. The mappings go by column.
+
+    `texts` has the cells of the columns kept as text, and `strays` the row and content of
+    each column's first cell that is neither a number nor a gap.
+    """
+
+    header: list[str]
+    lines: Ints
+    values: Floats
+    texts: dict[int, list[str]]
+    strays: dict[int, tuple[int, str]]
+
+
+def scan_body(body: Body, is_label: Callable[[str], bool], source: Source) -> Scan:
+    """Keep as text the first column, those that `is_label` names and those that start with text."""
+    width = len(body.header)
+    first = next(body.batches, None)
+    if first is None:
+        raise DataError(f"{source} has a header but no rows of data. Export or save it again.")
+    as_texts = np.array([at == 0 or is_label(name) for at, name in enumerate(body.header)])
+    starts_with_text = np.flatnonzero(parse_numbers(first[1][:width], body.notation)[1])
+    as_texts[starts_with_text[:MOST_TEXT_COLUMNS]] = True
+    kept = np.flatnonzero(as_texts)
+
+    values = np.empty((0, width))
+    lines, pieces = [], []
+    strays: dict[int, tuple[int, str]] = {}
+    for numbers, cells in chain([first], body.batches):
+        start, height = len(values), len(numbers)
+        values.resize((start + height, width), refcheck=False)  # In place: no second copy.
+        lines.append(numbers)
+        labels = cells.take((np.arange(height)[:, None] * width + kept).ravel())
+        pieces.append(labels)
+        parsed, bad = parse_numbers(cells, body.notation, skip=np.tile(as_texts, height))
+        values[start:] = parsed.reshape(height, width)
+        _record(strays, bad, cells, np.arange(width), start)
+        parsed, bad = parse_numbers(labels, body.notation)
+        values[start:, kept] = parsed.reshape(height, len(kept))
+        _record(strays, bad, labels, kept, start)
+    flat = pa.chunked_array(pieces).to_pylist()
+    texts = {int(column): flat[at :: len(kept)] for at, column in enumerate(kept)}
+    return Scan(body.header, np.concatenate(lines), values, texts, strays)
+
+
+def scan_frame(frame: pd.DataFrame, is_label: Callable[[str], bool], source: Source) -> Scan:
+    if frame.empty:
+        raise DataError(f"{source} holds no data. Export or save it again.")
+    header = [str(name).strip() for name in frame.columns]
+    numeric = np.array([dtype.kind in "iufb" for dtype in frame.dtypes])
+    values = np.empty(frame.shape)
+    values[:, numeric] = frame.iloc[:, numeric].to_numpy(dtype=float, na_value=np.nan)
+    texts: dict[int, list[str]] = {}
+    strays: dict[int, tuple[int, str]] = {}
+    for at, name in enumerate(header):
+        if at == 0 or not numeric[at] or is_label(name):
+            cells = as_text(frame.iloc[:, at]).fill_null("")
+            texts[at] = cells.to_pylist()
+            if not numeric[at]:
+                values[:, at], bad = parse_numbers(cells, Notation.of(cells))
+                _record(strays, bad, cells, np.array([at]), 0)
+    for row, at in np.argwhere((values > LARGEST) | (values < -LARGEST)).tolist():
+        strays.setdefault(at, (row, str(values[row, at])))
+    return Scan(header, np.arange(1, len(frame) + 1), values, texts, strays)
+
+
+def _record(
+    strays: dict[int, tuple[int, str]], bad: Bools, cells: pa.Array, columns: Ints, start: int
+) -> None:
+    bad = bad.reshape(-1, len(columns))
+    for at in np.flatnonzero(bad.any(axis=0)).tolist():
+        if columns[at] not in strays:
+            row = int(bad[:, at].argmax())
+            strays[int(columns[at])] = (start + row, cells[row * len(columns) + at].as_py())

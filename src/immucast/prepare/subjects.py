@@ -1,0 +1,103 @@
+"""Find out which samples share a subject when the user has not said."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+
+import numpy as np
+import pandas as pd
+
+from immucast.errors import some
+from immucast.io.blocks import Files
+from immucast.io.identifiers import id_rank, names_subjects
+from immucast.io.joins import subject_and_visit, visit_and_subject
+from immucast.prepare.encoding import labels_of
+
+FEWEST_SUBJECTS = 5
+MOST_COLUMNS = 500
+
+# What else repeats in a sample sheet. Grouping by these would not keep subjects whole.
+_NOT_SUBJECTS = re.compile(
+    r"visit|time|day|date|week|month|year|hour|batch|plate|run|well|lane|chip|slide|site|cent(er|re)"
+    r"|fold|group|arm|dose|stim|treat|condition|sex|gender|race|ethnic|\bage|stage|grade|score"
+    r"|type|class|status|cohort|study|trial|operator|replicate|tissue|panel|lot|hla|allele"
+)
+
+
+def find_subjects(files: Files, taken: Collection[str]) -> tuple[str | None, pd.Series]:
+    """Return the evident subject column, if any, and each sample's subject; note what is found."""
+    for matrix in files.blocks.values():
+        for name in filter(id_rank, matrix.labels.columns):
+            files.find(name)
+    ids = files.sheet.index.to_series()
+    column = evident_subject_column(files.sheet, taken)
+    if column is not None:
+        subjects, origin = labels_of(files.sheet, column).fillna(ids), f"Column {column!r}"
+    elif (spelt := subjects_in_ids(ids.tolist())) is not None:
+        subjects = pd.Series(spelt, index=ids.index)
+        first = subjects[subjects.duplicated()].iloc[0]
+        origin = f"The {first!r} in sample ids such as {some(ids[subjects == first], 2)}"
+    else:
+        return None, ids
+    if not subjects.duplicated().any():
+        return None, ids
+    files.notes.append(
+        f"{origin} evidently names the subject ({subjects.nunique():,} subjects in {len(ids):,} "
+        "samples), so folds keep each one's samples together. --subject names another column, "
+        "and --independent-samples turns this off."
+    )
+    return column, subjects
+
+
+def evident_subject_column(sheet: pd.DataFrame, taken: Collection[str]) -> str | None:
+    """Return the column that evidently holds repeating subject ids, by its name or by its cells.
+
+    `sheet` is indexed by sample, and the columns that are `taken` have another role.
+    """
+    named = [column for column in sorted(sheet.columns) if names_subjects(column)]
+    named = [c for c in named if c not in taken and _names_individuals(sheet[c].dropna())]
+    if named:  # Of mother and infant, the coarser grouping is the safe one.
+        return min(named, key=lambda column: sheet[column].nunique())
+    free = [c for c in sheet.columns[:MOST_COLUMNS] if c not in taken]
+    shaped = [column for column in sorted(free) if _looks_like_subjects(column, sheet[column])]
+    return max(shaped, key=lambda column: sheet[column].nunique(), default=None)
+
+
+def subjects_in_ids(samples: Sequence[str]) -> np.ndarray | None:
+    """Return the subjects that ids such as P01_V1 and P01_V2 spell out, if they evidently do."""
+    for split in (subject_and_visit, visit_and_subject):
+        parts = [split(sample) or (sample, "") for sample in samples]
+        subjects = Counter(subject for subject, _ in parts)
+        # "case_1" and "control_1" are different people; "1_pre" and "1_post" are not.
+        numbered = split is subject_and_visit or all(
+            re.fullmatch(r"(?i)(v|d|t|w|m|tp|visit|day|week)-?\d+|pre|post|bl|baseline", visit)
+            for _, visit in parts
+        )
+        with_digits = sum(any(map(str.isdigit, subject)) for subject in subjects)
+        if numbered and 2 * with_digits > len(subjects) and _many_small_groups(subjects.values()):
+            return np.array([subject for subject, _ in parts])
+    return None
+
+
+def _names_individuals(cells: pd.Series) -> bool:
+    """A column "patient" of yes and no is a label, and one that repeats the sample ids says nothing."""
+    return cells.nunique() > 2 and bool((cells != cells.index).any())
+
+
+def _many_small_groups(sizes: Collection[int]) -> bool:
+    return len(sizes) >= FEWEST_SUBJECTS and 1 < max(sizes) <= len(sizes)
+
+
+def _looks_like_subjects(column: str, cells: pd.Series) -> bool:
+    words = re.sub(r"[_.\-]", " ", column.casefold())
+    if cells.isna().any() or not _many_small_groups(cells.value_counts().tolist()):
+        return False
+    if id_rank(column):
+        return True
+    if _NOT_SUBJECTS.search(words):
+        return False
+    starts_ids = all(
+        re.match(rf"\D*0*{re.escape(cell)}(?!\d)", str(sample)) for sample, cell in cells.items()
+    )
+    coded = cells.str.fullmatch(r"[A-Za-z][\w\-. ]*\d+").all()
+    return bool(starts_ids or coded or re.search(r"[ _.\-][Ii][Dd]$|[a-z]I[Dd]$", column))

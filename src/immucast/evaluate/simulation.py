@@ -120,7 +120,7 @@ def simulate_truth(simulation: Simulation, seed: int = 0) -> Truth:
     relevance = rng.permutation(np.repeat([1.0, 0.5, 0.0], sizes))
     size = np.select([relevance == 1, relevance == 0.5], [1.0, simulation.moderate_weight])
     columns = 3 if simulation.family == "multinomial" else 1
-    weights = size[:, None] * rng.choice([-1.0, 1.0], (len(size), columns))
+    weights = size[:, None] * rng.choice([-1.0, 1.0], (len(size), columns)) + 0.0  # No −0.
     run_sums = np.add.reduceat(weights, np.arange(0, len(size), simulation.block_size))
     variance = simulation.correlation * np.sum(run_sums**2, axis=0)
     variance += (1 - simulation.correlation) * np.sum(weights**2, axis=0)

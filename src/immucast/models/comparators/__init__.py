@@ -1,0 +1,1 @@
+"""The methods that `compare` sets beside the iEN. `methods.METHODS` lists them."""

@@ -61,7 +61,8 @@ def test_an_opinion_without_a_dose_holds_for_every_dose():
 
 
 def test_a_plain_name_covers_every_block_unless_a_block_has_its_own():
-    index = FeatureIndex(["d0:IL6", "d7:IL6", "d7:TNF", "d0:TNF", "CRP"], "d0 d7 d7 d0 d7".split())
+    blocks = ["d0", "d7", "d7", "d0", "d7"]
+    index = FeatureIndex(["d0:IL6", "d7:IL6", "d7:TNF", "d0:TNF", "CRP"], blocks)
     match = index.match(["d7:IL6", "IL6", "d7:tnf", "d7:CRP", "d9:IL6"])
     assert match.rows.tolist() == [1, 0, 2, -1, 3]
     assert match.unused == ["d9:IL6"]

@@ -19,7 +19,7 @@ from immucast.study import Profiles
 FIT_TABLES = ("coefficients.csv", "signature.csv")
 P_VALUES = ("p value", "p-value", "p val", "p", "padj", "adj.P.Val", "p_val_adj", "p.adjust", "FDR",
             "q value", "q-value", "q val")  # fmt: skip
-EFFECTS = ("standardised", "standardised coefficient", "effect size", "effect", "t", "z", "statistic",
+EFFECTS = ("standardised", "effect size", "effect", "t", "z", "statistic",
            "stat", "log2FoldChange", "log2FC", "logFC", "avg_log2FC", "correlation", "rho", "r",
            "estimate", "beta", "coefficient", "coef")  # fmt: skip
 RATIOS = ("odds ratio", "hazard ratio", "fold change", "OR", "HR", "FC")

@@ -123,12 +123,14 @@ def _terms(knowledge: Knowledge, words: Sequence[Word]) -> Iterator[_Term]:
         role, length, meaning, dose = _term(knowledge, texts[at : at + LONGEST_TERM])
         end = at + length
         sign = words[end - 1].sign
-        # "IL2+IL6" is a cocktail, but "IFNg+ T cells" and "CD3+/CD28+" are gates.
-        gate = sign and _term(knowledge, texts[end : end + LONGEST_TERM])[0] != "stimulation"
-        gate = gate or (words[at].sign and _BARE_MARKER.fullmatch(texts[at]))
+        # "CD3+/CD28+" and "IFNg+ T cells" are gates, but "IL2+IL6" is a cocktail.
+        if words[at].sign and _BARE_MARKER.fullmatch(texts[at]):
+            role = "cell"
+        elif role == "stimulation" and sign:
+            role = role if _term(knowledge, texts[end : end + LONGEST_TERM])[0] == role else "cell"
         if role == "marker" and readout in ((), meaning):
             term, readout = _Term(role, words[at:end], meaning, sign), meaning
-        elif role == "stimulation" and not gate:
+        elif role == "stimulation":
             term = _Term(role, words[at:end], meaning, dose)
         elif previous in _DETAILS and _DETAILS[previous].fullmatch(texts[at]):
             term = _Term(previous, words[at : at + 1], (), texts[at])

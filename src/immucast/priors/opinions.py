@@ -100,11 +100,10 @@ def _sheet_opinions(table: pd.DataFrame, source: Source) -> list[Opinion]:
     names = feature_names(table, [score] if score else []).name
     columns = [c for c in _with_numbers(table) if c != names and not _is_row_number(table, c)]
     named = [column for column in columns if not _NAMELESS.fullmatch(column)]
-    if source.format == "workbook" and not (
-        named and try_numbers(table, table.columns[0])[1].any()
-    ):
-        if not find_column(table.columns, *NAME_COLUMNS):
-            return []  # A sheet of remarks, or a legend.
+    headed = find_column(table.columns, *NAME_COLUMNS)
+    starts_with_names = try_numbers(table, table.columns[0])[1].any()
+    if source.format == "workbook" and not (headed or (named and starts_with_names)):
+        return []  # A sheet of remarks, or a legend.
     return _listed(table, source, named or columns)
 
 
@@ -159,7 +158,7 @@ def _is_grid(table: pd.DataFrame, source: Source) -> bool:
     if any(row.cell_type and row.readout for row in rows):
         return False
     heads = [parse_feature(column) for column in table.columns[1:50]]
-    crossed = any(head.readout for head in heads) or (
+    crossed = any(head.readout and not head.cell for head in heads) or (
         any(head.cell_type for head in heads) and any(row.readout for row in rows)
     )
     return crossed or bool(

@@ -34,13 +34,13 @@ def split_words(name: str) -> list[Word]:
     """A hyphen is a minus sign after a surface marker or before a separator, else a separator."""
     words = []
     for found in _WORD.finditer(name):
-        text = _fold(found["text"])
-        sign = ""
-        if found["plus"]:
-            sign = "++" if found["plus"].count("+") + found["plus"].count("⁺") > 1 else "+"
-        elif found["minus"] or (found["dash"] and _ENDS_IN_MARKER.search(text[-12:])):
+        written, plus, minus, dash = found.groups()
+        text, sign = _fold(written), ""
+        if plus:
+            sign = "++" if plus.count("+") + plus.count("⁺") > 1 else "+"
+        elif minus or (dash and _ENDS_IN_MARKER.search(text[-12:])):
             sign = "-"
-        words.append(Word(text, sign, found.start(), found.end() if sign else found.end("text")))
+        words.append(Word(text, sign, found.start(), found.end(0 if sign else 1)))
     return words
 
 

@@ -1,0 +1,148 @@
+"""Priors from start to finish: a template for experts, suggestions, merging and checking."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from immucast.errors import DataError, counted
+from immucast.io.blocks import name_blocks
+from immucast.io.matrix import read_matrix
+from immucast.io.output import write_table
+from immucast.io.sources import Source
+from immucast.prepare.assembly import feature_arrays
+from immucast.prepare.encoding import Target
+from immucast.prepare.schema import Schema
+from immucast.priors.align import NEUTRAL
+from immucast.priors.knowledge import load_knowledge
+from immucast.priors.load import Reading, prior_files, read_sources
+from immucast.priors.matching import FeatureIndex
+from immucast.priors.opinions import MODEL_LABELLED, read_opinions
+from immucast.priors.panel import convene
+from immucast.priors.suggest import suggest_priors, suggestion_notes
+from immucast.study import Profiles
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class PriorsResult:
+    table: pd.DataFrame
+    notes: list[str]
+
+
+def write_template(features: Sequence[Path], out: Path) -> PriorsResult:
+    """Write a workbook, or a table, for an expert to fill in. The result counts its sheets."""
+    _refuse_to_replace(out)
+    profiles = _read_profiles(features)
+    if _is_workbook(out):
+        from immucast.priors.workbook import write_workbook
+
+        sheets = write_workbook(_index(profiles), out)
+    else:
+        write_table(pd.DataFrame({"feature": profiles.features, "prior": np.nan}), out)
+        sheets = {out.name: len(profiles.features)}
+    return PriorsResult(pd.DataFrame(sheets.items(), columns=["sheet", "features"]), [])
+
+
+def write_suggestions(
+    features: Sequence[Path], out: Path, knowledge: Sequence[Path] = ()
+) -> PriorsResult:
+    """Write model-labelled priors with their reasons, as a table or a workbook to correct."""
+    _refuse_inputs(out, [*features, *knowledge])
+    index = _index(_read_profiles(features))
+    table = suggest_priors(index, load_knowledge(knowledge))
+    if _is_workbook(out):
+        from immucast.priors.workbook import write_workbook
+
+        _refuse_to_replace(out)
+        write_workbook(index, out, table)
+    else:
+        write_table(table.assign(source=MODEL_LABELLED), out)
+    return PriorsResult(table, suggestion_notes(table))
+
+
+def merge_priors(files: Sequence[Path], out: Path, features: Sequence[Path] = ()) -> PriorsResult:
+    """Write each feature's median, SD and count of opinions, in the study's names if given."""
+    _refuse_inputs(out, [*files, *features])
+    opinions = [opinion for file in dict.fromkeys(files) for opinion in read_opinions(file)]
+    panel = convene(opinions, _index(_read_profiles(features)) if features else None)
+    table = panel.consensus()
+    write_table(table, out)
+    notes = [f"Merged {counted(len(opinions), 'opinion')}.", *panel.notes()]
+    if unscored := int((table["count"] == 0).sum()):
+        notes.append(
+            f"Nobody scored {counted(unscored, 'feature')}. Their prior is left empty, and "
+            f"`fit` gives them the neutral {NEUTRAL}."
+        )
+    return PriorsResult(table, notes)
+
+
+def check_priors(
+    features: Sequence[Path], specs: Sequence[str], out: Path | None = None
+) -> PriorsResult:
+    """List, for each source, what every feature gets and every name that found no feature."""
+    profiles = _read_profiles(features)
+    readings = read_sources(specs, profiles)
+    table = pd.concat([_matches(one, profiles) for one in readings], ignore_index=True)
+    if out is not None:
+        _refuse_inputs(out, [*features, *prior_files(specs)])
+        write_table(table, out)
+    return PriorsResult(table, [note for reading in readings for note in reading.notes])
+
+
+def _matches(reading: Reading, profiles: Profiles) -> pd.DataFrame:
+    features, scores = profiles.features, np.nan_to_num(reading.scores, nan=NEUTRAL)
+    if not reading.matches:
+        status = np.where(np.isnan(reading.scores), "no prior", "matched")
+        return _listing(reading.name, status, "", features, scores)
+    listings = []
+    for origin, names, match in reading.matches:
+        written = np.where(match.found, np.array(names)[match.rows], "")
+        status = np.select([~match.found, written == features], ["no prior", "matched"], "respelt")
+        listings.append(_listing(origin, status, written, features, scores))
+        status = np.where(np.isin(match.unused, list(match.doubtful)), "doubtful", "unmatched")
+        near = [" or ".join(match.doubtful.get(name, ())) for name in match.unused]
+        if match.unused:
+            listings.append(_listing(origin, status, match.unused, near, np.nan))
+    return pd.concat(listings)
+
+
+def _listing(*columns: object) -> pd.DataFrame:
+    header = ("source", "status", "name", "feature", "prior")
+    return pd.DataFrame(dict(zip(header, columns, strict=True)))
+
+
+def _read_profiles(features: Sequence[Path]) -> Profiles:
+    """Read the blocks under the names that `fit` gives their features."""
+    matrices = {block: read_matrix(str(source)) for block, source in name_blocks(features).items()}
+    columns = {block: tuple(sorted(one.features.tolist())) for block, one in matrices.items()}
+    names, blocks, headers = feature_arrays(Schema(columns, Target("", "gaussian")))
+    frames = {
+        block: pd.DataFrame(one.values, one.samples, one.features, copy=False)
+        for block, one in matrices.items()
+    }
+    table = pd.concat(frames, axis=1).reindex(columns=list(zip(blocks, headers, strict=True)))
+    samples = table.index.to_numpy(dtype=str)
+    no_covariates = np.empty((len(samples), 0))
+    return Profiles(samples, samples, names, blocks, table.to_numpy(), (), no_covariates)
+
+
+def _index(profiles: Profiles) -> FeatureIndex:
+    return FeatureIndex(profiles.features.tolist(), profiles.blocks.tolist())
+
+
+def _is_workbook(path: Path) -> bool:
+    return path.suffix.lower() == ".xlsx"
+
+
+def _refuse_to_replace(out: Path) -> None:
+    if out.exists():
+        raise DataError(
+            f"{out} exists and may hold someone's scores. Delete it, or choose another --out."
+        )
+
+
+def _refuse_inputs(out: Path, inputs: Sequence[Path]) -> None:
+    if out.exists() and any(out.samefile(Source.of(path).file) for path in inputs):
+        raise DataError(f"{out} is one of the inputs. Choose another --out.")

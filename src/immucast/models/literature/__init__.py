@@ -1,0 +1,1 @@
+"""Published predictors of antibody responses, as the CMI-PB paper adapted them."""

@@ -1,0 +1,69 @@
+"""What `immucast benchmark` does."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from immucast.challenge.answers import compute_answers, controls, read_answers
+from immucast.challenge.definition import Challenge
+from immucast.challenge.scoring import Scores, score
+from immucast.challenge.submission import Submission
+from immucast.errors import DataError, some
+from immucast.io.output import atomic_folder, check_folder, write_table
+from immucast.models.forecast.catalogue import MODELS, find_models
+from immucast.models.problem import Model
+from immucast.progress import Progress, silent
+from immucast.store.store import Store
+from immucast.workflows.forecast import pose
+from immucast.workflows.score import Scored, check_subjects
+
+FILES = ("scores.tsv", "leaderboard.tsv", "heatmap.svg", "heatmap.pdf")
+
+
+def benchmark(
+    store: Store | Path | str,
+    challenge: Challenge | Path | str,
+    models: Sequence[Model | Path | str] = (),
+    *,
+    answers: Path | None = None,
+    train: Sequence[str] | None = None,
+    test: str | None = None,
+    resources: Path | None = None,
+    replay: bool = False,
+    out: Path | None = None,
+    progress: Progress = silent,
+) -> Scored:
+    """Run models (by default all) on a challenge, and score them beside day 0 and age.
+
+    The answers come from the store unless a file is given. No model sees them.
+    """
+    chosen = list(dict.fromkeys(m for name in models or MODELS.values() for m in find_models(name)))
+    if out:
+        check_folder(out, FILES)
+    study = store if isinstance(store, Store) else Store.open(store)
+    rules, problem = pose(study, challenge, train, test, resources, replay)
+    truth = read_answers(Path(answers)) if answers else compute_answers(rules, study)
+    if not {task.name for task in rules.tasks} & {*truth.tasks}:
+        raise DataError(f"{answers} answers {some(truth.tasks)}, and no task of {rules.name}.")
+    entries, notes = controls(rules, study), list(truth.notes)
+    for control in entries:
+        check_subjects(control, truth, Path(study.root.name))
+    for done, model in enumerate(chosen):
+        progress("Running the models", done, len(chosen))
+        result = model.forecast(problem)
+        entries.append(Submission.from_scores(model.label, result.scores))
+        notes += result.notes
+    progress("Running the models", len(chosen), len(chosen))
+    scores = score(entries, truth, rules.rule, rules.bonus)
+    if out:
+        _write(scores, out)
+    return Scored(scores, tuple(dict.fromkeys(notes)))
+
+
+def _write(scores: Scores, out: Path) -> None:
+    from immucast.report.heatmap import save_heatmap
+
+    with atomic_folder(out, FILES) as folder:
+        write_table(scores.table, folder / "scores.tsv")
+        write_table(scores.leaderboard, folder / "leaderboard.tsv")
+        for name in ("heatmap.svg", "heatmap.pdf"):
+            save_heatmap(scores, folder / name)

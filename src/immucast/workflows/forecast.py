@@ -1,0 +1,93 @@
+"""What `immucast forecast` does."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from immucast.challenge.definition import Challenge, load_challenge
+from immucast.challenge.submission import Submission, write_submission
+from immucast.errors import DataError, some
+from immucast.io.output import atomic_folder, check_folder, write_table
+from immucast.models.forecast.catalogue import DEFAULT, find_models
+from immucast.models.problem import Forecast, Model, Problem
+from immucast.store.store import Store
+from immucast.workflows.score import check_outputs
+
+REPORT_FILES = ("report.html", "evidence.tsv")
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Entry:
+    """`ranks` is test subjects × tasks, with 1 for the largest response."""
+
+    model: Model
+    forecast: Forecast
+    ranks: pd.DataFrame
+    notes: tuple[str, ...]
+
+
+def forecast(
+    store: Store | Path | str,
+    challenge: Challenge | Path | str,
+    model: Model | Path | str = DEFAULT,
+    *,
+    train: Sequence[str] | None = None,
+    test: str | None = None,
+    resources: Path | None = None,
+    replay: bool = False,
+    out: Path | None = None,
+    report: Path | None = None,
+) -> Entry:
+    """Rank a challenge's test subjects from their pre-vaccination values.
+
+    `model` is a name, a signature or GMT file, or a `Model`. `out` gets the submission in the
+    official layout, and the folder `report` a page with the model's evidence and figures.
+    """
+    chosen, *others = find_models(model)
+    if others:
+        raise DataError(
+            f"{model} has the gene sets {some(m.name for m in (chosen, *others))}. Pick one as "
+            "FILE#NAME, or run them all with `immucast benchmark`."
+        )
+    given = [
+        Path(str(name).partition("#")[0])
+        for name in (model, challenge)
+        if isinstance(name, str | Path)
+    ]
+    check_outputs([out and Path(out), report and Path(report)], given)
+    if report:
+        check_folder(report, REPORT_FILES)
+    rules, problem = pose(store, challenge, train, test, resources, replay)
+    result = chosen.forecast(problem)
+    submission = Submission.from_scores(chosen.label, result.scores)
+    if not submission.ranks.size:
+        raise DataError(
+            " ".join((f"{chosen.name} can rank no task of {rules.name}.", *result.notes))
+        )
+    if out:
+        write_submission(submission, rules, problem.view, Path(out))
+    if report:
+        from immucast.report.forecast import write_forecast_page
+
+        with atomic_folder(report, REPORT_FILES) as folder:
+            write_forecast_page(chosen, problem, result, folder)
+            if result.evidence is not None:
+                write_table(result.evidence.assign(model=chosen.label), folder / "evidence.tsv")
+    return Entry(chosen, result, submission.ranks, result.notes)
+
+
+def pose(
+    store: Store | Path | str,
+    challenge: Challenge | Path | str,
+    train: Sequence[str] | None,
+    test: str | None,
+    resources: Path | None,
+    replay: bool,
+) -> tuple[Challenge, Problem]:
+    """Return the challenge on the chosen cohorts, and what its models may see."""
+    study = store if isinstance(store, Store) else Store.open(store)
+    rules = challenge if isinstance(challenge, Challenge) else load_challenge(challenge)
+    rules = rules.with_cohorts([train] if isinstance(train, str) else train, test)
+    return rules, Problem.pose(study, rules.tasks, rules.train, rules.test, resources, replay)

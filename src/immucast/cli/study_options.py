@@ -33,7 +33,10 @@ def declaration(
     priors: Annotated[
         list[str] | None,
         option(
-            "--priors", "FILE", "Scores in [0, 1] per feature: a table or workbook. Repeatable."
+            "--priors",
+            "FILE",
+            "Experts' table or workbook, 'suggest', a GMT file, 'literature', or an earlier "
+            "study's folder or results. Repeatable.",
         ),
     ] = None,
     covariates: Annotated[

@@ -156,7 +156,7 @@ def _indexed(
 
 
 def _owners(ids: set[str], blocks: Iterable[Matrix]) -> pd.Series | None:
-    """Return each sample's subject, where a sheet lists subjects and the feature files name them."""
+    """Return each sample's subject, if the sheet lists subjects and the blocks name them."""
     found = [
         matrix.text(column)
         for matrix in blocks

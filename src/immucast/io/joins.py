@@ -59,7 +59,7 @@ def check_shared(
         raise DataError(
             f"No sample ids match between {source} ({some(ours, 3)}) and {other} "
             f"({some(theirs, 3)}).{likely_slip(ours, theirs)} Ids are text and must be the same in "
-            "both files. Correct them, name their column with --id, or translate them with --id-map."
+            "both files. Correct them, name their column with --id, or give --id-map."
         )
 
 

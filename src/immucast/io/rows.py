@@ -15,6 +15,7 @@ from datetime import datetime, time
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
+from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
@@ -87,7 +88,7 @@ def cell_text(value: object) -> str:
         return repr(float(value)).removesuffix(".0")
     if isinstance(value, datetime) and value.time() == time():
         return value.date().isoformat()
-    return str(value)
+    return normalize("NFC", str(value))
 
 
 def _workbook(source: Source) -> Any:
@@ -108,17 +109,23 @@ def _filled_sheets(book: Any) -> list[str]:
         sheet.name
         for sheet in book.sheets_metadata
         if (sheet.typ, sheet.visible) == (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
-        and book.get_sheet_by_name(sheet.name).height
+        and book.get_sheet_by_name(sheet.name, load_merged_cells=False).height
     ]
 
 
 def _sheet_rows(source: Source) -> Iterator[Rows]:
     with readable(source, "a workbook"), _workbook(source) as book:
         name = source.choose(book.sheet_names if source.part else _filled_sheets(book), "sheet")
-        sheet = book.get_sheet_by_name(name)
+        merges = source.file.suffix.lower() not in (".ods", ".xlsb")
+        sheet = book.get_sheet_by_name(name, load_merged_cells=merges)
         last_row, last_column = sheet.end or (0, 0)
         check_size((last_row + 1) * (last_column + 1), sources.MAX_WORKBOOK_CELLS, "cells", source)
         rows = sheet.to_python(skip_empty_area=False)
+        # A cell merged down a column, such as a subject's beside its visits, holds for each row.
+        for (top, left), (bottom, right) in sheet.merged_cell_ranges if merges else ():
+            if left == right <= last_column:
+                for row in rows[top + 1 : bottom + 1]:
+                    row[left] = rows[top][left]
     yield Rows.of([[cell_text(value) for value in row] for row in rows], first_line=1)
 
 
@@ -146,7 +153,7 @@ def _next_chunk(file: IO[str], source: Source, at_least: int) -> str:
             quotes, lines, size = quotes + part.count('"'), lines + 1, size + len(part)
             if quotes % 2 == 0 and (lines >= at_least or size > 2 * CHUNK):
                 break
-        text = "".join(parts)
+        text = normalize("NFC", "".join(parts))  # An é is one character, however it was typed.
     except UnicodeDecodeError:
         text = "\0"
     if "\0" in text:

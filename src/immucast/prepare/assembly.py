@@ -11,7 +11,7 @@ from immucast.errors import DataError, counted, some
 from immucast.io.blocks import Files
 from immucast.io.matrix import Matrix
 from immucast.io.numbers import MISSING
-from immucast.prepare.encoding import Covariate, encode_covariates, labels_of
+from immucast.prepare.encoding import Covariate, encode_covariates, label_key, labels_of
 from immucast.prepare.schema import Schema
 from immucast.study import Profiles
 
@@ -158,11 +158,10 @@ def rows_where(files: Files, condition: str, option: str, must_occur: bool) -> B
     labels = labels_of(files.sheet, column)
     if value in MISSING:
         return labels.isna().to_numpy()
-    wanted = labels_of(pd.DataFrame({column: [value]}), column).iloc[0]
-    met = (labels.str.casefold() == wanted.casefold()).to_numpy()
+    met = (labels.map(label_key, na_action="ignore") == label_key(value)).to_numpy()
     if must_occur and not met.any():
         raise DataError(
-            f"{files.origins[column]}: no row has {value!r} in column {column!r}, as {option} asks. "
+            f"{files.origins[column]}: no row has {value!r} in column {column!r} ({option}). "
             f"It holds {some(sorted(labels.dropna().unique()), 12)}."
         )
     return met

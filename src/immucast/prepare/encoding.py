@@ -1,6 +1,8 @@
 """Turn an outcome's and the covariates' cells into numbers, for files and arrays alike."""
 
 import re
+import unicodedata
+from collections import Counter
 from dataclasses import dataclass
 from typing import cast, get_args
 
@@ -35,23 +37,28 @@ class Covariate:
 
 @dataclass(frozen=True, slots=True)
 class Target:
-    """How an outcome is coded. `event_label` marks an event; other values mean censoring."""
+    """How an outcome is coded. `event_labels` are the label of an event, then of censoring."""
 
     column: str
     family: Family
     classes: tuple[str, ...] = ()
     event: str | None = None
-    event_label: str | None = None
+    event_labels: tuple[str, ...] = ()
+
+
+def label_key(label: str) -> str:
+    """Reduce a label to what counts: "Case" is "case.", and 1.0 is 1, but "GAG+" is not "GAG-"."""
+    text = " ".join(unicodedata.normalize("NFKC", label).casefold().split())
+    return _whole(text.removesuffix(".") or text)
 
 
 def labels_of(table: pd.DataFrame, column: str) -> pd.Series:
-    """Return a column as labels. "Case" and "case" are one label, as are 1 and 1.0."""
-    text = pd.Series(as_text(table[column]).to_pylist(), index=table.index, dtype="str")
-    text = text.str.replace(r"^(-?\d+)[.,]0+$", r"\1", regex=True)
-    spellings: dict[str, str] = {}
-    for label in text.value_counts().sort_index().sort_values(ascending=False, kind="stable").index:
-        spellings.setdefault(label.casefold(), label)
-    return text.map(lambda label: spellings[label.casefold()], na_action="ignore").astype("str")
+    """Return a column as labels, each in its most common spelling."""
+    cells = [cell and _whole(cell) for cell in as_text(table[column]).to_pylist()]
+    uses = Counter(sorted(filter(None, cells)))
+    best = {label_key(label): label for label, _ in reversed(uses.most_common())}
+    spelling = {label: best[label_key(label)] for label in uses}
+    return pd.Series([spelling.get(cell) for cell in cells], index=table.index, dtype="str")
 
 
 def is_numeric(table: pd.DataFrame, column: str, place: object) -> bool:
@@ -59,7 +66,8 @@ def is_numeric(table: pd.DataFrame, column: str, place: object) -> bool:
     values, bad = try_numbers(table, column)
     numbers = values[~np.isnan(values)]
     texts = table[column][bad].astype(str).unique()
-    if len(texts) and len(np.unique(numbers)) <= 4:  # Such as stages 1, 2 and 3a.
+    worded = any(re.search(r"[^\d.,\s]", text) for text in texts)
+    if worded and len(np.unique(numbers)) <= 4:  # Such as stages 1, 2 and 3a.
         stray = len(numbers) > 5 * bad.sum() or (len(numbers) and any(map(is_beyond_limit, texts)))
         if not stray:
             return False
@@ -71,7 +79,7 @@ def has_value(table: pd.DataFrame, column: str, place: object, as_labels: bool) 
     """Say which rows give a value. Among labels, "-" and "none" are values."""
     if not as_labels and is_numeric(table, column, place):
         return ~np.isnan(to_numbers(table, column, place))
-    labels = labels_of(table, column).str.casefold()
+    labels = labels_of(table, column).str.lower()
     return (labels.notna() & ~labels.isin(set(MISSING_NUMBER) - set(NO))).to_numpy()
 
 
@@ -132,15 +140,7 @@ def encode_outcome(table: pd.DataFrame, target: Target, place: object) -> Outcom
             )
     event = None
     if target.event is not None:
-        marks = labels_of(table, target.event).str.casefold()
-        label = str(target.event_label).casefold()
-        others = marks[marks != label].unique()
-        if len(others) > 1 or (label in YES and set(others) & set(YES)):
-            raise DataError(
-                f"{place}: column {target.event!r} holds {some(marks.unique())}. It must hold "
-                f"{target.event_label!r} for an event and one other value for censoring."
-            )
-        event = (marks == label).to_numpy(dtype=float)
+        event = 1.0 - _positions(table, target.event, target.event_labels, place)
     return Outcome(target.column, target.family, values, event=event)
 
 
@@ -188,9 +188,13 @@ def encode_covariates(
     return tuple(name for covariate in covariates for name in covariate.names), np.hstack(columns)
 
 
+def _whole(label: str) -> str:
+    return re.sub(r"^(-?\d+)[.,]00?$", r"\1", label)
+
+
 def _positions(table: pd.DataFrame, column: str, known: tuple[str, ...], place: object) -> Floats:
     labels = labels_of(table, column)
-    found = pd.Index([label.casefold() for label in known]).get_indexer(labels.str.casefold())
+    found = pd.Index(map(label_key, known)).get_indexer(labels.map(label_key, na_action="ignore"))
     if (found < 0).any():
         raise DataError(
             f"{place}: column {column!r} holds {some(labels[found < 0].unique())} (first for "
@@ -240,7 +244,8 @@ def _survival(
         f"The family is cox: {column!r} is the follow-up time, and {event!r} = {label!r} marks "
         f"{counted(counts[label], 'event')} in {counted(len(table), 'sample')}."
     )
-    return Target(column, "cox", event=event, event_label=label), [note]
+    labels = (label, *counts.index.drop(label))
+    return Target(column, "cox", event=event, event_labels=labels), [note]
 
 
 def _affirmative(counts: pd.Series) -> str | None:
@@ -256,9 +261,9 @@ def _affirmative(counts: pd.Series) -> str | None:
 
 
 def _named(counts: pd.Series, wanted: object, column: str, place: object) -> str:
-    text = re.sub(r"^(-?\d+)\.0+$", r"\1", cell_text(wanted).strip())
+    text = cell_text(wanted)
     for label in counts.index:
-        if label.casefold() == text.casefold():
+        if label_key(label) == label_key(text):
             return label
     raise DataError(
         f"{place}: column {column!r} has no value {text!r} for --positive. "

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from immucast.arrays import Floats
+from immucast.arrays import Floats, Texts
 from immucast.errors import DataError, counted, some
 from immucast.io.numbers import LARGEST
 from immucast.io.tables import to_numbers
@@ -18,6 +18,7 @@ from immucast.prepare.encoding import (
     learn_covariate,
     learn_target,
 )
+from immucast.priors.align import align_priors
 from immucast.study import Prior, Profiles, Study
 
 BLOCK = "features"
@@ -32,6 +33,7 @@ def study_from_arrays(
     covariates: Any = None,
     event: Any = None,
     positive: object = None,
+    folds: Any = None,
 ) -> Study:
     """Return a study with its samples and features sorted by name.
 
@@ -57,6 +59,10 @@ def study_from_arrays(
             raise DataError(f"{name} is missing for {some(table.index[absent])}. Drop those rows.")
         return table
 
+    def labels(given: Any, name: str) -> Texts:
+        table = single(given, name)
+        return labels_of(table, table.columns[0]).to_numpy(dtype=str)
+
     table = single(y, "y")
     column, marks = table.columns[0], None
     if event is not None:
@@ -67,24 +73,21 @@ def study_from_arrays(
     learned = [learn_covariate(known, name, "covariates") for name in sorted(known.columns)]
     notes += [note for _, said in learned for note in said]
     names, encoded = encode_covariates(known, tuple(c for c, _ in learned), "covariates")
-    subjects = samples[rows]
-    if groups is not None:
-        grouping = single(groups, "groups")
-        subjects = labels_of(grouping, grouping.columns[0]).to_numpy(dtype=str)
     scores: tuple[Prior, ...] = ()
     if priors is not None:
-        matched, said = prior_scores(priors, features, named=index is not None)
-        scores, notes = (Prior("priors", matched[columns]),), notes + said
+        matched = align_priors(priors, None if index is None else features.tolist(), len(features))
+        scores = (Prior("priors", matched[columns]),)
     profiles = Profiles(
         samples=samples[rows],
-        subjects=subjects,
+        subjects=samples[rows] if groups is None else labels(groups, "groups"),
         features=features[columns],
         blocks=np.full(len(features), BLOCK),
         values=values[np.ix_(rows, columns)],
         covariate_names=names,
         covariates=encoded,
     )
-    return Study(profiles, encode_outcome(table, target, "y"), scores, notes=tuple(notes))
+    fixed = None if folds is None else labels(folds, "folds")
+    return Study(profiles, encode_outcome(table, target, "y"), scores, fixed, tuple(notes))
 
 
 def feature_values(X: Any) -> Floats:
@@ -106,43 +109,28 @@ def feature_values(X: Any) -> Floats:
     return values
 
 
-def prior_scores(priors: Any, features: np.ndarray, named: bool) -> tuple[Floats, list[str]]:
-    """Return a score for each feature; one without a score gets the mean of the others."""
-    if isinstance(priors, pd.DataFrame) and priors.shape[1] == 1:
-        priors = priors.iloc[:, 0]
-    keyed = isinstance(priors, Mapping | pd.Series)
-    try:
-        given = pd.Series(priors, dtype=float)
-    except (TypeError, ValueError) as error:
-        raise DataError(f"priors must be one number for each feature ({error}).") from error
-    wrong = given[(given < 0) | (given > 1)]
-    if len(wrong):
+def in_row_order(given: Any, X: Any) -> Any:
+    """Return `given` in the order of X's rows: by index if both have one, else as it is."""
+    if not (isinstance(X, pd.DataFrame) and isinstance(given, pd.Series | pd.DataFrame)):
+        return given
+    name = given.name if isinstance(given, pd.Series) else None
+    return _by_index(given, X.index, "y or groups" if name is None else repr(name)).to_numpy()
+
+
+def _by_index(given: Any, index: pd.Index, name: str) -> Any:
+    if given.index.equals(index):
+        return given
+    if given.index.has_duplicates:
         raise DataError(
-            f"The prior of {some(wrong.index[:1])} is {wrong.iloc[0]:g}. Rescale priors to [0, 1]."
+            f"The index of {name} repeats {some(given.index[given.index.duplicated()])} and is not "
+            "that of X, so the rows cannot be matched. Pass an array in X's order."
         )
-    notes = []
-    names = given.index.astype(str)
-    if keyed and (given.index.dtype.kind != "i" or (named and names.isin(features).any())):
-        if names.has_duplicates:
-            raise DataError(f"priors names {some(names[names.duplicated()])} twice. Keep one.")
-        if not names.isin(features).any():
-            raise DataError(
-                f"No name in priors ({some(names, 3)}) is a column of X ({some(features, 3)}). "
-                "Pass X as a DataFrame with those columns, or priors as an array in X's order."
-            )
-        if len(unknown := names.difference(features)):
-            notes.append(f"No feature matches {counted(len(unknown), 'prior')} ({some(unknown)}).")
-        given = given.set_axis(names).reindex(features)
-    elif len(given) != len(features):
-        raise DataError(f"priors has {len(given):,} scores but X has {len(features):,} features.")
-    if given.isna().all():
-        raise DataError("priors holds no score for any feature of X.")
-    if len(unscored := features[given.isna().to_numpy()]):
-        notes.append(
-            f"No prior is given for {counted(len(unscored), 'feature')} ({some(unscored)}); "
-            f"each gets the mean of the others, {given.mean():.2g}."
+    if len(absent := index[~index.isin(given.index)]):
+        raise DataError(
+            f"The index of {name} ({some(given.index, 3)}) lacks {counted(len(absent), 'row')} "
+            f"of X ({some(absent, 3)}). Use X's index, or pass an array in X's order."
         )
-    return given.fillna(given.mean()).to_numpy(), notes
+    return given.reindex(index)
 
 
 def _names(index: pd.Index | None, count: int, prefix: str, noun: str) -> np.ndarray:
@@ -167,14 +155,7 @@ def _aligned(given: Any, name: str, index: pd.Index | None, count: int) -> pd.Da
         table.columns = [name] if width == 1 else [f"{name}{at:02}" for at in range(width)]
     table.columns = table.columns.astype(str)
     if labelled and index is not None:
-        if table.index.has_duplicates:
-            raise DataError(f"{name} repeats {some(table.index[table.index.duplicated()])}.")
-        if len(absent := index[~index.isin(table.index)]):
-            raise DataError(
-                f"The index of {name} ({some(table.index, 3)}) lacks {counted(len(absent), 'row')} "
-                f"of X ({some(absent, 3)}). Use X's index, or pass an array in X's order."
-            )
-        return table.reindex(index)
+        return _by_index(table, index, name)
     if len(table) != count:
         raise DataError(f"{name} has {counted(len(table), 'value')} but X has {count:,} rows.")
     return table

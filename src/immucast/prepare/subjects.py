@@ -18,9 +18,9 @@ MOST_COLUMNS = 500
 
 # What else repeats in a sample sheet. Grouping by these would not keep subjects whole.
 _NOT_SUBJECTS = re.compile(
-    r"visit|time|day|date|week|month|year|hour|batch|plate|run|well|lane|chip|slide|site|cent(er|re)"
-    r"|fold|group|arm|dose|stim|treat|condition|sex|gender|race|ethnic|\bage|stage|grade|score"
-    r"|type|class|status|cohort|study|trial|operator|replicate|tissue|panel|lot|hla|allele"
+    r"visit|time|day|date|week|month|year|hour|batch|plate|run|well|lane|chip|slide|site"
+    r"|center|centre|fold|group|arm|dose|stim|treat|condition|sex|gender|race|ethnic|\bage|stage"
+    r"|grade|score|type|class|status|cohort|study|trial|operator|replicate|tissue|panel|lot|hla|allele"
 )
 
 

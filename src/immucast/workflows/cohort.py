@@ -1,8 +1,6 @@
 """Read a new cohort in the terms of a fitted model."""
 
-import re
-from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,10 +10,9 @@ import pandas as pd
 from immucast.arrays import Ints
 from immucast.errors import DataError, counted, some
 from immucast.io.blocks import Files, read_files
-from immucast.io.joins import likely_slip
-from immucast.io.matrix import Matrix
 from immucast.prepare import assembly, encoding
 from immucast.prepare.assembly import Assembly, Placement, measured_samples
+from immucast.prepare.columns import ColumnFinder
 from immucast.prepare.schema import Schema
 from immucast.prepare.subjects import find_subjects
 from immucast.study import Outcome, Profiles
@@ -50,8 +47,8 @@ def load_cohort(
     target = schema.target
     roles = [target.column, target.event, schema.subject, schema.batch]
     files = read_files(
-        _listed(feature_files),
-        _listed(outcome_file or ()),
+        listed(feature_files),
+        listed(outcome_file or ()),
         labels=[*filter(None, roles), *(covariate.column for covariate in schema.covariates)],
         features={*features.tolist(), *columns},
         id_column=schema.id_column,
@@ -60,11 +57,11 @@ def load_cohort(
         every_sample=True,
     )
     wanted = np.ones(len(features), bool) if needed is None else np.isin(features, list(needed))
-    homes = _homes(schema, files)
+    finder = ColumnFinder(schema.blocks | (schema.baseline_blocks or {}), files.blocks)
     placements, absent = {}, []
     for block in schema.blocks:
         own = np.where(blocks == block, columns, "").tolist()
-        found = _find(block, own, homes, files, wanted)
+        found = finder.find(block, own, wanted)
         if found:
             placements[block] = found
         else:
@@ -72,13 +69,13 @@ def load_cohort(
     if not any(wanted[placed.features].any() for found in placements.values() for placed in found):
         given = [name for matrix in files.blocks.values() for name in matrix.features[:3]]
         raise DataError(
-            f"{_names(files)}: no column is one of the model's features ({some(features[wanted])}); "
-            f"found {some(given)}. Give the same kind of table as for fitting."
+            f"{_names(files)}: none of the columns ({some(given)}) is a feature of the model "
+            f"({some(features[wanted])}). Give the same kind of table as for fitting."
         )
     baselines = []
     for block, names in (schema.baseline_blocks or {}).items():
         own = np.where(np.isin(columns, names) & ~np.isin(blocks, absent), columns, "").tolist()
-        baselines += (found := _find(block, own, homes, files, wanted))
+        baselines += (found := finder.find(block, own, wanted))
         if not found and any(own):
             raise DataError(f"The model needs the baseline block {block!r}. Give its file too.")
 
@@ -117,7 +114,7 @@ def load_cohort(
     return Cohort(profiles, outcome, scored, tuple(absent), tuple(dict.fromkeys(notes)))
 
 
-def _listed(paths: Paths) -> Sequence[Path | str]:
+def listed(paths: Paths) -> Sequence[Path | str]:
     return [paths] if isinstance(paths, Path | str) else paths
 
 
@@ -143,100 +140,6 @@ def _subjects(files: Files, schema: Schema) -> pd.Series:
     if schema.subject and essential:
         _required(files, schema.subject, "the subject")
     return find_subjects(replace(files, notes=[]), [schema.target.column])[1]
-
-
-@dataclass(frozen=True, slots=True)
-class Homes:
-    """The files that evidently hold each block, and the column names that blocks share."""
-
-    files: dict[str, list[Matrix]]
-    shared: set[str]
-
-
-def _homes(schema: Schema, files: Files) -> Homes:
-    """Tell blocks apart by the files' names, or else by the columns that only one block has."""
-    blocks = schema.blocks | (schema.baseline_blocks or {})
-    uses = Counter(column for columns in blocks.values() for column in columns)
-    words = {
-        name: set(re.findall(r"[^\W_]+", name.casefold())) for name in (*blocks, *files.blocks)
-    }
-    homes: dict[str, list[Matrix]] = {block: [] for block in blocks}
-    for name, matrix in files.blocks.items():
-        has = set(matrix.features.tolist())
-        possible = [block for block, columns in blocks.items() if not has.isdisjoint(columns)]
-        common = set.intersection(*(words[block] for block in possible)) if possible else set()
-        by_name = [b for b in possible if words[b] > common and words[b] - common <= words[name]]
-        by_columns = [
-            block
-            for block in possible
-            if (own := {c for c in blocks[block] if uses[c] == 1}) and 2 * len(own & has) > len(own)
-        ]
-        if len(found := [name] if name in blocks else by_name or by_columns) == 1:
-            homes[found[0]].append(matrix)
-    return Homes(homes, {column for column, count in uses.items() if count > 1})
-
-
-def _find(
-    block: str, columns: list[str], homes: Homes, files: Files, wanted: np.ndarray
-) -> list[Placement]:
-    """Place a block's `columns` ("" for other features); nothing if the whole block is absent."""
-    placements, unclear = [], []
-    housed = [matrix for found in homes.files.values() for matrix in found]
-    for matrix in files.blocks.values():
-        spelling = _spellings(matrix)
-        at_home = matrix in homes.files[block]
-        names = [
-            c
-            and (
-                spelling(f"{block}:{c}")
-                or (spelling(c) if at_home or c not in homes.shared else "")
-            )
-            for c in columns
-        ]
-        if len((placed := assembly.place(matrix, names)).features):
-            placements.append(placed)
-        elif matrix not in housed and any(c and spelling(c) for c in columns):
-            unclear.append(str(matrix.source))
-    if unclear and not placements:
-        raise DataError(
-            f"{unclear[0]} could be block {block!r} or another with the same column names. Name "
-            f"the files after the model's blocks ({some(homes.files, 12)}), as in '{block}.csv'."
-        )
-    _check_once(placements, columns)
-    missing = wanted & (np.array(columns) != "")
-    for placed in placements:
-        missing[placed.features] = False
-    if placements and missing.any():
-        absent = np.array(columns)[missing]
-        source = placements[0].matrix
-        spare = np.delete(source.features, placements[0].columns)
-        raise DataError(
-            f"{source.source} lacks {counted(len(absent), 'column')} that the model needs: "
-            f"{some(absent, 10)}.{likely_slip(spare, absent).partition(':')[0]} Add or rename "
-            "them; an empty column is filled with the training median."
-        )
-    return placements
-
-
-def _spellings(matrix: Matrix) -> Callable[[str], str]:
-    """Return a look-up of the file's own spelling of a name, which may differ in letter case."""
-    exact = set(matrix.features.tolist())
-    uses = Counter(name.casefold() for name in exact)
-    folded = {name.casefold(): name for name in exact if uses[name.casefold()] == 1}
-    return lambda name: name if name in exact else folded.get(name.casefold(), "")
-
-
-def _check_once(placements: list[Placement], columns: list[str]) -> None:
-    """Files may split a block by samples or by columns, but not give a value twice."""
-    for at, one in enumerate(placements):
-        for other in placements[:at]:
-            features = np.intersect1d(one.features, other.features)
-            samples = np.intersect1d(one.matrix.samples, other.matrix.samples)
-            if len(features) and len(samples):
-                raise DataError(
-                    f"{other.matrix.source} and {one.matrix.source} both give "
-                    f"{columns[features[0]]!r} for sample {some(samples[:1])}. Give it once."
-                )
 
 
 def _outcome(files: Files, schema: Schema, samples: pd.Index) -> tuple[Outcome | None, Ints]:

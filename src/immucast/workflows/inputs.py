@@ -20,6 +20,7 @@ from immucast.prepare.subjects import find_subjects
 from immucast.prepare.transforms import check_domain
 from immucast.priors.load import load_priors
 from immucast.study import Profiles, Study
+from immucast.workflows.priors import refuse_learned_priors
 
 
 @dataclass(frozen=True, slots=True)
@@ -166,6 +167,7 @@ def load_inputs(inputs: StudyInputs) -> Loaded:
         complete_labels(files, folds, samples) if folds else None,
         tuple(dict.fromkeys([*notes, *said])),
     )
+    refuse_learned_priors(study)
     return Loaded(study, schema, _left_out(parts, aside, schema))
 
 

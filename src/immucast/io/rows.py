@@ -114,19 +114,22 @@ def _filled_sheets(book: Any) -> list[str]:
 
 
 def _sheet_rows(source: Source) -> Iterator[Rows]:
+    from python_calamine import CellError
+
     with readable(source, "a workbook"), _workbook(source) as book:
         name = source.choose(book.sheet_names if source.part else _filled_sheets(book), "sheet")
         merges = source.file.suffix.lower() not in (".ods", ".xlsb")
         sheet = book.get_sheet_by_name(name, load_merged_cells=merges)
         last_row, last_column = sheet.end or (0, 0)
         check_size((last_row + 1) * (last_column + 1), sources.MAX_WORKBOOK_CELLS, "cells", source)
-        rows = sheet.to_python(skip_empty_area=False)
+        rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
         # A cell merged down a column, such as a subject's beside its visits, holds for each row.
         for (top, left), (bottom, right) in sheet.merged_cell_ranges if merges else ():
             if left == right <= last_column:
                 for row in rows[top + 1 : bottom + 1]:
                     row[left] = rows[top][left]
-    yield Rows.of([[cell_text(value) for value in row] for row in rows], first_line=1)
+    texts = [[v.value if isinstance(v, CellError) else cell_text(v) for v in row] for row in rows]
+    yield Rows.of(texts, first_line=1)
 
 
 def _text_rows(source: Source) -> Iterator[Rows]:

@@ -20,7 +20,7 @@ from immucast.prepare.subjects import find_subjects
 from immucast.prepare.transforms import check_domain
 from immucast.priors.load import load_priors
 from immucast.study import Profiles, Study
-from immucast.workflows.priors import refuse_learned_priors
+from immucast.workflows.prior_leaks import refuse_learned_priors
 
 
 @dataclass(frozen=True, slots=True)

@@ -157,8 +157,8 @@ def measure(peer_files: int = 20) -> list[Row]:
         run = ours(few, "--gates", gates)
         rows.append(beside("8 gates on 6 FCS files", run, "FlowKit loop", peer(GATES, few, gates)))
 
-        run, other = ours(few, "--cluster"), peer(CLUSTERS, few)
-        rows.append(beside("Clustering 3 million cells", run, "FlowKit, MiniBatchKMeans", other))
+        run, other = ours(linked(home, 2), "--cluster"), peer(CLUSTERS, linked(home, 2))
+        rows.append(beside("Clustering 1 million cells", run, "FlowKit, MiniBatchKMeans", other))
         run = ours(linked(home, 20), "--cluster")
         work = "Clustering 10 million cells"
         rows.append(Row(work, run.seconds, peak_mb=run.peak_mb, max_seconds=120, max_mb=2000))

@@ -174,7 +174,7 @@ def test_files_of_gated_populations_make_one_sample(tmp_path, write):
     row = build(tmp_path / "fcs", samples=sheet).table.loc["D1"]
     assert_allclose(row["T|IL2|pS6"], np.arcsinh(10) - np.arcsinh(1))
     assert row["B|unstim|frequency"] == 25
-    assert "B|IL2|pS6" not in row
+    assert np.isnan(row["B|IL2|pS6"])
 
 
 def test_every_channel_is_summarised_unclipped_or_listed_with_a_reason(tmp_path):
@@ -214,3 +214,28 @@ def test_a_failure_leaves_every_file_as_it_was(cli, write, tmp_path):
     fcs.write_bytes(fcs.read_bytes()[:-1])
     assert "a.fcs: the file is truncated" in cli("features", fcs, "--out", path, fails=True).err
     assert path.read_text() == "sample,feature,value\na,IL6,2\n"
+
+
+def test_names_that_only_partly_show_their_stimulation_are_refused(write):
+    header = "file,A|count,B|count ; D1_unstim.fcs,30,10 ; D1_LPS.fcs,20,20"
+    assert build(write(f"{header} ; Total,50,30")).table.at["D1", "A|LPS|frequency"] == -25
+    with pytest.raises(DataError, match="--samples"):
+        build(write(f"{header} ; D2_LPS_rerun.fcs,50,30"))
+
+
+def test_a_count_with_a_thousands_point_is_refused(write):
+    with pytest.raises(DataError, match=r"4\.328 cells of 'A'"):
+        build(write("file,A|count,B|count ; a,4.328,10"))
+
+
+def test_labels_retyped_with_other_spaces_or_case_are_one_label(write):
+    rows = "a,CD4 T,pS6,1 ; b,CD4\xa0T,ps6,2 ; c,cd4  t,ｐS6,3 ; d,CD4 T,pS6,4"
+    table = build(write(f"sample,population,marker,value ; {rows}")).table
+    assert table.to_dict("list") == {"CD4 T|unstim|pS6": [1, 2, 3, 4]}
+
+
+def test_the_order_of_rows_and_columns_changes_nothing(exports, tmp_path):
+    original = exports / "example_cellengine_tall.csv"
+    shuffled = pd.read_csv(original).sample(frac=1, random_state=0).iloc[:, ::-1]
+    shuffled.to_csv(tmp_path / "shuffled.csv", index=False)
+    assert_frame_equal(build(tmp_path / "shuffled.csv").table, build(original).table)

@@ -9,14 +9,13 @@ import pandas as pd
 from immucast.arrays import Floats, Ints
 from immucast.errors import DataError
 from immucast.io.cytometry.channels import suitable_cofactor
-from immucast.io.cytometry.columns import Columns, group_into_tubes
+from immucast.io.cytometry.columns import PROBE_ROWS, Columns, group_into_tubes, one_spelling
 from immucast.io.cytometry.panel import Panel, choose_markers
 from immucast.io.cytometry.statistics import ALL_CELLS
 from immucast.io.cytometry.tubes import Cells, Tube, Tubes, left_out_channels
 from immucast.io.tables import to_numbers, try_numbers
 
 LARGEST_TRANSFORMED = 16.0  # The arcsinh of four million; raw cells reach hundreds.
-PROBE_ROWS = 1_000
 
 
 def read_cell_table(
@@ -26,12 +25,7 @@ def read_cell_table(
     candidates = [column for column in table.columns if column != population]
     tube_of, described = group_into_tubes(table, columns, candidates, path)
     probe = table.iloc[:: 1 + len(table) // PROBE_ROWS]
-    numeric = [
-        column
-        for column in candidates
-        if column not in described and (~np.isnan(try_numbers(probe, column)[0])).any()
-        if try_numbers(probe, column)[1].mean() < 0.5
-    ]
+    numeric = [c for c in candidates if c not in described and is_mostly_numbers(probe, c)]
     keys = [tube_of, table[population]] if population else [tube_of]
     if not numeric or table.groupby(keys).size().max() == 1:
         raise DataError(
@@ -41,12 +35,16 @@ def read_cell_table(
         )
     markers, reasons = choose_markers(numeric, numeric, panel, path)
     values = {marker.name: to_numbers(table, numeric[marker.position], path) for marker in markers}
-    whole = [name for name, row in values.items() if not (row % 1 > 0).any()]
+    whole = [name for name, row in values.items() if not (row > np.floor(row)).any()]
     if panel is None and 2 * len(whole) < len(values):
         reasons |= dict.fromkeys(whole, "whole numbers among measurements (--panel keeps them)")
         markers = [marker for marker in markers if marker.name not in whole]
         values = {marker.name: values[marker.name] for marker in markers}
-    codes, labels = pd.factorize(table[population]) if population else (np.zeros(len(table)), [])
+    codes, labels = np.zeros(len(table)), []
+    if population:
+        codes, labels = pd.factorize(one_spelling(table[population]).replace("", np.nan))
+        if not len(labels):
+            raise DataError(f"{path}: column {population!r} is empty. Name one with --population.")
 
     def load(rows: Ints) -> Cells:
         label_of = codes[rows]
@@ -64,3 +62,9 @@ def read_cell_table(
     if cofactor == 0:
         notes.append(f"No value exceeds {largest:.3g}, so the cells look transformed already.")
     return Tubes(tubes, dict.fromkeys(labels, ALL_CELLS), cofactor, notes), described
+
+
+def is_mostly_numbers(table: pd.DataFrame, column: str) -> bool:
+    """A marker with a typo in it must be refused later, not taken for a column of text."""
+    values, bad = try_numbers(table, column)
+    return bool(np.isfinite(values).sum() > bad.sum())

@@ -17,13 +17,13 @@ ELEMENT = (
     "|Pb|Bi)"
 )
 MASS = r"(?:89|1\d\d|20\d)"
-ISOTOPE = f"(?:{ELEMENT}{MASS}|{MASS}{ELEMENT})"
+ISOTOPE = f"(?:{ELEMENT}{MASS}|(?i:{ELEMENT}{MASS}D[di]|{MASS}{ELEMENT}))"
 METAL = re.compile(
     rf"\((?:{ISOTOPE}|{MASS}:{MASS})\)(?:D[di])?"
     rf"|(?<![A-Za-z0-9]){ISOTOPE}(?:D[di])?(?![A-Za-z0-9])"
 )
 METAL_TAG = re.compile(rf"^(?:{METAL.pattern})[ _-]*|[ _-]?(?:{METAL.pattern})")
-DETECTOR = re.compile(r"-[AH]\b|^(FJ)?Comp-")
+DETECTOR = re.compile(r"-[AH]\b|^(FJ)?Comp-", re.IGNORECASE)
 HLA = re.compile(r"HLA-[AH]\b", re.IGNORECASE)
 SPECTRAL_INSTRUMENT = re.compile("aurora|northern lights|id7000", re.IGNORECASE)
 NOT_READOUTS = {

@@ -1,15 +1,18 @@
 """Which column plays which part, by the user's word or by its usual names."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from immucast.errors import DataError, some
 from immucast.io.tables import find_column, require_column
 
+PROBE_ROWS = 1_000
 USUAL_NAMES = {
     "file": ("filename", "file", "fcsfilename", "fcsfile", "fcs"),
     "sample": ("sample", "sampleid", "samplename"),
@@ -43,9 +46,24 @@ class Columns:
     value: str | None = None
 
 
+def tidy(text: str) -> str:
+    """Replace unusual spaces and wide letters by the ordinary ones."""
+    return " ".join(unicodedata.normalize("NFKC", text).split())
+
+
 def plain(text: str) -> str:
     """Drop letter case, spaces and punctuation."""
-    return re.sub(r"[\W_]", "", text.casefold())
+    return re.sub(r"[\W_]", "", tidy(text).casefold())
+
+
+def one_spelling(labels: pd.Series) -> pd.Series:
+    """Give labels that differ only in letter case or spacing their commonest spelling."""
+    codes, spellings = pd.factorize(labels.fillna(""))
+    tidied = [tidy(text) for text in spellings]
+    by_use = sorted(zip(np.bincount(codes), tidied, strict=True))
+    commonest = {text.casefold(): text for _, text in by_use}
+    chosen = pd.array([commonest[text.casefold()] for text in tidied], dtype="str")
+    return pd.Series(chosen.take(codes), labels.index)
 
 
 def role_column(table: pd.DataFrame, role: str, named: str | None, source: object) -> str | None:
@@ -93,8 +111,10 @@ def group_into_tubes(
     present = [key for key in dict.fromkeys(keys) if key]
     require_filled(table, present[0], path)
     groups = table.groupby(present, dropna=False, sort=False)
-    others = [column for column in described_by if column not in present]
-    constant = [column for column in others if groups[column].nunique().max() <= 1]
+    constant = [column for column in described_by if column not in present]
+    for rows in (table.head(PROBE_ROWS), table):  # The first rows rule out most columns cheaply.
+        by_tube = rows.groupby(present, dropna=False)
+        constant = [column for column in constant if by_tube[column].nunique().max() <= 1]
     tubes = groups[constant].first().reset_index() if constant else groups.head(1)[present]
     names = tubes[present[0]]
     if not names.is_unique:

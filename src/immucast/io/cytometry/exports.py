@@ -10,6 +10,7 @@ from immucast.io.cytometry.channels import marker_names, suitable_cofactor
 from immucast.io.cytometry.columns import (
     Columns,
     group_into_tubes,
+    one_spelling,
     plain,
     require_filled,
     role_column,
@@ -19,7 +20,7 @@ from immucast.io.cytometry.headers import Header, parse_header, statistic_name
 from immucast.io.cytometry.statistics import COLUMNS, INTENSITIES, Statistics, name_populations
 from immucast.io.tables import find_column, to_numbers
 
-SUMMARY_ROWS = ("mean", "sd")  # FlowJo ends its tables with them.
+SUMMARY_ROWS = ("mean", "sd", "average", "total")  # FlowJo ends its tables with the first two.
 
 
 def statistic_headers(table: pd.DataFrame) -> dict[str, Header]:
@@ -90,9 +91,9 @@ def read_long_table(
     tube, tubes = group_into_tubes(table, columns, [c for c in table if c not in used], path)
 
     def texts(column: str | None) -> pd.Series:
-        return table[column].fillna("") if column else pd.Series("", index=table.index)
+        return one_spelling(table[column]) if column else pd.Series("", index=table.index)
 
-    pairs = list(zip(texts(marker), texts(channel), strict=True))
+    pairs = list(zip(texts(marker).tolist(), texts(channel).tolist(), strict=True))
     markers = name_markers(pairs)
     rows = pd.DataFrame({"tube": tube, "population": texts(population), "line": table.index})
     rows["marker"] = [markers[pair] for pair in pairs]
@@ -101,14 +102,14 @@ def read_long_table(
     for column, kind in numbers.items():
         part = rows.assign(value=to_numbers(table, column, path), statistic=kind)
         if kind == "value" and statistic:
-            part = part.assign(statistic=table[statistic].map(known)).dropna(subset="statistic")
+            part = part.assign(statistic=texts(statistic).map(known)).dropna(subset="statistic")
         # A population's count is repeated beside each of its markers.
         whole = ~part["statistic"].isin(INTENSITIES)
         parts += [part[~whole], part[whole].assign(marker="").drop_duplicates(COLUMNS)]
     parents = {}
     if (parent := find_column(table, "parentpopulation", "parent")) and population:
-        nested = table[table[parent].isin(table[population])]
-        parents = dict(zip(nested[population], nested[parent], strict=True))
+        pairs_of_gates = rows[["population"]].assign(parent=texts(parent)).drop_duplicates()
+        parents = dict(pairs_of_gates.to_numpy())
     cofactor = suitable_cofactor(name for pair in markers for name in pair) if population else None
     unused = [text for text, name in known.items() if text and not name]
     notes: tuple[str, ...] = (left_out(unused),) if unused else ()

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from immucast.io.cytometry.columns import plain
+from immucast.io.cytometry.columns import plain, tidy
 from immucast.io.cytometry.statistics import ALL_CELLS, GatePath
 
 MAX_LENGTH = 2_000
@@ -49,7 +49,7 @@ def statistic_name(text: str) -> str | None:
 
 def parse_header(text: str) -> Header | None:
     """Return what a column holds, or None if it is no statistic of a population."""
-    text = " ".join(text.split())
+    text = tidy(text)
     if len(text) > MAX_LENGTH:
         return None
     match = next(filter(None, (form.fullmatch(text) for form in FORMS)), None)

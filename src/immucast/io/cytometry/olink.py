@@ -55,14 +55,15 @@ def read_long_olink(table: pd.DataFrame, path: Path) -> Statistics:
 
 def read_wide_olink(path: Path) -> Statistics:
     grid = read_cells(path)
-    labels = grid[0].fillna("").map(plain)
+    first = grid.columns[grid.notna().any()][0]
+    labels = grid[first].fillna("").map(plain)
     line_of = {label: line for line, label in labels[::-1].items()}
     if "assay" not in line_of:
         raise DataError(f"{path}: this Olink file has no row `Assay`. Export it again.")
-    assays, ids = grid.loc[line_of["assay"]].iloc[1:], grid.loc[line_of["olinkid"]].iloc[1:]
+    assays, ids = grid.loc[line_of["assay"]], grid.loc[line_of["olinkid"]]
     details = labels.isin(["", "assay", "panel", "uniprotid", "unit"]) | labels.str.match(FOOTER)
     body = grid[(grid.index > line_of["olinkid"]) & ~details]
-    measured = ids.index[ids.notna() & assays.notna()]
+    measured = ids.index[ids.fillna("").str.upper().str.startswith("OID") & assays.notna()]
     if body.empty or measured.empty:
         raise DataError(f"{path}: this Olink file holds no NPX values. Export it again.")
     flags = body[assays.index[assays.fillna("").map(plain) == "qcwarning"]].fillna("pass")
@@ -73,7 +74,7 @@ def read_wide_olink(path: Path) -> Statistics:
     npx = np.array([to_numbers(numbers, column, path) for column in numbers])
     rows = pd.DataFrame(
         {
-            "tube": np.tile(body[0], len(measured)),
+            "tube": np.tile(body[first], len(measured)),
             "assay": np.repeat(assays[measured].to_numpy(), len(body)),
             "id": np.repeat(ids[measured].to_numpy(), len(body)),
             "value": npx[:, : len(body)].ravel(),

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from immucast.errors import DataError, counted, some
-from immucast.io.cytometry.columns import usual_column
+from immucast.io.cytometry.columns import tidy, usual_column
 from immucast.io.tables import read_table
 
 
@@ -20,7 +20,7 @@ def join_sheet(tubes: pd.DataFrame, path: Path) -> tuple[pd.DataFrame, list[str]
     depth = 1 + max(name.count("/") for name in tubes.index)
 
     def key(name: str) -> str:
-        return "/".join(re.split(r"[/\\]", without_suffix(name).casefold())[-depth:])
+        return "/".join(re.split(r"[/\\]", without_suffix(tidy(name)).casefold())[-depth:])
 
     wanted = tubes.index.map(key)
     keys = {column: sheet[column].dropna().map(key) for column in sheet.columns}

@@ -9,8 +9,10 @@ from immucast.errors import DataError, some
 from immucast.io.cytometry.columns import (
     UNSTIMULATED,
     Columns,
+    one_spelling,
     plain,
     role_column,
+    tidy,
     usual_column,
     usual_stimulation_column,
 )
@@ -36,12 +38,16 @@ def lay_out(
     """
     design = pd.DataFrame({"stimulation": "", "population": ""}, index=tubes.index)
     if population:
-        design["population"] = filled(tubes, population, source)
+        design["population"] = one_spelling(filled(tubes, population, source))
     if columns.stimulation:
         column = role_column(tubes, "stimulation", columns.stimulation, source)
     else:
         column = usual_stimulation_column(tubes)
-    labels = filled(tubes, column, source) if column else labels_in_names(tubes.index, unstimulated)
+    labels = (
+        filled(tubes, column, source)
+        if column
+        else labels_in_names(tubes.index, unstimulated, source)
+    )
     notes = []
     if labels is not None:
         design["stimulation"], reference = with_reference(labels, unstimulated, source)
@@ -90,30 +96,33 @@ def without_label(name: str, label: str) -> str:
     return (match and (match[1] + match[2]).strip("_ .-")) or name
 
 
-def labels_in_names(tubes: pd.Index, unstimulated: str | None) -> pd.Series | None:
-    """Read stimulations from names like `D1_Unstim.fcs` and `D1_LPS.fcs`, if all are so."""
+def labels_in_names(tubes: pd.Index, unstimulated: str | None, source: object) -> pd.Series | None:
+    """Read stimulations from names like `D1_Unstim.fcs` and `D1_LPS.fcs`."""
     words = [SEPARATOR.split(without_suffix(tube)) for tube in tubes]
-    if len({len(name) for name in words}) > 1:
+
+    def is_reference(word: str) -> bool:
+        return plain(word) == plain(unstimulated) if unstimulated else "unstim" in plain(word)
+
+    places = {at for name in words for at, word in enumerate(name) if is_reference(word)}
+    if all(any(map(is_reference, name)) for name in words) or not places:
         return None
-    for at in range(len(words[0])):
-        labels = [name[at] for name in words]
-        rests = [(*name[:at], *name[at + 1 :]) for name in words]
-        marked = [
-            plain(label) == plain(unstimulated) if unstimulated else "unstim" in plain(label)
-            for label in labels
-        ]
-        if any(marked) and len(set(rests)) < len(rests):
-            return pd.Series(labels, index=tubes)
-    return None
+    at = min(places)
+    rests = {(*name[:at], *name[at + 1 :]) for name in words}
+    if len(places) > 1 or len({len(name) for name in words}) > 1 or len(rests) == len(words):
+        raise DataError(
+            f"{source}: some names speak of unstimulated tubes, but not all follow one pattern "
+            f"({some(tubes)}). Give a sample sheet with --samples, with the columns file, "
+            "sample and stimulation."
+        )
+    return pd.Series([name[at] for name in words], index=tubes)
 
 
 def with_reference(
     labels: pd.Series, unstimulated: str | None, source: object
 ) -> tuple[pd.Series, list[str]]:
     """Spell each stimulation one way and the unstimulated one as `REFERENCE`."""
-    spelling = {label.casefold(): label for label in sorted(labels.unique(), reverse=True)}
-    labels = labels.str.casefold().map(spelling)
-    levels = sorted(spelling.values())
+    labels = one_spelling(labels)
+    levels = sorted(labels.unique())
     if unstimulated:
         reference = [label for label in levels if label.casefold() == unstimulated.casefold()]
     else:
@@ -142,5 +151,5 @@ def filled(tubes: pd.DataFrame, column: str, source: object) -> pd.Series:
 
 
 def joined(tubes: pd.DataFrame, columns: list[str], source: object) -> pd.Series:
-    first, *rest = (filled(tubes, column, source) for column in columns)
+    first, *rest = (filled(tubes, column, source).map(tidy) for column in columns)
     return first.str.cat(rest, sep="_") if rest else first

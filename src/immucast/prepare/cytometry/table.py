@@ -38,9 +38,13 @@ def feature_table(
     if not summary.average:
         refuse_repeats(rows, source)
     is_count = rows["statistic"] == "count"
-    if (rows.loc[is_count, "value"] < 0).any():
-        tube = rows.loc[is_count & (rows["value"] < 0), "tube"].iloc[0]
-        raise DataError(f"{source}: {tube!r} has a negative count of cells. Export it again.")
+    odd = rows[is_count & ((rows["value"] < 0) | (rows["value"] % 1 > 0))]
+    if len(odd):
+        raise DataError(
+            f"{source}: {odd['tube'].iloc[0]!r} has {odd['value'].iloc[0]:g} cells of "
+            f"{odd['population'].iloc[0]!r}, which is no count. Save the file without thousands "
+            "separators and without rows of averages."
+        )
     counts = rows[is_count].groupby(["unit", "population"])["value"].mean()
     cofactor = statistics.cofactor if summary.cofactor is None else summary.cofactor
     parts = [
@@ -48,11 +52,8 @@ def feature_table(
         frequencies(rows, counts, statistics.parents, summary, source, notes),
     ]
     measured = pd.concat(parts)
-    if measured["value"].isna().all():
-        raise DataError(
-            f"{source}: no feature has a value. A median needs {summary.min_cells} cells "
-            "(--min-cells), and a frequency needs the counts of two populations."
-        )
+    if measured.empty:
+        raise no_features(summary, source)
     means = measured.groupby(["sample", *FEATURE])["value"].mean()
     if measured["sample"].nunique() * measured.groupby(FEATURE).ngroups > MAX_VALUES:
         raise DataError(
@@ -63,9 +64,21 @@ def feature_table(
     table.columns = [feature_name(*feature) for feature in table.columns]
     if len(clashes := table.columns[table.columns.duplicated()]):
         raise DataError(f"{source}: several features would be called {some(clashes)}. Rename one.")
+    if table.isna().all(axis=None):
+        raise no_features(summary, source)
+    if design["stimulation"].eq("").all() and rows["population"].ne("").any():
+        notes.append("No stimulations were found (--stimulation), so all tubes are `unstim`.")
     if len(empty := table.columns[table.isna().all()]):
-        notes.append(f"Left out {counted(len(empty), 'feature')} with no value: {some(empty, 3)}.")
-    return table.drop(columns=empty), notes
+        # They stay, so that a cohort of one sample has the columns that a model asks for.
+        notes.append(f"No sample has a value for {some(empty, 3)}.")
+    return table, notes
+
+
+def no_features(summary: Summary, source: object) -> DataError:
+    return DataError(
+        f"{source}: no feature has a value. A median needs {counted(summary.min_cells, 'cell')} "
+        "(--min-cells), a frequency two counts, and a response an unstimulated tube."
+    )
 
 
 def feature_name(population: str, stimulation: str, marker: str) -> str:
@@ -104,7 +117,8 @@ def intensities(
     rows = rows[rows["statistic"].isin(INTENSITIES)]
     if rows.empty:
         return rows
-    rank = rows["statistic"].map(INTENSITIES.index)
+    codes, kinds = pd.factorize(rows["statistic"])
+    rank = pd.Series(np.array([INTENSITIES.index(kind) for kind in kinds])[codes], rows.index)
     best = rank == rank.groupby([rows["population"], rows["marker"]]).transform("min")
     if not best.all():
         notes.append("Of a marker's median, mean and geometric mean, the first was used.")

@@ -50,6 +50,14 @@ def test_measuring_each_subject_three_times_adds_no_edge():
     assert edges(correlated()[thrice], thrice) == edges(correlated(), np.arange(30))
 
 
+def test_noise_that_repeats_within_subjects_gets_almost_no_edge():
+    subject, rng = np.repeat(np.arange(20), 4), np.random.default_rng(0)
+    values = 1.5 * rng.normal(size=(20, 200))[subject] + rng.normal(size=(80, 200))
+    naive = correlation_network(values, np.arange(80).astype(str), np.arange(200), 200)
+    assert len(naive.edges) > 20
+    assert len(correlation_network(values, subject.astype(str), np.arange(200), 200).edges) <= 1
+
+
 def test_features_that_share_only_a_few_samples_get_no_edge_by_chance():
     values = np.random.default_rng(0).normal(size=(30, 24))
     values[5:] = np.nan

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import eigh
 from scipy.special import gammaln, stdtrit
 
-from immucast.arrays import Floats, Ints, Texts
+from immucast.arrays import Bools, Floats, Ints, Texts
 from immucast.evaluate.stats import ranks
 
 MOST_POINTS = 1000
@@ -28,25 +28,41 @@ class Network:
 def correlation_network(values: Floats, subjects: Texts, columns: Ints, n_tested: int) -> Network:
     """Lay features out by 1 - |Spearman ρ|, and join the pairs significant at 0.05.
 
-    Bonferroni's correction is for all pairs of `n_tested` features. A subject counts once,
-    however many samples it has, and a gap takes the middle rank.
+    Bonferroni's correction is for all pairs of `n_tested` features. A gap takes the middle rank.
     """
     ranked = ranks(values[:, columns])
     centred = np.nan_to_num(ranked - np.nanmean(ranked, axis=0))
     centred /= np.linalg.norm(centred, axis=0)
     strength = np.minimum(np.abs(centred.T @ centred), 1)
 
-    names, subject = np.unique(subjects, return_inverse=True)
-    measured = np.zeros((len(names), len(columns)))
-    np.maximum.at(measured, subject, ~np.isnan(ranked))
-    n, tail = np.arange(len(names) + 1), 0.025 / max(n_tested * (n_tested - 1) / 2, 1)
+    n, tail = np.arange(len(values) + 1), 0.025 / max(n_tested * (n_tested - 1) / 2, 1)
     t = stdtrit(n - 2, tail)
     # A few values fall in the very same order by chance, one time in n!.
     critical = np.where(-gammaln(n + 1) < np.log(tail), -t / np.sqrt(n - 2 + t**2), np.inf)
-    significant = strength > critical[(measured.T @ measured).astype(int)]
+    significant = strength > critical[effective_sizes(centred, ~np.isnan(ranked), subjects)]
     edges = np.argwhere(np.triu(significant, 1))
     order = np.argsort(-strength[*edges.T], kind="stable")
     return Network(columns, tsne(1 - strength), edges[order])
+
+
+def effective_sizes(columns: Floats, present: Bools, subjects: Texts) -> Ints:
+    """Return how many independent samples each pair of centred, unit-length columns is worth.
+
+    With m samples per subject and intraclass correlations a and b, the variance of a
+    correlation grows by 1 + (m - 1) a b.
+    """
+    shared = present.T.astype(float) @ present
+    _, subject, sizes = np.unique(subjects, return_inverse=True, return_counts=True)
+    n, groups, m = len(subject), len(sizes), sizes @ sizes / len(subject)
+    if groups == n:
+        return shared.astype(np.int64)
+    sums = np.zeros((groups, columns.shape[1]))
+    np.add.at(sums, subject, columns)
+    explained = (sums**2 / sizes[:, None]).sum(axis=0)
+    between, within = explained / (groups - 1), (1 - explained) / (n - groups)
+    typical = (n - m) / (groups - 1)
+    intraclass = np.clip((between - within) / (between + (typical - 1) * within), 0, 1)
+    return (shared / (1 + (m - 1) * np.outer(intraclass, intraclass)) + 1e-6).astype(np.int64)
 
 
 def sample_map(X: Floats, seed: int) -> tuple[Ints, Floats]:

@@ -14,7 +14,7 @@ from immucast.evaluate.intervals import Estimate, Resamples
 from immucast.evaluate.space import ELASTIC_NET, IEN
 from immucast.evaluate.univariate import Univariate, univariate_tests
 from immucast.io.output import write_table
-from immucast.models.result import FitResult, Forecast
+from immucast.models.result import FitResult, Predicted
 from immucast.priors.names import FeatureName, parse_feature
 from immucast.report.fit.findings import Cohort, Findings
 from immucast.report.fit.sections import fit_page
@@ -100,7 +100,7 @@ def cohort(
     return Cohort(name, samples, predicted, outcome, rocs, calibration, survival, confusion)
 
 
-def other_cohort(result: FitResult, other: Forecast) -> Cohort:
+def other_cohort(result: FitResult, other: Predicted) -> Cohort:
     samples = other.table["sample"].to_numpy(str)
     resamples = None
     if other.outcome is not None:
@@ -145,5 +145,5 @@ def network(result: FitResult, values: Floats, tests: Univariate) -> Network | N
         return None
     weighty = explore.weightiest(result.models[IEN], MOST_POINTS // 4)
     wanted = pd.unique(np.concatenate([result.signature.columns, weighty, tests.order]))
-    columns = np.sort(wanted[np.isfinite(tests.p_value[wanted])][:MOST_POINTS])
+    columns = wanted[np.isfinite(tests.p_value[wanted])][:MOST_POINTS][::-1]  # The last is on top.
     return correlation_network(values, result.study.profiles.subjects, columns, len(tests.order))

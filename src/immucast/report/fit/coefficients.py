@@ -84,6 +84,8 @@ def top_coefficients(findings: Findings) -> Drawing | None:
     )
     if result.signature.frequency.any():
         caption += " Selection frequency is the share of training sets whose signature held it."
+    if not result.assessment.gain.above_zero:
+        caption += " The features do not clearly predict, so this list may be chance."
     return Drawing(figure, "coefficients", "The largest coefficients", caption)
 
 
@@ -202,7 +204,7 @@ def heat_map(findings: Findings) -> Drawing | None:
     for unused in grid[len(panels) :]:
         unused.set_axis_off()
     colour_bar(grid[across - 1], scale, COEFFICIENT, (1.05, 0.15, 0.015 * across, 0.7))
-    caption = f"Colour is {coefficient_words(result)}."
+    caption = f"Colour is {coefficient_words(result)}, on a square-root scale."
     caption += " Dots mark the signature." * bool(np.isin(owner, result.signature.columns).any())
     caption += " Grey cells have no usable feature." * bool((owner < 0).any())
     if (drawn := np.count_nonzero(owner >= 0)) < len(parts):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import to_rgba_array
+from matplotlib.colors import CenteredNorm, to_rgba_array
 from matplotlib.figure import Figure
 
 from immucast.arrays import Floats, Ints
@@ -27,6 +27,7 @@ from immucast.report.fit.marks import (
 from immucast.report.fit.predictions import dot_size
 from immucast.report.numbers import number
 from immucast.report.style import (
+    DIVERGING,
     FULL,
     GREY,
     HALF,
@@ -37,7 +38,7 @@ from immucast.report.style import (
     new_figure,
 )
 
-MOST_EDGES = 2500
+MOST_EDGES = 4000
 MOST_SOURCES = 3
 P_STEPS = (0.05, 0.005, 0.0005)
 NODE_AREAS = (4, 11, 21, 36)
@@ -60,7 +61,7 @@ def panels(count: int) -> tuple[Figure, Sequence[Axes]]:
 def paint(axes: Axes, colouring: Colouring, letter: str) -> Any:
     """Give a panel its title and its key, and return its points' colours."""
     title, values = colouring
-    axes.set_title(f"{letter}  {label(title, 44)}".strip())
+    axes.set_title(f"{letter}\u2002{label(title, 44)}".strip())
     if isinstance(values, tuple):
         numbers, scale = values
         colour_bar(axes, scale, "", (0.25, -0.05, 0.5, 0.025))
@@ -99,6 +100,17 @@ def network_colourings(findings: Findings, columns: Ints) -> list[Colouring]:
     if (spread := findings.expert_spread) is not None:
         scale = rising_scale(0, float(np.nanmax(spread)))
         colourings.append(("SD of the experts' scores", (spread[columns], scale)))
+    if len(colourings) % 2 == 0:  # It fills what would be an empty corner.
+        tests = findings.univariate
+        null = {"binomial": 0.5}.get(result.study.outcome.family, 0.0)
+        scale = ScalarMappable(
+            CenteredNorm(null, np.abs(tests.effect[columns] - null).max()), DIVERGING
+        )
+        if result.study.outcome.family == "multinomial":
+            scale = rising_scale(0, tests.effect[columns].max())
+        colourings.append(
+            (f"{tests.effect_name}, each feature alone", (tests.effect[columns], scale))
+        )
     weights = one_coefficient(result.models[IEN])[columns]
     return [*colourings, ("Coefficient per SD", (weights, coefficient_scale(result, weights)))]
 
@@ -112,12 +124,12 @@ def network_map(findings: Findings) -> Drawing | None:
     colourings = network_colourings(findings, columns)
     figure, grid = panels(len(colourings))
     texts = [
-        f"{name}\np = {number(p)}"
+        f"{label(name, 80)}\np = {number(p)}"
         for name, p in zip(result.study.profiles.features[columns], p_values, strict=True)
     ]
     for axes, colouring, letter in zip(grid, colourings, ascii_lowercase, strict=False):
         colours = paint(axes, colouring, letter * (len(grid) > 1))
-        join(axes, positions, network.edges[:MOST_EDGES], color="#b5b5b5", linewidth=0.3)
+        join(axes, positions, network.edges[:MOST_EDGES], color="#cfcfcf", linewidth=0.25)
         for at, area in enumerate(NODE_AREAS):
             # A single size per call lets a file define the circle once.
             look = {"edgecolors": GREY, "linewidths": 0.15, "clip_on": False}
@@ -127,6 +139,8 @@ def network_map(findings: Findings) -> Drawing | None:
     legend_below(figure, [key(text, **look) for text, look in zip(limits, sizes, strict=True)])
 
     tested, edges = len(findings.univariate.order), len(network.edges)
+    repeated = result.study.n_subjects < len(result.study.profiles.samples)
+    allowance = ", allowing for repeated subjects" * repeated
     caption = "Each point is a feature, placed by t-SNE near those that it correlates with"
     if len(columns) < tested:
         caption += (
@@ -135,7 +149,7 @@ def network_map(findings: Findings) -> Drawing | None:
         )
     caption += (
         ". Lines join pairs whose Spearman correlation is significant at 0.05 after Bonferroni's "
-        "correction, counting each subject once "
+        f"correction{allowance} "
         f"({f'the strongest {MOST_EDGES:,} of ' * (edges > MOST_EDGES)}{edges:,} in all). Size is "
         f"the feature's own association with the outcome. The last panel shows "
         f"{coefficient_words(result)}. Point at a feature for its name."

@@ -4,11 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib import colormaps, rcParams
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import Normalize
+from matplotlib.colors import FuncNorm, ListedColormap, Normalize
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
+from matplotlib.textpath import TextPath
 from matplotlib.ticker import MaxNLocator
 
 from immucast.arrays import Floats
@@ -18,6 +21,7 @@ from immucast.models.result import FitResult
 from immucast.report.style import DIVERGING, MARKERS, PALETTE, SEQUENTIAL, label
 
 COEFFICIENT = "Coefficient per SD"
+KEY_POINTS = 25  # What a legend's entry needs beside its text.
 
 
 def series(position: int) -> dict[str, Any]:
@@ -40,18 +44,29 @@ def legend_below(figure: Figure, keys: Sequence[Line2D]) -> None:
 
 
 def columns_fitting(texts: Sequence[str], inches: float) -> int:
-    return max(1, min(len(texts), int(inches / (0.4 + 0.06 * max(map(len, texts))))))
+    """Return the fewest columns that give a legend the fewest rows within this width."""
+    font = FontProperties(size=rcParams["legend.fontsize"])
+    points = [TextPath((0, 0), text, prop=font).vertices[:, 0].max(initial=0) for text in texts]
+    for rows in range(1, len(texts)):
+        columns = np.array_split(points, -(-len(texts) // rows))
+        if sum(column.max() + KEY_POINTS for column in columns) < 72 * inches:
+            return len(columns)
+    return 1
 
 
 def rising_scale(low: float, high: float) -> ScalarMappable:
-    return ScalarMappable(Normalize(low, high if high > low else low + 1), SEQUENTIAL)
+    """Higher is darker, so that it stands out on white."""
+    return ScalarMappable(Normalize(low, high if high > low else low + 1), f"{SEQUENTIAL}_r")
 
 
 def coefficient_scale(result: FitResult, values: Floats) -> ScalarMappable:
-    reach = float(np.nanmax(np.abs(values))) or 1.0
+    """A square-root scale, or one large coefficient would leave all the others white."""
+    reach = float(np.abs(values).max()) or 1.0
+    root = (lambda x: np.sign(x) * np.sqrt(np.abs(x)), lambda x: x * np.abs(x))
     if result.study.outcome.family == "multinomial":
-        return rising_scale(0, reach)
-    return ScalarMappable(Normalize(-reach, reach), DIVERGING)
+        reds = ListedColormap(colormaps[DIVERGING](np.arange(128, 256)))
+        return ScalarMappable(FuncNorm(root, 0, reach), reds)
+    return ScalarMappable(FuncNorm(root, -reach, reach), DIVERGING)
 
 
 def colour_bar(axes: Axes, scale: ScalarMappable, text: str, box: Sequence[float]) -> None:
@@ -62,7 +77,7 @@ def colour_bar(axes: Axes, scale: ScalarMappable, text: str, box: Sequence[float
         cax=axes.inset_axes((left, bottom, width, height)),
         orientation="horizontal" if width > height else "vertical",
         label=text,
-        ticks=MaxNLocator(4, steps=[1, 2, 5, 10]),
+        ticks=MaxNLocator(4, steps=[1, 2, 5, 10], min_n_ticks=3),
     ).outline.set_linewidth(0)
 
 
@@ -93,7 +108,7 @@ def linear_scale(result: FitResult) -> str:
     return {
         "gaussian": outcome.name,
         "poisson": f"the log of {outcome.name}",
-        "multinomial": "each class's log odds",
+        "multinomial": "each class's linear predictor",
         "cox": "the log hazard",
     }[outcome.family]
 

@@ -61,11 +61,11 @@ def model(result: FitResult) -> list[str]:
         features += f" ({listed([f'{n:,} in {b}' for b, n in zip(blocks, sizes, strict=True)])})"
     method = "immunological elastic net (iEN; Culos et al. 2020)"
     if not space.guided:
-        method = "elastic net, which is the model of Culos et al. (2020) without priors"
+        method = "elastic net, which is the method of Culos et al. (2020) without priors"
     sentences = [
         f"We predicted {study.outcome.name} from {features} in "
         f"{counted(len(profiles.samples), 'sample')} of {counted(study.n_subjects, 'subject')}, "
-        f"using immucast {version('immucast')} to fit a {MODELS[study.outcome.family]} {method}."
+        f"using immucast {version('immucast')} to fit a {MODELS[study.outcome.family]} model by the {method}."
     ]
     if space.guided:
         used = {one.source for one in space.weightings}

@@ -62,7 +62,7 @@ def scores_by_model(findings: Findings) -> Drawing:
             scores, look = assessment.by_repeat[model], {"color": rows[row][2], "alpha": 0.55}
             axes.plot(scores, np.full(len(scores), row + 0.17), "o", ms=3, mew=0, **look)
         caption += " Dots are the single repeats, which differ only in their folds."
-    caption += " Bars may overlap although the paired gain on the same folds is clear."
+    caption += " To compare two models, read their paired gain, not the overlap of their bars."
     return Drawing(figure, "scores", "Scores by model", caption)
 
 

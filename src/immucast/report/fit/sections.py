@@ -34,7 +34,9 @@ def subtitle(study: Study) -> str:
         features += f" in {n_blocks} blocks"
     parts = [samples, features]
     if outcome.classes:
-        sizes = (f"{np.sum(outcome.values == k):,} {c!r}" for k, c in enumerate(outcome.classes))
+        sizes = (
+            f"{np.sum(outcome.values == k):,} in class {c!r}" for k, c in enumerate(outcome.classes)
+        )
         parts.append(", ".join(sizes))
     if outcome.event is not None:
         parts.append(counted(int(outcome.event.sum()), "event"))

@@ -5,9 +5,9 @@ import pandas as pd
 
 from immucast.errors import counted
 from immucast.evaluate.intervals import Estimate
-from immucast.evaluate.metrics import METRICS
+from immucast.evaluate.metrics import LABELS, METRICS
 from immucast.evaluate.space import ALL_SOURCES, BASELINE, ELASTIC_NET, IEN
-from immucast.report.answers import CALL_LABELS, helped, in_text
+from immucast.report.answers import helped, in_text
 from immucast.report.fit.findings import Findings
 from immucast.report.fit.marks import linear_scale, model_names, one_coefficient
 from immucast.report.numbers import with_interval
@@ -38,7 +38,7 @@ def scores_table(findings: Findings) -> Table:
     others = zip(findings.cohorts[1:], result.others, strict=True)
     columns |= {cohort.name: other.scores for cohort, other in others if other.scores}
     labels = {metric.name: metric.label for metric in METRICS[result.study.outcome.family]}
-    labels |= {name: CALL_LABELS[name].capitalize() for name in assessment.calls}
+    labels |= {name: LABELS[name] for name in assessment.calls}
     rows = [
         [text, *(interval_cell(scores.get(name)) for scores in columns.values())]
         for name, text in labels.items()

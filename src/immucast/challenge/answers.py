@@ -89,7 +89,7 @@ def read_answers(path: Path) -> Answers:
 
 
 def controls(challenge: Challenge, store: Store) -> list[Submission]:
-    """Rank by each readout's day-0 value, and by age with the youngest first.
+    """Rank by each readout's day-0 value, and by age with the oldest first.
 
     A fold change divides by day 0, so there the lowest day-0 value comes first.
     """
@@ -98,9 +98,9 @@ def controls(challenge: Challenge, store: Store) -> list[Submission]:
         task.name: task.readout(view, 0, [challenge.test]) * (1 if task.kind == "level" else -1)
         for task in challenge.tasks
     }
-    youth = {task.name: -subjects["age"] for task in challenge.tasks}
+    ages = {task.name: subjects["age"] for task in challenge.tasks}
     entries = (
         Submission.from_scores(name, pd.DataFrame(scores).reindex(subjects.index), control=True)
-        for name, scores in ((DAY_0_CONTROL, day_0), (AGE_CONTROL, youth))
+        for name, scores in ((DAY_0_CONTROL, day_0), (AGE_CONTROL, ages))
     )
     return [entry for entry in entries if entry.ranks.size]

@@ -110,7 +110,7 @@ def read_task(entry: dict[str, Any], place: str) -> Task:
             "the answer. Choose a day from 1."
         )
     kind = choice(entry.get("kind", "level"), Kind, f"{place}: kind")
-    return Task(**entry | {"assay": table_name(entry["assay"]), "kind": kind})
+    return replace(Task(**entry), assay=table_name(entry["assay"]), kind=kind)
 
 
 def choice(typed: str, choices: Any, place: str) -> Any:

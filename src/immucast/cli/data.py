@@ -1,8 +1,7 @@
 """`immucast data`: fetch, load, list and export a longitudinal study."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -15,9 +14,9 @@ StoreOption = Annotated[Path, typer.Option(help="The store's folder.")]
 Cohorts = Annotated[
     list[str] | None, typer.Option("--cohort", help="Only this cohort. May be repeated.")
 ]
-Dataset = StrEnum("Dataset", ["cmipb", "ltp"])
-Listing = StrEnum("Listing", ["cohort", "subject", "source"])
-Format = StrEnum("Format", ["tsv", "parquet", "mudata"])
+Dataset = Literal["cmipb", "ltp"]
+Listing = Literal["cohort", "subject", "source"]
+Format = Literal["tsv", "parquet", "mudata"]
 
 
 @app.command()
@@ -42,16 +41,16 @@ def fetch(
     from immucast.workflows.fetch import fetch_cmipb, fetch_ltp
 
     out = out or Path(f"{dataset}-files")
-    if dataset == Dataset.ltp and (api or release):
+    if dataset == "ltp" and (api or release):
         raise DataError("ltp is one file. Leave out --api and --release.")
     with progress_bar() as progress:
-        if dataset == Dataset.ltp:
+        if dataset == "ltp":
             fetched = fetch_ltp(out, url, progress)
         else:
             fetched = fetch_cmipb(out, url, api, release, progress)
     print_notes(fetched.notes)
     typer.echo(f"Wrote {counted(len(fetched.files), 'file')} to {out}. Next:")
-    if dataset == Dataset.ltp:
+    if dataset == "ltp":
         typer.echo(
             f"  immucast fit {out}/features.csv --outcome {out}/outcome.csv "
             f"--target gestational_age --subject subject --priors {out}/priors.csv --out ltp-fit"
@@ -95,7 +94,7 @@ def list_(
             case_sensitive=False,
             help="Count subjects by cohort, give each subject's days, or each table's file.",
         ),
-    ] = Listing.cohort,
+    ] = "cohort",
     cohorts: Cohorts = None,
     out: Annotated[Path | None, typer.Option(help="Write the table to this file.")] = None,
 ) -> None:
@@ -103,19 +102,19 @@ def list_(
     from immucast.io.output import write_table
     from immucast.workflows.data import list_store
 
-    table = list_store(store, by.value, cohorts or ())
+    table = list_store(store, by, cohorts or ())
     if out:
         write_table(table, out)
         typer.echo(f"Wrote {out}.")
         return
-    if by == Listing.cohort:
+    if by == "cohort":
         days = table.iloc[:, 2:]
         subjects = [
             ", ".join(f"{day.removeprefix('day ')}: {n}" for day, n in row.items() if n)
             for _, row in days.iterrows()
         ]
         table = table.iloc[:, :2].assign(**{"day: subjects": subjects})
-    elif by == Listing.source:
+    elif by == "source":
         table = table.assign(sha256=table["sha256"].str[:8])
     print_table(list(table.columns), table.itertuples(index=False))
 
@@ -127,7 +126,7 @@ def export(
     to: Annotated[
         str | None, typer.Option(help="Write all tables to postgresql://user@host/database.")
     ] = None,
-    format: Annotated[Format, typer.Option(case_sensitive=False)] = Format.tsv,
+    format: Annotated[Format, typer.Option(case_sensitive=False)] = "tsv",
     raw: Annotated[bool, typer.Option("--raw", help="Write long tables, not matrices.")] = False,
     cohorts: Cohorts = None,
     assays: Annotated[
@@ -160,12 +159,12 @@ def export(
         with progress_bar() as progress:
             done = data.export_database(store, str(to), challenge, progress)
     elif raw:
-        done = data.export_raw(store, out, format.value, cohorts or (), assays or (), challenge)
+        done = data.export_raw(store, out, format, cohorts or (), assays or (), challenge)
     else:
         done = data.export_matrices(
             store,
             out,
-            format.value,
+            format,
             cohorts or (),
             assays or (),
             challenge,

@@ -51,8 +51,8 @@ def print_leaderboard(scores: "Scores") -> None:
         [
             "" if entry.control or entry.note else entry.place,
             entry.submission,
-            "" if entry.note else f"{entry.mean_spearman:.3f}",
-            "" if entry.note else f"{entry.ci_low:.2f} to {entry.ci_high:.2f}",
+            "" if entry.note else f"{entry.mean_spearman:z.3f}",
+            "" if entry.note else f"{entry.ci_low:z.2f} to {entry.ci_high:z.2f}",
             f"{entry.significant} of {entry.tasks}",
             entry.points,
             remark(entry),

@@ -31,7 +31,7 @@ def draw_heatmap(scores: Scores) -> Figure:
     axes = figure.add_subplot()
 
     def write(row: int, column: int, text: str, rho: float, weight: str = "normal") -> None:
-        colour = "white" if abs(rho) > 0.62 else INK if text[-1].isdigit() else GREY
+        colour = "white" if abs(rho) > 0.6 else INK if text[-1].isdigit() else GREY
         axes.text(
             column,
             row,
@@ -50,7 +50,7 @@ def draw_heatmap(scores: Scores) -> Figure:
         write(row, column, "–" if cell.note else number(rho) if cell.significant else "×", rho)
         if cell.place == 1 and cell.points:
             frame = Rectangle((column - 0.47, row - 0.44), 0.94, 0.88, fill=False, ec=INK, lw=0.9)
-            axes.add_artist(frame)
+            axes.add_artist(frame).set_zorder(2)
     for row, mean in enumerate(grid[:, -1]):
         write(row, len(tasks), "–" if np.isnan(mean) else number(mean), mean, "bold")
     edges = [np.arange(size + 1) - 0.5 for size in grid.shape[::-1]]
@@ -78,7 +78,7 @@ def draw_heatmap(scores: Scores) -> Figure:
 
 
 def number(rho: float) -> str:
-    return f"{round(rho, 2) + 0:.2f}".replace("-", "−")
+    return f"{rho:z.2f}".replace("-", "−")
 
 
 def save_heatmap(scores: Scores, path: Path) -> None:

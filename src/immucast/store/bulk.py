@@ -1,6 +1,7 @@
 """Finding a folder's bulk files, and reading an assay's file in batches."""
 
 import csv
+import json
 import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
@@ -23,7 +24,7 @@ from immucast.store.layout import (
     column_names,
     table_name,
 )
-from immucast.store.manifest import Source
+from immucast.store.manifest import MANIFEST, Source
 
 TABLE_FILE = re.compile(r"(?i)(.+?)\.(?:(?:tsv|csv|txt|json)(?:\.gz)?|parquet|xlsx)")
 MISSING = ["", "NA", "N/A", "nan", "NaN", "NULL", "null"]
@@ -55,6 +56,8 @@ def find_files(folder: Path, assays: Mapping[str, Assay]) -> tuple[list[BulkFile
         match = TABLE_FILE.fullmatch(path.name)
         if not match or any(word.startswith((".", "~$")) for word in relative.parts):
             continue
+        if any((folder / inner / MANIFEST).exists() for inner in relative.parents[:-1]):
+            continue  # A store may lie in the folder that it is loaded from.
         if named := split_name(match[1], assays.keys() | KEYS.keys()):
             found.append(BulkFile(path, *named, Source(relative.as_posix(), file_hash(path), now)))
         else:
@@ -84,10 +87,11 @@ def read_text(path: Path, known: tuple[str, ...], required: tuple[str, ...]) -> 
     """Read a whole file as text, by line number, with its columns under their present names."""
     if ".json" in map(str.lower, path.suffixes):
         try:
-            table = pd.read_json(path, orient="records", dtype=False, convert_dates=False)
-        except ValueError as error:
+            with pa.input_stream(path) as stream:
+                rows = json.loads(stream.read(), parse_int=str, parse_float=str)
+            table = pd.DataFrame(list(map(dict, rows)), range(1, len(rows) + 1)).astype("str")
+        except (ValueError, TypeError, OSError, RecursionError) as error:
             raise DataError(f"{path}: this is not a JSON array of rows: {error}.") from error
-        table = table.convert_dtypes().astype("str").set_axis(range(1, len(table) + 1))
     else:
         table = read_table(path)
     table.columns = column_names([str(name) for name in table.columns], known)

@@ -39,7 +39,9 @@ def as_text(batch: pa.RecordBatch, delimiter: str) -> bytes:
             if set("".join(odd)) & {'"', "\r", "\n", delimiter}:
                 quoting = "needed"
     sink = pa.BufferOutputStream()
-    options = arrow_csv.WriteOptions(False, delimiter=delimiter, quoting_style=quoting)
+    options = arrow_csv.WriteOptions(
+        include_header=False, delimiter=delimiter, quoting_style=quoting
+    )
     arrow_csv.write_csv(batch, sink, options)
     return bytes(sink.getvalue())
 
@@ -87,11 +89,9 @@ def write_mudata(
         )
         return frame.set_axis(frame.index.astype(object))
 
-    with (
-        warnings.catch_warnings(),
-        pd.option_context("future.infer_string", False),  # Older readers know no other text.
-    ):
-        warnings.simplefilter("ignore")  # Both announce changes of their own defaults.
+    # anndata writes only the text type that pandas had before 3.0, and mudata warns of its own
+    # coming defaults.
+    with warnings.catch_warnings(action="ignore"), pd.option_context("future.infer_string", False):
         modalities = {
             assay: anndata.AnnData(
                 matrix.to_numpy(copy=True),

@@ -31,7 +31,7 @@ SITE = "https://www.cmi-pb.org"
 BULK = "downloads/cmipb_challenge_datasets"
 SECOND, THIRD = (f"current/{name}_challenge/raw_datasets" for name in ("2nd", "3rd"))
 # For each release: the ending of its files, and the folders that may hold each cohort.
-RELEASES = {
+RELEASES: dict[str, tuple[str, dict[str, tuple[str, ...]]]] = {
     "1": (
         ".csv",
         dict.fromkeys(

@@ -67,7 +67,7 @@ def harmonise(
                     logged = bool(log_scaled(store, assay, [name]))
                     tables[name] = over_baseline(tables[name], baselines[name], logged)
             notes.append(f"{assay}: {difference}. {remedy}")
-        if len(table := pd.concat(tables.values()).dropna(how="all")):
+        if len(table := pd.concat(tables.values())):
             matrices[assay] = table
     return Harmonised(matrices, tuple(notes))
 
@@ -78,12 +78,14 @@ def passing_values(store: Store, assay: str, cohort: str, day: int) -> pd.DataFr
     if assay != OLINK or not log_scaled(store, assay, [cohort]):
         return table
     rows = store.stream(assay, [cohort]).read_pandas().astype({"specimen_id": str})
-    rows = rows.join(store.specimens(), on="specimen_id").query("planned_day == @day")
-    failed = rows["concentration"] <= rows.get("lower_limit_of_quantitation", np.nan)
+    rows = rows.join(store.specimens(), on="specimen_id")
+    passed = ~(rows["concentration"] <= rows.get("lower_limit_of_quantitation", np.nan))
     if "quality_control" in rows:
-        failed |= rows["quality_control"].fillna("pass").str.lower() != "pass"
-    marks = failed.groupby([rows["subject_id"], rows["protein_id"]]).any().unstack(fill_value=False)
-    return table.mask(marks.reindex(index=table.index, columns=table.columns, fill_value=False))
+        passed &= rows["quality_control"].fillna("pass").str.lower() == "pass"
+    rows = rows[passed]
+    values = rows[rows["planned_day"] == day].groupby(["subject_id", "protein_id"])["concentration"]
+    proteins = table.columns[table.columns.isin(rows["protein_id"])]
+    return values.mean().unstack().reindex(index=table.index, columns=proteins)
 
 
 def informative(store: Store, assay: str, baseline: pd.DataFrame) -> pd.Index:
@@ -161,7 +163,7 @@ def harmonised_outcome(store: Store, cohorts: Sequence[str], task: Task) -> pd.S
         shared = pd.concat(baselines.values(), join="inner").columns
         if scale_difference(store, task.assay, {c: t[shared] for c, t in baselines.items()}):
             for name in measured:
-                logged = bool(log_scaled(store, task.assay, [name]))
+                logged = not task.over and bool(log_scaled(store, task.assay, [name]))
                 baseline = task.readout(store, 0, [name]).to_frame(task.name)
                 scaled = over_baseline(values[name].to_frame(task.name), baseline, logged)
                 values[name] = scaled[task.name]

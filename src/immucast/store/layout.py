@@ -104,6 +104,7 @@ FORMER_COLUMNS = {
     "uniprot_id": "protein_id",
     "protein_expression": "concentration",
 }
+FORMER_ANTIGENS = {"1% PFA PT": "PT"}
 SHORT_NAMES = {
     "antibodies": ANTIBODIES,
     "cells": CELLS,

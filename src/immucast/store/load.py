@@ -1,6 +1,7 @@
 """Loading bulk files. New files are written beside the old, and one rename commits them."""
 
 import os
+import shutil
 import time
 from collections import defaultdict
 from collections.abc import Iterable
@@ -73,6 +74,8 @@ def current(root: Path) -> Manifest:
 
 def sweep(root: Path) -> None:
     """Remove what failed or killed loads left, and replaced files that have had their time."""
+    for scratch in root.glob(".immucast-*"):
+        shutil.rmtree(scratch)
     keep = {part.id for part in current(root).parts}
     for marker in (root / PARTS).glob("*.replaced"):
         if time.time() - marker.stat().st_mtime < REPLACED_FILES_STAY:
@@ -167,10 +170,12 @@ class Load:
                     )
                 kept = {name for part in members for name in part.specimens}
                 if lost := [name for part in old for name in part.specimens if name not in kept]:
-                    self.doubt(
-                        f"{file.path} lacks {counted(len(lost), 'specimen')} ({some(lost)}) that "
-                        f"the store has from {old[0].source.file}, and would replace them."
+                    loss = (
+                        f"{file.path} lacks {counted(len(lost), 'specimen')} ({some(lost)}) of "
+                        f"{old[0].source.file}, which it replaces."
                     )
+                    # A correction drops a few; a baseline-only release would drop most.
+                    (self.doubt if len(lost) > len(kept) / 10 else self.notes.append)(loss)
             self.slots[slot] = members
 
     def doubt(self, message: str) -> None:

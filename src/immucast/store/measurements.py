@@ -24,7 +24,7 @@ from immucast.store.bulk import (
     careful_batches,
     plain_batches,
 )
-from immucast.store.layout import ANTIBODIES, Assay
+from immucast.store.layout import ANTIBODIES, FORMER_ANTIGENS, Assay
 from immucast.store.manifest import PARTS, Part
 from immucast.store.roster import typed_ids
 
@@ -118,10 +118,13 @@ class Splitter:
         words = pc.utf8_trim_whitespace(column.dictionary)
         if pc.any(pc.starts_with(words, "'")).as_py():  # The guard that exports put on formulas.
             words = pc.replace_substring_regex(words, f"^'({FORMULA_START})", r"\1")
+        if (self.assay.name, name) == (ANTIBODIES, "antigen"):
+            words = pa.array([FORMER_ANTIGENS.get(word, word) for word in words.to_pylist()])
         if name == "specimen_id" or name in self.assay.feature:  # Here NA may be neuraminidase.
             if pc.any(pc.equal(words, "")).as_py():
                 raise NotPlainError(f"column {name!r} has an empty cell")
-            return pa.DictionaryArray.from_arrays(column.indices, words, safe=False)
+            unchanged = words.equals(column.dictionary)
+            return column if unchanged else words.take(column.indices).dictionary_encode()
         words = pc.if_else(pc.is_in(words, pa.array(MISSING)), None, words)
         if name == "is_antigen_specific":
             words = pc.match_substring_regex(words, "^(t|true|1|yes)$", ignore_case=True)

@@ -41,8 +41,8 @@ class Task:
         if not found or None in found:
             return pd.Series(index=pd.Index([], dtype=str, name="subject_id"), dtype=float)
         table = store.matrix(self.assay, day, cohorts, [str(name) for name in found], column)
-        values = table[found[0]] / table[found[1]] if self.over else table[found[0]]
-        return values[np.isfinite(values)].rename(self.name)
+        values = table[found[0]]
+        return self.divided(values, table[found[1]], store) if self.over else values.dropna()
 
     def outcome(self, store: Store, cohorts: Iterable[str], column: str | None = None) -> pd.Series:
         """Return the true values. A subject whose day-0 value is 0 has no fold change."""
@@ -51,11 +51,17 @@ class Task:
         if self.kind == "level":
             return values
         before = self.readout(store, 0, cohorts, column).reindex(values.index)
-        changes = values / before
-        for cohort in log_scaled(store, self.assay, cohorts):
-            members = store.subjects()["cohort"].reindex(values.index) == cohort
-            changes = changes.mask(members, 2 ** (values - before))
-        return changes[np.isfinite(changes)]
+        # A ratio of two features has already left the log scale.
+        return self.divided(values, before, None if self.over else store)
+
+    def divided(self, top: pd.Series, bottom: pd.Series, store: Store | None) -> pd.Series:
+        """Return the finite ratios; given the store, of the amounts behind any NPX values."""
+        ratios = top / bottom
+        if store:
+            cohorts = store.subjects()["cohort"].reindex(top.index)
+            logged = cohorts.isin(log_scaled(store, self.assay, cohorts.unique()))
+            ratios = ratios.mask(logged, 2 ** (top - bottom)[logged])
+        return ratios[np.isfinite(ratios)]
 
 
 def log_scaled(store: Store, assay: str, cohorts: Iterable[str]) -> list[str]:

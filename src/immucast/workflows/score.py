@@ -74,9 +74,9 @@ def score_submissions(
         from immucast.report.heatmap import save_heatmap
 
         save_heatmap(scores, heatmap)
-    for table, path in ((scores.table, out), (scores.leaderboard, leaderboard)):
-        if path:
-            write_table(table, path)
+    for table, target in ((scores.table, out), (scores.leaderboard, leaderboard)):
+        if target:
+            write_table(table, target)
     return Scored(scores, tuple(notes))
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from immucast.arrays import Bools, Floats, Ints, Texts
+from immucast.priors.align import NEUTRAL
 from immucast.study import Outcome, Prior, Study
 
 
@@ -27,7 +28,7 @@ def spoil_expert(study: Study, share: float, wrong: bool, rng: np.random.Generat
     """Reverse a `share` of one expert's scores if `wrong`, or else withhold them.
 
     A panel's consensus is its median. A source without a panel counts as one expert, and a
-    feature that nobody scores gets 0.
+    feature that nobody scores is neutral.
     """
     source = rng.integers(len(study.priors))
     prior = study.priors[source]
@@ -36,7 +37,9 @@ def spoil_expert(study: Study, share: float, wrong: bool, rng: np.random.Generat
     spoiled = rng.permutation(len(expert))[: round(share * len(expert))]
     expert[spoiled] = 1 - expert[spoiled] if wrong else np.nan
     scores = prior.scores.copy()
-    scores[spoiled] = np.ma.median(np.ma.masked_invalid(opinions[:, spoiled]), axis=0).filled(0)
+    scores[spoiled] = np.ma.median(np.ma.masked_invalid(opinions[:, spoiled]), axis=0).filled(
+        NEUTRAL
+    )
     priors = (*study.priors[:source], Prior(prior.name, scores), *study.priors[source + 1 :])
     return replace(study, priors=priors)
 

@@ -85,13 +85,14 @@ def run_cohort(shared: tuple[Simulation, Settings], task: tuple[int, int]) -> Fl
 
 
 def run_experiment(
-    simulation: Simulation, settings: Settings, runner: Runner, sizes: Sequence[int] = SIZES
+    simulation: Simulation, settings: Settings, runner: Runner, sizes: Sequence[float] = SIZES
 ) -> Experiment:
     """Draw `settings.repeats` cohorts of each size, and tune both models within each."""
-    if not sizes or min(sizes) < 10:
-        raise DataError("Every cohort of the experiment needs at least 10 subjects.")
-    replace(simulation, subjects=max(NEW_SUBJECTS, *sizes))  # Refuses one too large to hold.
-    tasks = [(size, draw) for size in sorted(set(sizes)) for draw in range(settings.repeats)]
+    if not all(size >= 10 and size % 1 == 0 for size in sizes):
+        raise DataError("Each of the sizes must be a whole number of subjects, 10 or more.")
+    counts = sorted(set(map(int, sizes)))
+    replace(simulation, subjects=max(NEW_SUBJECTS, *counts))  # Refuses one too large to hold.
+    tasks = [(size, draw) for size in counts for draw in range(settings.repeats)]
     results = runner.run("Simulated cohorts", run_cohort, (simulation, settings), tasks)
     rows = [
         (size, draw + 1, model, *measures)

@@ -10,6 +10,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from immucast.errors import counted
 from immucast.evaluate.space import BASELINE, ELASTIC_NET, IEN
 from immucast.models.robustness import PermutationTest, Robustness
+from immucast.priors.align import NEUTRAL
 from immucast.report.answers import in_text
 from immucast.report.bands import draw_band
 from immucast.report.page import Page, Section, Table, number, write_page
@@ -38,7 +39,7 @@ def rival(result: Robustness) -> str:
     return "the covariates alone" if result.study.profiles.covariate_names else "no features"
 
 
-def test_answer(result: Robustness, test: PermutationTest, over: str, what: str) -> str:
+def permutation_answer(result: Robustness, test: PermutationTest, over: str, what: str) -> str:
     count, least = len(test.null), 1 / (len(test.null) + 1)
     verdict = "Yes" if test.p_value <= SIGNIFICANT else "Not clearly"
     if least > SIGNIFICANT:
@@ -53,10 +54,10 @@ def test_answer(result: Robustness, test: PermutationTest, over: str, what: str)
 
 def decay_answer(result: Robustness, decay: pd.DataFrame) -> str:
     first, last = decay.iloc[0], decay.iloc[-1]
-    ahead = decay["level"][(decay["prior_gain"] > 0).cummin()]
-    lead = "The iEN is not ahead of it even with the priors as given."
+    ahead = decay["level"][(decay["prior_gain_low"] > 0).cummin()]
+    lead = "Even with the priors as given, the draws show no steady lead."
     if len(ahead):
-        lead = f"On average the iEN stays ahead up to {ahead.max():.0%} noise."
+        lead = f"In this cohort the iEN keeps a steady lead up to {ahead.max():.0%} noise."
     return (
         f"{result.metric.label} goes from {number(first[IEN])} with the priors as given to "
         f"{number(last[IEN])} with pure noise; the elastic net has {number(first[ELASTIC_NET])}. "
@@ -67,11 +68,11 @@ def decay_answer(result: Robustness, decay: pd.DataFrame) -> str:
 def robustness_answers(result: Robustness) -> dict[str, str]:
     answers, metric = {}, in_text(result.metric)
     if test := result.permuted_outcome:
-        answers["Is it better than chance?"] = test_answer(
+        answers["Is it better than chance?"] = permutation_answer(
             result, test, rival(result), "permuted outcome"
         )
     if test := result.shuffled_priors:
-        answers["Are these priors better than shuffled ones?"] = test_answer(
+        answers["Are these priors better than shuffled ones?"] = permutation_answer(
             result, test, "the elastic net", "shuffle"
         )
     if len(decay := curve(result, "decay")):
@@ -127,7 +128,7 @@ def draw_expert(result: Robustness, folder: Path) -> Chart | None:
     figure.legend(loc="outside upper center", ncols=3)
     caption = (
         "A reversed score z becomes 1 − z. A panel's prior is the median of its experts; a single "
-        f"column of priors counts as one expert, whose missing scores become 0. {BAND}"
+        f"column of priors counts as one expert, whose missing scores become {NEUTRAL}. {BAND}"
     )
     return save_figure(figure, folder, "expert", "One expert's errors and gaps", caption)
 

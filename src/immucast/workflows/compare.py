@@ -1,16 +1,19 @@
-"""Compare the iEN with other methods on one study."""
+"""`immucast compare`: the iEN beside other methods on one study."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from immucast.evaluate.checkpoint import long_run
 from immucast.evaluate.settings import Settings
+from immucast.io.jsontext import json_text
 from immucast.io.output import atomic_folder, check_folder, write_table
 from immucast.models.comparators.comparison import Comparison, choose_methods, compare_methods
 from immucast.progress import Progress, silent
 from immucast.study import Study
 from immucast.workflows.inputs import StudyInputs, load_study
+from immucast.workflows.provenance import provenance, study_facts
 
 
 def compare(
@@ -29,19 +32,37 @@ def compare(
 
     With `out`, write the results there and resume a run that was interrupted.
     """
-    chosen = choose_methods(methods, estimators)
+    chosen, inputs = choose_methods(methods, estimators), None
     if out is not None:
-        check_folder(out, ["scores.csv", "predictions.csv", "summary.json", "report.html"])
+        check_folder(out, ["scores.csv", "predictions.csv", "summary.json"])
     if isinstance(study, StudyInputs):
-        settings, study = settings or Settings(recipe=study.recipe), load_study(study)
+        inputs, study = study, load_study(study)
+        settings = settings or Settings(recipe=inputs.recipe)
     with long_run(out, jobs, cluster, progress) as runner:
         result = compare_methods(study, settings or Settings(), chosen, runner)
         if out is not None:
             with atomic_folder(out) as folder:
-                write_table(result.scores, folder / "scores.csv")
-                write_table(result.predictions, folder / "predictions.csv")
+                write_files(result, inputs, folder)
                 if report:
                     from immucast.report.compare import write_comparison_page
 
                     write_comparison_page(result, folder)
     return result
+
+
+def write_files(result: Comparison, inputs: StudyInputs | None, folder: Path) -> None:
+    summary = {
+        **study_facts(result.study),
+        "metric": result.metric.name,
+        "models": {
+            name: {metric: one.value for metric, one in result.estimates[name].items()}
+            for name in result.ranking
+        },
+        "ien_gain_over": {name: asdict(gain) for name, gain in result.gains.items()},
+        "left_out": result.left_out,
+        "notes": result.notes,
+        **provenance(result.settings, inputs),
+    }
+    (folder / "summary.json").write_text(json_text(summary), encoding="utf-8")
+    write_table(result.scores, folder / "scores.csv")
+    write_table(result.predictions, folder / "predictions.csv")

@@ -62,7 +62,7 @@ def simulation_experiment(
     simulation: Simulation | None = None,
     settings: "Settings | None" = None,
     *,
-    sizes: Sequence[int] | None = None,
+    sizes: Sequence[float] | None = None,
     report: bool = True,
     jobs: int | None = None,
     cluster: str | None = None,
@@ -74,7 +74,7 @@ def simulation_experiment(
     from immucast.models.experiment import SIZES, run_experiment
 
     if out is not None:
-        check_folder(out, ["trials.csv", "curves.csv", "report.html"])
+        check_folder(out, ["trials.csv", "curves.csv"])
     with long_run(out, jobs, cluster, progress) as runner:
         plan = simulation or Simulation()
         result = run_experiment(plan, settings or Settings(), runner, sizes or SIZES)

@@ -18,6 +18,7 @@ from immucast.evaluate.settings import Settings
 from immucast.evaluate.space import BASELINE, IEN
 from immucast.models.comparators.methods import METHODS, OUTCOME_WORDS, Method
 from immucast.models.comparators.training import Learner, Training
+from immucast.prepare.pipeline import Recipe
 from immucast.study import Study
 
 LEAST_COUNT = 0.01  # Of the training mean: a predicted count of 0 has infinite deviance.
@@ -116,10 +117,12 @@ def choose_methods(
     return methods
 
 
-def predict_fold(shared: tuple[Study, Settings], task: tuple[Learner, Ints, int, int]) -> Floats:
-    (study, settings), (fit, folds, repeat, fold) = shared, task
-    seed = int(np.random.SeedSequence([settings.seed, repeat, fold]).generate_state(1)[0])
-    training = Training(study.take(np.flatnonzero(folds != fold)), replace(settings, seed=seed))
+def predict_fold(shared: tuple[Study, Recipe, int], task: tuple[Learner, Ints, int, int]) -> Floats:
+    (study, recipe, seed), (fit, folds, repeat, fold) = shared, task
+    seed = int(np.random.SeedSequence([seed, repeat, fold]).generate_state(1)[0])
+    training = Training(
+        study.take(np.flatnonzero(folds != fold)), Settings(recipe=recipe, seed=seed)
+    )
     predicted = fit(training)(study.profiles.take(np.flatnonzero(folds == fold)))
     if study.outcome.family == "poisson":
         return np.maximum(predicted, LEAST_COUNT * training.outcome.values.mean())
@@ -129,9 +132,9 @@ def predict_fold(shared: tuple[Study, Settings], task: tuple[Learner, Ints, int,
 def compare_methods(
     study: Study, settings: Settings, methods: Mapping[str, Method], runner: Runner
 ) -> Comparison:
-    outcome, shared = study.outcome, (study, settings)
+    outcome, shared = study.outcome, (study, settings.recipe, settings.seed)
     folds, notes = outer_folds(study, settings)
-    searches = runner.run("iEN and elastic net", search_repeat, shared, list(folds))
+    searches = runner.run("iEN and elastic net", search_repeat, (study, settings), list(folds))
     searched = dict(zip(SEARCHED, np.stack(searches, axis=1), strict=True))
     places = [(repeat, fold) for repeat in range(len(folds)) for fold in range(folds.max() + 1)]
     predicted, left_out = {}, {}

@@ -100,8 +100,11 @@ def choose_split(
 ) -> tuple[int, int]:
     """Return the winner's place among the candidates and its cut, or -1 if nothing gains."""
     best, winner, winning_cut = 0.0, -1, 0
+    perfect = np.sum(node.sums[:, :size] ** 2 / node.weights[:size]) + parent_term
     for place in range(len(candidates)):
         feature = candidates[place]
+        if worth[feature] * perfect <= best * TIE:
+            continue
         gain, cut = best_cut(node, size, level, feature)
         score = worth[feature] * (gain + parent_term)
         if gain > 1e-12 and score > best * TIE:

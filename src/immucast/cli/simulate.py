@@ -1,0 +1,162 @@
+from dataclasses import dataclass
+from pathlib import Path
+from shlex import join
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from immucast.cli.long_runs import NoReport, print_answers
+from immucast.cli.search_options import numbers
+from immucast.cli.shared_options import option, with_options
+from immucast.cli.terminal import new_app, print_notes, print_table, progress_bar
+from immucast.errors import DataError, counted
+
+if TYPE_CHECKING:
+    from immucast.evaluate.simulation import Simulation
+
+app = new_app()
+
+
+@dataclass(frozen=True)
+class Design:
+    """The fields of a `Simulation`. None leaves its default."""
+
+    subjects: Annotated[int | None, option("--subjects", "N", "Default: 100.")] = None
+    visits: Annotated[int | None, option("--visits", "N", "Samples per subject. Default: 1.")] = (
+        None
+    )
+    strong: Annotated[
+        int | None, option("--strong", "N", "Highly predictive features. Default: 50.")
+    ] = None
+    moderate: Annotated[
+        int | None, option("--moderate", "N", "Moderately predictive features. Default: 200.")
+    ] = None
+    null: Annotated[int | None, option("--null", "N", "Features of no use. Default: 450.")] = None
+    moderate_weight: Annotated[
+        float | None, option("--moderate-weight", "W", "Where a strong one has 1. Default: 0.2.")
+    ] = None
+    noise: Annotated[
+        float | None, option("--noise", "SD", "Where the signal's SD is 1. Default: 0.5.")
+    ] = None
+    correlation: Annotated[
+        float | None, option("--correlation", "R", "Between features of a run. Default: 0.")
+    ] = None
+    block_size: Annotated[
+        int | None, option("--block-size", "N", "Features per correlated run. Default: 10.")
+    ] = None
+    family: Annotated[
+        str | None,
+        option("--family", "NAME", "gaussian (default), binomial, multinomial, poisson or cox."),
+    ] = None
+    priors: Annotated[
+        str | None, option("--priors", "KIND", "true (default), shuffled, uniform or none.")
+    ] = None
+
+
+@dataclass(frozen=True)
+class Trials:
+    sizes: Annotated[
+        str | None, option("--sizes", "LIST", "The experiment's cohorts. Default: 100,200,…,1000.")
+    ] = None
+    repeats: Annotated[
+        int | None, option("--repeats", "N", "The experiment's cohorts per size. Default: 5.")
+    ] = None
+    preset: Annotated[
+        str | None,
+        option("--preset", "NAME", "The experiment's tuning: robust (default) or paper."),
+    ] = None
+    jobs: Annotated[int | None, option("--jobs", "N", "Cores to use. Default: all.")] = None
+    cluster: Annotated[
+        str | None, option("--cluster", "ADDRESS", "Work on this Dask scheduler (extra: cluster).")
+    ] = None
+
+
+@app.command()
+@with_options(Design, "design", Design)
+@with_options(Trials, "trials", Trials)
+def simulate(
+    design: Design,
+    trials: Trials,
+    out: Annotated[Path, option("--out", "DIR", "Folder to write.")],
+    experiment: Annotated[
+        bool, typer.Option("--experiment", help="Compare iEN and elastic net as cohorts grow.")
+    ] = False,
+    longitudinal: Annotated[
+        bool, typer.Option("--longitudinal", help="Write a vaccine study for `immucast data load`.")
+    ] = False,
+    seed: Annotated[
+        int, typer.Option("--seed", metavar="S", min=0, help="Seed of all random draws.")
+    ] = 0,
+    no_report: NoReport = False,
+) -> None:
+    """Write a study with a known truth, or run the iEN paper's simulation experiment."""
+    from immucast.evaluate.simulation import Simulation
+
+    chosen = given(design)
+    if longitudinal:
+        others = {**chosen, **given(trials)}.keys() - {"subjects"}
+        refuse(["experiment"] if experiment else sorted(others), "does not go with --longitudinal")
+        write_longitudinal(out, seed, chosen)
+    elif experiment:
+        refuse(list(chosen.keys() & {"subjects"}), "does not go with --experiment; give --sizes")
+        run_experiment(out, Simulation(**chosen), trials, seed, no_report)
+    else:
+        refuse(list(given(trials)), "needs --experiment")
+        write_one_study(out, Simulation(**chosen), seed)
+
+
+def given(options: Design | Trials) -> dict[str, Any]:
+    return {name: value for name, value in vars(options).items() if value is not None}
+
+
+def refuse(names: list[str], cause: str) -> None:
+    if names:
+        raise DataError(f"--{names[0].replace('_', '-')} {cause}.")
+
+
+def write_longitudinal(out: Path, seed: int, sizes: dict[str, Any]) -> None:
+    from immucast.workflows.longitudinal import write_longitudinal_study
+
+    challenge = write_longitudinal_study(out, seed, **sizes)
+    typer.echo(f"Wrote three cohorts to {out}, and a challenge on them to {challenge}. Next:")
+    typer.echo(f"  {join(['immucast', 'data', 'load', str(out), '--store', 'store'])}")
+
+
+def write_one_study(out: Path, plan: "Simulation", seed: int) -> None:
+    from immucast.workflows.simulate import simulate
+
+    truth = simulate(out, plan, seed)
+    words = ["immucast", "fit", out / "features.csv", "--outcome", out / "outcome.csv"]
+    words += ["--target", "outcome"]
+    words += {"cox": ["--event", "event"], "poisson": ["--family", "poisson"]}.get(plan.family, [])
+    words += ["--priors", out / "priors.csv"] if truth.priors else []
+    typer.echo(
+        f"Wrote {counted(plan.subjects, 'subject')} with {counted(plan.n_features, 'feature')} "
+        f"to {out}; truth.csv has the true weights. Next:\n  {join(map(str, words))} --out results"
+    )
+
+
+def run_experiment(
+    out: Path, plan: "Simulation", trials: Trials, seed: int, no_report: bool
+) -> None:
+    from immucast.evaluate.settings import Settings
+    from immucast.report.page import cell
+    from immucast.report.simulation import experiment_answers, size_table
+    from immucast.workflows.simulate import simulation_experiment
+
+    preset: Any = trials.preset or "robust"
+    with progress_bar() as progress:
+        result = simulation_experiment(
+            out,
+            plan,
+            Settings.from_preset(preset, repeats=trials.repeats, seed=seed),
+            sizes=numbers(trials.sizes, "--sizes"),
+            report=not no_report,
+            jobs=trials.jobs,
+            cluster=trials.cluster,
+            progress=progress,
+        )
+    print_notes(result.notes)
+    header, rows = size_table(result)
+    print_table(header, ([cell(value).text for value in row] for row in rows))
+    print_answers(experiment_answers(result), out, no_report)

@@ -1,0 +1,68 @@
+"""`immucast robustness`: how far a study's result depends on its priors, its size and luck."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from immucast.evaluate.checkpoint import long_run
+from immucast.evaluate.settings import Settings
+from immucast.io.jsontext import json_text
+from immucast.io.output import atomic_folder, check_folder, write_table
+from immucast.models.robustness import PERMUTATIONS, Robustness, assess_robustness
+from immucast.progress import Progress, silent
+from immucast.study import Study
+from immucast.workflows.inputs import StudyInputs, load_study
+from immucast.workflows.provenance import provenance, study_facts
+
+
+def robustness(
+    study: Study | StudyInputs,
+    out: Path | str | None = None,
+    settings: Settings | None = None,
+    *,
+    analyses: str | Sequence[str] = (),
+    draws: int | None = None,
+    permutations: int = PERMUTATIONS,
+    report: bool = True,
+    jobs: int | None = None,
+    cluster: str | None = None,
+    progress: Progress = silent,
+) -> Robustness:
+    """Run the named `analyses`, or all that the study allows.
+
+    With `out`, write the results there and resume a run that was interrupted.
+    """
+    names, inputs = [analyses] if isinstance(analyses, str) else analyses, None
+    if out is not None:
+        check_folder(out, ["trials.csv", "curves.csv", "summary.json"])
+    if isinstance(study, StudyInputs):
+        inputs, study = study, load_study(study)
+        settings = settings or Settings(recipe=inputs.recipe)
+    with long_run(out, jobs, cluster, progress) as runner:
+        result = assess_robustness(
+            study, settings or Settings(), runner, names, draws, permutations
+        )
+        if out is not None:
+            with atomic_folder(out) as folder:
+                write_files(result, inputs, folder)
+                if report:
+                    from immucast.report.robustness import write_robustness_page
+
+                    write_robustness_page(result, folder)
+    return result
+
+
+def write_files(result: Robustness, inputs: StudyInputs | None, folder: Path) -> None:
+    tests = {"permuted_outcome": result.permuted_outcome, "shuffled_priors": result.shuffled_priors}
+    summary = {
+        **study_facts(result.study),
+        "metric": result.metric.name,
+        **{
+            name: test and {"gain": test.observed, "p_value": test.p_value, "n": len(test.null)}
+            for name, test in tests.items()
+        },
+        "notes": result.notes,
+        **provenance(result.settings, inputs),
+    }
+    (folder / "summary.json").write_text(json_text(summary), encoding="utf-8")
+    write_table(result.trials, folder / "trials.csv")
+    write_table(result.curves, folder / "curves.csv")

@@ -59,7 +59,7 @@ def test_a_suggested_workbook_reads_back_as_the_suggested_table(cli, features, t
         out = tmp_path / "check.csv"
         run = cli("priors", "check", features, "--priors", tmp_path / name, "--out", out)
         assert "model-labelled" in run.out
-        priors.append(pd.read_csv(out).set_index("feature")["prior"])
+        priors.append(pd.read_csv(out).set_index("feature")["prior_in_fit"])
     assert list(read_table(tmp_path / "suggested.csv"))[:3] == ["feature", "prior", "reason"]
     assert priors[0].nunique() > 2
     pd.testing.assert_series_equal(*priors)

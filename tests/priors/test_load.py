@@ -33,6 +33,8 @@ def write(tmp_path):
         "id,belief,comment\n{0},0,no TLR4\n{1},0.25,\n{3},1,sure\n{3},1,twice\n",
         "Cell type,Stim,Marker,Score\nB cells,LPS,pERK,0\nB cells,LPS,pS6,.25\ncMC,LPS,pS6,1\n",
         "stimulation,cell type,pERK,pS6\nLPS,Bcells,0,0.25\nLPS,cMCs,,1\n",
+        "pS6,pERK,cell type,stim,Total\n0.25,0,B,LPS,0.25\n1,,cMC,LPS,1\n1.25,0,Total,,1.25\n",
+        "Ids,Values\nfeature,prior\n{0},0\n{1},0.25\n{3},1\nSum,1.25\n",
         "{0},{1},{2},{3}\n0,0.25,,1\n",
     ],
 )

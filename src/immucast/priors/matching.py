@@ -114,7 +114,7 @@ class FeatureIndex:
             scopes[block if scoped else ""][rest if scoped else name] = row
         rows = np.full(len(self.features), -1, dtype=np.int64)
         used: set[int] = set()
-        doubtful = {}
+        doubtful: dict[str, list[str]] = {}
         for block, wanted in sorted(scopes.items()):  # A block's own score comes last, and wins.
             pairs, doubts = self._pair(wanted, block)
             used.update(wanted[name] for name in pairs.values())

@@ -93,7 +93,7 @@ def _parse_freely(knowledge: Knowledge, name: str) -> FeatureName:
     # With two parts known, what fits neither is the third.
     strange = set(unknown)
     spare = [word for word in rest if word.text in strange and not word.sign]
-    moved = {}
+    moved: dict[Word, str] = {}
     if cell_type and readout and not stimuli:
         moved = dict.fromkeys(spare, "stimulation")
     elif cell_type and stimuli and not readout:

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from immucast.errors import DataError, some
-from immucast.io.numbers import why_not_a_number
+from immucast.io.numbers import MISSING, why_not_a_number
 from immucast.io.sources import Source
 from immucast.io.tables import find_column, read_cells, read_table, sheet_names, try_numbers
 from immucast.priors.names import parse_feature
@@ -24,6 +25,7 @@ PART_COLUMNS = (
     ("stimulation", "stim", "stimulus", "condition"),
     ("marker", "readout"),
 )
+_TOTALS = ("total", "totals", "grand total", "sum", "mean", "average")
 _NAMELESS = re.compile(r"column \d+")
 _UNTITLED = re.compile(r"(?i)(sheet|tabelle|feuil|hoja|no stimulation) ?\d*")
 
@@ -65,6 +67,12 @@ def feature_names(table: pd.DataFrame, other_than: Sequence[str] = ()) -> pd.Ser
     return table[next((c for c in columns if try_numbers(table, c)[1].any()), columns[0])]
 
 
+def is_reserved(label: str) -> bool:
+    """Say whether a grid's row or column with this label would be read as something else."""
+    special = (*SCORE_COLUMNS, *NAME_COLUMNS, *chain(*PART_COLUMNS), *_TOTALS)
+    return label in MISSING or bool(find_column([label], *special) or _NAMELESS.fullmatch(label))
+
+
 def _workbook_opinions(source: Source) -> list[Opinion]:
     titles = sheet_names(source.file)
     sheets = []
@@ -89,9 +97,9 @@ def _workbook_opinions(source: Source) -> list[Opinion]:
 
 
 def _sheet_opinions(table: pd.DataFrame, source: Source) -> list[Opinion]:
-    table = _with_first_row(table)
+    table = _without_margins(_with_true_header(table))
     score = find_column(table.columns, *SCORE_COLUMNS)
-    if score and score != table.columns[0]:
+    if score and (score != table.columns[0] or find_column(table.columns, *NAME_COLUMNS)):
         return _listed(table, source, [score])
     if _is_grid(table, source):
         return [_grid(table, source)]
@@ -107,8 +115,23 @@ def _sheet_opinions(table: pd.DataFrame, source: Source) -> list[Opinion]:
     return _listed(table, source, named or columns)
 
 
-def _with_first_row(table: pd.DataFrame) -> pd.DataFrame:
-    """Put back the first line of a list of names and scores that has no header."""
+def _without_margins(table: pd.DataFrame) -> pd.DataFrame:
+    """Drop the totals that people add below and beside their scores."""
+    labels = table[_label_column(table)].fillna("").str.casefold()
+    return table.loc[~labels.isin(_TOTALS), ~table.columns.str.casefold().isin(_TOTALS)]
+
+
+def _label_column(table: pd.DataFrame) -> str:
+    """Return the column that names the rows: the first with text, unless it is headed so."""
+    texts = (column for column in table if try_numbers(table.head(50), column)[1].any())
+    return find_column(table.columns, CELL_TYPE) or next(texts, table.columns[0])
+
+
+def _with_true_header(table: pd.DataFrame) -> pd.DataFrame:
+    """Mend a narrow list, whose header is hard to tell from a title above or from its first row."""
+    below = table.iloc[0].dropna()
+    if below.is_unique and find_column(below, *NAME_COLUMNS) and find_column(below, *SCORE_COLUMNS):
+        return table.iloc[1:][below.index].set_axis(below.tolist(), axis=1)
     if len(table.columns) != 2 or find_column(table.columns, *NAME_COLUMNS):
         return table
     first = pd.DataFrame([table.columns], columns=table.columns, index=[table.index[0] - 1])
@@ -151,18 +174,18 @@ def _across(table: pd.DataFrame, source: Source) -> list[Opinion]:
 
 def _is_grid(table: pd.DataFrame, source: Source) -> bool:
     """Say whether the columns, like the rows, name a part of each feature and not an expert."""
-    marker = find_column(table.columns, *PART_COLUMNS[2])
-    if find_column(table.columns, *NAME_COLUMNS) or marker not in (None, table.columns[0]):
+    marker, labels = find_column(table.columns, *PART_COLUMNS[2]), _label_column(table)
+    if find_column(table.columns, *NAME_COLUMNS) or marker not in (None, labels):
         return False
-    rows = [parse_feature(label) for label in table.iloc[:50, 0].dropna()]
+    rows = [parse_feature(label) for label in table[labels].head(50).dropna()]
     if any(row.cell_type and row.readout for row in rows):
         return False
-    heads = [parse_feature(column) for column in table.columns[1:50]]
+    heads = [parse_feature(column) for column in table.columns.drop(labels)[:50]]
     crossed = any(head.readout and not head.cell for head in heads) or (
         any(head.cell_type for head in heads) and any(row.readout for row in rows)
     )
     return crossed or bool(
-        source.part and (table.columns[0] == CELL_TYPE or parse_feature(source.part).stimuli)
+        source.part and (labels == CELL_TYPE or parse_feature(source.part).stimuli)
     )
 
 
@@ -177,7 +200,7 @@ def _runs_across(table: pd.DataFrame) -> bool:
 def _grid(table: pd.DataFrame, source: Source) -> Opinion:
     """Name each score by its row, sheet and column. Tallies in the margins are not scores."""
     parts = [found for names in PART_COLUMNS if (found := find_column(table.columns, *names))]
-    labels = parts or [table.columns[0]]
+    labels = parts or [_label_column(table)]
     rows = _joined(table, labels)
     if source.part and not _UNTITLED.fullmatch(source.part):
         rows += f"|{source.part}"

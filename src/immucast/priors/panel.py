@@ -35,7 +35,7 @@ class Panel:
         table = pd.DataFrame(
             {
                 "feature": self.features,
-                "prior": scores.median(axis=1),
+                "prior": scores.median(axis=1).round(15),
                 "sd": scores.std(axis=1),
                 "count": scores.count(axis=1),
                 "lowest": scores.min(axis=1),

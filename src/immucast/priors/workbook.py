@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ from immucast.errors import DataError
 from immucast.io.output import EXCEL_ROWS, atomic_file
 from immucast.priors.matching import FeatureIndex
 from immucast.priors.names import parse_feature
-from immucast.priors.opinions import CELL_TYPE, MODEL_LABELLED, READ_ME, REASONS
+from immucast.priors.opinions import CELL_TYPE, MODEL_LABELLED, READ_ME, REASONS, is_reserved
 
 NO_STIMULATION, OTHER_FEATURES = "No stimulation", "Other features"
 INSTRUCTIONS = (
@@ -80,10 +81,11 @@ def _lay_out(index: FeatureIndex) -> tuple[Grids, list[str]]:
     """Put a feature in a grid only if its row, sheet and column lead back to it alone."""
     titles = {title.casefold(): title for title in (READ_ME, REASONS, OTHER_FEATURES, "History")}
     reserved = set(titles)
+    unfit = cache(lambda label: not label or is_reserved(label))
     places: dict[str, tuple[str, str, str]] = {}
     for name in index.names:
         parsed = parse_feature(name) if not name.isalnum() else None
-        if parsed and parsed.cell and parsed.marker:
+        if parsed and not any(map(unfit, (parsed.cell, parsed.marker))):
             title = re.sub(r"[\\/*?:\[\]']", " ", parsed.stimulation)[:31].strip()
             title = titles.setdefault(title.casefold(), title or NO_STIMULATION)
             if title.casefold() not in reserved:

@@ -109,7 +109,7 @@ def _matches(reading: Reading, profiles: Profiles) -> pd.DataFrame:
 
 
 def _listing(*columns: object) -> pd.DataFrame:
-    header = ("source", "status", "name", "feature", "prior")
+    header = ("source", "status", "name", "feature", "prior_in_fit")
     return pd.DataFrame(dict(zip(header, columns, strict=True)))
 
 

@@ -58,6 +58,7 @@ def test_a_sheet_saved_alone_takes_its_stimulation_from_the_files_name(profiles,
         ("feature,prior\n{0},1\n{0},0\n", "different priors, on lines 2, 3"),
         ("feature,prior\n{0},\n", "holds no scores"),
         ("feature,prior\nIL6,1\n", "no name matches a feature.*'IL6'"),
+        ("feature,selection_frequency,standardised\n{0},1,2\n", "whole output folder"),
         ("feature,p_value\n{0},3.2\n", "p-value outside"),
     ],
 )

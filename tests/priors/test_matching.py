@@ -15,6 +15,7 @@ from immucast.priors.matching import FeatureIndex
         ("LPS_classical monocytes_149Sm_CREB", "cMCs.LPS.pCREB"),
         ("CD45RAneg Tregs|IFN-α|pSTAT1", "CD45RA-Tregs.IFNa100.STAT1"),
         ("CD4 T cells|Basal|phospho-ERK1/2", "CD4+Tcells_unstim_ERK"),
+        ("mDCs.LPS100.NFkB", "mDCs_NFkB_LPS"),
         ("markerC.cellA.drugB", "cellA_drugB_markerC"),
     ],
 )

@@ -1,3 +1,6 @@
+from importlib.resources import files
+
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -103,3 +106,11 @@ def test_stimuli_and_cocktails_are_read(text, stimuli):
 def test_an_unknown_part_is_known_by_its_place_or_by_elimination(name, parts):
     parsed = parse_feature(name)
     assert (parsed.cell, parsed.stimulation, parsed.marker) == parts
+
+
+def test_every_name_that_clustering_gives_is_a_known_cell_type():
+    with (files("immucast.prepare.cytometry") / "blood_cell_types.csv").open() as table:
+        for name in pd.read_csv(table)["cell_type"]:
+            parsed = parse_feature(f"{name}|LPS|pS6")
+            assert parsed.cell_type, name
+            assert not parsed.unknown

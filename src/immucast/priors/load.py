@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from immucast.arrays import Floats
-from immucast.errors import counted, some
+from immucast.errors import DataError, counted, some
 from immucast.io.header import distinct_names
 from immucast.io.sources import Source
 from immucast.io.tables import read_table, sheet_names
@@ -105,6 +105,11 @@ def _results_table(source: Source) -> evidence.Evidence | None:
     if source.format == "workbook" and not source.part and len(sheet_names(source.file)) != 1:
         return None
     table = read_table(str(source))
+    if {"selection_frequency", "standardised"} <= set(table.columns):
+        raise DataError(
+            f"{source} comes from `immucast fit`, and only its folder shows whether that fit saw "
+            "these samples. Give the whole output folder."
+        )
     column = evidence.evidence_column(table)
     return evidence.read_evidence(table, column, source) if column else None
 

@@ -156,9 +156,9 @@ class FeatureIndex:
 
 
 def _is_sure(key: Callable[[str], Hashable], name: str, near: Sequence[str]) -> bool:
-    if key is _same_but_for_dose:  # An opinion on a stimulus holds for each dose of it.
+    if key is _same_but_for_dose:  # A dose that only one side states is no difference.
         doses = [parse_feature(feature).dose for feature in near]
-        return not parse_feature(name).dose and len(set(doses)) == len(doses)
+        return doses == [""] if parse_feature(name).dose else len(set(doses)) == len(doses)
     return key is not _same_but_for_signs and len(near) == 1
 
 

@@ -100,7 +100,7 @@ def _parse_freely(knowledge: Knowledge, name: str) -> FeatureName:
         bare = [word for word in rest[1:] if _BARE_MARKER.fullmatch(word.text + word.sign)]
         moved = dict.fromkeys((spare or bare)[-1:], "marker")
     spelled: dict[str, list[str]] = defaultdict(list)
-    for role, group in groupby(terms, lambda term: moved.get(term.words[0], term.role)):
+    for role, group in groupby(terms, lambda term: moved.get(term.words[0]) or term.role):
         run = list(group)
         spelled[role].append(name[run[0].words[0].start : run[-1].words[-1].end])
     cell, stimulation, marker = (" ".join(spelled[r]) for r in ("cell", "stimulation", "marker"))

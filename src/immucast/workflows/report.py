@@ -23,6 +23,7 @@ from immucast.report.page import write_page
 from immucast.study import Profiles
 
 REPORT_FILE = "report.html"
+SHORT_NAMES = {"validation cohort": "Validation", "samples left out of the fit": "Left out"}
 FEWEST_NODES = 5
 NAMES_TRIED = 60  # Of each block, before all its names are parsed.
 
@@ -101,13 +102,13 @@ def cohort(
 
 
 def other_cohort(result: FitResult, other: Predicted) -> Cohort:
-    samples = other.table["sample"].to_numpy(str)
-    resamples = None
+    table, resamples = other.table, None
     if other.outcome is not None:
-        subjects = other.table["subject"].to_numpy(str) if "subject" in other.table else samples
+        table = table[table["observed"].notna()]
+        subjects = table["subject" if "subject" in table else "sample"].to_numpy(str)
         resamples = Resamples.draw(other.outcome, subjects, result.settings.seed, fitted=False)
-    name, held_out = other.name[0].upper() + other.name[1:], result.search.predicted[IEN]
-    return cohort(name, samples.tolist(), other.predicted[None], resamples, held_out)
+    name, held_out = SHORT_NAMES.get(other.name, other.name), result.search.predicted[IEN]
+    return cohort(name, table["sample"].tolist(), other.predicted[None], resamples, held_out)
 
 
 def batch_scores(result: FitResult) -> tuple[Estimate | None, Estimate | None]:

@@ -72,12 +72,17 @@ def coefficient_scale(result: FitResult, values: Floats) -> ScalarMappable:
 def colour_bar(axes: Axes, scale: ScalarMappable, text: str, box: Sequence[float]) -> None:
     """Put a scale at `box`, in shares of the axes: left, bottom, width and height."""
     left, bottom, width, height = box
+    low, high = scale.get_clim()
+    locator = MaxNLocator(4, steps=[1, 2, 5, 10], min_n_ticks=3)
+    ticks = [tick for tick in locator.tick_values(low, high) if low <= tick <= high]
+    if isinstance(scale.norm, FuncNorm):  # A square-root scale crowds its ends.
+        ticks = sorted({ticks[0], 0, ticks[-1]})
     axes.figure.colorbar(
         scale,
         cax=axes.inset_axes((left, bottom, width, height)),
         orientation="horizontal" if width > height else "vertical",
         label=text,
-        ticks=MaxNLocator(4, steps=[1, 2, 5, 10], min_n_ticks=3),
+        ticks=ticks,
     ).outline.set_linewidth(0)
 
 

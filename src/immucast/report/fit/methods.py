@@ -7,6 +7,7 @@ import numpy as np
 
 from immucast.errors import counted
 from immucast.evaluate.intervals import CROSS_VALIDATION_WIDENING, RESAMPLES
+from immucast.evaluate.signature import MOST_GAIN_LOST
 from immucast.evaluate.space import ALL_SOURCES
 from immucast.models.result import FitResult
 from immucast.report.answers import in_text
@@ -65,7 +66,8 @@ def model(result: FitResult) -> list[str]:
     sentences = [
         f"We predicted {study.outcome.name} from {features} in "
         f"{counted(len(profiles.samples), 'sample')} of {counted(study.n_subjects, 'subject')}, "
-        f"using immucast {version('immucast')} to fit a {MODELS[study.outcome.family]} model by the {method}."
+        f"using immucast {version('immucast')} to fit a "
+        f"{MODELS[study.outcome.family]} model by the {method}."
     ]
     if space.guided:
         used = {one.source for one in space.weightings}
@@ -129,10 +131,13 @@ def reporting(result: FitResult) -> list[str]:
         sentences.append("The threshold for calling a class was its prevalence in training.")
     if len(signature.columns):
         choice = (
-            "smallest size within one standard error of" if signature.as_good else "size nearest"
+            "the smallest size that was within one standard error of the full model and lost at "
+            f"most {MOST_GAIN_LOST:.0%} of its gain"
+            if signature.as_good
+            else "the size that came nearest to the full model"
         )
         sentences.append(
             "A short signature was derived by stepwise reduction inside each training set, taking "
-            f"the {choice} the full model's held-out score."
+            f"{choice}."
         )
     return sentences

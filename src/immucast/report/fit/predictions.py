@@ -42,8 +42,13 @@ def others_note(findings: Findings) -> str:
     return " Other samples are predicted by the final model." if findings.cohorts[1:] else ""
 
 
-def sample_hover(axes: Axes, cohort: Cohort, x: Floats, y: Floats) -> Hover:
-    return Hover(axes, np.column_stack([x, y]), cohort.samples)
+def class_in(findings: Findings, cohort: Cohort, name: str) -> str:
+    return label(name, 16) + f", {cohort.name.lower()}" * (cohort is not findings.cohorts[0])
+
+
+def jitter(count: int) -> Floats:
+    """Offsets that spread dots evenly across a strip."""
+    return 0.5 * (np.arange(1, count + 1) * GOLDEN_RATIO % 1 - 0.5)
 
 
 def dot_size(count: int) -> float:
@@ -51,19 +56,26 @@ def dot_size(count: int) -> float:
 
 
 def observed_and_predicted(findings: Findings) -> Drawing:
-    figure = new_figure(HALF, 3.1)
-    axes, hovers, keys = figure.subplots(), [], []
-    for position, cohort in enumerate(findings.cohorts):
+    figure, cohorts = new_figure(HALF, 3.1), findings.cohorts
+    ratios = [9] + [1] * sum(cohort.outcome is None for cohort in cohorts)
+    grid = figure.subplots(1, len(ratios), width_ratios=ratios, sharey=True, squeeze=False)
+    axes, *margins = grid[0]
+    hovers, keys = [], []
+    for position, cohort in enumerate(cohorts):
+        predicted = cohort.predicted.mean(axis=0)
         if cohort.outcome is None:
-            continue
-        observed, predicted = cohort.outcome.values, cohort.predicted.mean(axis=0)
+            place, x = margins.pop(0), jitter(len(predicted))
+            place.set(xlim=(-0.4, 0.4), xticks=[])
+            place.tick_params(left=False)
+        else:
+            place, x = axes, cohort.outcome.values
         if len(cohort.predicted) > 1:
             ends = cohort.predicted.min(axis=0), cohort.predicted.max(axis=0)
-            axes.vlines(observed, *ends, color=BLUE, alpha=0.25, linewidth=0.7)
-        look = series(position) | {"markersize": dot_size(len(observed)), "markeredgewidth": 0}
-        axes.plot(observed, predicted, linestyle="none", alpha=0.85, **look)
+            place.vlines(x, *ends, color=BLUE, alpha=0.25, linewidth=0.7)
+        look = series(position) | {"markersize": dot_size(len(x)), "markeredgewidth": 0}
+        place.plot(x, predicted, linestyle="none", alpha=0.85, **look)
         keys.append(key(cohort.name, **series(position)))
-        hovers.append(sample_hover(axes, cohort, observed, predicted))
+        hovers.append(Hover(place, np.column_stack([x, predicted]), cohort.samples))
     limits = (*axes.get_xlim(), *axes.get_ylim())
     span = min(limits), max(limits)
     axes.plot(span, span, **GUIDE)
@@ -77,6 +89,7 @@ def observed_and_predicted(findings: Findings) -> Drawing:
         "Each sample is predicted by models that never saw its subject"
         f"{mean_of_repeats(findings)}{ranges}. The dashed line is perfect prediction."
     )
+    caption += " Samples without an outcome stand in the margin." * (len(ratios) > 1)
     title = "Observed and predicted"
     return Drawing(figure, "predictions", title, caption + others_note(findings), hovers)
 
@@ -96,8 +109,8 @@ def roc_curves(findings: Findings) -> Drawing:
     for at, (cohort, dashes) in enumerate(zip(findings.cohorts, cycle(DASHES))):
         for name, curve in cohort.rocs.items():
             colour = series(result.study.outcome.classes.index(name) if several else 0)["color"]
-            text = label(name, 12) if several else "" if at else model_names(result)[IEN]
-            text = ", ".join(filter(None, [text, label(cohort.name, 18) if at else ""]))
+            text = cohort.name if at else model_names(result)[IEN]
+            text = class_in(findings, cohort, name) if several else text
             curves.append((text, curve, {"color": colour, "linestyle": dashes}))
     if findings.plain_roc is not None:
         curves.insert(1, ("Elastic net", findings.plain_roc, {"color": ORANGE, "linestyle": "-"}))
@@ -127,8 +140,7 @@ def calibration_curves(findings: Findings) -> Drawing:
             axes.vlines(x, *ends, color=look["color"], alpha=0.45, linewidth=0.8)
             look["linestyle"] = DASHES[position % len(DASHES)]
             axes.plot(x, [one.value for _, one in points], linewidth=0.9, **look)
-            text = f"{label(name, 12)}, {cohort.name}" if position else name
-            keys.append(key(text, **look))
+            keys.append(key(class_in(findings, cohort, name), **look))
     if len(keys) > 1:
         legend_below(figure, keys)
     caption = (
@@ -146,20 +158,22 @@ def prediction_strips(findings: Findings) -> Drawing:
         predicted, samples = cohort.predicted.mean(axis=0), np.array(cohort.samples)
         groups = {cohort.name: np.ones(len(samples), bool)}
         if outcome.classes and cohort.outcome is not None:
-            prefix = f"{label(cohort.name, 14)}: " if position else ""
-            groups = {prefix + c: cohort.outcome.values == k for k, c in enumerate(outcome.classes)}
+            groups = {
+                class_in(findings, cohort, name): cohort.outcome.values == k
+                for k, name in enumerate(outcome.classes)
+            }
         rows += [
             (name, position, predicted[m], samples[m]) for name, m in groups.items() if m.any()
         ]
     figure = new_figure(HALF, max(3.1, 0.45 * len(rows)))
     axes, hovers = figure.subplots(), []
     for row, (_, position, x, samples) in enumerate(rows):
-        y = row + 0.5 * (np.arange(1, len(x) + 1) * GOLDEN_RATIO % 1 - 0.5)
+        y = row + jitter(len(x))
         look = series(position) | {"markersize": dot_size(len(x)), "markeredgewidth": 0}
         axes.plot(x, y, linestyle="none", alpha=0.75, **look)
         axes.vlines(np.median(x), row - 0.33, row + 0.33, color=INK, linewidth=1.2, zorder=3)
         hovers.append(Hover(axes, np.column_stack([x, y]), samples.tolist()))
-    name_rows(axes, [name for name, *_ in rows], 20)
+    name_rows(axes, [name for name, *_ in rows])
     axes.locator_params(axis="x", nbins=4)
     caption = f"Held-out predictions{mean_of_repeats(findings)}, with each row's median."
     if threshold is not None:
@@ -168,8 +182,7 @@ def prediction_strips(findings: Findings) -> Drawing:
         axes.set_ylabel(f"Observed {label(outcome.name, 30)}")
         caption += f" The dashed line is the threshold, {number(threshold)}."
     else:
-        cox = outcome.family == "cox"
-        axes.set_xlabel("Log relative hazard" if cox else f"Predicted {label(outcome.name, 24)}")
+        axes.set_xlabel("Log relative hazard")
     title = "Predictions by group"
     return Drawing(figure, "groups", title, caption + others_note(findings), hovers)
 
@@ -177,9 +190,9 @@ def prediction_strips(findings: Findings) -> Drawing:
 def confusion_matrix(findings: Findings) -> Drawing:
     classes = findings.result.study.outcome.classes
     names, blocks = [], []
-    for position, cohort in enumerate(findings.cohorts):
-        prefix = f"{label(cohort.name, 12)}: " if position else ""
-        names += [cohort.name] if cohort.outcome is None else [prefix + one for one in classes]
+    for cohort in findings.cohorts:
+        rows = [class_in(findings, cohort, name) for name in classes]
+        names += [cohort.name] if cohort.outcome is None else rows
         blocks.append(np.asarray(cohort.confusion))
     counts = np.vstack(blocks)
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
@@ -193,7 +206,7 @@ def confusion_matrix(findings: Findings) -> Drawing:
         axes.text(column, row, f"{round(count, 1):g}", ha="center", va="center", color=colour)
     for end in np.cumsum([len(block) for block in blocks])[:-1]:
         axes.axhline(end - 0.5, color=INK, linewidth=0.8)
-    name_rows(axes, names, 22)
+    name_rows(axes, names)
     axes.set_xticks(range(len(classes)), [label(c, 18) for c in classes], rotation=90 * upright)
     axes.tick_params(length=0)
     axes.spines["bottom"].set_visible(False)
@@ -215,7 +228,7 @@ def survival_curves(findings: Findings) -> Drawing:
             if position == 0:
                 band = {"step": "post", "color": colours[group], "alpha": 0.13, "linewidth": 0}
                 axes.fill_between(curve.times, curve.low, curve.high, **band)
-            keys.append(key(f"{group}, {cohort.name}" if position else group, **look))
+            keys.append(key(class_in(findings, cohort, group), **look))
     axes.set(ylim=(0, 1.02), ylabel="Share without the event")
     axes.locator_params(axis="x", nbins=5)
     axes.tick_params(labelbottom=True)

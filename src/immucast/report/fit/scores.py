@@ -1,5 +1,6 @@
 """Held-out scores by model, by block and by the size of the signature, and what tuning chose."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -141,7 +142,7 @@ def tuning_weights(findings: Findings) -> Drawing:
         places = range(len(values))
         axes.bar(places, [weights[value] for value in values], color=SKY, width=0.75)
         axes.plot(places, [in_folds[value] for value in values], linestyle="none", **dots)
-        shown = places[:: -1 if len(values) <= 6 else -((len(values) - 1) // 4 or 2)]
+        shown = places[:: -1 if len(values) <= 6 else -math.ceil((len(values) - 1) / 4)]
         axes.set_xticks(shown, [f"{float(f'{values[at]:.2g}'):g}" for at in shown])
         axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
         axes.locator_params(axis="y", nbins=4, steps=[1, 2, 5, 10])

@@ -52,7 +52,7 @@ def prediction_figures(findings: Findings) -> list[Draw]:
         return [*figures, predictions.confusion_matrix, predictions.calibration_curves]
     if family == "binomial":
         return [*figures, predictions.prediction_strips, predictions.calibration_curves]
-    if any(cohort.outcome is None for cohort in others):
+    if family == "cox" and any(cohort.outcome is None for cohort in others):
         return [*figures, predictions.prediction_strips]
     return figures
 

@@ -1,7 +1,6 @@
 """The report's tables."""
 
 import numpy as np
-import pandas as pd
 
 from immucast.errors import counted
 from immucast.evaluate.intervals import Estimate
@@ -83,13 +82,6 @@ def sources_table(findings: Findings) -> Table | None:
     return Table("The sources of priors", columns, rows, caption)
 
 
-def frame_table(title: str, frame: pd.DataFrame, caption: str) -> Table:
-    shown = frame.head(MOST_ROWS).dropna(axis=1, how="all")
-    columns = [name[0].upper() + name[1:].replace("_", " ") for name in shown.columns]
-    cells = shown.astype(object).where(shown.notna(), None)
-    return Table(title, columns, cells.to_numpy().tolist(), caption)
-
-
 def signature_table(findings: Findings) -> Table | str:
     result = findings.result
     signature, study = result.signature, result.study
@@ -125,7 +117,12 @@ def biomarker_table(findings: Findings) -> Table | str | None:
         return None
     if biomarkers.empty:
         return "Stabl selected no feature."
-    return frame_table("Stabl's selection", biomarkers, "")
+    rows = biomarkers[["feature", "block", "stability", "threshold"]].to_numpy().tolist()
+    caption = (
+        "Stability is the share of subsamples that selected the feature. The estimated false "
+        f"discovery proportion is {biomarkers['estimated_fdp'].max():.2f}."
+    )
+    return Table("Stabl's selection", ["Feature", "Block", "Stability", "Threshold"], rows, caption)
 
 
 def covariate_table(findings: Findings) -> Table | None:

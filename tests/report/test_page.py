@@ -1,0 +1,120 @@
+from itertools import combinations
+
+import numpy as np
+import pytest
+from matplotlib import rcParams
+from matplotlib.colors import to_rgb
+
+from immucast.report.numbers import number
+from immucast.report.page import Page, Section, Table, write_page
+from immucast.report.style import PALETTE, Hover, label, new_figure, save_figure, styled
+from tests.browser import checked_page, chromium
+
+# Machado, Oliveira and Fernandes (2009), at full severity, for linear RGB.
+BLINDNESS = {
+    "protan": [[0.152, 1.053, -0.205], [0.115, 0.786, 0.099], [-0.004, -0.048, 1.052]],
+    "deutan": [[0.367, 0.861, -0.228], [0.280, 0.673, 0.047], [-0.012, 0.043, 0.969]],
+    "tritan": [[1.256, -0.077, -0.179], [-0.078, 0.931, 0.148], [0.005, 0.691, 0.304]],
+}
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as started:
+        yield started
+
+
+def written(tmp_path, *parts):
+    write_page(Page("Title", sections=[Section("Part", parts)]), tmp_path / "page.html")
+    return tmp_path / "page.html"
+
+
+@styled()
+def chart(folder=None, draw=lambda axes: None, hover="a point"):
+    figure = new_figure()
+    axes = figure.subplots()
+    axes.plot([0, 1, 2], [0, 1, 4], "o")
+    draw(axes)
+    return save_figure(figure, folder, "one", "One", hovers=[Hover(axes, [[1, 1]], [hover])])
+
+
+def least_distance(colours, kind):
+    """The smallest CIELAB distance between two colours, as one kind of eye sees them."""
+    seen = np.clip(
+        np.array([to_rgb(one) for one in colours]) ** 2.2 @ np.array(BLINDNESS[kind]).T, 0, 1
+    )
+    to_xyz = np.array([[0.434, 0.376, 0.190], [0.213, 0.715, 0.072], [0.018, 0.109, 0.873]])
+    x, y, z = np.cbrt(to_xyz @ seen.T)
+    lab = np.column_stack([116 * y, 500 * (x - y), 200 * (y - z)])
+    return min(np.linalg.norm(a - b) for a, b in combinations(lab, 2))
+
+
+@pytest.mark.parametrize("kind", BLINDNESS)
+def test_the_palette_stays_apart_for_colour_blind_readers(kind):
+    assert least_distance(["#ff7f0e", "#2ca02c"], "protan") < 10  # Matplotlib's own do not.
+    assert least_distance(PALETTE, kind) > 10
+
+
+def test_a_table_sorts_by_value_with_gaps_last_and_can_be_searched(browser, tmp_path):
+    rows = [["gap", np.nan], ["tiny", 1e-9], ["large", 12000.0], ["negative", -3.0]]
+    rows += [[f"row {k}", k + 1.0] for k in range(30)]
+    with checked_page(browser, written(tmp_path, Table("T", ["Name", "Value"], rows))) as page:
+        names = page.locator("tbody tr:visible td:first-child")
+        for first in (["negative", "tiny"], ["large", "row 29"]):
+            page.get_by_role("button", name="Value").click()
+            assert names.all_inner_texts()[:2] == first
+            assert names.last.inner_text() == "gap"
+        page.fill("input", "TINY")
+        assert names.all_inner_texts() == ["tiny"]
+
+
+def test_pointing_at_a_dot_shows_its_name_as_text(browser, tmp_path):
+    name = "</script><img src=x>"
+    with checked_page(browser, written(tmp_path, chart(hover=name))) as page:
+        page.locator("use[style*='#0072b2']").nth(1).hover()
+        assert page.inner_text("#tip") == name
+
+
+@pytest.mark.parametrize(
+    ("draw", "fault"),
+    [
+        (lambda axes: [axes.text(1, 2, word) for word in ("one", "two")], "overlaps"),
+        (lambda axes: axes.text(1.9, 2, "far too long " * 4, in_layout=False), "is clipped"),
+        (lambda axes: axes.plot([0, 1], color="lime"), "not in the palette"),
+    ],
+)
+def test_the_browser_check_finds_a_faulty_figure(browser, tmp_path, draw, fault):
+    path = written(tmp_path, chart(draw=draw))
+    with pytest.raises(AssertionError, match=fault), checked_page(browser, path):
+        pass
+
+
+def test_the_browser_check_finds_a_script_error_and_a_request(browser, tmp_path):
+    (tmp_path / "page.html").write_text("<img src='beside.png'><script>missing()</script>")
+    with pytest.raises(AssertionError) as found, checked_page(browser, tmp_path / "page.html"):
+        pass
+    assert "beside.png" in str(found.value)
+    assert "missing is not defined" in str(found.value)
+
+
+def test_drawing_repeats_to_the_byte_and_leaves_the_users_settings_alone(tmp_path):
+    before = dict(rcParams.items())
+    for run in "ab":
+        chart(tmp_path / run)
+    for name in ("one.svg", "one.pdf"):
+        first, second = ((tmp_path / run / "figures" / name).read_bytes() for run in "ab")
+        assert first == second
+    assert dict(rcParams.items()) == before
+
+
+def test_a_label_is_one_short_line_that_keeps_both_ends():
+    assert label("CD4\x00T\ncells") == "CD4 T cells"
+    assert label("CD45RA+Tregs.IFNa.STAT1", 11) == "CD45R…STAT1"
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [(0.05, "0.0500"), (9.996, "10.0"), (-1234.5, "-1,234"), (7.6e-6, "7.6e-06"), (-0.0, "0")],
+)
+def test_numbers_have_three_digits(value, text):
+    assert number(value) == text

@@ -128,3 +128,10 @@ def test_suggested_priors_understand_every_built_in_name():
 
 def test_parents_that_form_a_loop_end():
     assert lineage("a", {"a": "b", "b": "a"}) == ["b", "a"]
+
+
+def test_a_parent_retyped_in_another_case_is_the_same_parent(tmp_path):
+    rows = "T cells,,CD3+\nhelper,T cells,CD4+\nkiller,t\xa0cells,CD8+\n"
+    (tmp_path / "types.csv").write_text(f"cell_type,parent,markers\n{rows}", encoding="utf-8")
+    parents = [definition.parent for definition in read_definitions(tmp_path / "types.csv")]
+    assert parents == ["all cells", "T cells", "T cells"]

@@ -10,7 +10,7 @@ import numpy as np
 
 from immucast.arrays import Floats
 from immucast.errors import DataError
-from immucast.io.cytometry.columns import plain, require_filled
+from immucast.io.cytometry.columns import one_spelling, plain, require_filled
 from immucast.io.cytometry.statistics import ALL_CELLS
 from immucast.io.tables import find_column, read_table, require_column
 
@@ -48,6 +48,8 @@ def read_definitions(path: Path) -> list[Definition]:
     parent = find_column(table, "parent")
     for column in (name, markers):
         require_filled(table, column, path)
+    named = [name, parent] if parent else [name]
+    table[named] = one_spelling(table[named].stack()).unstack()
     definitions = []
     parents: dict[str, str] = {}
     for line, row in table.fillna("").iterrows():

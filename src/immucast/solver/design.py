@@ -17,7 +17,7 @@ from immucast.solver.kernels.paths import LAYOUT, STANDARDISE, TRACE, run
 from immucast.solver.problem import Problem
 
 # The largest optimality residual, for a standardised feature and outcome.
-TOLERANCE = 2e-10
+TOLERANCE = 1e-10
 CODES = {
     "gaussian": codes.GAUSSIAN,
     "binomial": codes.BINOMIAL,
@@ -201,17 +201,19 @@ def trace(
     """Return the predictions, the mixes' free and penalised coefficients, and the last residual."""
     (width, stride), classes = design.columns.shape, len(design.y)
     quadratic = design.family <= codes.COVARIANCE
-    # Adding one number to every class changes nothing, so class 0 is fixed unless a prior does it.
+    # Adding one number to every class changes nothing, so the commonest class is held at 0,
+    # unless a prior does that work.
+    held = design.y.sum(axis=1).argmax() if classes > 1 else None
     terms = [
         (label, row)
         for row in range(design.family == codes.COX, 0 if quadratic else design.n_free)
         for label in range(classes)
-        if label or classes == 1 or (design.prior and row >= design.has_intercept)
+        if label != held or (design.prior and row >= design.has_intercept)
     ]
     blocks = max(classes - 1, 1)
     rank = min(blocks * stride, classes * design.n_features)
-    capacity = rank + rank // 8 + len(terms) + 16
-    predictions = np.empty((*paths.lambdas.shape, n_new, classes))
+    capacity = padded(rank + rank // 8 + len(terms) + 16)
+    predictions = np.zeros((*paths.lambdas.shape, n_new, classes))
     free = np.zeros((mixes.count, design.n_free, classes))
     coefficients = np.zeros((mixes.count, design.n_features, classes))
     residual = aligned_zeros(classes, stride)
@@ -264,7 +266,8 @@ def trace(
         ratio = paths.ratios[point // paths.lambdas.shape[2] % len(paths.ratios)]
         raise ConvergenceError(
             f"The fit at l1_ratio {ratio:g} and lambda {paths.lambdas.flat[point]:.3g} did not "
-            "meet the optimality conditions. Use larger lambdas, or standardise the features."
+            "meet the optimality conditions. Use larger lambdas, and penalise any column that "
+            "separates the outcomes."
         )
     if quadratic:
         predictions += new_columns[1 : 1 + design.n_free, :n_new].T @ design.start if n_new else 0.0

@@ -18,6 +18,7 @@ from immucast.solver.design import (
     with_covariances,
 )
 from immucast.solver.kernels.compiler import aligned_zeros
+from immucast.solver.kernels.workspace import GAUSSIAN
 from immucast.solver.problem import Grid, GridFit, Problem, numbers, require
 
 NEARLY_RIDGE = 0.01
@@ -86,16 +87,17 @@ def solve_grid(
 
 def _fit_covariates(design: Design) -> tuple[Design, Floats]:
     """Make the null fit, under a weak prior if the covariates have no finite best fit."""
-    fitted, residual = null_fit(design)
-    if design.n_free == 1 or residual is design.y:
-        return fitted, residual
-    # A finite optimum barely feels this ridge, while one at infinity comes a long way back.
-    held, _ = null_fit(replace(design, prior=1e-7 * design.spread / np.sqrt(design.n)))
-    moves = (held.start - fitted.start)[1:].T @ design.columns[2 : 1 + design.n_free]
+    if design.n_free == 1 or design.family == GAUSSIAN:
+        return null_fit(design)
+    # A finite optimum barely feels these ridges, while one at infinity moves a long way.
+    faint = 1e-6 * design.spread / np.sqrt(design.n)
+    held, _ = null_fit(replace(design, prior=faint))
+    loose, _ = null_fit(replace(held, prior=faint / 10))
+    moves = (held.start - loose.start)[1:].T @ design.columns[2 : 1 + design.n_free]
     if len(moves) > 1:
         moves -= moves.mean(axis=0)
     if np.abs(moves).max() < 0.1:
-        return fitted, residual
+        return null_fit(replace(loose, prior=0.0))
     return null_fit(replace(design, prior=1 / (design.n * PRIOR_SD) ** 2))
 
 

@@ -28,18 +28,19 @@ def row_of_term(w: Workspace, term: int) -> int:
 def enter(w: Workspace, term: int, correlation: float) -> None:
     k, row = w.size, row_of_term(w, term)
     w.terms[k] = term
-    w.pull[k] = math.copysign(w.ratio * w.l1[row], correlation)
+    weight = w.ratio * w.l1[row]
+    w.pull[k] = math.copysign(weight, correlation) * (w.penalty * weight > 1e-6 * w.tolerance)
     w.ridge[k] = (1.0 - w.ratio) * w.l2[row]
     w.gradient[k] = correlation - w.penalty * w.pull[k]
     w.due[term] = NEVER
-    w.size = k + 1
+    w.size, w.calm = k + 1, 0
     if w.dual:
         note_change(w, term, 1.0 / w.ridge[k])
 
 
 @kernel
 def blank(w: Workspace, k: int) -> None:
-    w.terms[k] = 0
+    w.terms[k] = w.calm = 0
     w.beta[k] = w.previous[k] = w.pull[k] = w.ridge[k] = w.gradient[k] = w.step[k] = 0.0
 
 

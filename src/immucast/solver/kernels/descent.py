@@ -12,7 +12,7 @@ from immucast.solver.kernels.compiler import kernel
 from immucast.solver.kernels.families import respond
 from immucast.solver.kernels.newton import loss_curvature_times, newton_step, peak
 from immucast.solver.kernels.products import combine, copy, correlate, dot
-from immucast.solver.kernels.simd import list_lanes, load, splat, store, total, where
+from immucast.solver.kernels.simd import list_lanes, load, magnitude, splat, store, total, where
 from immucast.solver.kernels.workspace import COVARIANCE, Workspace
 
 
@@ -53,7 +53,7 @@ def drop_zeros(w: Workspace) -> None:
     count = 0
     for k in range(0, w.size, 8):
         sign = load(pull, k)
-        inside = where(sign * sign > 0.0, sign * load(beta, k), 1.0)
+        inside = where(magnitude(sign) > 0.0, sign * load(beta, k), 1.0)
         count += list_lanes(listed + count, k, inside < 1e-300)
     for k in range(count - 1, -1, -1):
         leave(w, listed[k])
@@ -70,19 +70,18 @@ def keep_signs(w: Workspace) -> float:
     if count == 0:
         return 1.0
 
-    # Stopping each crossing term at zero gives up e'He / 2 of the model's gain, g'd / 2.
-    terms, overshoot = w.crossing, w.search
-    share, loss = 1.0, 0.0
+    # Stopping every crossing term at zero is best, if the quadratic model still falls.
+    clipped, bent, share = w.search, w.image, 1.0
+    copy(step, clipped, w.size)
     for c in range(count):
         k = places[c]
-        terms[c], overshoot[c] = w.terms[k], beta[k] + step[k]
-        loss += w.penalty * w.ridge[k] * overshoot[c] * overshoot[c]
+        clipped[k] = -beta[k]
         share = min(share, -beta[k] / step[k])
-    store(overshoot, count, 0.0)
-    loss_curvature_times(w, terms, count, overshoot, w.image)
-    if loss + dot(overshoot, w.image, count) < 0.9 * dot(w.gradient, step, w.size):
-        for c in range(count):
-            step[places[c]] = -beta[places[c]]
+    loss_curvature_times(w, clipped, bent)
+    for k in range(0, w.size, 8):
+        store(bent, k, load(bent, k) + w.penalty * load(w.ridge, k) * load(clipped, k))
+    if dot(w.gradient, clipped, w.size) > 0.6 * abs(dot(clipped, bent, w.size)):
+        copy(clipped, step, w.size)
         return 1.0
 
     if share == 0.0:

@@ -15,6 +15,9 @@ from immucast.solver.kernels.ldl import factorise, place, solve
 from immucast.solver.kernels.products import clear, combine, correlate
 from immucast.solver.kernels.simd import (
     Pointer,
+    lane_numbers,
+    larger,
+    largest,
     load,
     load_tile,
     splat,
@@ -72,7 +75,7 @@ def begin_dual(w: Workspace) -> None:
 def whiten_kernels(w: Workspace) -> None:
     """Write C'KC into the factor, where C is made of diagonal blocks."""
     stride, classes, curvature = w.stride, w.classes, w.factor_curvature
-    scale = 1.0 / w.penalty
+    scale = 1.0 / w.factor_penalty
     for b in range(w.blocks):
         for j in range(0, stride, 8):
             panel = w.factor + place(0, b * stride + j)
@@ -102,7 +105,7 @@ def whiten_strip(w: Workspace, source: Pointer, rows: int, scale: float, out: Po
 def whiten_cox_kernel(w: Workspace) -> None:
     stride = w.stride
     for j in range(0, stride, 8):
-        whiten_strip(w, w.kernels + j, stride, 1.0 / w.penalty, w.strip)
+        whiten_strip(w, w.kernels + j, stride, 1.0 / w.factor_penalty, w.strip)
         for i in range(0, stride, 8):
             tile = transpose(load_tile(w.strip + 8 * i, 8))
             store_tile(w.square + (j * stride + i), stride, tile)
@@ -119,6 +122,12 @@ def border(w: Workspace) -> int:
 @kernel
 def factorise_dual(w: Workspace) -> None:
     update_kernels(w)
+    # The identity divides by the ridge, so one that is lost in rounding error is raised.
+    softest = splat(0.0)
+    for k in range(0, w.size, 8):
+        penalised = where(lane_numbers() < w.n_start - k, 0.0, load(w.ridge, k))
+        softest = larger(softest, where(penalised > 0.0, 1.0 / penalised, 0.0))
+    w.factor_penalty = max(w.penalty, w.damping * largest(softest))
     if w.family == COX:
         whiten_cox_kernel(w)
     else:
@@ -132,7 +141,7 @@ def factorise_dual(w: Workspace) -> None:
         column = w.factor + place(0, first + k)
         for row in range(first + k + 1):
             column[8 * row] = w.whitened[row] if row < first else 0.0
-        shift[first + k] = -w.prior[k] - 1e-30
+        shift[first + k] = -w.prior[k] - w.damping
     factorise(w.factor, shift, 0, first + w.n_start, w.factor, w.pivots, w.strip)
     w.factored = w.size
 

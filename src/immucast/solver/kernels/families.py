@@ -106,15 +106,20 @@ def respond_cox(w: Workspace) -> None:
     """Rows run from the latest time to the earliest. The curvature is C's scales, then e / S."""
     eta, logs, residual = w.eta, w.weights, w.residual
     scales, shares = w.curvature, w.curvature + w.stride
-    # Ratios of neighbours stay finite however far apart the risks lie.
-    for i in range(0, w.stride, 8):
-        store(shares, i, load(eta, i) + load(logs, i))
-    for i in range(0, w.stride, 8):
-        store(scales, i, exp(load(shares, i) - load(shares, i + 1)))
-    others = 0.0  # S[i-1] / e[i]
+    # Each risk is relative to the highest so far, so sums stay finite however far apart they lie.
+    highest = eta[0] + logs[0]
     for i in range(w.n):
-        shares[i] = 1.0 / (1.0 + others)
-        scales[i], others = others * shares[i], min((1.0 + others) * scales[i], 1e150)
+        risk = eta[i] + logs[i]
+        scales[i], shares[i] = min(highest - risk, 0.0), min(risk - highest, 0.0)
+        highest = max(highest, risk)
+    for i in range(0, w.stride, 8):
+        store(scales, i, exp(load(scales, i)))
+        store(shares, i, exp(load(shares, i)))
+    whole = 0.0
+    for i in range(w.n):
+        before = whole * scales[i]
+        whole = before + shares[i]
+        scales[i], shares[i] = before / whole, shares[i] / whole
     hazard = 0.0  # S[i] times the cumulative baseline hazard.
     for i in range(w.n - 1, -1, -1):
         hazard += w.deaths[i]

@@ -14,6 +14,9 @@ from immucast.solver.kernels.products import clear, combine, copy, correlate, do
 from immucast.solver.kernels.simd import Pointer, larger, largest, load, magnitude, splat, store
 from immucast.solver.kernels.workspace import COVARIANCE, Workspace
 
+# Dependent columns leave the system singular. This much ridge turns the Newton step into a long
+# move along the dependency, which ends where one of the columns drops out.
+DAMPING = 1e-12
 FRESH = 0.02  # While eta has moved less than this, an old curvature serves as the current one.
 CHEAP = 4.0  # A factor that costs fewer conjugate-gradient steps than this is never kept.
 
@@ -27,13 +30,11 @@ def peak(vector: Pointer, count: int) -> float:
 
 
 @kernel
-def loss_curvature_times(
-    w: Workspace, terms: Pointer, count: int, vector: Pointer, out: Pointer
-) -> None:
-    """Set out to X'HX times a vector over some terms."""
-    combine(w, w.columns, w.stride, terms, count, vector, w.samples)
+def loss_curvature_times(w: Workspace, vector: Pointer, out: Pointer) -> None:
+    """Set out to X'HX times a vector over the active terms."""
+    combine(w, w.columns, w.stride, w.terms, w.size, vector, w.samples)
     bend(w, w.curvature, w.samples)
-    correlate(w, terms, count, w.samples, out)
+    correlate(w, w.terms, w.size, w.samples, out)
 
 
 @kernel
@@ -68,7 +69,7 @@ def conjugate_gradients(w: Workspace, most: int) -> bool:
         base, penalty = remainder, w.penalty - w.factor_penalty
         if not quadratic:
             base, penalty = w.product, w.penalty
-            loss_curvature_times(w, w.terms, size, smoothed, base)
+            loss_curvature_times(w, smoothed, base)
         memory, last = agreement / last, agreement
         for k in range(0, size, 8):
             bent = load(base, k) + penalty * load(ridge, k) * load(smoothed, k)
@@ -91,6 +92,9 @@ def renew(w: Workspace) -> None:
     """Forget the factor, so that the next one has the current lambda and curvature."""
     if w.drift > 0.0:
         copy(w.curvature, w.factor_curvature, max(2, w.blocks * w.classes) * w.stride)
+        w.damping = DAMPING * (
+            w.tolerance + peak(w.curvature, w.blocks * w.classes * w.stride) ** 2
+        )
         w.gram_size = 0
     close_holes(w)
     w.factored, w.factor_penalty, w.drift = 0, w.penalty, 0.0

@@ -10,8 +10,8 @@ from immucast.solver.kernels.compiler import Layout, kernel, source_version, str
 from immucast.solver.kernels.descent import drop_zeros, settle
 from immucast.solver.kernels.newton import review_factor
 from immucast.solver.kernels.products import clear, combine, dot
-from immucast.solver.kernels.simd import load, store
-from immucast.solver.kernels.workspace import COVARIANCE, Workspace
+from immucast.solver.kernels.simd import Pointer, load, store
+from immucast.solver.kernels.workspace import COVARIANCE, ORDER, Workspace
 
 LAYOUT = Layout(Workspace)
 workspace_at = struct_at(LAYOUT)
@@ -40,13 +40,33 @@ def begin_path(w: Workspace) -> None:
 
 
 @kernel
-def extrapolate(w: Workspace, reach: float) -> None:
-    """Start the next fit on the line through the last two."""
-    beta, previous = w.beta, w.previous
-    for k in range(0, w.size, 8):
+def extrapolate(w: Workspace, lambdas: Pointer, index: int) -> None:
+    """Start a fit from the earlier ones: on a line, or on a polynomial where the path is smooth."""
+    beta, previous, size = w.beta, w.previous, w.size
+    reach = 0.0
+    if index > 1 and lambdas[index - 1] < lambdas[index - 2]:
+        reach = (lambdas[index - 1] - lambdas[index]) / (lambdas[index - 2] - lambdas[index - 1])
+    # Differences need even steps, which geometric lambdas are on the log scale.
+    if index < 2 or abs(reach * lambdas[index - 1] - lambdas[index]) > 1e-9 * lambdas[index]:
+        w.calm = 0
+    orders, length = min(w.calm, ORDER), w.classes * w.width + w.capacity
+    for k in range(0, size, 8):
         now = load(beta, k)
-        store(beta, k, now + reach * (now - load(previous, k)))
+        guess = now + min(reach, 1.5) * (now - load(previous, k))
         store(previous, k, now)
+        difference = polynomial = now
+        for order in range(orders):
+            older = load(w.differences, order * length + k)
+            store(w.differences, order * length + k, difference)
+            difference -= older
+            polynomial += difference
+        store(w.differences, orders * length + k, difference)
+        store(beta, k, polynomial if orders > 1 else guess)
+    # Terms that separate the classes have no finite optimum, and must not be sped on their way.
+    for k in range(w.n_start):
+        if beta[k] * beta[k] > 900 * w.n:
+            beta[k] = previous[k]
+    w.calm += 1
     drop_zeros(w)
 
 
@@ -80,14 +100,12 @@ def trace(w: Workspace) -> int:
         w.ratio = w.ratios[path % w.n_ratios]
         lambdas = w.lambdas + path * w.n_lambdas
         for index in range(w.lengths[path]):
-            w.penalty, reach = lambdas[index], 0.0
+            w.penalty = lambdas[index]
             if index == 0:
                 begin_path(w)
-            elif index > 1 and lambdas[index - 1] < lambdas[index - 2]:
-                reach = (lambdas[index - 1] - w.penalty) / (lambdas[index - 2] - lambdas[index - 1])
             for k in range(w.n_start):
                 w.ridge[k] = w.prior[k] / w.penalty
-            extrapolate(w, min(reach, 1.5))
+            extrapolate(w, lambdas, index)
             if not settle(w):
                 return path * w.n_lambdas + index
             record(w, path * w.n_lambdas + index)

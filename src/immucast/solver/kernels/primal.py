@@ -5,20 +5,13 @@ from immucast.solver.kernels.families import bend, lay_out
 from immucast.solver.kernels.ldl import factorise, place
 from immucast.solver.kernels.products import correlate
 from immucast.solver.kernels.simd import (
-    larger,
-    largest,
     load,
     load_tile,
     row_sums,
-    splat,
     store,
     zero_tile,
 )
 from immucast.solver.kernels.workspace import COVARIANCE, Workspace
-
-# Dependent columns leave the system singular. This much ridge turns the Newton step into a long
-# move along the dependency, which ends where one of the columns drops out.
-DAMPING = 1e-12
 
 
 @kernel
@@ -58,15 +51,10 @@ def extend_gram(w: Workspace) -> None:
 def factorise_primal(w: Workspace) -> None:
     """Extend the factor to every active term, at the lambda and curvature that it began with."""
     extend_gram(w)
-    stiffest = splat(1e-30)
-    for i in range(0, w.blocks * w.classes * w.stride, 8):
-        entries = load(w.factor_curvature, i)
-        stiffest = larger(stiffest, entries * entries)
-    damping = DAMPING * largest(stiffest)
     for k in range(w.factored & -8, w.size, 8):
-        store(w.shift, k, w.factor_penalty * load(w.ridge, k) + damping)
+        store(w.shift, k, w.factor_penalty * load(w.ridge, k) + w.damping)
     for k in range(w.n_start):
-        w.shift[k] = w.prior[k] + damping
+        w.shift[k] = w.prior[k] + w.damping
     factorise(w.gram, w.shift, w.factored, w.size, w.factor, w.pivots, w.strip)
     w.factored = w.size
 

@@ -8,6 +8,7 @@ Reals = Integers = Any  # Pointers to float64 and int64.
 
 # COVARIANCE is gaussian with X'X in the place of X, and X'y in the place of y.
 GAUSSIAN, COVARIANCE, BINOMIAL, POISSON, MULTINOMIAL, COX = range(6)
+ORDER = 6  # Of the polynomial that continues a smooth path.
 BATCH = 32  # Changes to the active set that may wait to be added to the kernel matrices.
 
 
@@ -79,6 +80,8 @@ class Workspace:
     terms: Integers
     beta: Reals
     previous: Reals  # Beta at the last lambda but one.
+    calm: int  # Lambdas since the active terms changed,
+    differences: Reals  # and the backward differences of beta over them.
     pull: Reals  # The signed L1 weight; 0 if the term may take either sign.
     ridge: Reals
     gradient: Reals  # Minus the objective's derivative.
@@ -98,6 +101,7 @@ class Workspace:
     pivots: Reals  # Their reciprocals.
     factored: int
     factor_penalty: float
+    damping: float
     factor_curvature: Reals
     drift: float  # How far eta has moved since `factor_curvature`.
     kernels: Reals
@@ -112,7 +116,6 @@ class Workspace:
 
     # Scratch.
     listed: Integers
-    crossing: Integers
     values: Reals
     class_rows: Integers
     class_places: Integers
@@ -137,7 +140,7 @@ def scratch_sizes(
     terms, samples = classes * width + capacity, classes * stride
     panels = capacity // 8 + classes + 1
     curvature = max(2, classes * classes) * stride
-    by_term = "terms beta previous pull ridge gradient step listed crossing values due"
+    by_term = "terms beta previous pull ridge gradient step listed values due"
     by_term += " remainder smoothed search image product"
     return {
         **dict.fromkeys(("eta", "last_dual", "old_eta", "samples"), samples),
@@ -149,6 +152,7 @@ def scratch_sizes(
         **dict.fromkeys(by_term.split(), terms),
         **dict.fromkeys(("class_rows", "class_places", "class_values"), terms * (classes > 1)),
         **dict.fromkeys(("gram", "factor"), 32 * panels * (panels + 1)),
+        "differences": (ORDER + 1) * terms,
         "new_eta": classes * new_stride,
         "strip": 8 * max(8 * panels, samples),
         "kernels": classes * stride * stride * dual,

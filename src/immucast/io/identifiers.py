@@ -51,7 +51,7 @@ def choose_ids(candidates: Mapping[str, Sequence[str]], known: Collection[str]) 
     known = set(known)
 
     def merit(column: str) -> tuple[bool, int, int, bool]:
-        cells = [cell for cell in candidates[column] if cell]
+        cells = list(filter(None, candidates[column]))
         distinct, rank = set(cells), id_rank(column)
         unique = len(distinct) == len(cells) > len(candidates[column]) / 2
         matches = len(distinct & known) if unique or rank > 1 else 0

@@ -82,18 +82,18 @@ def read_matrix(
     else:
         scan = scan_frame(read_measurements(source), is_label, source)
     names = [name or f"column {at + 1}" for at, name in enumerate(scan.header)]
-    candidates = {
-        names[at]: cells
-        for at, cells in reversed(scan.texts.items())
-        if at in scan.strays or identifiers.may_be_ids(scan.header[at]) or at == 0
-    }
-    candidates = dict(reversed(candidates.items()))
+    candidates: dict[str, list[str]] = {}
+    for at, cells in scan.texts.items():
+        if at == 0 or at in scan.strays or identifiers.may_be_ids(scan.header[at]):
+            candidates.setdefault(names[at], cells)
     given = find_column(names, id_column) if id_column else None
 
     if long := _long_columns(scan, names, candidates):
-        del candidates[names[long[0]]]
-        ids = names.index(given or identifiers.choose_ids(candidates, samples))
-        return _long(scan, names, ids, *long, source, average)
+        others = {name: cells for name, cells in candidates.items() if name != names[long[0]]}
+        ids = names.index(given or identifiers.choose_ids(others, samples))
+        # A wide table may happen to have columns called "population" and "count".
+        if len(names) == 3 or len(set(scan.texts[ids])) < len(scan.lines):
+            return _long(scan, names, ids, *long, source, average)
     key = given or identifiers.choose_ids(candidates, {*samples, *features})
     ids = names.index(key)
     down, across = set(scan.texts[ids]), set(names) - {key}

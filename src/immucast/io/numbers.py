@@ -14,6 +14,7 @@ MISSING_NUMBER = (*MISSING, ".", "-", "--", "–", "—", "?", "none", "missing"
 LARGEST = 1e100  # Sums of squares of anything larger may overflow.
 
 _PLAIN = r"^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$"
+_WHOLE = r"^[+-]?\d+$"
 _DECIMAL_COMMA = r"^[+-]?\d*,\d+(e[+-]?\d+)?$"
 _DECIMAL_POINT = r"^[+-]?\d*\.\d+(e[+-]?\d+)?$"
 _LEAD = r"^[+-]?[1-9]\d{0,2}"
@@ -50,17 +51,24 @@ def parse_numbers(
 ) -> tuple[Floats, Bools]:
     """Return the cells' values, NaN for gaps, and which cells are neither number nor gap."""
     cells = blank_out(cells, MISSING, skip)
-    if notation == Notation():
+    if notation.point == "decimal" or not pc.any(pc.match_substring(cells, ".")).as_py():
+        plain = pc.replace_substring(cells, ",", ".") if notation.comma == "decimal" else cells
         try:
-            return _checked(pc.cast(cells, pa.float64()), np.zeros(len(cells), dtype=bool))
+            return _checked(pc.cast(plain, pa.float64()))
         except pa.ArrowInvalid:
             pass
-    return _parse_written(cells, notation)
+    # Only the cells that are not plain take the slow way.
+    odd = ~_is(cells, _PLAIN if notation.point == "decimal" else _WHOLE)
+    values, bad = _checked(pc.cast(pc.if_else(odd, None, cells), pa.float64()))
+    values[odd], bad[odd] = _parse_written(cells.filter(odd), notation)
+    return values, bad
 
 
 def blank_out(cells: pa.Array, spellings: tuple[str, ...], also: Bools | None = None) -> pa.Array:
     """Make null the cells that are one of `spellings`, and those that `also` marks."""
-    gaps = pc.or_(pc.is_in(cells, pa.array(spellings, cells.type)), cells.is_null())
+    short = pc.less_equal(pc.binary_length(cells), max(len(word.encode()) for word in spellings))
+    listed = pc.is_in(cells.filter(short), pa.array(spellings, cells.type))
+    gaps = pc.replace_with_mask(short, short, listed).fill_null(True)
     if also is not None:
         gaps = pc.or_(gaps, also)
     if cells.offset or not gaps.true_count:
@@ -113,7 +121,7 @@ def _parse_written(cells: pa.Array, notation: Notation) -> tuple[Floats, Bools]:
     return _checked(pc.cast(pc.if_else(good, cells, None), pa.float64()), bad)
 
 
-def _checked(numbers: pa.Array, bad: Bools) -> tuple[Floats, Bools]:
+def _checked(numbers: pa.Array, bad: Bools | bool = False) -> tuple[Floats, Bools]:
     values = numbers.to_numpy(zero_copy_only=False, writable=True)
     huge = np.abs(values) > LARGEST
     values[huge] = np.nan

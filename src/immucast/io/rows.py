@@ -29,6 +29,9 @@ from immucast.io.sources import Source, check_size, readable
 
 CHUNK = 4 * 2**20
 HEAD = 60  # The separator and the header are judged on this many lines.
+_ABOUT = re.compile(
+    r"(?i)read ?me|notes?|about|info|legend|instructions|codebook|(data )?dictionary"
+)
 SEPARATORS = ("\t", ";", ",", "|")
 
 
@@ -113,11 +116,25 @@ def _filled_sheets(book: Any) -> list[str]:
     ]
 
 
+def _data_sheets(book: Any) -> list[str]:
+    """Pass over a "Read me" beside the data: a sheet of that name, or of one column."""
+    names = _filled_sheets(book)
+    if len(names) == 1:
+        return names
+    tables = [
+        name
+        for name in names
+        if not _ABOUT.fullmatch(name)
+        and book.get_sheet_by_name(name, load_merged_cells=False).width > 1
+    ]
+    return tables or names
+
+
 def _sheet_rows(source: Source) -> Iterator[Rows]:
     from python_calamine import CellError
 
     with readable(source, "a workbook"), _workbook(source) as book:
-        name = source.choose(book.sheet_names if source.part else _filled_sheets(book), "sheet")
+        name = source.choose(book.sheet_names if source.part else _data_sheets(book), "sheet")
         merges = source.file.suffix.lower() not in (".ods", ".xlsb")
         sheet = book.get_sheet_by_name(name, load_merged_cells=merges)
         last_row, last_column = sheet.end or (0, 0)
@@ -149,7 +166,7 @@ def _next_chunk(file: IO[str], source: Source, at_least: int) -> str:
     """Read whole lines, and go on while a quoted cell is open."""
     try:
         parts = [file.read(CHUNK)]
-        quotes, lines, size = parts[0].count('"'), parts[0].count("\n"), 0
+        quotes, lines, size = _quotes(parts[0]), 0, 0
         while size < sources.MAX_LINE_BYTES and (part := file.readline(sources.MAX_LINE_BYTES + 1)):
             check_size(len(part), sources.MAX_LINE_BYTES, "characters in one line", source)
             parts.append(part)
@@ -165,6 +182,10 @@ def _next_chunk(file: IO[str], source: Source, at_least: int) -> str:
             "or give it the extension of its format."
         )
     return text
+
+
+def _quotes(text: str) -> int:
+    return text.count('"') if '"' in text else 0  # Searching is far quicker than counting.
 
 
 def _find_separator(text: str) -> str:
@@ -196,7 +217,7 @@ def _split(text: str, separator: str, first_line: int, source: Source) -> Rows:
     cells = lists.flatten()
     if any(space in text for space in " \t".replace(separator, "")) or not text.isascii():
         cells = _trimmed(cells)
-    if quotes := text.count('"'):
+    if quotes := _quotes(text):
         quoted = pc.and_(pc.starts_with(cells, '"'), pc.ends_with(cells, '"'))
         inner = pc.utf8_slice_codeunits(cells.filter(quoted), 1, -1)
         lone = pc.any(pc.equal(cells.filter(quoted), '"')).as_py()

@@ -1,6 +1,7 @@
 """One pass over a table of mostly numbers, keeping text only where it may be ids or labels."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import chain
 
@@ -47,20 +48,22 @@ def scan_body(body: Body, is_label: Callable[[str], bool], source: Source) -> Sc
     values = np.empty((0, width))
     lines, pieces = [], []
     strays: dict[int, tuple[int, str]] = {}
-    for numbers, cells in chain([first], body.batches):
+    for numbers, cells in chain([first], _read_ahead(body.batches)):
         start, height = len(values), len(numbers)
         values.resize((start + height, width), refcheck=False)  # In place: no second copy.
         lines.append(numbers)
         labels = cells.take((np.arange(height)[:, None] * width + kept).ravel())
-        pieces.append(labels)
+        coded = labels.dictionary_encode()  # Labels repeat, so each is read and stored once.
+        codes = coded.indices.to_numpy()
+        pieces.append(coded.dictionary.to_numpy(zero_copy_only=False)[codes])
         parsed, bad = parse_numbers(cells, body.notation, skip=np.tile(as_texts, height))
         values[start:] = parsed.reshape(height, width)
         _record(strays, bad, cells, np.arange(width), start)
-        parsed, bad = parse_numbers(labels, body.notation)
-        values[start:, kept] = parsed.reshape(height, len(kept))
-        _record(strays, bad, labels, kept, start)
-    flat = pa.chunked_array(pieces).to_pylist()
-    texts = {int(column): flat[at :: len(kept)] for at, column in enumerate(kept)}
+        parsed, bad = parse_numbers(coded.dictionary, body.notation)
+        values[start:, kept] = parsed[codes].reshape(height, len(kept))
+        _record(strays, bad[codes], labels, kept, start)
+    flat = np.concatenate(pieces)
+    texts = {int(column): flat[at :: len(kept)].tolist() for at, column in enumerate(kept)}
     return Scan(body.header, np.concatenate(lines), values, texts, strays)
 
 
@@ -83,6 +86,15 @@ def scan_frame(frame: pd.DataFrame, is_label: Callable[[str], bool], source: Sou
     for row, at in np.argwhere((values > LARGEST) | (values < -LARGEST)).tolist():
         strays.setdefault(at, (row, str(values[row, at])))
     return Scan(header, np.arange(1, len(frame) + 1), values, texts, strays)
+
+
+def _read_ahead(batches: Iterator[tuple[Ints, pa.Array]]) -> Iterator[tuple[Ints, pa.Array]]:
+    """Split the next batch into cells on another core, while this one's become numbers."""
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(lambda: next(batches, None))
+        while batch := coming.result():
+            coming = reader.submit(lambda: next(batches, None))
+            yield batch
 
 
 def _record(

@@ -1,6 +1,5 @@
 """The one reader of users' tables: CSV, TSV, gzip, Excel, Parquet, R data, AnnData and MuData."""
 
-import re
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from pathlib import Path
@@ -108,16 +107,19 @@ def as_text(column: pd.Series) -> pa.Array:
 
 def plain_name(name: str) -> str:
     """Reduce a column's name to what survives retyping: "Sample ID" and "sample_id" agree."""
-    return re.sub(r"[\s_.]+", "", name.casefold())
+    return "".join(name.casefold().replace("_", "").replace(".", "").split())
 
 
 def find_column(columns: Iterable[str], *names: str) -> str | None:
     """Return the column with the first of `names` that occurs, in any letter case or spacing."""
     columns = list(columns)
     for name in names:
-        alike = [column for column in columns if plain_name(column) == plain_name(name)]
-        if name in alike or len(alike) == 1:
-            return name if name in alike else alike[0]
+        if name in columns:
+            return name
+        wanted = plain_name(name)
+        alike = [column for column in columns if plain_name(column) == wanted]
+        if len(alike) == 1:
+            return alike[0]
     return None
 
 

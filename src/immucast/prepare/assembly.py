@@ -119,7 +119,7 @@ def measured_samples(placements: Iterable[Placement]) -> set[str]:
         for sample, row in zip(
             placement.matrix.samples.tolist(), placement.matrix.values, strict=True
         )
-        if not np.isnan(row[placement.columns]).all()
+        if any(not np.isnan(row[at]).all() for at in (placement.columns[:8], placement.columns))
     }
 
 

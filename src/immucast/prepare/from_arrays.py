@@ -1,6 +1,6 @@
 """Make a study of the arrays or data frames that a Python user passes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -39,12 +39,14 @@ def study_from_arrays(
 
     If X is a DataFrame, a Series or DataFrame beside it is aligned on the index, and priors
     in a Series or mapping on the columns. All else goes by position. An array's rows are named
-    "00", "01", ... and its columns "x00", "x01", ..., so that sorting keeps their order.
+    by their numbers, as a DataFrame's would be, and its columns "x00", "x01", ...
     """
     values = feature_values(X)
     index = X.index if isinstance(X, pd.DataFrame) else None
-    samples = _names(index, len(values), "", "row")
-    features = _names(None if index is None else X.columns, values.shape[1], "x", "column")
+    samples = _names(row_labels(X), "row")
+    width = values.shape[1]
+    numbered = (f"x{at:0{len(str(width - 1))}}" for at in range(width))
+    features = _names(numbered if index is None else X.columns, "column")
     rows, columns = np.argsort(samples), np.argsort(features)
 
     def aligned(given: Any, name: str) -> pd.DataFrame:
@@ -90,6 +92,10 @@ def study_from_arrays(
     return Study(profiles, encode_outcome(table, target, "y"), scores, fixed, tuple(notes))
 
 
+def row_labels(X: Any) -> pd.Index:
+    return X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(np.shape(X)[0])
+
+
 def feature_values(X: Any) -> Floats:
     """Return samples × features as floats, with NaN for gaps."""
     try:
@@ -133,9 +139,7 @@ def _by_index(given: Any, index: pd.Index, name: str) -> Any:
     return given.reindex(index)
 
 
-def _names(index: pd.Index | None, count: int, prefix: str, noun: str) -> np.ndarray:
-    if index is None:
-        return np.array([f"{prefix}{at:0{len(str(count - 1))}}" for at in range(count)])
+def _names(index: Iterable[object], noun: str) -> Texts:
     names = pd.Index([str(name) for name in index])
     if names.has_duplicates:
         raise DataError(

@@ -23,7 +23,8 @@ def feature_columns(
     """
     combined = [matrix for matrix in files.blocks.values() if _is_outcome_file(matrix, files)]
     shared = {name for matrix in combined for name in matrix.features.tolist()}
-    barred = {plain_name(name) for name in (*roles, *set(files.sheet.columns) - shared)}
+    used = {plain_name(name) for name in roles}
+    barred = used | {plain_name(name) for name in set(files.sheet.columns) - shared}
     for matrix in combined:
         for other in files.blocks.values():
             if other is not matrix:
@@ -41,7 +42,7 @@ def feature_columns(
                 "the outcome file. To adjust for them, use --covariate."
             )
         blocks[block] = tuple(sorted(matrix.features[~out].tolist()))
-        roles_here = [name for name in matrix.labels.columns if name in roles]
+        roles_here = [name for name in matrix.labels.columns if plain_name(name) in used]
         if left_out := [*roles_here, *matrix.features[out]]:
             notes.append(
                 f"{matrix.source}: not used as features, since they repeat the outcome file or "

@@ -80,7 +80,7 @@ def subjects_in_ids(samples: Sequence[str]) -> np.ndarray | None:
 
 
 def _names_individuals(cells: pd.Series) -> bool:
-    """A column "patient" of yes and no is a label, and one that repeats the sample ids says nothing."""
+    """A column "patient" of yes and no is a label, and a copy of the sample ids says nothing."""
     return cells.nunique() > 2 and bool((cells != cells.index).any())
 
 

@@ -1,6 +1,7 @@
 """From the files and options of fit, compare and robustness to a study."""
 
 from dataclasses import dataclass, replace
+from itertools import filterfalse
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 
 from immucast.errors import DataError, counted, some
 from immucast.io.blocks import Files, name_blocks, read_files
+from immucast.io.identifiers import names_subjects
 from immucast.io.joins import likely_slip
 from immucast.io.sources import Source
 from immucast.io.tables import find_column
@@ -230,7 +232,7 @@ def _assemble(
     if subject:
         subjects = encoding.labels_of(files.sheet, subject).fillna(subjects)
     elif not inputs.independent_samples:
-        taken = [column for option, column in roles.items() if option in ("--target", "--event")]
+        taken = [roles["--target"], *filterfalse(names_subjects, roles.values())]
         subject, subjects = find_subjects(files, taken)
     parts = Assembly(
         files=files,

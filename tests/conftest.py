@@ -7,6 +7,8 @@ from hypothesis import settings
 
 from immucast.cli.main import run
 
+pytest_plugins = ["tests.postgres"]
+
 # No deadline, because a first call may compile a kernel.
 settings.register_profile("seeded", deadline=None, derandomize=True, max_examples=40)
 settings.load_profile("seeded")

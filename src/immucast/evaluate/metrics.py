@@ -197,6 +197,12 @@ METRICS: dict[Family, tuple[Metric, ...]] = {
     "poisson": (DEVIANCE, RMSE, MAE, SPEARMAN),
     "cox": (CONCORDANCE,),
 }
+LABELS = {metric.name: metric.label for metrics in METRICS.values() for metric in metrics} | {
+    "sensitivity": "Sensitivity",
+    "specificity": "Specificity",
+    "ppv": "Positive predictive value",
+    "npv": "Negative predictive value",
+}
 
 
 def headline(family: Family) -> Metric:

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import count
-from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
 from immucast.arrays import Floats, Ints
 from immucast.evaluate.folds import count_folds, draw_folds, inner_folds
@@ -19,10 +19,8 @@ from immucast.evaluate.settings import Settings
 from immucast.evaluate.space import BASELINE, ELASTIC_NET, IEN
 from immucast.evaluate.training import NO_ROWS, Job, Split, judge_grid
 from immucast.progress import Progress, silent
+from immucast.solver import compiled, enet_path
 from immucast.study import Study
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -33,6 +31,7 @@ class Search:
     (× classes, for several). `reduced` holds sizes × the same, for iEN and the elastic net, and
     `selected` how often each feature was in iEN at each size. `evidence` scores the grid on the
     outer folds, to tune a final model; `chosen` is iEN's mean weight on each grid point.
+    `labels` are the caller's own row labels, of which the study knows only the text.
     """
 
     job: Job
@@ -46,17 +45,20 @@ class Search:
     chosen: Floats
     empty: bool
     notes: tuple[str, ...]
+    labels: pd.Index | None = None
 
     @property
-    def predictions(self) -> "pd.DataFrame":
+    def predictions(self) -> pd.DataFrame:
         """iEN's held-out predictions: sample, repeat, fold, observed, predicted and more."""
-        return prediction_table(self.job.study, self.folds, self.predicted, self.thresholds)
+        table = prediction_table(self.job.study, self.folds, self.predicted, self.thresholds)
+        if self.labels is not None:
+            table["sample"] = table["sample"].map({str(label): label for label in self.labels})
+            table = table.sort_values(["repeat", "sample"], ignore_index=True)
+        return table
 
     @property
-    def scores(self) -> "pd.DataFrame":
+    def scores(self) -> pd.DataFrame:
         """Each metric as a mean over repeats, with a row per model."""
-        import pandas as pd
-
         outcome = self.job.study.outcome
         return pd.DataFrame(
             {
@@ -139,6 +141,7 @@ def nested_search(
     # Fixed folds, or one fold per subject, come out the same every time.
     repeats = 1 if study.folds is not None or k == study.n_subjects else settings.repeats
     folds = np.array([draw_folds(study, k, settings.seed, repeat) for repeat in range(repeats)])
+    announce_compiling(progress)
     outcome = study.outcome
     shape = folds.shape + ((len(outcome.classes),) if outcome.family == "multinomial" else ())
     predicted: dict[str, Floats] = defaultdict(lambda: np.empty(shape))
@@ -191,6 +194,15 @@ def nested_search(
         empty=empty,
         notes=tuple(notes),
     )
+
+
+def announce_compiling(progress: Progress) -> None:
+    """Compile the solver now if need be, so that the user learns why a first run waits."""
+    if not compiled():
+        stage = "Compiling the solver for this processor (first run only, about 20 s)"
+        progress(stage, 0, 1)
+        enet_path(np.eye(2), np.arange(2.0), n_lambdas=2)
+        progress(stage, 1, 1)
 
 
 def class_threshold(study: Study, training: Ints) -> float:

@@ -24,7 +24,7 @@ class Settings:
 
     l1_ratios: tuple[float, ...] = (0.02, 0.1, 0.3, 0.6, 0.95)
     phis: tuple[float, ...] = (0.0, 0.5, 1.0, 2.0, 4.0, 8.0)
-    n_lambdas: int = 25
+    n_lambdas: int = 20
     lambda_min_ratio: float = 0.01
     tune_by: str = "deviance"
     rule: Literal["average", "best"] = "average"

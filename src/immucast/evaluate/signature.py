@@ -14,6 +14,8 @@ from immucast.evaluate.search import Search
 from immucast.evaluate.space import BASELINE, IEN
 from immucast.evaluate.training import Split
 
+# In a small study one standard error can be most of what the features give.
+MOST_GAIN_LOST = 0.15
 STAND_IN_CORRELATION = 0.8
 MOST_STAND_INS = 3
 
@@ -64,7 +66,14 @@ def choose_signature(
         # Accuracy moves in jumps, so several classes are compared by their probabilities.
         judge = LOG_LOSS if search.job.study.outcome.family == "multinomial" else metric
         gains = [resamples.gain(judge, one, search.predicted[IEN]) for one in search.reduced[IEN]]
-        matching = [at for at, gain in enumerate(gains) if gain.value + gain.error >= 0]
+        whole = resamples.gain(
+            judge, search.predicted[IEN], scored_predictions(search, BASELINE, judge)
+        )
+        matching = [
+            at
+            for at, gain in enumerate(gains)
+            if -gain.value <= min(gain.error, MOST_GAIN_LOST * whole.value)
+        ]
         as_good = bool(matching)
         at = matching[0] if matching else int(np.argmax([gain.value for gain in gains]))
         model = reduce_model(models[IEN], split.X, split.covariates, search.sizes)[at]

@@ -33,12 +33,11 @@ class Job:
         return cls(study, settings, Space.of(study, settings), criterion)
 
     def evidence(self, held_out: Sequence[Ints], digests: Sequence[Floats]) -> Floats:
-        """Score the scales × α × λ grid on several folds together."""
-        outcome = self.study.outcome.take(np.concatenate(held_out))
-        grid = self.space.grid
-        return self.criterion.evidence(outcome, digests).reshape(
-            len(grid.scales), len(grid.l1_ratios), len(grid.fractions)
-        )
+        """Score the scales × α × λ grid on several folds together. A subject counts once."""
+        rows, grid = np.concatenate(held_out), self.space.grid
+        evidence = self.criterion.evidence(self.study.outcome.take(rows), digests)
+        evidence *= len(np.unique(self.study.profiles.subjects[rows])) / len(rows)
+        return evidence.reshape(len(grid.scales), len(grid.l1_ratios), len(grid.fractions))
 
     def mixes(self, evidence: Floats) -> Floats:
         """Return each named model's weights over the grid."""

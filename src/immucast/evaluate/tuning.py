@@ -15,8 +15,8 @@ from immucast.evaluate.metrics import deviances, respond
 from immucast.evaluate.stats import ranks
 from immucast.study import Family, Outcome
 
-# Inner scores are noisy and share their rows, so they count a tenth of a true likelihood.
-TEMPER = 0.1
+# Inner scores are noisy and share their rows, so they count less than a true likelihood.
+TEMPER = 0.3
 CRITERIA: dict[Family, tuple[str, ...]] = {
     "gaussian": ("deviance", "squared-error", "pearson", "spearman"),
     "binomial": ("deviance", "squared-error", "pearson", "spearman", "auroc", "wilcoxon"),

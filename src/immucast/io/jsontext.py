@@ -2,6 +2,7 @@
 
 import json
 import math
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,8 @@ def plain(value: Any) -> Any:
         if value.dtype.kind == "f":
             return np.where(np.isfinite(value), value, None).tolist()  # type: ignore[call-overload]
         return value.tolist()
+    if isinstance(value, Path):
+        return str(value)
     if isinstance(value, dict):
         return {key: plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

@@ -1,0 +1,84 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from immucast.cli.search_options import SearchOptions, with_search_options
+from immucast.cli.shared_options import option
+from immucast.cli.study_options import with_study_inputs
+from immucast.cli.terminal import new_app, print_notes, progress_bar
+from immucast.errors import counted
+
+if TYPE_CHECKING:
+    from immucast.models.result import FitResult
+    from immucast.workflows.inputs import StudyInputs
+
+app = new_app()
+
+
+@app.command()
+@with_study_inputs
+@with_search_options
+def fit(
+    inputs: "StudyInputs",
+    search: SearchOptions,
+    out: Annotated[Path, option("--out", "DIR", "Folder for the model, tables and report.")],
+    max_features: Annotated[
+        int | None, option("--max-features", "K", "Keep the signature to at most K features.")
+    ] = None,
+    stabl: Annotated[
+        bool, typer.Option("--stabl", help="Also list biomarkers by Stabl, with their FDP.")
+    ] = False,
+    validation: Annotated[
+        list[str] | None,
+        option("--validation", "FILE", "Features of a cohort to show in the report. Repeatable."),
+    ] = None,
+    validation_outcome: Annotated[
+        list[str] | None, option("--validation-outcome", "FILE", "That cohort's outcomes.")
+    ] = None,
+    no_report: Annotated[
+        bool, typer.Option("--no-report", help="Skip report.html and the figures.")
+    ] = False,
+) -> None:
+    """Fit a model and judge it by nested cross-validation."""
+    from immucast.workflows.fit import fit
+
+    settings = search.settings(inputs.recipe)
+    with progress_bar() as progress:
+        result = fit(
+            inputs,
+            out,
+            settings,
+            max_features=max_features,
+            stabl=stabl,
+            validation=validation or (),
+            validation_outcome=validation_outcome or (),
+            report=not no_report,
+            jobs=search.jobs,
+            cluster=search.cluster,
+            progress=progress,
+        )
+    print_fit(result)
+    typer.echo(f"\nWrote {out}." + ("" if no_report else f" Open {out / 'report.html'}."))
+
+
+def print_fit(result: "FitResult") -> None:
+    from immucast.report.answers import answers
+
+    study, folds = result.study, result.search.folds
+    typer.echo(
+        f"{study.outcome.name} ({study.outcome.family}): "
+        f"{counted(len(study.profiles.samples), 'sample')} from "
+        f"{counted(study.n_subjects, 'subject')}, "
+        f"{counted(len(study.profiles.features), 'feature')}; "
+        f"{counted(len(folds), 'repeat')} of {folds.max() + 1} folds."
+    )
+    print_notes(result.notes)
+    for answer in answers(result):
+        typer.secho(f"\n{answer.question}", bold=True)
+        for line in (answer.verdict, *answer.details):
+            typer.echo(f"  {line}")
+    if result.biomarkers is not None:
+        found = result.biomarkers
+        rate = f", with an estimated FDP of {found.estimated_fdp.iloc[0]:.0%}" if len(found) else ""
+        typer.echo(f"  Stabl selects {counted(len(found), 'biomarker')}{rate}.")

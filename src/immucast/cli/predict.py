@@ -1,0 +1,49 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from immucast.cli.shared_options import option
+from immucast.cli.terminal import new_app, print_notes, print_table
+from immucast.errors import counted
+
+app = new_app()
+
+
+@app.command()
+def predict(
+    model: Annotated[Path, typer.Argument(metavar="DIR", help="A folder that fit wrote.")],
+    features: Annotated[
+        list[str], typer.Argument(metavar="FEATURES...", help="The new cohort's feature tables.")
+    ],
+    out: Annotated[Path, option("--out", "FILE", "Table to write: .csv, .tsv, .xlsx, .parquet.")],
+    outcome: Annotated[
+        list[str] | None,
+        option("--outcome", "FILE", "Table of covariates, or of outcomes to score. Repeatable."),
+    ] = None,
+    signature: Annotated[
+        bool, typer.Option("--signature", help="Use the short model, and need only its columns.")
+    ] = False,
+    id_map: Annotated[
+        str | None, option("--id-map", "FILE", "As for fit, where the blocks' ids differ.")
+    ] = None,
+) -> None:
+    """Predict a new cohort with a fitted model."""
+    from immucast.evaluate.metrics import LABELS
+    from immucast.report.numbers import number
+    from immucast.workflows.predict import predict
+
+    result = predict(
+        model, features, out, outcome=outcome or (), signature=signature, id_map=id_map
+    )
+    print_notes(result.notes)
+    if result.scores:
+        typer.echo(f"Scores on {counted(len(result.predicted), 'sample')}:")
+        print_table(
+            ("Metric", "Value", "95% CI"),
+            [
+                (LABELS[name], number(one.value), f"{number(one.low)} to {number(one.high)}")
+                for name, one in result.scores.items()
+            ],
+        )
+    typer.echo(f"Wrote {counted(len(result.table), 'prediction')} to {out}.")

@@ -1,0 +1,63 @@
+"""Everything that one fit of a study finds, before any of it is written or drawn."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from immucast.arrays import Floats
+from immucast.evaluate.assessment import Assessment
+from immucast.evaluate.intervals import Estimate
+from immucast.evaluate.linear import Linear
+from immucast.evaluate.search import Search
+from immucast.evaluate.settings import Settings
+from immucast.evaluate.signature import Signature
+from immucast.evaluate.training import Split
+from immucast.models.frozen import FrozenModel
+from immucast.study import Outcome, Study
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Predicted:
+    """A frozen model's predictions for samples that it was not fitted on.
+
+    `table` has every sample. Where outcomes are known, `predicted`, `outcome` and `scores` cover
+    the rows that have one.
+    """
+
+    name: str
+    table: pd.DataFrame
+    predicted: Floats
+    outcome: Outcome | None
+    scores: dict[str, Estimate]
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class FitResult:
+    """The held-out evidence, and the final models fitted on all rows.
+
+    `split` holds all rows as prepared, and `models` the final coefficients on those columns,
+    by the names in `search.predicted`. `coefficients` and `short` are the tables of
+    coefficients.csv and signature.csv, and `biomarkers` is Stabl's where it was asked for.
+    `others` holds a validation cohort and the rows that were left out of the fit.
+    """
+
+    search: Search
+    assessment: Assessment
+    signature: Signature
+    split: Split
+    models: dict[str, Linear]
+    frozen: FrozenModel
+    coefficients: pd.DataFrame
+    short: pd.DataFrame
+    biomarkers: pd.DataFrame | None
+    others: tuple[Predicted, ...]
+    notes: tuple[str, ...]
+
+    @property
+    def study(self) -> Study:
+        return self.search.job.study
+
+    @property
+    def settings(self) -> Settings:
+        return self.search.job.settings

@@ -1,0 +1,94 @@
+"""`immucast fit`: from files to a folder with the model, its held-out evidence and a report."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from immucast.errors import DataError
+from immucast.evaluate.parallel import start_workers
+from immucast.evaluate.settings import Settings
+from immucast.evaluate.space import IEN
+from immucast.io.jsontext import json_text
+from immucast.io.output import atomic_folder, check_folder, write_table
+from immucast.models.apply import apply_model
+from immucast.models.fitting import fit_study
+from immucast.models.frozen import MODEL_FILE
+from immucast.models.result import FitResult
+from immucast.models.tables import covariate_table
+from immucast.progress import Progress, silent
+from immucast.workflows.cohort import load_cohort
+from immucast.workflows.inputs import StudyInputs, load_inputs
+from immucast.workflows.predict import predict_cohort
+from immucast.workflows.summary import summarise
+
+ALWAYS_WRITTEN = (
+    "summary.json",
+    "predictions.csv",
+    "coefficients.csv",
+    "signature.csv",
+    MODEL_FILE,
+)
+
+
+def fit(
+    inputs: StudyInputs,
+    out: Path | str,
+    settings: Settings | None = None,
+    *,
+    max_features: int | None = None,
+    stabl: bool = False,
+    validation: Sequence[Path | str] = (),
+    validation_outcome: Sequence[Path | str] = (),
+    report: bool = True,
+    jobs: int | None = None,
+    cluster: str | None = None,
+    progress: Progress = silent,
+) -> FitResult:
+    """Fit a study, and write all of its files into the folder `out` or none of them.
+
+    `validation` and `validation_outcome` are the files of a cohort that takes no part in the fit.
+    """
+    check_folder(out, (*ALWAYS_WRITTEN, *(["report.html"] if report else [])))
+    if validation_outcome and not validation:
+        raise DataError("--validation-outcome needs --validation, that cohort's feature files.")
+    loaded = load_inputs(inputs)
+    cohort = load_cohort(loaded.schema, validation, validation_outcome) if validation else None
+    settings = settings or Settings(recipe=inputs.recipe)
+    with start_workers(jobs, cluster) as workers:
+        result = fit_study(
+            loaded.study, loaded.schema, settings, workers, progress, max_features, stabl
+        )
+        model = result.frozen
+        others = {}
+        if cohort is not None:
+            others["validation.csv"] = predict_cohort(model, cohort)
+        if loaded.left_out is not None:
+            others["left_out.csv"] = apply_model(
+                model, model.predictors[IEN], loaded.left_out, name="samples left out of the fit"
+            )
+        remarks = [f"On the {one.name}: {note}" for one in others.values() for note in one.notes]
+        result = replace(result, others=tuple(others.values()), notes=(*result.notes, *remarks))
+        with atomic_folder(out) as folder:
+            write_files(result, inputs, folder)
+            for name, other in others.items():
+                write_table(other.table, folder / name)
+            if report:
+                progress("Writing the report", 0, 1)
+                from immucast.workflows.report import write_report
+
+                write_report(result, folder)
+    return result
+
+
+def write_files(result: FitResult, inputs: StudyInputs, folder: Path) -> None:
+    study, preparation = result.study, result.split.preparation
+    (folder / "summary.json").write_text(json_text(summarise(result, inputs)), encoding="utf-8")
+    result.frozen.save(folder)
+    write_table(result.search.predictions, folder / "predictions.csv")
+    write_table(result.coefficients, folder / "coefficients.csv")
+    write_table(result.short, folder / "signature.csv")
+    if study.profiles.covariate_names:
+        table = covariate_table(study, preparation, result.models[IEN], result.signature)
+        write_table(table, folder / "covariates.csv")
+    if result.biomarkers is not None:
+        write_table(result.biomarkers, folder / "biomarkers.csv")

@@ -1,0 +1,70 @@
+"""`immucast predict`: a frozen model on a new cohort's files."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from immucast.errors import DataError, some
+from immucast.evaluate.metrics import headline
+from immucast.io.output import write_table
+from immucast.io.sources import Source
+from immucast.models.apply import apply_model
+from immucast.models.frozen import MODEL_FILE, SIGNATURE, FrozenModel
+from immucast.models.result import Predicted
+from immucast.report.numbers import with_interval
+from immucast.workflows.cohort import Cohort, Paths, listed, load_cohort
+
+
+def predict(
+    model: Path | str,
+    features: Paths,
+    out: Path | str | None = None,
+    *,
+    outcome: Paths = (),
+    signature: bool = False,
+    id_map: Path | str | None = None,
+) -> Predicted:
+    """Predict with the model in a folder that `fit` wrote, and score it where outcomes are given.
+
+    With `signature`, the short model predicts, and the files need only its columns.
+    """
+    frozen = FrozenModel.load(Path(model))
+    if out is not None:
+        read = [Source.of(path).file for path in (*listed(features), *listed(outcome))]
+        refuse_overwriting(Path(out), [Path(model), Path(model) / MODEL_FILE, *read])
+    needed = None
+    if signature:
+        needed = frozen.preparation.features[frozen.predictors[SIGNATURE].columns].tolist()
+        if not needed:
+            raise DataError(
+                f"{model}: the signature is empty, because the features did not clearly predict. "
+                "Leave out --signature to use the full model."
+            )
+    cohort = load_cohort(frozen.schema, features, outcome or None, needed, id_map)
+    predicted = predict_cohort(frozen, cohort, signature)
+    if out is not None:
+        write_table(predicted.table, out)
+    return predicted
+
+
+def predict_cohort(model: FrozenModel, cohort: Cohort, signature: bool = False) -> Predicted:
+    notes, absent = cohort.notes, cohort.absent_blocks
+    if signature:
+        predictor = model.predictors[SIGNATURE]
+        if lacking := [block for block in predictor.blocks if block in absent]:
+            raise DataError(f"The signature needs block {some(lacking)}. Give its file too.")
+    else:
+        predictor = model.predictor_without(absent)
+        if absent:
+            notes += (
+                f"Block {some(absent)} is absent, so these predictions come from a model trained "
+                f"on {some(predictor.blocks, 12)} alone. That model's held-out score "
+                f"({headline(model.family).label}) is {with_interval(predictor.score)}.",
+            )
+    predicted = apply_model(model, predictor, cohort.profiles, cohort.outcome, cohort.scored)
+    return replace(predicted, notes=notes + predicted.notes)
+
+
+def refuse_overwriting(out: Path, inputs: Sequence[Path]) -> None:
+    if out.exists() and any(path.is_file() and out.samefile(path) for path in inputs):
+        raise DataError(f"--out {out} is one of the inputs. Choose another name.")

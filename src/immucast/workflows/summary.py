@@ -1,0 +1,72 @@
+"""The content of summary.json: a fit's scores, and all that is needed to run it again."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from immucast.evaluate.intervals import Estimate
+from immucast.evaluate.space import BASELINE, ELASTIC_NET, IEN
+from immucast.models.result import FitResult
+from immucast.report.answers import answers
+from immucast.workflows.inputs import StudyInputs
+from immucast.workflows.provenance import provenance, study_facts
+
+
+def summarise(result: FitResult, inputs: StudyInputs) -> dict[str, Any]:
+    study, assessment, signature = result.study, result.assessment, result.signature
+    space, metric = result.search.job.space, assessment.metric.name
+    scores = {name: assessment.scores[name] for name in (IEN, ELASTIC_NET, BASELINE)}
+    scores[IEN] = scores[IEN] | assessment.calls
+    blocks, sizes = np.unique(study.profiles.blocks, return_counts=True)
+    return {
+        **study_facts(study),
+        "n_usable_features": len(result.coefficients),
+        "blocks": dict(zip(blocks.tolist(), sizes.tolist(), strict=True)),
+        **class_facts(result),
+        "metric": metric,
+        "models": {name: values(found) for name, found in scores.items()},
+        "intervals": {name: intervals(found) for name, found in scores.items()},
+        "gain_over_baseline": asdict(assessment.gain),
+        "gain_from_priors": assessment.prior_gain and asdict(assessment.prior_gain),
+        "priors_helped": assessment.prior_gain and assessment.prior_gain.above_zero,
+        "gain_by_source": {name: asdict(one) for name, one in assessment.source_gains.items()},
+        "block_subsets": [
+            {"blocks": subset, metric: assessment.headline(name).value}
+            for name, subset in space.subsets.items()
+        ],
+        "signature": {
+            "n_features": len(signature.columns),
+            metric: signature.score.value,
+            "as_good_as_full_model": signature.as_good,
+            "sizes": signature.sizes,
+            "curves": {name: [one.value for one in c] for name, c in signature.curves.items()},
+        },
+        "validation": next((values(one.scores) for one in result.others if one.scores), None),
+        "answers": [asdict(answer) for answer in answers(result)],
+        "notes": result.notes,
+        "n_folds": int(result.search.folds.max()) + 1,
+        "n_repeats": len(result.search.folds),
+        **provenance(result.settings, inputs),
+        "sample_fingerprints": result.frozen.fingerprints,
+    }
+
+
+def class_facts(result: FitResult) -> dict[str, Any]:
+    outcome = result.study.outcome
+    facts: dict[str, Any] = {"classes": outcome.classes} if outcome.classes else {}
+    if outcome.family == "binomial":
+        facts |= {
+            "positive": outcome.classes[1],
+            "prevalence": outcome.values.mean(),
+            "threshold": result.frozen.threshold,
+        }
+    return facts
+
+
+def values(scores: dict[str, Estimate]) -> dict[str, float]:
+    return {name: one.value for name, one in scores.items()}
+
+
+def intervals(scores: dict[str, Estimate]) -> dict[str, tuple[float, float]]:
+    return {name: (one.low, one.high) for name, one in scores.items()}

@@ -13,6 +13,7 @@ import numpy as np
 from immucast.arrays import Floats
 from immucast.errors import counted
 from immucast.evaluate.parallel import Workers, serial, start_workers
+from immucast.evaluate.search import announce_compiling
 from immucast.io.output import atomic_file
 from immucast.progress import Progress, silent
 
@@ -72,6 +73,7 @@ def long_run(
     """Give a runner whose steps wait in a hidden folder until the block has written `out`."""
     folder = None if out is None else steps_folder(Path(out))
     with start_workers(jobs, cluster) as workers:
+        announce_compiling(progress)
         yield Runner(workers, progress, folder)
     if folder is not None:
         for step in folder.glob(f"*{SUFFIX}"):

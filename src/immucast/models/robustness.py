@@ -98,6 +98,9 @@ class Robustness:
         """The means of each kind and level, with their intervals over the random draws."""
         values = [*SEARCHED, "prior_gain"]
         table = mean_over_draws(self.trials, ["kind", "level"], values)
+        # The folds move both models together. Pairing takes that out of the iEN's band.
+        half = table["prior_gain_high"] - table["prior_gain"]
+        table["ien_paired_low"], table["ien_paired_high"] = table[IEN] - half, table[IEN] + half
         places = self.trials.groupby(["kind", "level"], sort=False)[["subjects", "prior_rmse"]]
         return table.join(places.mean(), on=["kind", "level"])
 

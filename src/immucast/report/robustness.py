@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -28,15 +29,24 @@ from immucast.report.style import (
 )
 
 SIGNIFICANT = 0.05
-BAND = "Bands are 95% intervals of the mean over random draws, for this cohort."
+BAND = "Bands are 95% intervals over three or more random draws, for this cohort."
+PAIRED_BAND = f"{BAND} They are paired with the elastic net on the same folds."
 
 
 def curve(result: Robustness, *kinds: str) -> pd.DataFrame:
     return result.curves.query("kind in @kinds")
 
 
+def paired(points: pd.DataFrame) -> pd.DataFrame:
+    return points.assign(ien_low=points["ien_paired_low"], ien_high=points["ien_paired_high"])
+
+
 def rival(result: Robustness) -> str:
-    return "the covariates alone" if result.study.profiles.covariate_names else "no features"
+    return (
+        "the covariates alone"
+        if result.study.profiles.covariate_names
+        else "a model without features"
+    )
 
 
 def permutation_answer(result: Robustness, test: PermutationTest, over: str, what: str) -> str:
@@ -55,12 +65,12 @@ def permutation_answer(result: Robustness, test: PermutationTest, over: str, wha
 def decay_answer(result: Robustness, decay: pd.DataFrame) -> str:
     first, last = decay.iloc[0], decay.iloc[-1]
     ahead = decay["level"][(decay["prior_gain_low"] > 0).cummin()]
-    lead = "Even with the priors as given, the draws show no steady lead."
+    lead = "" if pd.isna(first["prior_gain_low"]) else " The draws show no steady lead at all."
     if len(ahead):
-        lead = f"In this cohort the iEN keeps a steady lead up to {ahead.max():.0%} noise."
+        lead = f" In this cohort the iEN keeps a steady lead up to {ahead.max():.0%} noise."
     return (
         f"{result.metric.label} goes from {number(first[IEN])} with the priors as given to "
-        f"{number(last[IEN])} with pure noise; the elastic net has {number(first[ELASTIC_NET])}. "
+        f"{number(last[IEN])} with pure noise; the elastic net has {number(first[ELASTIC_NET])}."
         f"{lead}"
     )
 
@@ -108,11 +118,13 @@ def draw_decay(result: Robustness, folder: Path) -> Chart | None:
     if (decay := curve(result, "decay")).empty:
         return None
     figure, axes = new_panel(result, "RMSE of the noisy priors against the given ones")
-    draw_band(axes, decay, "prior_rmse", IEN, BLUE, "iEN")
+    draw_band(axes, paired(decay), "prior_rmse", IEN, BLUE, "iEN")
     line_to_beat(axes, decay)
     axes.axvline(decay["prior_rmse"].iloc[-1], color=GREY, linestyle=":", label="Uniform noise")
     figure.legend(loc="outside upper center", ncols=3)
-    caption = f"Each step moves every score a further tenth of the way to a random one. {BAND}"
+    caption = (
+        f"Each step moves every score a further tenth of the way to a random one. {PAIRED_BAND}"
+    )
     return save_figure(figure, folder, "prior_decay", "Priors decaying to noise", caption)
 
 
@@ -121,14 +133,15 @@ def draw_expert(result: Robustness, folder: Path) -> Chart | None:
     if curve(result, "errors").empty:
         return None
     figure, axes = new_panel(result, "Share of one expert's scores")
-    draw_band(axes, curve(result, "real", "errors"), "level", IEN, VERMILION, "Reversed")
-    draw_band(axes, curve(result, "real", "gaps"), "level", IEN, GREEN, "Missing", "s")
+    errors, gaps = (paired(curve(result, "real", kind)) for kind in ("errors", "gaps"))
+    draw_band(axes, errors, "level", IEN, VERMILION, "Reversed")
+    draw_band(axes, gaps, "level", IEN, GREEN, "Missing", "s")
     line_to_beat(axes, curve(result, "errors"))
     axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     figure.legend(loc="outside upper center", ncols=3)
     caption = (
         "A reversed score z becomes 1 − z. A panel's prior is the median of its experts; a single "
-        f"column of priors counts as one expert, whose missing scores become {NEUTRAL}. {BAND}"
+        f"column of priors counts as one expert, whose missing scores become {NEUTRAL}. {PAIRED_BAND}"
     )
     return save_figure(figure, folder, "expert", "One expert's errors and gaps", caption)
 
@@ -158,7 +171,8 @@ def draw_test(
 ) -> Chart:
     figure = new_figure()
     axes = figure.subplots()
-    axes.hist(test.null, bins=15, color=PALE, edgecolor=GREY, linewidth=0.5, label=random)
+    bins = np.histogram_bin_edges([*test.null, test.observed], 25)
+    axes.hist(test.null, bins=list(bins), color=PALE, edgecolor=GREY, linewidth=0.5, label=random)
     axes.axvline(test.observed, color=BLUE, linewidth=2, label=f"Real (p = {test.p_value:.3g})")
     axes.set(xlabel=xlabel, ylabel="Runs")
     axes.locator_params(axis="x", nbins=5)
@@ -181,7 +195,7 @@ def permutation_scheme(result: Robustness) -> str:
 def draw_tests(result: Robustness, folder: Path) -> list[Chart]:
     gain, charts = f"Gain in {in_text(result.metric)} over", []
     if test := result.permuted_outcome:
-        words = f"{gain} {rival(result)}", "Permuted outcomes", permutation_scheme(result)
+        words = f"{gain} the baseline", "Permuted outcomes", permutation_scheme(result)
         charts.append(draw_test(test, folder, "permuted_outcomes", *words))
     if test := result.shuffled_priors:
         caption = "The same scores are dealt to other features of the same block."

@@ -72,7 +72,7 @@ def write_experiment_page(result: Experiment, folder: Path) -> None:
         "score": (
             f"{result.metric.label} on new subjects",
             "Prediction by cohort size",
-            "Bands are 95% intervals of the mean over simulated cohorts.",
+            "Bands are 95% intervals of the mean over three or more cohorts.",
         ),
         "minus_log10_p": (
             "−log10 p of Pearson's test",

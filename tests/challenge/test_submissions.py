@@ -1,6 +1,7 @@
 import io
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from hypothesis import given
@@ -71,6 +72,7 @@ def test_contestants_files_are_valid(cmipb, cmipb_store, number, files):
         ("who,titre\n8,1", "There is no column 'subject_id'"),
         ("", "The file"),
         pytest.param("x" * (LARGEST_FILE + 1), "over 5 MB", id="too large"),
+        pytest.param("subject_id,titre\n" + "8,1\n" * 20_001, "past 20,000 rows", id="too long"),
     ],
 )
 def test_a_problem_names_its_row_and_cause(text, problem):
@@ -98,6 +100,19 @@ def test_any_bytes_give_a_submission_or_problems_without_a_path(tail, head):
     assert not any(
         "submission.txt" in p.cause or "submission.xlsx" in p.cause for p in result.problems
     )
+
+
+def test_float_ids_a_total_row_and_a_retyped_header_change_nothing():
+    text = "subject_id,１.１） Titre Rank\n8.0,2\n9.0,1\nTotal,3\n"
+    ranks = validate_bytes(text.encode(), "team.csv", SMALL).submission.ranks
+    assert ranks.to_dict() == {"titre": {"8": 2, "9": 1}}
+
+
+def test_a_stray_cell_far_out_in_a_workbook_is_refused_unread():
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    book.active["A1"], book.active["XFD1048576"] = "subject_id", 1
+    book.save(file)
+    assert "past 20,000 rows" in validate_bytes(file.getvalue(), "a.xlsx", SMALL).problems[0].cause
 
 
 def test_an_uploaded_workbook_is_read():

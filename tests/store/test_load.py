@@ -167,6 +167,7 @@ def test_two_files_for_one_table_are_refused(one_cohort, tmp_path):
     shutil.copy(one_cohort / CELL_FILE, one_cohort / "2020BD_cytof.tsv")
     with pytest.raises(DataError, match="both hold pbmc_cell_frequency of cohort 2020"):
         load(one_cohort, tmp_path / "store")
+    assert not (tmp_path / "store").exists()
 
 
 def test_ids_are_unique_across_cohorts(one_cohort, tmp_path):
@@ -263,7 +264,7 @@ def test_a_large_file_in_specimen_order_is_stored_in_feature_order(
     one_cohort, tmp_path, monkeypatch
 ):
     monkeypatch.setattr("immucast.store.bulk.BLOCK_BYTES", 1000)
-    monkeypatch.setattr(measurements, "BATCH_ROWS", 100)
+    monkeypatch.setattr(measurements, "SORTED_GROUP_ROWS", 50)
     (_, part) = loaded(one_cohort, tmp_path / "store").parts(CELLS)
     names = pq.read_table(part.path(tmp_path / "store"))["cell_type_name"].to_pylist()
     assert (len(names), names) == (part.rows, sorted(names))

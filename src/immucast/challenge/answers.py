@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from immucast.challenge.definition import Challenge
-from immucast.challenge.submission import Submission, to_ranks
+from immucast.challenge.submission import Submission, subject_ids, to_ranks
 from immucast.errors import DataError, some
 from immucast.io.tables import find_column, read_table, require_column, to_numbers
 from immucast.store.store import Store
@@ -65,7 +65,10 @@ def read_answers(path: Path) -> Answers:
     """Read `task`, `subject_id`, and `rank` or else `value`."""
     cells = read_table(path)
     subject = find_column(cells, "subject") or require_column(cells, "subject_id", path)
-    keys = {"task": cells[require_column(cells, "task", path)], "subject_id": cells[subject]}
+    keys = {
+        "task": cells[require_column(cells, "task", path)],
+        "subject_id": subject_ids(cells[subject]),
+    }
     table = pd.DataFrame(keys)
     if (nameless := table.isna().any(axis=1)).any():
         raise DataError(f"{path}, line {nameless.idxmax()}: the task or the subject is empty.")

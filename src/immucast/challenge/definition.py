@@ -1,5 +1,7 @@
 """A challenge: tasks, cohorts and a scoring rule, read from a small TOML file."""
 
+import re
+import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -67,6 +69,11 @@ class Challenge:
         return subjects[sampled & (subjects["cohort"] == view.cohort(self.test))]
 
 
+def header_key(text: str) -> str:
+    """Reduce a header to what survives retyping. The sign of `CD45RA-` does; a hyphen does not."""
+    return plain_name(re.sub(r"(?<=[^\W_])-(?=[^\W_])", "", unicodedata.normalize("NFKC", text)))
+
+
 def load_challenge(name: str | Path) -> Challenge:
     """Return a built-in challenge by its name, or the one in a file."""
     path = BUILT_IN.get(str(name).lower(), Path(name))
@@ -90,9 +97,9 @@ def load_challenge(name: str | Path) -> Challenge:
         title=settings.get("title", settings.get("name", path.stem)),
         columns={key: str(header) for key, header in settings.get("columns", {}).items()},
     )
-    spellings = [{plain_name(task.name), plain_name(task.header)} for task in challenge.tasks]
+    spellings = [{header_key(task.name), header_key(task.header)} for task in challenge.tasks]
     spellings += [
-        {plain_name(h)} for h in ({"subject_id": "subject_id"} | {**challenge.columns}).values()
+        {header_key(h)} for h in ({"subject_id": "subject_id"} | {**challenge.columns}).values()
     ]
     uses = Counter(name for names in spellings for name in names)
     if repeated := [name for name, count in uses.items() if count > 1]:
@@ -116,7 +123,7 @@ def read_task(entry: dict[str, Any], place: str) -> Task:
 def choice(typed: str, choices: Any, place: str) -> Any:
     """Return the member of a `Literal` that was typed, in any case and with - or _."""
     for name in get_args(choices):
-        if plain_name(typed.replace("-", "")) == plain_name(name.replace("-", "")):
+        if header_key(typed) == header_key(name):
             return name
     raise DataError(f"{place} is {typed!r}. Choose from {some(get_args(choices))}.")
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import ThreadpoolController
 
 from immucast.arrays import Bools, Floats
 from immucast.challenge.answers import Answers
@@ -59,7 +60,7 @@ def score(
     medians = [entry.ranks.median() for entry in entries]
     counted_tasks = [task for task in truth if task not in bonus] or list(truth)
     totals = np.zeros((len(entries), counts.shape[1]))
-    tables = []
+    tables, pools = [], ThreadpoolController()
     for task in truth:
         known = truth[task].notna().to_numpy()
         tried = [n for n, entry in enumerate(entries) if task in entry.ranks]
@@ -68,7 +69,8 @@ def score(
         given = np.column_stack([aligned[n][task].to_numpy()[known] for n in tried])
         filled = np.where(np.isnan(given), [medians[n][task] for n in tried], given)
         true_ranks = truth[task].to_numpy()[known]
-        draws = resampled_spearman(filled, true_ranks, counts[known])
+        with pools.limit(limits=1):  # Threads only slow such small products down.
+            draws = resampled_spearman(filled, true_ranks, counts[known])
         table = task_scores([entries[n] for n in tried], filled, true_ranks, draws, rule)
         tables.append(table.assign(task=task, n_filled=np.isnan(given).sum(axis=0)))
         if task in counted_tasks:

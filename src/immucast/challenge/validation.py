@@ -10,14 +10,16 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 
-from immucast.challenge.definition import Challenge
-from immucast.challenge.submission import Submission
+from immucast.challenge import limits
+from immucast.challenge.definition import Challenge, header_key
+from immucast.challenge.submission import Submission, subject_ids
 from immucast.errors import DataError, counted, some
-from immucast.io.tables import find_column, plain_name, read_table, try_numbers
+from immucast.io.tables import find_column, read_table, try_numbers
 
-LARGEST_FILE = 5 << 20
+LARGEST_FILE = limits.LARGEST_FILE
 MOST_PROBLEMS = 100
 SUBJECT_HEADERS = ("subject_id", "subject", "id", "sample_id", "sample")
+TOTALS = ("total", "sum", "mean", "average")
 # The official templates' columns that describe a subject.
 DESCRIPTIONS = ("age", "biological_sex_at_birth", "vaccine_priming_status")
 
@@ -78,10 +80,8 @@ def validate(
 
     A file without any rank is valid and attempts no task.
     """
-    if path.is_file() and path.stat().st_size > LARGEST_FILE:
-        return Validation(
-            None, (Problem("The file is over 5 MB. Send the filled template alone."),)
-        )
+    if path.is_file() and (cause := limits.excess(path)):
+        return Validation(None, (Problem(cause),))
     try:
         cells = read_table(path)
     except DataError as error:
@@ -91,6 +91,10 @@ def validate(
         cause = f"There is no column {challenge.subject_header!r}. The file has {some(cells)}."
         return Validation(None, (Problem(cause),))
     columns, problems, notes = match_columns(cells.drop(columns=subject), challenge)
+    totals = cells[subject].str.lower().isin(TOTALS) & ~cells[subject].isin(subjects or ())
+    if totals.any():
+        notes.append(f"Dropped the row {some(cells[subject][totals])}, which is no subject.")
+        cells = cells[~totals]
     ranks = pd.DataFrame(index=cells.index)
     for task, header in columns.items():
         ranks[task], unread = try_numbers(cells, header)
@@ -99,7 +103,7 @@ def validate(
             for line, text in cells[header][unread][:MOST_PROBLEMS].items()
         ]
         problems += rank_problems(ranks[task], header, max(len(cells), len(subjects or ())))
-    ids = cells[subject]
+    ids = subject_ids(cells[subject])
     rows = ~ranks.assign(**{"": ids}).duplicated() & (ids.notna() | ranks.notna().any(axis=1))
     if repeats := int((~rows & ids.notna()).sum()):
         notes.append(f"Dropped {counted(repeats, 'row')} that repeat an earlier row.")
@@ -115,7 +119,7 @@ def validate(
 
 def task_headers(challenge: Challenge) -> dict[str, str]:
     """Return the task that each spelling of a header stands for."""
-    return {plain_name(text): t.name for t in challenge.tasks for text in (t.name, t.header)}
+    return {header_key(text): t.name for t in challenge.tasks for text in (t.name, t.header)}
 
 
 def match_columns(
@@ -123,15 +127,15 @@ def match_columns(
 ) -> tuple[dict[str, str], list[Problem], list[str]]:
     """Return each task's header in the file, with problems and notes about the other headers."""
     known = task_headers(challenge)
-    described = {plain_name(name) for name in (*DESCRIPTIONS, *challenge.columns.values())}
-    columns = {known[plain_name(h)]: h for h in reversed(cells.columns) if plain_name(h) in known}
+    described = {header_key(name) for name in (*DESCRIPTIONS, *challenge.columns.values())}
+    columns = {known[header_key(h)]: h for h in reversed(cells.columns) if header_key(h) in known}
     absent = [task.header for task in challenge.tasks if task.name not in columns]
     problems, ignored = [], []
     for header in cells.columns.difference(list(columns.values()), sort=False)[:MOST_PROBLEMS]:
-        if plain_name(header) in described or cells[header].isna().all():
+        if header_key(header) in described or cells[header].isna().all():
             continue
-        unnumbered = plain_name(re.sub(r"( \(\d+\)|[._]\d+)$", "", header))
-        if plain_name(header) in known or unnumbered in known:
+        unnumbered = header_key(re.sub(r"( \(\d+\)|[._]\d+)$", "", header))
+        if header_key(header) in known or unnumbered in known:
             problems.append(Problem("The task has a second column. Keep one.", None, header))
         elif close := get_close_matches(header, absent, n=1, cutoff=0.7):
             problems.append(Problem(f"No task has this name. Is it {close[0]!r}?", None, header))

@@ -6,6 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from uuid import uuid4
@@ -66,6 +67,13 @@ def load(folder: Path, root: Path, force: bool = False, progress: Progress = sil
                 sweep(root)
     except Timeout:
         raise DataError(f"Another load is writing to {root}. Try again when it ends.") from None
+    except DataError:
+        if not (root / MANIFEST).exists():
+            with suppress(OSError):
+                (root / PARTS).rmdir()
+                (root / LOCK).unlink(missing_ok=True)
+                root.rmdir()
+        raise
 
 
 def current(root: Path) -> Manifest:
@@ -113,7 +121,7 @@ class Load:
         for table in ("subject", "specimen"):
             for file in self.pending(table):
                 self.add_roster(file)
-        after = self.timetable()
+        after = roster.with_groups(self.timetable())
         stale = self.stale_sources(before, after)
         work = [file for name in self.assays for file in self.pending(name, stale)]
         work.sort(key=lambda file: -file.path.stat().st_size)

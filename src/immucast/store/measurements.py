@@ -1,7 +1,9 @@
 """Checking an assay's file and writing it as parts, one batch at a time."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing
+from itertools import count
 from pathlib import Path
 from uuid import uuid4
 
@@ -17,7 +19,6 @@ from immucast.io.output import FORMULA_START
 from immucast.store import views
 from immucast.store.antibodies import with_normalised
 from immucast.store.bulk import (
-    BATCH_ROWS,
     MISSING,
     BulkFile,
     NotPlainError,
@@ -26,9 +27,9 @@ from immucast.store.bulk import (
 )
 from immucast.store.layout import ANTIBODIES, FORMER_ANTIGENS, Assay
 from immucast.store.manifest import PARTS, Part
-from immucast.store.roster import typed_ids
 
 LARGEST_CAREFUL_FILE = 20 << 20
+RUN_ROWS, SORTED_GROUP_ROWS = 1 << 20, 1 << 15
 SEPARATOR = "\x1f"
 
 
@@ -44,13 +45,11 @@ def write_assay(file: BulkFile, assay: Assay, timetable: pd.DataFrame, root: Pat
     return Splitter(file, assay, timetable, root).write(careful_batches(file.path, assay))
 
 
-class Codes(dict[str, int]):
-    """Numbers texts in the order in which they are first met."""
-
-    def of(self, column: pa.DictionaryArray) -> Ints:
-        words = column.dictionary.to_pylist()
-        known = np.array([self.setdefault(word, len(self)) for word in words], dtype=np.int64)
-        return known[column.indices.to_numpy()]
+def open_part(path: Path, schema: pa.Schema) -> pq.ParquetWriter:
+    coded = [field.name for field in schema if field.type != pa.float64()]
+    return pq.ParquetWriter(
+        path, schema, use_dictionary=coded, write_statistics=coded, store_schema=False
+    )
 
 
 class PartWriter:
@@ -59,10 +58,7 @@ class PartWriter:
     def __init__(self, root: Path, schema: pa.Schema, specimens: int) -> None:
         self.id = uuid4().hex
         self.path = root / PARTS / f"{self.id}.parquet"
-        coded = [field.name for field in schema if field.type != pa.float64()]
-        self.file = pq.ParquetWriter(
-            self.path, schema, use_dictionary=coded, write_statistics=coded, store_schema=False
-        )
+        self.file = open_part(self.path, schema)
         self.rows = 0
         self.width = -(-specimens // 8)
         self.seen = np.zeros((0, self.width), dtype=np.uint8)  # A bit per feature and specimen.
@@ -86,11 +82,9 @@ class Splitter:
 
     def __init__(self, file: BulkFile, assay: Assay, timetable: pd.DataFrame, root: Path) -> None:
         self.file, self.assay, self.timetable, self.root = file, assay, timetable, root
-        groups = timetable.groupby(["cohort", "post"])
-        self.group = groups.ngroup().to_numpy()
-        self.place = groups.cumcount().to_numpy()
-        self.ids = pa.array(typed_ids(timetable.index.to_series()).tolist())
-        self.keys = Codes()
+        self.group, self.place = timetable["group"].to_numpy(), timetable["place"].to_numpy()
+        self.ids = pa.chunked_array(pa.array(timetable["stored_id"])).combine_chunks()
+        self.keys: dict[str, int] = defaultdict(count().__next__)  # Numbered as they are met.
         self.writers: dict[int, PartWriter] = {}
 
     def write(self, batches: Iterable[pa.RecordBatch]) -> list[Part]:
@@ -138,29 +132,27 @@ class Splitter:
                 f"{self.file.path}: specimen_id {some(named.dictionary.filter(known < 0))} is in "
                 "no specimen table. Load the subject and specimen files of the same release too."
             )
-        rows = known[named.indices.to_numpy()]
-        batch = batch.set_column(
-            batch.schema.get_field_index("specimen_id"), "specimen_id", self.ids.take(rows)
-        )
-        features, places = self.keys.of(self.key_column(batch)), self.place[rows]
-        groups = np.unique(self.group[known])
-        for group in groups:
-            mine = np.flatnonzero(self.group[rows] == group) if len(groups) > 1 else slice(None)
-            if not len(features[mine]):
+        ids = self.ids.take(known).take(named.indices)
+        batch = batch.set_column(batch.schema.get_field_index("specimen_id"), "specimen_id", ids)
+        features, specimens = self.number_keys(batch), named.indices.to_numpy()
+        for group in np.unique(self.group[known]):
+            mine = np.flatnonzero((self.group[known] == group).take(specimens))
+            if not len(mine):
                 continue
             if group not in self.writers:
                 size = int(np.sum(self.group == group))
                 self.writers[group] = PartWriter(self.root, batch.schema, size)
                 files.enter_context(closing(self.writers[group].file))
-            taken = batch[mine] if isinstance(mine, slice) else batch.take(mine)
-            self.writers[group].add(taken, features[mine], places[mine])
+            rows = batch if len(mine) == len(batch) else batch.take(mine)
+            self.writers[group].add(rows, features[mine], self.place[known].take(specimens[mine]))
 
-    def key_column(self, batch: pa.RecordBatch) -> pa.DictionaryArray:
-        columns = [batch[name] for name in self.assay.key[1:]]
-        if len(columns) == 1:
-            return columns[0]
-        words = [column.cast(pa.string()).fill_null("") for column in columns]
-        return pc.binary_join_element_wise(*words, SEPARATOR).dictionary_encode()
+    def number_keys(self, batch: pa.RecordBatch) -> Ints:
+        keys, *others = (batch[name] for name in self.assay.key[1:])
+        if others:
+            words = [column.cast(pa.string()).fill_null("") for column in (keys, *others)]
+            keys = pc.binary_join_element_wise(*words, SEPARATOR).dictionary_encode()
+        numbers = map(self.keys.__getitem__, keys.dictionary.to_numpy(zero_copy_only=False))
+        return np.fromiter(numbers, np.int64).take(keys.indices.to_numpy())
 
     def finish(self, group: int, writer: PartWriter) -> Part:
         if writer.has_repeats:
@@ -197,19 +189,31 @@ class Splitter:
 
 
 def sort_if_scattered(path: Path, assay: Assay) -> None:
-    """Order a large part by feature, so that reading one feature skips most of its row groups."""
-    layout = pq.read_metadata(path)
-    if layout.num_rows < 4 * BATCH_ROWS:
+    """Order a large part by feature, so that reading one feature skips most of its row groups.
+
+    Sorting runs of rows, not the whole, achieves that in linear time and constant memory.
+    """
+    name, layout = assay.feature[0], pq.read_metadata(path)
+    if layout.num_rows < 8 * SORTED_GROUP_ROWS:
         return
-    column = layout.schema.names.index(assay.feature[0])
+    column = layout.schema.names.index(name)
     spans = [layout.row_group(i).column(column).statistics for i in range(layout.num_row_groups)]
     if all(span.has_min_max for span in spans):
-        overlap = max(sum(a.min <= b.min <= a.max for a in spans) for b in spans)
-        if overlap <= 3:
-            return
+        starts, ends = sorted(span.min for span in spans), sorted(span.max for span in spans)
+        if all(end < start for end, start in zip(ends, starts[3:], strict=False)):
+            return  # No feature falls within the span of more than three row groups.
     ordered = path.with_suffix(".sorted")
-    with views.connect(spill=path.parent) as database:
-        order = ", ".join(map(views.quoted, (*assay.feature, "specimen_id")))
-        query = f"FROM {views.files([path])} ORDER BY {order}"
-        database.execute(f"COPY ({query}) TO {views.literal(ordered)} (FORMAT parquet)")
+    with (
+        pq.ParquetFile(path, read_dictionary=[name], pre_buffer=False) as file,
+        open_part(ordered, pq.read_schema(path)) as writer,
+    ):
+        for groups in np.array_split(
+            range(len(spans)), min(len(spans), -(-layout.num_rows // RUN_ROWS))
+        ):
+            run = file.read_row_groups(groups, use_threads=False).combine_chunks()
+            words = run[name].chunk(0)
+            ranks = pc.rank(words.dictionary).take(words.indices).to_numpy()
+            run = run.take(np.argsort(ranks, kind="stable"))
+            for batch in run.to_batches(SORTED_GROUP_ROWS):
+                writer.write_batch(batch.cast(writer.schema))
     ordered.replace(path)

@@ -1,5 +1,6 @@
 """Noticing tables of different releases, which join without error but number specimens anew."""
 
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 import pandas as pd
@@ -17,16 +18,18 @@ def shifted_visits(parts: Sequence[Part], timetable: pd.DataFrame) -> str | None
     Where ids have moved by a place, a subject's values skip a visit at which a specimen was taken
     and most others have the assay, and appear instead at a visit where hardly anyone has it.
     """
-    visits = timetable[timetable["cohort"] == parts[0].cohort]
-    visits = visits.assign(run=visits.index.isin([name for p in parts for name in p.specimens]))
-    visits = visits[visits["subject_id"].isin(visits["subject_id"][visits["run"]])]
-    days = visits.groupby(["planned_day", "subject_id"])["run"].any()
-    share = days.groupby("planned_day").transform("sum") / visits["subject_id"].nunique()
-    skipped, stray = (
-        days[mask].reset_index().groupby("subject_id", sort=False)["planned_day"].first()
-        for mask in (~days & (share > 1 / 2), days & (share < 1 / 3))
-    )
-    shifted = skipped.index.intersection(stray.index)
+    run = {name for part in parts for name in part.specimens}
+    sampled, measured = defaultdict(set), defaultdict(set)
+    columns = (timetable.index, timetable["subject_id"], timetable["planned_day"])
+    for specimen, subject, day in zip(*(column.tolist() for column in columns), strict=True):
+        sampled[subject].add(day)
+        if specimen in run:
+            measured[subject].add(day)
+    subjects_by_day = Counter(day for days in measured.values() for day in days)
+    usual = {day for day, count in subjects_by_day.items() if count > len(measured) / 2}
+    rare = {day for day, count in subjects_by_day.items() if count < len(measured) / 3}
+    skipped = {subject: (sampled[subject] - days) & usual for subject, days in measured.items()}
+    shifted = [subject for subject, days in measured.items() if skipped[subject] and days & rare]
     if len(shifted) < FEWEST_SHIFTED:
         return None
     first = shifted[0]
@@ -34,8 +37,9 @@ def shifted_visits(parts: Sequence[Part], timetable: pd.DataFrame) -> str | None
         f"{parts[0].source.file} seems to number specimens differently from cohort "
         f"{parts[0].cohort}'s specimen table, which would give subjects the wrong visits. "
         f"{counted(len(shifted), 'subject')} ({some(shifted)}) lack a visit that most others have "
-        f"and have one that few have: subject {first} has values on day {stray[first]}, but none "
-        f"for the specimen of day {skipped[first]}. {REMEDY}"
+        f"and have one that few have: subject {first} has values on day "
+        f"{min(measured[first] & rare)}, but none for the specimen of day {min(skipped[first])}. "
+        f"{REMEDY}"
     )
 
 

@@ -125,3 +125,10 @@ def timetable(subjects: pd.DataFrame, specimens: pd.DataFrame) -> pd.DataFrame:
             "post": ((table[PLANNED_DAY] > 0) | (table[ACTUAL_DAY].fillna(0) > 0)).astype(bool),
         }
     )
+
+
+def with_groups(visits: pd.DataFrame) -> pd.DataFrame:
+    """Number a timetable's cohorts before and after vaccination, and the specimens within each."""
+    groups = visits.groupby(["cohort", "post"])
+    ids = typed_ids(visits.index.to_series())
+    return visits.assign(group=groups.ngroup(), place=groups.cumcount(), stored_id=ids)

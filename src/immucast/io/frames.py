@@ -99,7 +99,7 @@ def _r_objects(source: Source) -> dict[str, Any]:
             found = {source.stem: rdata.read_rds(source.file)}
         else:
             found = rdata.read_rda(source.file)
-    objects = {}
+    objects: dict[str, Any] = {}
     for name, value in found.items():
         members = value if isinstance(value, dict) else {name: value}
         objects |= {str(key): item for key, item in members.items() if hasattr(item, "shape")}

@@ -169,7 +169,7 @@ def _long_columns(
         keys = [name for name, cells in candidates.items() if 2 * len(set(cells)) <= len(cells)]
         if len(keys) == 2:
             feature = feature or min(reversed(keys), key=identifiers.id_rank)
-            (value,) = set(names) - set(keys) or {None}
+            value = next((name for name in names if name not in keys), None)
     if feature is None or value is None or feature == value:
         return None
     return names.index(feature), names.index(value)

@@ -63,7 +63,7 @@ class Source:
         """Return the part that the path names, in any letter case, or the only one."""
         if self.part is None and len(parts) == 1:
             return parts[0]
-        if self.part in parts:
+        if self.part and self.part in parts:
             return self.part
         if alike := [part for part in parts if part.casefold() == (self.part or "").casefold()]:
             return alike[0]

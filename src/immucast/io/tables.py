@@ -74,7 +74,7 @@ def read_cells(path: Path | str) -> pd.DataFrame:
     return grid
 
 
-def to_numbers(table: pd.DataFrame, column: str | int, path: Path | str) -> Floats:
+def to_numbers(table: pd.DataFrame, column: str | int, path: object) -> Floats:
     """Return a column's numbers, with NaN for gaps; refuse any other text."""
     values, bad = try_numbers(table, column)
     if bad.any():

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from immucast.arrays import Bools, Floats, Ints, Texts
+from immucast.errors import DataError, counted, some
 from immucast.prepare.scaling import ROUNDING
 from immucast.prepare.transforms import block_columns
 
@@ -82,6 +83,19 @@ class ComBat:
             excess = values[rows] - self.mean - covariates[rows] @ self.slopes
             result[rows] += (excess - shift) / stretch - excess
         return result
+
+
+def check_batches(batches: Texts, reference: str | None) -> None:
+    names = np.unique(batches)
+    if not 1 < len(names) <= len(batches) / 2:
+        raise DataError(
+            f"The --batch column has {counted(len(names), 'value')} ({some(names, 3)}) in "
+            f"{len(batches):,} samples. ComBat needs two or more batches of several samples."
+        )
+    if reference not in (None, *names):
+        raise DataError(
+            f"There is no batch {reference!r} for --reference-batch. Name one of {some(names, 12)}."
+        )
 
 
 def _varies_in_each(values: Floats, batch: Ints, count: Floats) -> Bools:

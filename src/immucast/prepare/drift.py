@@ -55,8 +55,6 @@ def _block_notes(block: str, place: Floats, features: np.ndarray) -> list[str]:
     beyond = np.abs(ordered.quantile(0.5) - 0.5) - 0.5
     enough = ordered.count >= FEW_SAMPLES
     shifted = beyond > np.where(enough, 1e-9, MARGIN)
-    width = (ordered.quantile(1.0) - ordered.quantile(0.0))[enough]
-    spread = float(np.median(width)) if len(width) else 1.0
     advice = "Check its units and transforms; until they agree, predictions are unreliable."
     if shifted.mean() > MANY and shifted.sum() > (len(features) > 1):
         return [
@@ -64,11 +62,15 @@ def _block_notes(block: str, place: Floats, features: np.ndarray) -> list[str]:
             f"{shifted.sum():,} of {counted(len(features), 'feature')} lies outside the training "
             f"range ({some(features[shifted], 3)}). {advice}"
         ]
-    if not 1 / 8 < spread < 4:
-        return [
-            f"Block {block!r} seems to be on another scale than in training: a typical feature "
-            f"spreads {spread:.2g} times as widely. {advice}"
-        ]
+    if enough.any():
+        # Each is measured so that neither a stray sample nor features of mostly zeros can cause it.
+        wide = np.median((ordered.quantile(0.8) - ordered.quantile(0.2))[enough]) > 2
+        narrow = np.quantile((ordered.quantile(1.0) - ordered.quantile(0.0))[enough], 0.75) < 1 / 8
+        if wide or narrow:
+            return [
+                f"Block {block!r} seems to be on another scale than in training: its features "
+                f"vary several times {'more' if wide else 'less'}. {advice}"
+            ]
     far = features[enough & (beyond > MARGIN)]
     if len(far):
         return [

@@ -43,7 +43,7 @@ class Recipe:
         transforms = Transforms.learn(training.values, training.blocks, self.transform_of)
         from_baseline = np.zeros(len(training.features), dtype=bool)
         if training.baseline is not None:
-            from_baseline = ~np.isnan(training.baseline).all(axis=0)
+            from_baseline |= ~np.isnan(training.baseline).all(axis=0)
         covariates = Scaling.learn(training.covariates, clip=0)
         values = transforms.apply(training.values)
         # Centring a constant leaves rounding errors, which must not pass for variation.

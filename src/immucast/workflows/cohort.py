@@ -109,8 +109,8 @@ def load_cohort(
     outcome, scored = _outcome(files, schema, samples) if outcome_file else (None, np.arange(0))
     notes = files.notes + assembly.lacking_notes(measured, samples)
     notes += _unused_notes(files, [*parts.placements, *baselines])
-    given = np.flatnonzero(wanted & ~np.isin(blocks, absent))
-    notes += assembly.profile_notes(profiles.select(given), schema)
+    present = np.flatnonzero(wanted & ~np.isin(blocks, absent))
+    notes += assembly.profile_notes(profiles.select(present), schema)
     return Cohort(profiles, outcome, scored, tuple(absent), tuple(dict.fromkeys(notes)))
 
 

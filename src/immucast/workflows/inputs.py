@@ -15,6 +15,7 @@ from immucast.io.sources import Source
 from immucast.io.tables import find_column
 from immucast.prepare import assembly, encoding
 from immucast.prepare.assembly import Assembly, complete_labels, measured_samples
+from immucast.prepare.combat import check_batches
 from immucast.prepare.leaks import feature_columns
 from immucast.prepare.pipeline import Recipe
 from immucast.prepare.schema import Schema
@@ -279,17 +280,7 @@ def _check_profiles(profiles: Profiles, schema: Schema, recipe: Recipe) -> list[
     check_domain(profiles, recipe.transform_of)
     notes = assembly.profile_notes(profiles, schema)
     if profiles.batches is not None:
-        batches = np.unique(profiles.batches)
-        if not 1 < len(batches) <= len(profiles.samples) / 2:
-            raise DataError(
-                f"--batch {schema.batch!r} has {counted(len(batches), 'value')} in "
-                f"{len(profiles.samples):,} samples. ComBat needs batches of several samples each."
-            )
-        if recipe.reference_batch not in (None, *batches):
-            raise DataError(
-                f"There is no batch {recipe.reference_batch!r} for --reference-batch. "
-                f"Column {schema.batch!r} holds {some(batches, 12)}."
-            )
+        check_batches(profiles.batches, recipe.reference_batch)
     if not (np.fmax.reduce(profiles.values) > np.fmin.reduce(profiles.values)).any():
         raise DataError("Every feature is constant or empty in the samples used. Check the files.")
     return notes

@@ -17,7 +17,7 @@ from tests.browser import checked_page, chromium
 
 QUICK = Settings(l1_ratios=(0.1, 0.9), phis=(1, 4), n_lambdas=8, folds=5, repeats=2)
 SCRIPT = "<script>alert(1)</script>"
-ODD_NAMES = [SCRIPT, r"$\frac{x$ & y", "_a very long name " * 9 + "!", "=細胞+1"]
+ODD_NAMES = [SCRIPT, r"$\frac{x$ & y", "_A VERY LONG NAME " * 9 + "!", "=細胞+1"]
 ALWAYS = {"scores", "signature", "coefficients", "tuning", "network", "samples"}
 OWN_FIGURES = {
     "gaussian": {"predictions"},

@@ -92,8 +92,7 @@ def risk_groups(resamples: Resamples, risks: Floats, reference: Floats) -> dict[
 
 def kaplan_meier(outcome: Outcome, weights: Floats) -> Survival:
     """Estimate under the first weighting, and take the band from the others."""
-    event = outcome.event == 1
-    events, others = levels(event, outcome.values, weights)
+    events, others = levels(np.asarray(outcome.event) == 1, outcome.values, weights)
     hazard = (events / (events + others).cumsum(axis=1))[:, ::-1]
     surviving = np.column_stack([np.ones(len(weights)), np.cumprod(1 - hazard, axis=1)])
     low, high = np.quantile(surviving, [0.025, 0.975], axis=0)

@@ -131,7 +131,7 @@ def structured_names(profiles: Profiles) -> dict[int, FeatureName]:
         names = zip(columns.tolist(), map(parse_feature, texts), strict=True)
         return {column: name for column, name in names if name.cell and name.marker}
 
-    found = {}
+    found: dict[int, FeatureName] = {}
     for block in np.unique(profiles.blocks).tolist():
         columns = np.flatnonzero(profiles.blocks == block)
         tried = np.random.default_rng(0).permutation(columns)[:NAMES_TRIED]

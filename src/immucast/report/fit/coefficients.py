@@ -13,6 +13,7 @@ from immucast.evaluate.space import ELASTIC_NET, IEN
 from immucast.report.fit.findings import Drawing, Findings
 from immucast.report.fit.marks import (
     COEFFICIENT,
+    Look,
     coefficient_scale,
     coefficient_words,
     colour_bar,
@@ -44,7 +45,7 @@ PATHS = 150
 BACKGROUND_POINTS = 1500
 MOST_CELL_TYPES, MOST_MARKERS, MOST_PANELS = 40, 20, 8
 HEAT_MAP_COLUMNS = 48  # That fit across a page.
-ZERO_LINE = {"color": GREY, "linewidth": 0.6, "zorder": 1}
+ZERO_LINE: Look = {"color": GREY, "linewidth": 0.6, "zorder": 1}
 
 
 def top_coefficients(findings: Findings) -> Drawing | None:
@@ -55,7 +56,7 @@ def top_coefficients(findings: Findings) -> Drawing | None:
         return None
     sides = [("Prior", findings.prior)] if findings.prior is not None else []
     if result.signature.frequency.any():
-        sides.append(("Selection frequency", result.signature.frequency))
+        sides.append(("Selection\nfrequency", result.signature.frequency))
     rows, figure = range(len(columns)), new_figure(FULL, 0.8 + 0.165 * max(len(columns), 5))
     ratios = [3.5] + [1] * len(sides)
     main, *small = figure.subplots(1, len(ratios), width_ratios=ratios, squeeze=False)[0]
@@ -128,11 +129,12 @@ def model_overlap(findings: Findings) -> Drawing | None:
     axes, keys, hovers = figure.subplots(), [], []
     rest = np.argsort(-np.hypot(x, y))[:BACKGROUND_POINTS]
     axes.plot(x[rest], y[rest], "o", color=PALE, markersize=2, markeredgewidth=0)
-    for name, columns, look in (
-        ("iEN only", overlap.first, {"color": BLUE, "marker": "o"}),
-        ("Both", overlap.both, {"color": GREEN, "marker": "D"}),
-        ("Elastic net only", overlap.second, {"color": ORANGE, "marker": "s"}),
+    for name, columns, colour, marker in (
+        ("iEN only", overlap.first, BLUE, "o"),
+        ("Both", overlap.both, GREEN, "D"),
+        ("Elastic net only", overlap.second, ORANGE, "s"),
     ):
+        look: Look = {"color": colour, "marker": marker}
         points = np.column_stack([x[columns], y[columns]])
         axes.plot(*points.T, linestyle="none", markersize=3.3, markeredgewidth=0, **look)
         keys.append(key(f"{name}: {len(columns)}", **look))

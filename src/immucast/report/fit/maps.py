@@ -15,6 +15,7 @@ from immucast.arrays import Floats, Ints
 from immucast.evaluate.space import IEN
 from immucast.report.fit.findings import Drawing, Findings
 from immucast.report.fit.marks import (
+    Look,
     coefficient_scale,
     coefficient_words,
     colour_bar,
@@ -72,7 +73,7 @@ def paint(axes: Axes, colouring: Colouring, letter: str) -> Any:
     if any(name not in colours for name in values):
         keys.append(key(OTHER, color=GREY, marker="o"))
     texts = [str(one.get_label()) for one in keys]
-    place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "handletextpad": 0}
+    place: Look = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "handletextpad": 0}
     axes.legend(keys, texts, ncols=columns_fitting(texts, HALF), **place)
     return to_rgba_array([colours.get(name, GREY) for name in values])
 
@@ -132,8 +133,9 @@ def network_map(findings: Findings) -> Drawing | None:
         join(axes, positions, network.edges[:MOST_EDGES], color="#cfcfcf", linewidth=0.25)
         for at, area in enumerate(NODE_AREAS):
             # A single size per call lets a file define the circle once.
-            look = {"edgecolors": GREY, "linewidths": 0.15, "clip_on": False}
-            axes.scatter(*positions[step == at].T, s=area, facecolors=colours[step == at], **look)
+            look: Look = {"edgecolors": GREY, "linewidths": 0.15, "clip_on": False}
+            x, y = positions[step == at].T
+            axes.scatter(x, y, s=area, facecolors=colours[step == at], **look)
     limits = [f"p ≥ {P_STEPS[0]}", *(f"p < {limit}" for limit in P_STEPS)]
     sizes = [{"marker": "o", "color": GREY, "markersize": area**0.5} for area in NODE_AREAS]
     legend_below(figure, [key(text, **look) for text, look in zip(limits, sizes, strict=True)])
@@ -181,7 +183,8 @@ def sample_map(findings: Findings) -> Drawing:
     for axes, colouring, letter in zip(grid, colourings, ascii_lowercase, strict=False):
         colours = paint(axes, colouring, letter * (len(grid) > 1))
         join(axes, positions, visits, color=PALE, linewidth=0.7)
-        axes.scatter(*positions.T, s=area, facecolors=colours, edgecolors="white", linewidths=0.4)
+        x, y = positions.T
+        axes.scatter(x, y, s=area, facecolors=colours, edgecolors="white", linewidths=0.4)
     caption = "A t-SNE map of the prepared features, made without the outcome."
     caption += " Lines join a subject's samples." * bool(len(visits))
     if len(rows) < len(profiles.samples):

@@ -20,11 +20,12 @@ from immucast.evaluate.space import BASELINE, ELASTIC_NET, IEN
 from immucast.models.result import FitResult
 from immucast.report.style import DIVERGING, MARKERS, PALETTE, SEQUENTIAL, label
 
+Look = dict[str, Any]  # Keywords that style a line or marker, and its key.
 COEFFICIENT = "Coefficient per SD"
 KEY_POINTS = 25  # What a legend's entry needs beside its text.
 
 
-def series(position: int) -> dict[str, Any]:
+def series(position: int) -> Look:
     """A colour and a marker that together tell 49 groups apart."""
     marker = MARKERS[(position + position // len(PALETTE)) % len(MARKERS)]
     return {"color": PALETTE[position % len(PALETTE)], "marker": marker}

@@ -10,7 +10,7 @@ from immucast.arrays import Floats
 from immucast.errors import counted
 from immucast.evaluate.space import IEN
 from immucast.report.fit.findings import Cohort, Drawing, Findings
-from immucast.report.fit.marks import key, legend_below, model_names, name_rows, series
+from immucast.report.fit.marks import Look, key, legend_below, model_names, name_rows, series
 from immucast.report.numbers import number
 from immucast.report.style import (
     BLUE,
@@ -21,6 +21,7 @@ from immucast.report.style import (
     INK,
     ORANGE,
     PALE,
+    PALETTE,
     VERMILION,
     Hover,
     label,
@@ -28,7 +29,7 @@ from immucast.report.style import (
 )
 
 DASHES = ("-", "--", ":", "-.")
-GUIDE = {"color": GREY, "linewidth": 0.6, "linestyle": (0, (4, 3)), "zorder": 1}
+GUIDE: Look = {"color": GREY, "linewidth": 0.6, "linestyle": (0, (4, 3)), "zorder": 1}
 SHARE_TICKS = (0, 0.25, 0.5, 0.75, 1)
 GOLDEN_RATIO = (5**0.5 - 1) / 2
 
@@ -104,14 +105,18 @@ def roc_curves(findings: Findings) -> Drawing:
     figure = new_figure(HALF, 3.1)
     axes, result = figure.subplots(), findings.result
     unit_square(axes, "1 − specificity", "Sensitivity")
-    several = result.study.outcome.family == "multinomial"
-    curves, keys = [], []
+    classes = result.study.outcome.classes
+    several, curves = result.study.outcome.family == "multinomial", []
     for at, (cohort, dashes) in enumerate(zip(findings.cohorts, cycle(DASHES))):
         for name, curve in cohort.rocs.items():
-            colour = series(result.study.outcome.classes.index(name) if several else 0)["color"]
+            look: Look = series(classes.index(name) if several else 0) | {"linestyle": dashes}
+            if len(classes) > len(PALETTE):  # The colours come round again.
+                look |= {"markevery": 0.15, "markersize": 3}
+            else:
+                del look["marker"]
             text = cohort.name if at else model_names(result)[IEN]
             text = class_in(findings, cohort, name) if several else text
-            curves.append((text, curve, {"color": colour, "linestyle": dashes}))
+            curves.append((text, curve, look))
     if findings.plain_roc is not None:
         curves.insert(1, ("Elastic net", findings.plain_roc, {"color": ORANGE, "linestyle": "-"}))
     for _, curve, look in reversed(curves):
@@ -134,7 +139,7 @@ def calibration_curves(findings: Findings) -> Drawing:
     unit_square(axes, "Predicted probability", "Observed share")
     for position, cohort in enumerate(findings.cohorts):
         for at, (name, points) in enumerate(cohort.calibration.items()):
-            look = series(at) | ({"markerfacecolor": "white"} if position else {})
+            look: Look = series(at) | ({"markerfacecolor": "white"} if position else {})
             x = [predicted for predicted, _ in points]
             ends = [one.low for _, one in points], [one.high for _, one in points]
             axes.vlines(x, *ends, color=look["color"], alpha=0.45, linewidth=0.8)
@@ -169,7 +174,7 @@ def prediction_strips(findings: Findings) -> Drawing:
     axes, hovers = figure.subplots(), []
     for row, (_, position, x, samples) in enumerate(rows):
         y = row + jitter(len(x))
-        look = series(position) | {"markersize": dot_size(len(x)), "markeredgewidth": 0}
+        look: Look = series(position) | {"markersize": dot_size(len(x)), "markeredgewidth": 0}
         axes.plot(x, y, linestyle="none", alpha=0.75, **look)
         axes.vlines(np.median(x), row - 0.33, row + 0.33, color=INK, linewidth=1.2, zorder=3)
         hovers.append(Hover(axes, np.column_stack([x, y]), samples.tolist()))

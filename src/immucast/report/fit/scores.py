@@ -12,7 +12,7 @@ from immucast.evaluate.intervals import Estimate
 from immucast.evaluate.metrics import Metric
 from immucast.evaluate.space import IEN
 from immucast.report.fit.findings import Drawing, Findings
-from immucast.report.fit.marks import key, legend_below, model_names, name_rows
+from immucast.report.fit.marks import Look, key, legend_below, model_names, name_rows
 from immucast.report.style import (
     BLUE,
     FULL,
@@ -60,7 +60,8 @@ def scores_by_model(findings: Findings) -> Drawing:
     caption = "Diamonds are held-out scores, and bars their 95% intervals from resampling subjects."
     if len(result.search.folds) > 1:
         for row, (model, _) in enumerate(models):
-            scores, look = assessment.by_repeat[model], {"color": rows[row][2], "alpha": 0.55}
+            scores = assessment.by_repeat[model]
+            look: Look = {"color": rows[row][2], "alpha": 0.55}
             axes.plot(scores, np.full(len(scores), row + 0.17), "o", ms=3, mew=0, **look)
         caption += " Dots are the single repeats, which differ only in their folds."
     caption += " To compare two models, read their paired gain, not the overlap of their bars."
@@ -107,14 +108,15 @@ def signature_curve(findings: Findings) -> Drawing:
     axes, keys = figure.subplots(), []
     x = np.log1p(signature.sizes)
     for model in (name for name in signature.curves if name in names):
-        curve, look = signature.curves[model], {"color": MODEL_COLOURS[model], "marker": "o"}
+        curve = signature.curves[model]
+        look: Look = {"color": MODEL_COLOURS[model], "marker": "o"}
         axes.plot(x, [one.value for one in curve], markersize=3, zorder=2 + (model == IEN), **look)
         keys.append(key(names[model], linestyle="-", markersize=3, **look))
-    ends = [[getattr(one, end) for one in signature.curves[IEN]] for end in ("low", "high")]
-    axes.fill_between(x, *ends, color=BLUE, alpha=0.12, linewidth=0)
-    full = {"color": BLUE, "linestyle": "--", "linewidth": 0.8}
+    low, high = zip(*((one.low, one.high) for one in signature.curves[IEN]), strict=True)
+    axes.fill_between(x, low, high, color=BLUE, alpha=0.12, linewidth=0)
+    full: Look = {"color": BLUE, "linestyle": "--", "linewidth": 0.8}
     axes.axhline(result.assessment.headline(IEN).value, **full)
-    ring = {"marker": "o", "markersize": 9, "markerfacecolor": "none", "color": INK}
+    ring: Look = {"marker": "o", "markersize": 9, "markerfacecolor": "none", "color": INK}
     size = len(signature.columns)
     axes.plot(np.log1p(size), signature.score.value, zorder=4, **ring)
     ticks = [one for one in (0, 1, 2, 5, 10, 20, 50, 100, 300, 1000) if one <= signature.sizes[-1]]
@@ -141,7 +143,7 @@ def tuning_weights(findings: Findings) -> Drawing:
         values = sorted(weights)
         places = range(len(values))
         axes.bar(places, [weights[value] for value in values], color=SKY, width=0.75)
-        axes.plot(places, [in_folds[value] for value in values], linestyle="none", **dots)
+        axes.plot(places, [in_folds[one] or np.nan for one in values], linestyle="none", **dots)
         shown = places[:: -1 if len(values) <= 6 else -math.ceil((len(values) - 1) / 4)]
         axes.set_xticks(shown, [f"{float(f'{values[at]:.2g}'):g}" for at in shown])
         axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
@@ -153,7 +155,11 @@ def tuning_weights(findings: Findings) -> Drawing:
     caption = (
         "The model is an average over the grid, weighted by each point's inner cross-validation "
         "score. Each panel sums those weights by one setting."
-        if findings.result.settings.rule == "average"
-        else "The bar is the final model's setting, and dots show how often a fold chose each."
     )
+    if findings.result.settings.rule == "best":
+        chosen = (f"{name[0]} = {max(on, key=on.__getitem__):.3g}" for name, on, _ in panels)
+        caption = (
+            f"The final model has {', '.join(chosen)} of the largest. Dots show how often a fold "
+            "chose each value."
+        )
     return Drawing(figure, "tuning", "The settings that tuning chose", caption)

@@ -6,7 +6,8 @@ import pandas as pd
 
 from immucast.models.problem import Forecast, Model, Problem
 from immucast.report.factors import factor_charts
-from immucast.report.page import Page, Section, Table, write_page
+from immucast.report.page import Cell, Page, Section, Table, write_page
+from immucast.report.style import Chart
 
 HEADERS = {
     "expected_rho": "Expected ρ",
@@ -29,7 +30,7 @@ SIGNATURE = (
 
 
 def write_forecast_page(model: Model, problem: Problem, forecast: Forecast, folder: Path) -> None:
-    ranks = forecast.scores.rank(ascending=False).map(lambda r: None if pd.isna(r) else _rank(r))
+    ranks = forecast.scores.rank(ascending=False).map(_rank)
     sections = [
         Section("Evidence from the training cohorts", [_evidence(forecast.evidence)]),
         Section("Factors", _factors(problem, forecast, folder)),
@@ -44,8 +45,8 @@ def write_forecast_page(model: Model, problem: Problem, forecast: Forecast, fold
     write_page(page, folder / "report.html")
 
 
-def _rank(rank: float) -> float:
-    return int(rank) if rank % 1 == 0 else rank
+def _rank(rank: float) -> Cell:
+    return Cell("–") if pd.isna(rank) else Cell(f"{rank:g}", rank)
 
 
 def _evidence(table: pd.DataFrame | None) -> Table | None:
@@ -58,7 +59,7 @@ def _evidence(table: pd.DataFrame | None) -> Table | None:
     return Table("The paper's evaluation", headers, rows, SIGNATURE)
 
 
-def _factors(problem: Problem, forecast: Forecast, folder: Path) -> list:
+def _factors(problem: Problem, forecast: Forecast, folder: Path) -> list[Chart]:
     if forecast.factors is None:
         return []
     view, names = problem.view, {}

@@ -8,7 +8,14 @@ import numpy as np
 
 from immucast.arrays import Bools, Floats, Ints
 from immucast.models.forecast.course import Course, agreement
-from immucast.models.forecast.panels import Panel, clipped, divide, mean, normal_scores
+from immucast.models.forecast.panels import (
+    Panel,
+    clipped,
+    divide,
+    mean,
+    normal_scores,
+    robust_scores,
+)
 from immucast.store.task import Kind
 
 LOWEST_AGREEMENT, HIGHEST_AGREEMENT = 0.1, 0.99
@@ -60,7 +67,7 @@ class Visits:
         return np.where(np.isnan(self.values).all(axis=0), np.nan, total)
 
     def anchor(self, day: int, kind: Kind, carry_over: Floats) -> Floats:
-        """Return the normal scores of what the readout's own values predict.
+        """Return what the readout's own values predict, as standard scores.
 
         With one visit that is day 0's order, reversed for a fold change. More visits predict more,
         and the scores are stretched to match.
@@ -72,7 +79,9 @@ class Visits:
             kept = np.clip(carry_over / single, 0, 1)
             predicted, single = kept * predicted - start, kept * single - 1
         gain = divide(np.sqrt(mean(predicted**2)), np.sqrt(mean((single * start) ** 2)))
-        return normal_scores(predicted) * gain.clip(1, LARGEST_GAIN)
+        # Ranks resist outliers, and log values know how far apart the subjects are.
+        scores = (normal_scores(predicted) + robust_scores(predicted)) / 2
+        return scores * gain.clip(1, LARGEST_GAIN)
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -27,13 +27,19 @@ class Ratio:
 
     def on(self, day: int, pooled: float = POOLED_SUBJECTS) -> Floats:
         """Return it for any day, leaning on nearby days and on the assay's other readouts."""
+        top, bottom = self._near(day)
+        return (top + pooled * self.usual(day)) / (bottom + pooled)
+
+    def usual(self, day: int) -> float:
+        """Return it for the assay as a whole."""
+        top, bottom = self._near(day)
+        return top.sum() / bottom.sum() if bottom.any() else self.default
+
+    def _near(self, day: int) -> tuple[Floats, Floats]:
         known = self.bottom.any(axis=1)
-        if not known.any():
-            return np.full(self.top.shape[1], self.default)
         distance = (np.log(self.days[known] / day) / DAY_WIDTH) ** 2
-        weights = np.exp((distance.min() - distance) / 2)
-        top, bottom = weights @ self.top[known], weights @ self.bottom[known]
-        return (top + pooled * top.sum() / bottom.sum()) / (bottom + pooled)
+        weights = np.exp((distance.min(initial=np.inf) - distance) / 2)
+        return weights @ self.top[known], weights @ self.bottom[known]
 
 
 def slopes(days: Ints, x: Floats, y: Floats, default: float) -> Ratio:
@@ -93,14 +99,16 @@ def _drift(panel: Panel, response: Ratio) -> float:
     """Measure how disagreement grows with time, on readouts that the vaccine leaves alone."""
     top, bottom = USUAL_DRIFT * DRIFT_WEIGHT, DRIFT_WEIGHT
     quiet = [1 - _responding(response, day) if day > 0 else 1.0 for day in panel.days]
-    for rows in panel.cohorts.values():
-        visits = panel.values[:, rows]
+    for cohort, rows in panel.cohorts.items():
+        visits, actual = panel.values[:, rows], panel.actual_days[cohort]
         pairs = list(combinations(np.flatnonzero(~np.isnan(visits).all(axis=(1, 2))), 2))
         if len(pairs) < 2:
             continue
         r, n = np.swapaxes([agreement(visits[i], visits[j]) for i, j in pairs], 0, 1)
-        weights = np.array([(k > 0) * (quiet[i] * quiet[j]) ** 2 for k, (i, j) in zip(n, pairs)])
-        lags = np.log([[panel.days[j] - panel.days[i]] for i, j in pairs])
+        weights = np.array(
+            [(k > 0) * (quiet[i] * quiet[j]) ** 2 for k, (i, j) in zip(n, pairs, strict=True)]
+        )
+        lags = np.log([[max(actual[j] - actual[i], 1)] for i, j in pairs])
         lags = lags - divide((weights * lags).sum(axis=0), weights.sum(axis=0))
         top += (weights * lags * np.log(-np.log(r.clip(0.05, 0.995)))).sum()
         bottom += (weights * lags**2).sum()

@@ -49,6 +49,12 @@ class Inputs:
                     columns[task] = column
         return cls(panels, clinical, module_scores(problem).reindex(clinical.index), columns)
 
+    def lacking(self, task: Task, rows: Ints) -> int:
+        """Count the subjects who have the readout at no pre-vaccination visit."""
+        panel = self.panels[task.assay]
+        before = panel.values[panel.days <= 0, :, self.columns[task]]
+        return int(np.isnan(before[:, rows]).all(axis=0).sum())
+
     def outcome(self, task: Task) -> Floats:
         panel = self.panels[task.assay]
         if task.day not in panel.days:
@@ -119,15 +125,17 @@ def forecast(problem: Problem) -> Forecast:
     for task, names, parts in Fit.learn(inputs, tested).contributions(inputs.columns, rows):
         scores[task.name], drivers[task.name] = parts.sum(axis=1).round(9), _drivers(names, parts)
     order = [task.name for task in inputs.columns]
-    evidence = _held_out(inputs, problem.train).reindex(order)
+    # Held-out subjects had their own baseline, so they say nothing of a cohort that has none.
+    measured = [task for task in inputs.columns if inputs.lacking(task, rows) < len(rows)]
+    evidence = _held_out(inputs, measured, problem.train).reindex(order)
     evidence = evidence.assign(drivers=pd.Series(drivers)).rename_axis("task").reset_index()
     return Forecast(pd.DataFrame(scores, subjects.index[rows])[order], notes, evidence)
 
 
-def _held_out(inputs: Inputs, train: Sequence[str]) -> pd.DataFrame:
-    """Refit without each cohort's outcomes; for a task that one cohort has, without each fifth's."""
+def _held_out(inputs: Inputs, asked: list[Task], train: Sequence[str]) -> pd.DataFrame:
+    """Hold out each cohort's outcomes or, where just one cohort has a task, each fifth's."""
     cohorts = next(iter(inputs.panels.values())).cohorts
-    outcomes = {task: inputs.outcome(task) for task in inputs.columns}
+    outcomes = {task: inputs.outcome(task) for task in asked}
     having = {
         task: [c for c in train if c in cohorts and _enough(outcome[cohorts[c]])]
         for task, outcome in outcomes.items()
@@ -192,16 +200,14 @@ def _notes(problem: Problem, inputs: Inputs, rows: Ints) -> tuple[str, ...]:
     if unknown := [task.name for task in problem.tasks if task not in inputs.columns]:
         notes.append(f"No cohort has a baseline for {some(unknown)}: left empty.")
     lacking: dict[int, list[str]] = {}
-    for task, column in inputs.columns.items():
-        panel = inputs.panels[task.assay]
-        count = np.isnan(panel.values[panel.days <= 0, :, column][:, rows]).all(axis=0).sum()
-        lacking.setdefault(int(count), []).append(task.name)
+    for task in inputs.columns:
+        lacking.setdefault(inputs.lacking(task, rows), []).append(task.name)
     for count, tasks in sorted(lacking.items()):
         if count:
             who = "all subjects" if count == len(rows) else counted(count, "subject")
             notes.append(
-                f"{some(tasks)}: the readout is unmeasured in {who} of cohort {problem.test}, "
-                "ranked from other assays and clinical data."
+                f"For {some(tasks)}, the readout was not measured in {who} of cohort "
+                f"{problem.test}. Their ranks come from their other assays and clinical data."
             )
     if untrained := [t.name for t in inputs.columns if not _enough(inputs.outcome(t))]:
         notes.append(f"No training cohort has outcomes of {some(untrained)}, so ρ is unknown.")

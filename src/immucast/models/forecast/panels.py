@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Self
 
 import numpy as np
@@ -23,14 +24,17 @@ CLIP = 2.5  # Standard deviations.
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Panel:
-    """`cohorts` holds each cohort's rows. `families` gives, for a key such as isotype, each
-    readout's value of it."""
+    """`cohorts` holds each cohort's rows, and `actual_days` when its planned days typically fell.
+
+    `families` gives, for a key such as isotype, each readout's value of it.
+    """
 
     assay: str
     readouts: pd.Index
     days: Ints
     values: Floats
     cohorts: dict[str, Ints]
+    actual_days: dict[str, Floats]
     families: pd.DataFrame
 
     def on(self, day: int) -> Floats:
@@ -105,7 +109,7 @@ def read_panels(problem: Problem) -> dict[str, Panel]:
             continue
         measured = view.features(assay)
         ratios = {name: name.split(" / ") for name in asked if name not in measured.index}
-        features = readouts.difference(list(ratios)).union(sum(ratios.values(), []))
+        features = readouts.difference(list(ratios)).union(list({*chain(*ratios.values())}))
         days = {cohort: _attended_days(view, assay, cohort) for cohort in cohorts}
         all_days = np.array(sorted({0}.union(*days.values())))
         values = np.full((len(all_days), len(subjects), len(readouts)), np.nan)
@@ -119,13 +123,19 @@ def read_panels(problem: Problem) -> dict[str, Panel]:
                 values[np.ix_(np.isin(all_days, days[cohort]), rows)] = logs[..., columns]
         keys = list(view.assay(assay).feature)
         families = measured[keys if len(keys) > 1 else []].reindex(readouts)
-        panels[assay] = Panel(assay, readouts, all_days, values, cohorts, families)
+        actual = {cohort: _actual_days(view, assay, cohort, all_days) for cohort in cohorts}
+        panels[assay] = Panel(assay, readouts, all_days, values, cohorts, actual, families)
     return panels
 
 
 def _attended_days(view: Store, assay: str, cohort: str) -> list[int]:
     attended = view.visits(assay, [cohort]).groupby("planned_day")["subject_id"].nunique()
     return [int(day) for day, n in attended.items() if day <= 0 or n >= FEWEST_SUBJECTS]
+
+
+def _actual_days(view: Store, assay: str, cohort: str, planned: Ints) -> Floats:
+    typical = view.visits(assay, [cohort]).groupby("planned_day")["actual_day"].median()
+    return typical.reindex(planned).fillna(pd.Series(planned, planned)).to_numpy(dtype=float)
 
 
 def _shared_readouts(problem: Problem, assay: str) -> pd.Index:

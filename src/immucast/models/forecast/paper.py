@@ -21,6 +21,7 @@ from immucast.store.layout import ANTIBODIES, CELLS, GENES, OLINK
 from immucast.store.task import Task, log_scaled
 
 N_FACTORS = 10
+LOGGED = (ANTIBODIES, GENES, OLINK)  # The authors have these on a log scale.
 JIVE_ASSAYS = (GENES, CELLS, OLINK)
 JIVE_ITERATIONS = 100
 FEWEST_SUBJECTS = 6
@@ -59,7 +60,7 @@ class Harmonised:
     def _prepare(cls, problem: Problem) -> Self:
         train, test = problem.subjects(*problem.train).index, problem.subjects(problem.test).index
         assays = {
-            name: np.log2(table.clip(0) + 1) if name == ANTIBODIES else table
+            name: np.log2(table.clip(0) + 1) if name in LOGGED else table
             for name, table in harmonise(problem.view, problem.cohorts).matrices.items()
             if table.index.isin(train).sum() >= FEWEST_SUBJECTS and table.index.isin(test).any()
         }
@@ -148,8 +149,8 @@ def _jive_factors(problem: Problem) -> pd.DataFrame:
 
 
 def _comparable(problem: Problem, task: Task, day: int) -> pd.Series:
-    """Return a readout over its cohort's day-0 median, or its fold change; titres in log2."""
-    parts = []
+    """Return a readout with each cohort at the first one's day-0 median, or its fold change."""
+    parts, medians = [], []
     for cohort in problem.cohorts:
         if day and task.kind == "fold_change":
             parts.append(task.outcome(problem.view, [cohort]))
@@ -157,9 +158,12 @@ def _comparable(problem: Problem, task: Task, day: int) -> pd.Series:
         values, start = (task.readout(problem.view, d, [cohort]) for d in (day, 0))
         if log_scaled(problem.view, task.assay, [cohort]):
             values, start = 2**values, 2**start
-        parts.append(values / (start.abs().median() or start.abs().mean() or 1))
+        if len(start):
+            medians.append(start.abs().median() or start.abs().mean() or 1)
+            values = values * (medians[0] / medians[-1])
+        parts.append(values)
     values = pd.concat(parts).dropna()
-    return np.log2(values.clip(0) + 1) if task.assay == ANTIBODIES else values
+    return np.log2(values.clip(0) + 1) if task.assay in LOGGED else values
 
 
 def _regress(

@@ -14,7 +14,7 @@ from immucast.models.forecast.panels import divide, normal_scores, standardise
 from immucast.models.forecast.terms import Design
 from immucast.store.task import Kind
 
-COHORT_SD = 0.06  # How far a term's effect differs between cohorts; more subjects do not help.
+COHORT_SD = 0.04  # How far a term's effect differs between cohorts; more subjects do not help.
 WEAKEST, STRONGEST = 0.15, 0.97  # Bounds on the baseline's correlation with the outcome.
 
 
@@ -62,7 +62,12 @@ class Evidence:
 
 
 def anchor_weight(strength: Ratio, day: int) -> Floats:
-    return strength.on(day).clip(WEAKEST, STRONGEST)
+    """Return the baseline's weight, which is never less than is usual in the assay.
+
+    A readout that one cohort measured badly may be sound in the next, and then to have distrusted
+    its baseline costs more than trusting it would have.
+    """
+    return np.maximum(strength.on(day), strength.usual(day)).clip(WEAKEST, STRONGEST)
 
 
 def unexplained(strength: Ratio, day: int) -> Floats:

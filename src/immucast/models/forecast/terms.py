@@ -136,7 +136,9 @@ def _beyond(term: Floats, start: Floats) -> Floats:
 
 
 def _to_unit_size(term: Floats, start: Floats) -> Floats:
-    return divide(term, np.sqrt(mean(term[~np.isnan(start)] ** 2)))
+    """Scale a term to unit variance over the assay, and to no more in any one readout."""
+    squares = np.where(np.isnan(start), np.nan, term**2)
+    return divide(term, np.sqrt(np.maximum(mean(squares), mean(squares, axis=(0, 1)))))
 
 
 def _from_other_readouts(profile: Floats) -> Floats:

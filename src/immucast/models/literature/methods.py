@@ -12,6 +12,7 @@ from immucast.models.literature.tables import packaged, rows_of, signs
 from immucast.prepare.components import gram_axes, leading_signs
 
 N_COMPONENTS = 5
+UNDERFLOW = -42  # Below this log density the authors' tables hold 0, which they count as 0.001.
 RESPONDER_ODDS = 14 / 20  # In the cohort of Bartholomeus et al.
 
 
@@ -38,7 +39,7 @@ def over_genes(
 ) -> Scored:
     """Combine those of a signature's genes that the cohort has."""
     found = weights[weights.index.isin(values.columns)]
-    if found.empty or not np.ptp(values[found.index].to_numpy(), axis=0).any():
+    if found.empty or len(values) < 2 or not np.ptp(values[found.index].to_numpy(), axis=0).any():
         return nothing("none of its genes is measured and varies")
     usable = f"it uses {len(found)} of its {len(weights)} genes; the others are absent or too low"
     return Scored(combine(values[found.index], found), (usable,) * (len(found) < len(weights)))
@@ -128,8 +129,10 @@ def pca_naive_bayes(name: str, values: pd.DataFrame, cohort: Cohort) -> Scored:
     for curve in packaged("component_densities").to_dict("records"):
         heights = np.array(curve["log_densities"].split(), dtype=float)
         knots = np.linspace(curve["first"], curve["last"], len(heights))
-        side = 1 if curve["class"] else -1
-        log_odds += side * np.interp(components[curve["component"] - 1], knots, heights)
+        density = np.interp(components[curve["component"] - 1], knots, heights)
+        if cohort.problem.replay:
+            density[density < UNDERFLOW] = np.log(0.001)
+        log_odds += density if curve["class"] else -density
     arbitrary = "its components are this cohort's, not the study's, so their signs are arbitrary"
     return Scored(pd.Series(expit(log_odds), values.index), (arbitrary,))
 

@@ -89,7 +89,7 @@ def _forecast(row: Any, problem: Problem) -> Forecast:
         return Forecast(pd.DataFrame(index=problem.subjects(problem.test).index), (note,))
     score = partial(published_scores, row.model, problem)
     result = same_score_for_all(row.model, score, row.direction, tasks, problem)
-    if row.scale in FROM_COUNTS and result.scores.size:
-        if Cohort.of(problem, problem.test).reads is None:
-            return replace(result, notes=(*result.notes, NO_LENGTHS))
+    from_counts = row.scale in FROM_COUNTS and result.scores.size
+    if from_counts and Cohort.of(problem, problem.test).reads is None:
+        return replace(result, notes=(*result.notes, NO_LENGTHS))
     return result

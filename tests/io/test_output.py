@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from immucast.errors import DataError
-from immucast.io.output import MANIFEST, atomic_file, atomic_folder, write_table
+from immucast.io.output import MANIFEST, atomic_file, atomic_folder, refuse_overwriting, write_table
 from immucast.io.tables import read_table
 
 NAMES = ["=1+1", "+x", "-x", "@SUM(A1)", "'=quoted", "-3", "-1+2", "plain", "#REF!"]
@@ -68,6 +68,22 @@ def test_a_new_run_removes_stale_results_and_keeps_the_users_files(tmp_path):
     assert list(out.parent.iterdir()) == [out]
 
 
+def test_another_commands_files_stay_as_when_a_study_is_fitted_into_its_own_folder(tmp_path):
+    run(tmp_path, features="1", truth="1")
+    run(tmp_path, model="1", report="1")
+    run(tmp_path, model="2")
+    assert contents(tmp_path) == {"features": "1", "truth": "1", "model": "2"}
+    run(tmp_path, features="2")
+    assert contents(tmp_path) == {"features": "2", "model": "2"}
+
+
+def test_an_output_may_not_be_an_input(tmp_path):
+    (tmp_path / "book.xlsx").write_text("")
+    refuse_overwriting(tmp_path / "book.xlsx", ["suggest", tmp_path / "other.xlsx"])
+    with pytest.raises(DataError, match="one of the inputs"):
+        refuse_overwriting(tmp_path / "book.xlsx", [f"{tmp_path}/./book.xlsx#Sheet"])
+
+
 def test_a_result_that_the_user_edited_is_kept(tmp_path):
     run(tmp_path, **{"a.csv": "1"})
     (tmp_path / "a.csv").write_text("annotated")
@@ -87,8 +103,10 @@ def test_a_users_file_of_the_same_name_is_never_overwritten(tmp_path):
 def test_a_manifest_cannot_claim_files_outside_its_folder(tmp_path):
     run(tmp_path / "out", a="1")
     (tmp_path / "mine").write_text("mine")
-    (tmp_path / "out" / MANIFEST).write_text(json.dumps({"format": 1, "files": {"../mine": ""}}))
-    run(tmp_path / "out", b="2")
+    (tmp_path / "out" / MANIFEST).write_text(
+        json.dumps({"format": 1, "runs": [{"../mine": "", "a": ""}]})
+    )
+    run(tmp_path / "out", a="2")
     assert (tmp_path / "mine").read_text() == "mine"
 
 

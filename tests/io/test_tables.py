@@ -156,6 +156,14 @@ def test_a_workbook_needs_a_sheet_name_only_if_several_hold_tables(tmp_path):
         read_table(path)
 
 
+def test_a_stray_cell_in_the_far_corner_is_refused_before_the_sheet_is_read(tmp_path):
+    book = openpyxl.Workbook()
+    book.active["A1"] = book.active["XFD1048576"] = 1
+    book.save(tmp_path / "book.xlsx")
+    with pytest.raises(DataError, match="reaches to XFD1048576"):
+        read_table(tmp_path / "book.xlsx")
+
+
 def test_raw_cells_keep_their_places(tmp_path):
     grid = read_cells(saved(tmp_path, "Title\n\n,a,b\nx,NA,2\ny,3,4\n")).fillna("")
     assert grid.loc[[1, 2, 4]].to_numpy().tolist() == [

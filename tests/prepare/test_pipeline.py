@@ -176,6 +176,12 @@ def test_a_cohort_on_another_scale_is_noticed_and_an_ordinary_one_is_not(change)
     assert "another scale" in preparation.check(profiles(change(X[40:]))).notes[0]
 
 
+def test_measured_values_are_noticed_by_a_model_of_standardised_ones(data):
+    theirs, ours = (read_matrix(data / "ltp" / name) for name in ("test_data.rda", "features.csv"))
+    drift = Recipe().learn(profiles(theirs.values)).check(profiles(ours.values))
+    assert "another scale" in drift.notes[0]
+
+
 def test_one_stray_sample_or_feature_is_named():
     X = np.random.default_rng(0).normal(5, 1, size=(70, 50))
     preparation = Recipe().learn(profiles(X[:40]))

@@ -1,15 +1,10 @@
 """The options that define a study, declared once for fit, compare and robustness."""
 
-from collections.abc import Callable
-from functools import wraps
-from inspect import Parameter, Signature, signature
 from typing import Annotated, Any
 
 import typer
 
-
-def option(flag: str, metavar: str, help: str) -> Any:
-    return typer.Option(flag, metavar=metavar, help=help, show_default=False)
+from immucast.cli.shared_options import option, with_options
 
 
 def declaration(
@@ -109,23 +104,10 @@ def declaration(
     """Only the signature counts; its names are the fields of `StudyInputs`."""
 
 
-def with_study_inputs(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the study's options in place of its parameter `inputs: StudyInputs`.
+def _study_inputs(**options: Any) -> object:
+    from immucast.workflows.inputs import StudyInputs
 
-    Put it below `@app.command()`. The command's required options follow the study's in the help.
-    """
-    shared = list(signature(declaration).parameters.values())
-    own = [p for p in signature(command).parameters.values() if p.name != "inputs"]
-    ordered = sorted(shared + own, key=lambda parameter: parameter.default is not Parameter.empty)
+    return StudyInputs(**options)
 
-    @wraps(command)
-    def run(**arguments: Any) -> None:
-        from immucast.workflows.inputs import StudyInputs
 
-        inputs = StudyInputs(**{p.name: arguments.pop(p.name) for p in shared})
-        command(inputs=inputs, **arguments)
-
-    parameters = [parameter.replace(kind=Parameter.KEYWORD_ONLY) for parameter in ordered]
-    run.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
-    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return run
+with_study_inputs = with_options(declaration, "inputs", _study_inputs)

@@ -13,8 +13,8 @@ from immucast.io import identifiers, sources
 from immucast.io.frames import read_measurements
 from immucast.io.header import distinct_names, read_body
 from immucast.io.numbers import MISSING, is_beyond_limit, why_not_a_number
-from immucast.io.rows import cell_text
 from immucast.io.scan import Scan, scan_body, scan_frame
+from immucast.io.sheets import cell_text
 from immucast.io.sources import Source, check_size
 from immucast.io.tables import find_column, plain_name
 

@@ -97,9 +97,10 @@ def atomic_file(path: Path | str) -> Iterator[Path]:
 def atomic_folder(path: Path | str, names: Iterable[str] = ()) -> Iterator[Path]:
     """Give a staging folder, whose files enter `path` together if the block succeeds.
 
-    They replace what immucast wrote there before, which a manifest lists. Other files stay, and
-    one that the user has edited since is kept as `NAME.edited.EXT`. Pass the `names` that will be
-    written to learn of a clash with the user's files before the work, not after it.
+    A manifest lists each run's files. An earlier run of which this one rewrites a file goes
+    altogether. All other files stay, and one that the user has edited is kept as
+    `NAME.edited.EXT`. Pass the `names` that will be written to learn of a clash with the user's
+    files before the work, not after it.
     """
     folder = Path(path).resolve()
     check_folder(path, names)
@@ -110,11 +111,18 @@ def atomic_folder(path: Path | str, names: Iterable[str] = ()) -> Iterator[Path]
         yield staging
         files = sorted(file for file in staging.rglob("*") if file.is_file())
         written = {file.relative_to(staging).as_posix(): file_hash(file) for file in files}
-        manifest = {"format": MANIFEST_FORMAT, "files": written}
+        replaced: dict[str, str] = {}
+        runs = [written]
+        for run in _read_manifest(folder):
+            if run.keys() & written.keys():
+                replaced |= run
+            elif run:
+                runs.append(run)
+        manifest = {"format": MANIFEST_FORMAT, "runs": runs}
         (staging / MANIFEST).write_text(json.dumps(manifest, indent=1), encoding="utf-8")
         if folder.exists():
             check_folder(path, written)
-            _exchange(folder, staging, scratch / "old", written)
+            _exchange(folder, staging, scratch / "old", replaced, written)
         else:
             folder.parent.mkdir(parents=True, exist_ok=True)
             staging.rename(folder)
@@ -125,13 +133,22 @@ def check_folder(path: Path | str, names: Iterable[str]) -> None:
     folder = Path(path)
     if folder.exists() and not folder.is_dir():
         raise DataError(f"{path} is a file. Give the name of a folder to write to.")
-    ours = _read_manifest(folder)
+    ours = {name for run in _read_manifest(folder) for name in run}
     taken = [name for name in names if name not in ours and os.path.lexists(folder / name)]
     if taken:
         raise DataError(
             f"{path} holds {some(taken)}, which immucast did not write there and will not "
             "overwrite. Choose another folder for --out, or move them away."
         )
+
+
+def refuse_overwriting(out: Path | str, inputs: Iterable[Path | str]) -> None:
+    """Refuse an output file that is also an input, which may be written `file#part`."""
+    target = Path(out)
+    for path in inputs:
+        files = (Path(path), Path(str(path).rpartition("#")[0]))
+        if target.is_file() and any(file.is_file() and target.samefile(file) for file in files):
+            raise DataError(f"--out {out} is one of the inputs. Choose another name.")
 
 
 def file_hash(path: Path) -> str:
@@ -157,23 +174,24 @@ def _scratch(home: Path, wanted: Path | str) -> Iterator[Path]:
         yield Path(name)
 
 
-def _read_manifest(folder: Path) -> dict[str, str]:
-    """Return the hash of each file that immucast wrote and that is still in the folder."""
+def _read_manifest(folder: Path) -> list[dict[str, str]]:
+    """Return, for each earlier run, the hashes of its files that are still in the folder."""
     try:
-        listed = dict(json.loads((folder / MANIFEST).read_bytes())["files"])
+        runs = [dict(run) for run in json.loads((folder / MANIFEST).read_bytes())["runs"]]
     except (FileNotFoundError, ValueError, KeyError, TypeError):
-        return {}
+        return []
     root = folder.resolve()
-    return {
-        name: digest
-        for name, digest in listed.items()
-        if (root / name).is_file() and root in (root / name).resolve().parents
-    }
+
+    def is_inside(file: Path) -> bool:
+        return file.is_file() and root in file.resolve().parents
+
+    return [{name: run[name] for name in run if is_inside(root / name)} for run in runs]
 
 
-def _exchange(folder: Path, staging: Path, old: Path, written: Iterable[str]) -> None:
+def _exchange(
+    folder: Path, staging: Path, old: Path, earlier: dict[str, str], written: Iterable[str]
+) -> None:
     """Move the earlier files out and the new ones in; undo every move if one fails."""
-    earlier = _read_manifest(folder)
     moves = [
         (folder / name, old / name if file_hash(folder / name) == digest else _kept(folder / name))
         for name, digest in earlier.items()

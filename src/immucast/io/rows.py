@@ -7,13 +7,10 @@ import csv
 import gzip
 import io
 import re
-import zipfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import datetime, time
 from itertools import islice
-from pathlib import Path
 from typing import IO, Any
 from unicodedata import normalize
 
@@ -25,13 +22,11 @@ from immucast.arrays import Bools, Ints
 from immucast.errors import DataError
 from immucast.io import sources
 from immucast.io.output import FORMULA_START
+from immucast.io.sheets import read_sheet
 from immucast.io.sources import Source, check_size, readable
 
 CHUNK = 4 * 2**20
 HEAD = 60  # The separator and the header are judged on this many lines.
-_ABOUT = re.compile(
-    r"(?i)read ?me|notes?|about|info|legend|instructions|codebook|(data )?dictionary"
-)
 SEPARATORS = ("\t", ";", ",", "|")
 
 
@@ -72,81 +67,11 @@ class Rows:
 def read_rows(source: Source) -> Iterator[Rows]:
     """Yield a file's rows, empty ones included, with spaces around each cell removed."""
     cells = 0
-    for rows in _sheet_rows(source) if source.format == "workbook" else _text_rows(source):
+    is_sheet = source.format == "workbook"
+    for rows in [Rows.of(read_sheet(source), 1)] if is_sheet else _text_rows(source):
         cells += len(rows.lines) * int(rows.lengths.max(initial=0))
         check_size(cells, sources.MAX_CELLS, "cells", source)
         yield rows
-
-
-def sheet_names(path: Path | str) -> list[str]:
-    """Return the names of a workbook's visible sheets that hold anything."""
-    source = Source.of(path)
-    with readable(source, "a workbook"), _workbook(source) as book:
-        return _filled_sheets(book)
-
-
-def cell_text(value: object) -> str:
-    """Write a typed cell as its user would: 7, not 7.0, and a date without a time of day."""
-    if isinstance(value, float):
-        return repr(float(value)).removesuffix(".0")
-    if isinstance(value, datetime) and value.time() == time():
-        return value.date().isoformat()
-    return normalize("NFC", str(value))
-
-
-def _workbook(source: Source) -> Any:
-    from python_calamine import CalamineWorkbook
-
-    if zipfile.is_zipfile(source.file):
-        with zipfile.ZipFile(source.file) as archive:
-            size = sum(member.file_size for member in archive.infolist())
-        check_size(size, sources.MAX_WORKBOOK_BYTES, "bytes when unpacked", source)
-    with source.file.open("rb") as file:
-        return CalamineWorkbook.from_filelike(file)
-
-
-def _filled_sheets(book: Any) -> list[str]:
-    from python_calamine import SheetTypeEnum, SheetVisibleEnum
-
-    return [
-        sheet.name
-        for sheet in book.sheets_metadata
-        if (sheet.typ, sheet.visible) == (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
-        and book.get_sheet_by_name(sheet.name, load_merged_cells=False).height
-    ]
-
-
-def _data_sheets(book: Any) -> list[str]:
-    """Pass over a "Read me" beside the data: a sheet of that name, or of one column."""
-    names = _filled_sheets(book)
-    if len(names) == 1:
-        return names
-    tables = [
-        name
-        for name in names
-        if not _ABOUT.fullmatch(name)
-        and book.get_sheet_by_name(name, load_merged_cells=False).width > 1
-    ]
-    return tables or names
-
-
-def _sheet_rows(source: Source) -> Iterator[Rows]:
-    from python_calamine import CellError
-
-    with readable(source, "a workbook"), _workbook(source) as book:
-        name = source.choose(book.sheet_names if source.part else _data_sheets(book), "sheet")
-        merges = source.file.suffix.lower() not in (".ods", ".xlsb")
-        sheet = book.get_sheet_by_name(name, load_merged_cells=merges)
-        last_row, last_column = sheet.end or (0, 0)
-        check_size((last_row + 1) * (last_column + 1), sources.MAX_WORKBOOK_CELLS, "cells", source)
-        rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
-        # A cell merged down a column, such as a subject's beside its visits, holds for each row.
-        for (top, left), (bottom, right) in sheet.merged_cell_ranges if merges else ():
-            if left == right <= last_column:
-                for row in rows[top + 1 : bottom + 1]:
-                    row[left] = rows[top][left]
-    texts = [[v.value if isinstance(v, CellError) else cell_text(v) for v in row] for row in rows]
-    yield Rows.of(texts, first_line=1)
 
 
 def _text_rows(source: Source) -> Iterator[Rows]:

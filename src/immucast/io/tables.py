@@ -14,7 +14,8 @@ from immucast.errors import DataError, some
 from immucast.io.frames import read_frame
 from immucast.io.header import distinct_names, read_body
 from immucast.io.numbers import MISSING, Notation, blank_out, parse_numbers, why_not_a_number
-from immucast.io.rows import cell_text, read_rows, sheet_names
+from immucast.io.rows import read_rows
+from immucast.io.sheets import cell_text, sheet_names
 from immucast.io.sources import Source
 
 __all__ = [

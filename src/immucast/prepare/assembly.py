@@ -194,10 +194,12 @@ def apply_rules(
     return samples[kept]
 
 
-def profile_notes(profiles: Profiles, schema: Schema) -> list[str]:
+def profile_notes(profiles: Profiles, schema: Schema, count_empty: bool) -> list[str]:
     """Count the gaps, and say what the baseline and the centring cannot do."""
     notes = []
     gaps = np.isnan(profiles.values)
+    if not count_empty:
+        gaps &= ~gaps.all(axis=0)
     if gaps.any():
         notes.append(
             f"Gaps: {gaps.sum():,} of {counted(gaps.size, 'value')}, in "

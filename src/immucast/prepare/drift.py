@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from immucast.arrays import Floats
+from immucast.arrays import Floats, Texts
 from immucast.errors import counted, some
 from immucast.prepare.order import Ordered
 from immucast.study import Profiles
@@ -39,7 +39,8 @@ def measure_drift(preparation: "Preparation", profiles: Profiles) -> Drift:
     for block, columns in preparation.block_columns():
         columns = columns[seen[:, columns].any(axis=0)]
         if len(columns):
-            notes += _block_notes(block, place[:, columns], preparation.features[columns])
+            spread = np.nanstd(values[:, columns], axis=0) / preparation.scale[columns]
+            notes += _block_notes(block, place[:, columns], spread, preparation.features[columns])
     strays = profiles.samples[(beyond > MARGIN).sum(axis=1) / measured > MANY]
     if len(strays):
         notes.append(
@@ -50,7 +51,8 @@ def measure_drift(preparation: "Preparation", profiles: Profiles) -> Drift:
     return Drift((beyond > 1e-9).sum(axis=1) / measured, tuple(notes))
 
 
-def _block_notes(block: str, place: Floats, features: np.ndarray) -> list[str]:
+def _block_notes(block: str, place: Floats, spread: Floats, features: Texts) -> list[str]:
+    """`spread` is each feature's standard deviation over that in training."""
     ordered = Ordered.of(place)
     beyond = np.abs(ordered.quantile(0.5) - 0.5) - 0.5
     enough = ordered.count >= FEW_SAMPLES
@@ -65,7 +67,8 @@ def _block_notes(block: str, place: Floats, features: np.ndarray) -> list[str]:
     if enough.any():
         # Each is measured so that neither a stray sample nor features of mostly zeros can cause it.
         wide = np.median((ordered.quantile(0.8) - ordered.quantile(0.2))[enough]) > 2
-        narrow = np.quantile((ordered.quantile(1.0) - ordered.quantile(0.0))[enough], 0.75) < 1 / 8
+        spread = spread[enough & (spread > 1e-9)]
+        narrow = len(spread) > 0 and np.median(spread) < (1 / 3 if len(spread) >= 10 else 1 / 20)
         if wide or narrow:
             return [
                 f"Block {block!r} seems to be on another scale than in training: its features "

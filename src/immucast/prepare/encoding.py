@@ -12,7 +12,7 @@ import pandas as pd
 from immucast.arrays import Floats
 from immucast.errors import DataError, counted, some
 from immucast.io.numbers import MISSING_NUMBER, is_beyond_limit
-from immucast.io.rows import cell_text
+from immucast.io.sheets import cell_text
 from immucast.io.tables import as_text, to_numbers, try_numbers
 from immucast.study import Family, Outcome
 

@@ -110,7 +110,7 @@ def load_cohort(
     notes = files.notes + assembly.lacking_notes(measured, samples)
     notes += _unused_notes(files, [*parts.placements, *baselines])
     present = np.flatnonzero(wanted & ~np.isin(blocks, absent))
-    notes += assembly.profile_notes(profiles.select(present), schema)
+    notes += assembly.profile_notes(profiles.select(present), schema, count_empty=True)
     return Cohort(profiles, outcome, scored, tuple(absent), tuple(dict.fromkeys(notes)))
 
 

@@ -278,7 +278,7 @@ def _choose_samples(
 
 def _check_profiles(profiles: Profiles, schema: Schema, recipe: Recipe) -> list[str]:
     check_domain(profiles, recipe.transform_of)
-    notes = assembly.profile_notes(profiles, schema)
+    notes = assembly.profile_notes(profiles, schema, count_empty=False)
     if profiles.batches is not None:
         check_batches(profiles.batches, recipe.reference_batch)
     if not (np.fmax.reduce(profiles.values) > np.fmin.reduce(profiles.values)).any():

@@ -141,7 +141,8 @@ def draw_expert(result: Robustness, folder: Path) -> Chart | None:
     figure.legend(loc="outside upper center", ncols=3)
     caption = (
         "A reversed score z becomes 1 − z. A panel's prior is the median of its experts; a single "
-        f"column of priors counts as one expert, whose missing scores become {NEUTRAL}. {PAIRED_BAND}"
+        f"column of priors counts as one expert, whose missing scores become {NEUTRAL}. "
+        f"{PAIRED_BAND}"
     )
     return save_figure(figure, folder, "expert", "One expert's errors and gaps", caption)
 

@@ -1,5 +1,6 @@
 """Stabl (Hédou et al. 2024): keep the features that the lasso picks more often than decoys."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -19,6 +20,8 @@ THRESHOLDS = np.arange(100) / 100
 COSTS = np.linspace(0.01, 1, 10)  # The authors' grid for two classes: λ = 1 / (C n).
 SELECTED = 1e-5
 REFIT_RIDGE = 1e-4  # Classes that a few features separate have no unpenalised fit.
+
+Decoys = Callable[[Floats, Ints, np.random.Generator], Floats]
 
 
 class Stability(NamedTuple):
@@ -69,7 +72,7 @@ def target(outcome: Outcome) -> dict[str, Any]:
     }
 
 
-def decoys(X: Floats, subject: Ints, rng: np.random.Generator) -> Floats:
+def permuted_columns(X: Floats, subject: Ints, rng: np.random.Generator) -> Floats:
     """Permute each column on its own, moving whole subjects and shuffling their visits.
 
     Shuffling rows would lose the likeness of a subject's visits. Useless features would then look
@@ -129,6 +132,7 @@ def select_stable(
     covariates: Floats | None = None,
     workers: Workers = serial,
     subsamples: int = SUBSAMPLES,
+    decoys: Decoys = permuted_columns,
 ) -> Stability:
     """Select among standardised columns, block by block.
 
@@ -158,17 +162,17 @@ def select_stable(
     )
 
 
-def fit_stabl(training: Training) -> Predictor:
-    """Refit the selected features all but unpenalised."""
+def fit_stabl(training: Training, **options: Any) -> Predictor:
+    """Refit all but unpenalised on what `select_stable`, with these `options`, selects."""
     outcome, known = training.outcome, training.study.profiles
     X, covariates = training.prepared(known)
     seed = training.settings.seed
-    selected = select_stable(X, outcome, known.subjects, known.blocks, seed, covariates).selected
+    found = select_stable(X, outcome, known.subjects, known.blocks, seed, covariates, **options)
 
     def columns(profiles: Profiles) -> Floats:
         X, covariates = training.prepared(profiles)
         # The column of zeros leaves the solver something to fit when nothing is selected.
-        return np.hstack([X[:, selected], covariates, np.zeros((len(X), 1))])
+        return np.hstack([X[:, found.selected], covariates, np.zeros((len(X), 1))])
 
     path = np.geomspace(1, REFIT_RIDGE, 5)
     intercepts, weights = enet_path(columns(known), l1_ratio=0, lambdas=path, **target(outcome))

@@ -71,7 +71,7 @@ def load(
     ] = False,
 ) -> None:
     """Check a folder's bulk files and add them to a store: all of them, or none."""
-    from immucast.workflows.data import load_store
+    from immucast.workflows.load import load_store
 
     with progress_bar() as progress:
         loaded = load_store(folder, store, force, progress)

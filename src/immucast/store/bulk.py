@@ -3,7 +3,9 @@
 import csv
 import json
 import re
+from collections import deque
 from collections.abc import Collection, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -12,6 +14,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
 import pyarrow.parquet as pq
+from isal import igzip
+from isal.igzip_lib import IsalError
 
 from immucast.errors import DataError, counted, some
 from immucast.io.output import file_hash
@@ -29,7 +33,7 @@ from immucast.store.manifest import MANIFEST, Source
 TABLE_FILE = re.compile(r"(?i)(.+?)\.(?:(?:tsv|csv|txt|json)(?:\.gz)?|parquet|xlsx)")
 MISSING = ["", "NA", "N/A", "nan", "NaN", "NULL", "null"]
 TEXT = pa.dictionary(pa.int32(), pa.string())
-BLOCK_BYTES = 4 << 20
+BLOCK_BYTES, LONGEST_LINE = 4 << 20, 1 << 16
 BATCH_ROWS = 1 << 17
 
 
@@ -128,31 +132,56 @@ def careful_batches(path: Path, assay: Assay) -> Iterator[pa.RecordBatch]:
 
 def plain_batches(path: Path, assay: Assay) -> Iterator[pa.RecordBatch]:
     """Stream a file as a program writes it: Parquet, or a header line and tabs or commas."""
+    read = parquet_batches if path.suffix.lower() == ".parquet" else text_batches
     try:
-        if path.suffix == ".parquet":
-            file = pq.ParquetFile(path)
-            schema = plain_schema(file.schema_arrow.names, assay)
-            for batch in file.iter_batches(BATCH_ROWS):
-                columns = [
-                    column.cast(pa.string()).fill_null("").dictionary_encode()
-                    if field.type == TEXT
-                    else column.cast(field.type)
-                    for column, field in zip(batch.columns, schema, strict=True)
-                ]
-                yield pa.record_batch(columns, schema=schema)
-            return
-        with pa.input_stream(path) as stream:
-            line = stream.read(1 << 16).partition(b"\n")[0].decode("utf-8-sig")
-        delimiter = "\t" if "\t" in line else ","
-        schema = plain_schema(next(csv.reader([line], delimiter=delimiter), []), assay)
-        yield from arrow_csv.open_csv(
-            path,
-            arrow_csv.ReadOptions(column_names=schema.names, skip_rows=1, block_size=BLOCK_BYTES),
+        yield from read(path, assay)
+    except (
+        pa.ArrowException,
+        OSError,
+        EOFError,
+        IsalError,
+        UnicodeDecodeError,
+        csv.Error,
+    ) as error:
+        raise NotPlainError(str(error)) from error
+
+
+def parquet_batches(path: Path, assay: Assay) -> Iterator[pa.RecordBatch]:
+    with pq.ParquetFile(path, pre_buffer=False) as file:
+        schema = plain_schema(file.schema_arrow.names, assay)
+        for batch in file.iter_batches(BATCH_ROWS):
+            columns = [
+                column.cast(pa.string()).fill_null("").dictionary_encode()
+                if field.type == TEXT
+                else column.cast(field.type)
+                for column, field in zip(batch.columns, schema, strict=True)
+            ]
+            yield pa.record_batch(columns, schema=schema)
+
+
+def text_batches(path: Path, assay: Assay) -> Iterator[pa.RecordBatch]:
+    """Parse the next blocks in a thread while the caller writes. Arrow's own stream holds 32."""
+    with (
+        igzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file,
+        ThreadPoolExecutor(1) as parser,
+    ):
+        header = file.readline(LONGEST_LINE).decode("utf-8-sig")
+        delimiter = "\t" if "\t" in header else ","
+        schema = plain_schema(next(csv.reader([header], delimiter=delimiter), []), assay)
+        options = (
+            arrow_csv.ReadOptions(
+                column_names=schema.names, use_threads=False, block_size=BLOCK_BYTES + LONGEST_LINE
+            ),
             arrow_csv.ParseOptions(delimiter=delimiter),
             arrow_csv.ConvertOptions(column_types=schema, null_values=MISSING),
         )
-    except (pa.ArrowException, OSError, UnicodeDecodeError, csv.Error) as error:
-        raise NotPlainError(str(error)) from error
+        parsing: deque[Future[pa.Table]] = deque()
+        while block := file.read(BLOCK_BYTES) + file.readline(LONGEST_LINE):
+            parsing.append(parser.submit(arrow_csv.read_csv, pa.BufferReader(block), *options))
+            if len(parsing) > 2:
+                yield from parsing.popleft().result().to_batches()
+        for table in parsing:
+            yield from table.result().to_batches()
 
 
 def plain_schema(header: list[str], assay: Assay) -> pa.Schema:

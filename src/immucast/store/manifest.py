@@ -23,7 +23,7 @@ class Source:
     loaded: str
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Part:
     """One cohort's rows of one table, from either before or after vaccination.
 
@@ -82,7 +82,7 @@ class Manifest:
         saved = {
             "format": FORMAT,
             "assays": {name: declaration(assay) for name, assay in self.own_assays.items()},
-            "parts": [asdict(part) for part in self.parts],
+            "parts": [vars(part) | {"source": asdict(part.source)} for part in self.parts],
         }
         with atomic_file(root / MANIFEST) as temporary:
             temporary.write_text(json.dumps(saved) + "\n", encoding="utf-8")

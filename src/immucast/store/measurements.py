@@ -16,7 +16,6 @@ import pyarrow.parquet as pq
 from immucast.arrays import Ints
 from immucast.errors import DataError, some
 from immucast.io.output import FORMULA_START
-from immucast.store import views
 from immucast.store.antibodies import with_normalised
 from immucast.store.bulk import (
     MISSING,
@@ -177,6 +176,8 @@ class Splitter:
         return part
 
     def repeated_key(self, path: Path) -> DataError:
+        from immucast.store import views  # A load that succeeds need not wait for DuckDB.
+
         key = ", ".join(map(views.quoted, self.assay.key))
         with views.connect(spill=path.parent) as database:
             query = f"SELECT {key} FROM {views.files([path])} GROUP BY ALL HAVING count(*) > 1"

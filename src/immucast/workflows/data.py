@@ -1,4 +1,4 @@
-"""What `immucast data load`, `list` and `export` do."""
+"""What `immucast data list` and `export` do."""
 
 import re
 from collections.abc import Sequence
@@ -14,7 +14,6 @@ from immucast.io.output import atomic_folder
 from immucast.progress import Progress, silent
 from immucast.store import export, postgres
 from immucast.store.harmonise import harmonise, harmonised_outcome
-from immucast.store.load import Loaded, load
 from immucast.store.store import Store
 from immucast.store.task import Task
 
@@ -28,13 +27,6 @@ class Exported:
 
     names: tuple[str, ...]
     notes: tuple[str, ...] = ()
-
-
-def load_store(
-    folder: Path, store: Path, force: bool = False, progress: Progress = silent
-) -> Loaded:
-    """Add a folder's bulk files to a store, which is made if need be."""
-    return load(folder, store, force, progress)
 
 
 def list_store(

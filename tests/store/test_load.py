@@ -185,12 +185,22 @@ def test_former_names_and_other_forms_give_the_same_store(one_cohort, small_stor
     subjects["date_of_boost"] = pd.to_datetime(subjects["date_of_boost"]).dt.strftime("%d.%m.%Y")
     subjects.to_excel(folder / "Subject.xlsx", index=False)
     specimens = read_tsv(one_cohort / SPECIMEN).rename(columns={"specimen_id": "sample_id"})
-    specimens[::-1].to_csv(folder / "2020LD_sample.csv.gz", index=False)
+    specimens = specimens.astype({"sample_id": float})
+    specimens.iloc[::-1, ::-1].to_csv(folder / "2020LD_sample.csv.gz", index=False)
     cells = read_tsv(one_cohort / CELL_FILE).iloc[:, ::-1].to_csv(sep=";", decimal=",", index=False)
     (folder / "2020LD_cytof.csv").write_text(f"Exported cells\n\n{cells}", newline="\r\n")
     titres = read_tsv(one_cohort / f"2020LD_{ANTIBODIES}.tsv").rename(columns={"MFI": "ab_titer"})
     titres.to_parquet(folder / "2020LD_ab_titer.parquet")
-    assert contents(loaded(folder, tmp_path / "it's [2]*")) == contents(Store.open(small_store))
+    ours, clean = loaded(folder, tmp_path / "it's [2]*"), Store.open(small_store)
+    assert contents(ours) == contents(clean)
+    assert ours.specimens().equals(clean.specimens())
+
+
+def test_two_versions_of_one_gene_are_refused(one_cohort, tmp_path):
+    rows = "specimen_id,versioned_ensembl_gene_id,tpm\n1.0,ENSG1.1,5\n1.0,ENSG1.2,7\n"
+    (one_cohort / "2020LD_rnaseq.csv").write_text(rows)
+    with pytest.raises(DataError, match="would both be the feature 'ENSG1'"):
+        load(one_cohort, tmp_path / "store")
 
 
 def test_titres_without_normalised_values_get_them(one_cohort, small_store, tmp_path):

@@ -6,9 +6,10 @@ from pathlib import Path
 import pandas as pd
 
 from immucast.challenge.definition import Challenge
-from immucast.challenge.submission import Submission, subject_ids, to_ranks
+from immucast.challenge.submission import Submission, to_ranks
 from immucast.errors import DataError, some
 from immucast.io.tables import find_column, read_table, require_column, to_numbers
+from immucast.store.layout import whole_ids
 from immucast.store.store import Store
 
 DAY_0_CONTROL, AGE_CONTROL = "control: day 0", "control: age"
@@ -67,7 +68,7 @@ def read_answers(path: Path) -> Answers:
     subject = find_column(cells, "subject") or require_column(cells, "subject_id", path)
     keys = {
         "task": cells[require_column(cells, "task", path)],
-        "subject_id": subject_ids(cells[subject]),
+        "subject_id": whole_ids(cells[subject]),
     }
     table = pd.DataFrame(keys)
     if (nameless := table.isna().any(axis=1)).any():

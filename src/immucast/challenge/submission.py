@@ -19,12 +19,6 @@ def to_ranks(values: Values) -> Values:
     return values.rank(ascending=False)
 
 
-def subject_ids(cells: pd.Series) -> pd.Series:
-    """Undo the `61.0` that a program makes of whole-number ids once it holds them as floats."""
-    floats = cells.dropna().str.fullmatch(r"\d+[.,]0+").all()
-    return cells.str.replace(r"[.,]0+$", "", regex=True) if floats else cells
-
-
 @dataclass(frozen=True, slots=True, eq=False)
 class Submission:
     """`ranks` is subjects × the names of the tasks attempted, with NaN for a gap."""

@@ -12,16 +12,23 @@ import pandas as pd
 
 from immucast.challenge import limits
 from immucast.challenge.definition import Challenge, header_key
-from immucast.challenge.submission import Submission, subject_ids
+from immucast.challenge.submission import Submission
 from immucast.errors import DataError, counted, some
 from immucast.io.tables import find_column, read_table, try_numbers
+from immucast.store.layout import whole_ids
 
 LARGEST_FILE = limits.LARGEST_FILE
 MOST_PROBLEMS = 100
 SUBJECT_HEADERS = ("subject_id", "subject", "id", "sample_id", "sample")
 TOTALS = ("total", "sum", "mean", "average")
-# The official templates' columns that describe a subject.
-DESCRIPTIONS = ("age", "biological_sex_at_birth", "vaccine_priming_status")
+# The templates' columns that describe a subject.
+DESCRIPTIONS = (
+    "age",
+    "biological_sex_at_birth",
+    "vaccine_priming_status",
+    "biological_sex",
+    "infancy_vac",
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,7 +110,7 @@ def validate(
             for line, text in cells[header][unread][:MOST_PROBLEMS].items()
         ]
         problems += rank_problems(ranks[task], header, max(len(cells), len(subjects or ())))
-    ids = subject_ids(cells[subject])
+    ids = whole_ids(cells[subject])
     rows = ~ranks.assign(**{"": ids}).duplicated() & (ids.notna() | ranks.notna().any(axis=1))
     if repeats := int((~rows & ids.notna()).sum()):
         notes.append(f"Dropped {counted(repeats, 'row')} that repeat an earlier row.")

@@ -27,6 +27,7 @@ from immucast.store.layout import (
     cohort_name,
     column_names,
     table_name,
+    whole_ids,
 )
 from immucast.store.manifest import MANIFEST, Source
 
@@ -110,6 +111,8 @@ def read_text(path: Path, known: tuple[str, ...], required: tuple[str, ...]) -> 
         if table[name].isna().any():
             line = table.index[table[name].isna()][0]
             raise DataError(f"{path}, line {line}: {name} is empty. Fill it or remove the row.")
+        if name in ("subject_id", "specimen_id"):
+            table[name] = whole_ids(table[name])
     return table
 
 
@@ -135,7 +138,7 @@ def plain_batches(path: Path, assay: Assay) -> Iterator[pa.RecordBatch]:
     read = parquet_batches if path.suffix.lower() == ".parquet" else text_batches
     try:
         yield from read(path, assay)
-    except (
+    except (  # type: ignore[misc]
         pa.ArrowException,
         OSError,
         EOFError,

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -138,6 +139,12 @@ def cohort_name(text: str) -> str:
 def unversioned(gene: str) -> str:
     """Drop an Ensembl id's version but keep `_PAR_Y`, which tells a gene from its X copy."""
     return re.sub(VERSION, r"\1", gene)
+
+
+def whole_ids(cells: pd.Series) -> pd.Series:
+    """Undo the `61.0` that a program makes of whole-number ids once it holds them as floats."""
+    floats = cells.dropna().str.fullmatch(r"\d+[.,]0+").all()
+    return cells.str.replace(r"[.,]0+$", "", regex=True) if floats else cells
 
 
 def declared_assay(name: str, entry: Mapping[str, Any]) -> Assay:

@@ -24,7 +24,7 @@ from immucast.store.bulk import (
     careful_batches,
     plain_batches,
 )
-from immucast.store.layout import ANTIBODIES, FORMER_ANTIGENS, Assay
+from immucast.store.layout import ANTIBODIES, FORMER_ANTIGENS, Assay, whole_ids
 from immucast.store.manifest import PARTS, Part
 
 LARGEST_CAREFUL_FILE = 20 << 20
@@ -127,6 +127,8 @@ class Splitter:
         named = batch["specimen_id"]
         known = self.timetable.index.get_indexer(named.dictionary.to_pylist())
         if (known < 0).any():
+            known = self.timetable.index.get_indexer(whole_ids(named.dictionary.to_pandas()))
+        if (known < 0).any():
             raise DataError(
                 f"{self.file.path}: specimen_id {some(named.dictionary.filter(known < 0))} is in "
                 "no specimen table. Load the subject and specimen files of the same release too."
@@ -171,9 +173,20 @@ class Splitter:
         words = pc.split_pattern(keys, SEPARATOR)
         columns = {name: pc.list_element(words, i) for i, name in enumerate(self.assay.feature)}
         features = pa.table({"feature": self.assay.name_features(*columns.values()), **columns})
+        if len(pc.unique(features["feature"])) < len(features):
+            self.check_names(features.to_pandas().drop_duplicates())
         pq.write_table(features, part.features_path(self.root), use_dictionary=False)
         sort_if_scattered(writer.path, self.assay)
         return part
+
+    def check_names(self, features: pd.DataFrame) -> None:
+        if len(clash := features[features["feature"].duplicated(keep=False)]):
+            name = clash["feature"].iloc[0]
+            spellings = clash[clash["feature"] == name].iloc[:, 1:].agg(" ".join, axis=1)
+            raise DataError(
+                f"{self.file.path}: {some(spellings)} would both be the feature {name!r}. "
+                "Keep or rename one."
+            )
 
     def repeated_key(self, path: Path) -> DataError:
         from immucast.store import views  # A load that succeeds need not wait for DuckDB.

@@ -4,6 +4,8 @@ import re
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from immucast.errors import DataError, counted, some
 from immucast.io.tables import to_numbers
@@ -107,8 +109,9 @@ def to_dates(texts: pd.Series, path: Path) -> pd.Series:
 
 def typed_ids(ids: pd.Series) -> pd.Series:
     """Make ids integers, as the API has them, where that loses nothing: `007` stays text."""
-    whole = ids.dropna().str.fullmatch(r"0|[1-9][0-9]{0,14}").all()
-    return ids.astype("Int64") if whole else ids
+    texts = pa.array(ids)
+    whole = pc.all(pc.match_substring_regex(texts, "^(0|[1-9][0-9]{0,14})$")).as_py()
+    return ids.astype("int64[pyarrow]") if whole else ids
 
 
 def timetable(subjects: pd.DataFrame, specimens: pd.DataFrame) -> pd.DataFrame:

@@ -149,7 +149,7 @@ class Store:
 
     def _frame(self, table: str) -> pd.DataFrame:
         with self.cursor(table) as cursor:
-            return cursor.execute(f"FROM {quoted(table)} ORDER BY 1").df()
+            return cursor.execute(f"FROM {quoted(table)} ORDER BY {KEYS[table]}").df()
 
     @remembered
     def subjects(self) -> pd.DataFrame:

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from immucast.arrays import Floats
-from immucast.store.layout import LOOKUPS, Assay
+from immucast.store.layout import KEYS, LOOKUPS, Assay
 from immucast.store.manifest import Manifest, Part
 
 PROTEIN_SYMBOLS = Path(__file__).with_name("proteins.tsv")
@@ -58,7 +58,7 @@ def definition(table: str, root: Path, manifest: Manifest) -> str:
     if table in manifest.assays:
         return f"CREATE VIEW {quoted(table)} AS FROM {stored}"
     if table not in LOOKUPS:
-        return f"CREATE TABLE {quoted(table)} AS FROM {stored} ORDER BY 1"
+        return f"CREATE TABLE {quoted(table)} AS FROM {stored} ORDER BY {KEYS[table]}"
     # A lookup table also lists whatever the assays refer to, so that every reference holds.
     key = LOOKUPS[table]
     users = [name for name, assay in manifest.assays.items() if key in assay.feature]
@@ -73,7 +73,7 @@ def definition(table: str, root: Path, manifest: Manifest) -> str:
         symbols = pd.read_csv(PROTEIN_SYMBOLS, sep="\t").itertuples(index=False)
         pairs = ", ".join(f"({literal(protein)}, {literal(gene)})" for protein, gene in symbols)
         query = f"FROM ({query}) LEFT JOIN (VALUES {pairs}) known({key}, gene_symbol) USING ({key})"
-    return f"CREATE TABLE {table} AS {query} ORDER BY 1"
+    return f"CREATE TABLE {table} AS {query} ORDER BY {key}"
 
 
 def fill(

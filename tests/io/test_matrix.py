@@ -38,6 +38,7 @@ LAYOUTS = {
     "with notes and subjects": WIDE.assign(note=["", "late", "ok"], patient=[1, 1, 2]).to_csv(),
     "with a footer": WIDE.to_csv() + "Mean,1.95,2.2\nSD,n/a,1.3\n",
     "transposed": WIDE.T.to_csv(),
+    "transposed, names last": WIDE.T.reset_index().iloc[:, ::-1].to_csv(index=False),
     "long": LONG.to_csv(index=False),
     "long, shuffled, with units": LONG.assign(unit="pg/ml").iloc[::-1, ::-1].to_csv(index=False),
     "long, other names": LONG.to_csv(index=False, header=["tube", "what", "pg/ml"]),
@@ -124,6 +125,17 @@ def test_text_among_numbers_is_refused_by_column_sample_and_content(tmp_path, ce
 def test_a_wide_table_with_a_population_and_a_count_is_not_long(tmp_path):
     matrix = read(tmp_path, "sample,population,count,IL6\nS1,EUR,5,1\nS2,AFR,6,2\nS3,EUR,7,3\n")
     assert matrix.features.tolist() == ["count", "IL6"]
+
+
+def test_measurements_stay_features_whatever_their_names(tmp_path):
+    matrix = read(tmp_path, "sample,PT,NO,mouse,donor\nS1,40,2,0.5,1\nS2,80,7,0.7,1\n")
+    assert matrix.features.tolist() == ["PT", "NO", "mouse"]
+    assert "ids are not features ('donor')" in matrix.notes[0]
+
+
+def test_a_table_without_a_header_is_refused(tmp_path):
+    with pytest.raises(DataError, match="Add a header"):
+        read(tmp_path, WIDE.to_csv(header=False), samples=WIDE.index)
 
 
 def test_a_table_without_ids_is_refused(tmp_path):

@@ -107,6 +107,8 @@ def test_a_number_that_could_be_a_thousand_times_larger_is_refused(tmp_path, tex
         (b"id,a\n", "no rows of data"),
         (b"id,a,b\nx,1,2\ny,3,4\nz,5", "line 4 .* has 2 fields but the header has 3"),
         (b"id,a\nx,1\ny,2,5\nz,3\n", "line 3 .* decimal commas"),
+        (b"id,a\nx,1,5\ny,2,5\n", "line 2 .* 3 fields"),
+        (b"sample,a,b\n1,1.5,2,late\n2,2.5,3,early\n", "line 2 .* 4 fields"),
         (b'id,a\nx,1\n"y,2\nz,3\n', "line 3: a quotation mark"),
         ("id,a\nµ,1\n".encode("cp1252"), "not UTF-8"),
         ("id,a\nx,1\n".encode("utf-16"), "not UTF-8"),

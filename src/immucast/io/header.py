@@ -17,6 +17,7 @@ from immucast.io.rows import HEAD, Rows, read_rows
 from immucast.io.sources import Source
 
 _NUMBER = r"^[+\-−]?[\d.,]*\d([eE][+-]?\d+)?%?$"
+_ID = re.compile(r"(?i)(sample|subject|patient)?.?id|sample")
 _PREAMBLE = re.compile(r"#( |#|$)|sep=|```")
 
 
@@ -45,8 +46,9 @@ def read_body(source: Source) -> Body:
     header = cells[at * width : at * width + head.lengths[at]].to_pylist()
     below = head.lengths[at + 1 :]
     if len(below) and (below == len(header) + 1).all():
-        last = cells.take(np.arange(at + 1, len(head.lines)) * width + len(header))
-        if pc.any(pc.not_equal(last, "")).as_py():
+        starts = np.arange(at + 1, len(head.lines)) * width
+        one, two, last = (cells.take(starts + n).to_pylist() for n in (0, 1, len(header)))
+        if any(last) and not (_ID.fullmatch(header[0]) and _suits_ids_better(one, two)):
             header.insert(0, "")  # R gives its row names no header field.
     rest = first.take(first.lines > head.lines[at])
     batches = _batches(chain([rest], stream), header, source)
@@ -77,6 +79,13 @@ def _has_content(rows: Rows) -> Bools:
     total = np.concatenate([[0], np.cumsum(rows.filled(), dtype=np.int32)])
     ends = np.cumsum(rows.lengths)
     return total[ends] > total[ends - rows.lengths]
+
+
+def _suits_ids_better(first: list[str], second: list[str]) -> bool:
+    """Tell rows with a field too many from R's, where a header "id" belongs to the second field."""
+    if not all(re.match(_NUMBER, cell) for cell in second if cell not in MISSING):
+        return False
+    return not all(map(str.isdecimal, first)) or any("." in cell for cell in second)
 
 
 def _header_row(head: Rows, cells: pa.Array, width: int) -> int:

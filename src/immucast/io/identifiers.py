@@ -13,10 +13,12 @@ _ID = r"(id|ids|identifier|name|no|nr|num|number|code|key|#)"
 _SAMPLE = re.compile(rf"(sample|specimen|aliquot|biosample|observation)s?{_ID}?|barcode|sid")
 _ANY_ID = re.compile(r"(study|record|lab|obs|row)?id|identifier|rownames?|(fcs)?file(name)?")
 _PERSON = (
-    r"(subject|subj|patient|pat|participant|donor|individual|indiv|person|volunteer|proband|"
+    r"(subject|subj|patient|participant|donor|individual|indiv|person|volunteer|proband|"
     r"woman|mother|infant|child|animal|mouse|monkey|macaque|vaccinee|recipient)"
 )
-_SUBJECT = re.compile(rf"(study|unique|u)?{_PERSON}s?{_ID}?|(p|pt|case|sub)id|pt|mrn|id{_PERSON}")
+_SUBJECT = re.compile(
+    rf"(study|unique|u)?{_PERSON}s?{_ID}?|pid|(pt|pat|case|sub)(id|no)|mrn|id{_PERSON}"
+)
 _COUNTER = re.compile(r"|column\d+|x1?|v1|1|unnamed:0|index|row|no|nr|#")
 _ID_OR_COUNTER = re.compile("|".join(p.pattern for p in (_SAMPLE, _ANY_ID, _SUBJECT, _COUNTER)))
 _SUMMARY = re.compile(r"(?i)((grand )?totals?|sum|mean|average|median|sd|stdev|std|cv|sem):?")

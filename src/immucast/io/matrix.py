@@ -86,6 +86,9 @@ def read_matrix(
     for at, cells in scan.texts.items():
         if at == 0 or at in scan.strays or identifiers.may_be_ids(scan.header[at]):
             candidates.setdefault(names[at], cells)
+    measured = 0 not in scan.strays and (names[0] in samples or _has_fractions(scan, 0))
+    if measured and len(candidates) > 1 and not identifiers.id_rank(names[0]):
+        del candidates[names[0]]
     given = find_column(names, id_column) if id_column else None
 
     if long := _long_columns(scan, names, candidates):
@@ -96,6 +99,10 @@ def read_matrix(
             return _long(scan, names, ids, *long, source, average)
     key = given or identifiers.choose_ids(candidates, {*samples, *features})
     ids = names.index(key)
+    if key in samples and not set(scan.texts[ids]).isdisjoint(samples):
+        raise DataError(
+            f"{source} starts with sample {key!r}. Add a header that names the columns."
+        )
     down, across = set(scan.texts[ids]), set(names) - {key}
     upright = len(down.intersection(samples)) + len(across.intersection(features))
     turned = len(across.intersection(samples)) + len(down.intersection(features))
@@ -110,10 +117,13 @@ def _wide(scan: Scan, ids: int, source: Source, labels: set[str], average: bool)
         at
         for at, cells in scan.texts.items()
         if plain_name(name := scan.header[at]) in labels
-        or identifiers.id_rank(name)
+        or (identifiers.id_rank(name) and not _has_fractions(scan, at))
         or identifiers.counts_rows(name, cells)
     }
     columns, said = _numeric_columns(scan, samples, {ids, *apart}, "sample", source)
+    named = (scan.header[at] for at in sorted(apart - {ids}))
+    if other_ids := [n for n in named if identifiers.id_rank(n) and plain_name(n) not in labels]:
+        said.append(f"{source}: columns of ids are not features ({some(other_ids)}).")
     names, repeats = distinct_names([scan.header[at] for at in columns], source)
     text = {
         scan.header[at]: [None if cell in MISSING else cell for cell in cells[: len(samples)]]
@@ -245,6 +255,10 @@ def _numeric_columns(
     if nameless:
         notes.append(f"{source}: columns without a name are left out (number {some(nameless)}).")
     return np.flatnonzero(used), notes
+
+
+def _has_fractions(scan: Scan, at: int) -> bool:
+    return bool((scan.values[:, at] % 1 > 0).any())
 
 
 def _meant_as_number(text: str) -> bool:

@@ -1,13 +1,11 @@
 """`immucast predict`: a frozen model on a new cohort's files."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from immucast.errors import DataError, some
 from immucast.evaluate.metrics import headline
-from immucast.io.output import write_table
-from immucast.io.sources import Source
+from immucast.io.output import refuse_overwriting, write_table
 from immucast.models.apply import apply_model
 from immucast.models.frozen import MODEL_FILE, SIGNATURE, FrozenModel
 from immucast.models.result import Predicted
@@ -30,8 +28,8 @@ def predict(
     """
     frozen = FrozenModel.load(Path(model))
     if out is not None:
-        read = [Source.of(path).file for path in (*listed(features), *listed(outcome))]
-        refuse_overwriting(Path(out), [Path(model), Path(model) / MODEL_FILE, *read])
+        read = [model, Path(model) / MODEL_FILE, *listed(features), *listed(outcome)]
+        refuse_overwriting(out, [*read, *filter(None, [id_map])])
     needed = None
     if signature:
         needed = frozen.preparation.features[frozen.predictors[SIGNATURE].columns].tolist()
@@ -63,8 +61,3 @@ def predict_cohort(model: FrozenModel, cohort: Cohort, signature: bool = False) 
             )
     predicted = apply_model(model, predictor, cohort.profiles, cohort.outcome, cohort.scored)
     return replace(predicted, notes=notes + predicted.notes)
-
-
-def refuse_overwriting(out: Path, inputs: Sequence[Path]) -> None:
-    if out.exists() and any(path.is_file() and out.samefile(path) for path in inputs):
-        raise DataError(f"--out {out} is one of the inputs. Choose another name.")

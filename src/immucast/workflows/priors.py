@@ -10,8 +10,7 @@ import pandas as pd
 from immucast.errors import DataError, counted
 from immucast.io.blocks import name_blocks
 from immucast.io.matrix import read_matrix
-from immucast.io.output import write_table
-from immucast.io.sources import Source
+from immucast.io.output import refuse_overwriting, write_table
 from immucast.prepare.assembly import feature_arrays
 from immucast.prepare.encoding import Target
 from immucast.prepare.schema import Schema
@@ -49,7 +48,7 @@ def write_suggestions(
     features: Sequence[Path], out: Path, knowledge: Sequence[Path] = ()
 ) -> PriorsResult:
     """Write model-labelled priors with their reasons, as a table or a workbook to correct."""
-    _refuse_inputs(out, [*features, *knowledge])
+    refuse_overwriting(out, [*features, *knowledge])
     index = _index(_read_profiles(features))
     table = suggest_priors(index, load_knowledge(knowledge))
     if _is_workbook(out):
@@ -64,7 +63,7 @@ def write_suggestions(
 
 def merge_priors(files: Sequence[Path], out: Path, features: Sequence[Path] = ()) -> PriorsResult:
     """Write each feature's median, SD and count of opinions, in the study's names if given."""
-    _refuse_inputs(out, [*files, *features])
+    refuse_overwriting(out, [*files, *features])
     opinions = [opinion for file in dict.fromkeys(files) for opinion in read_opinions(file)]
     panel = convene(opinions, _index(_read_profiles(features)) if features else None)
     table = panel.consensus()
@@ -86,7 +85,7 @@ def check_priors(
     readings = read_sources(specs, profiles)
     table = pd.concat([_matches(one, profiles) for one in readings], ignore_index=True)
     if out is not None:
-        _refuse_inputs(out, [*features, *prior_files(specs)])
+        refuse_overwriting(out, [*features, *prior_files(specs)])
         write_table(table, out)
     return PriorsResult(table, [note for reading in readings for note in reading.notes])
 
@@ -141,8 +140,3 @@ def _refuse_to_replace(out: Path) -> None:
         raise DataError(
             f"{out} exists and may hold someone's scores. Delete it, or choose another --out."
         )
-
-
-def _refuse_inputs(out: Path, inputs: Sequence[Path]) -> None:
-    if out.exists() and any(out.samefile(Source.of(path).file) for path in inputs):
-        raise DataError(f"{out} is one of the inputs. Choose another --out.")

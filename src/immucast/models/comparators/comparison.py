@@ -129,29 +129,40 @@ def predict_fold(shared: tuple[Study, Recipe, int], task: tuple[Learner, Ints, i
     return predicted
 
 
+def predict_folds(
+    study: Study, settings: Settings, method: Method, folds: Ints, runner: Runner
+) -> Floats:
+    """Return a method's held-out predictions, as repeats × samples."""
+    if not method.built_in:  # A user's own code may change between runs without a hash noticing.
+        runner = replace(runner, folder=None)
+    count = int(folds.max()) + 1
+    tasks = [(method.fit, one, at, fold) for at, one in enumerate(folds) for fold in range(count)]
+    parts = runner.run(method.label, predict_fold, (study, settings.recipe, settings.seed), tasks)
+    predicted = np.empty(folds.shape + parts[0].shape[1:])
+    for (_, one, repeat, fold), part in zip(tasks, parts, strict=True):
+        predicted[repeat, one == fold] = part
+    return predicted
+
+
 def compare_methods(
     study: Study, settings: Settings, methods: Mapping[str, Method], runner: Runner
 ) -> Comparison:
-    outcome, shared = study.outcome, (study, settings.recipe, settings.seed)
+    outcome = study.outcome
     folds, notes = outer_folds(study, settings)
     searches = runner.run("iEN and elastic net", search_repeat, (study, settings), list(folds))
     searched = dict(zip(SEARCHED, np.stack(searches, axis=1), strict=True))
-    places = [(repeat, fold) for repeat in range(len(folds)) for fold in range(folds.max() + 1)]
     predicted, left_out = {}, {}
     for name, method in methods.items():
         if outcome.family not in method.families:
-            left_out[name] = f"it has no form for {OUTCOME_WORDS[outcome.family]}"
-            notes.append(f"{method.label} is left out: {left_out[name]}.")
+            left_out[name] = f"It has no form for {OUTCOME_WORDS[outcome.family]}."
         elif method.fit is None:
             predicted[name] = searched[name]
         else:
-            # A user's own code may change between runs without a hash noticing.
-            through = runner if method.built_in else replace(runner, folder=None)
-            tasks = [(method.fit, folds[repeat], repeat, fold) for repeat, fold in places]
-            parts = through.run(method.label, predict_fold, shared, tasks)
-            predicted[name] = np.empty_like(searched[IEN])
-            for (repeat, fold), part in zip(places, parts, strict=True):
-                predicted[name][repeat, folds[repeat] == fold] = part
+            try:
+                predicted[name] = predict_folds(study, settings, method, folds, runner)
+            except DataError as error:  # Super Learner splits a small study once more than others.
+                left_out[name] = str(error)
+    notes += [f"{methods[name].label} is left out. {why}" for name, why in left_out.items()]
     labels = {name: methods[name].label for name in predicted}
     labels[BASELINE] = "Covariates alone" if study.profiles.covariate_names else "Training average"
     predicted[BASELINE] = searched[BASELINE]

@@ -13,6 +13,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC, SVR, NuSVC, NuSVR
 
 from immucast.arrays import Floats
+from immucast.errors import DataError
 from immucast.models.comparators.neighbours import squared_distances
 from immucast.models.comparators.training import Predictor, Training, least_error
 from immucast.study import Profiles
@@ -58,6 +59,8 @@ def margins(training: Training, candidates: Sequence[Candidate]) -> Predictor:
 
 def platt(scores: Floats, targets: Floats) -> Callable[[Floats], Floats]:
     """Learn to turn margins into probabilities. A wider margin never lowers one."""
+    if (np.ptp(targets, axis=0) == 0).any():
+        raise DataError("A class has too few subjects to hold any out for calibration.")
     centre, spread = scores.mean(axis=0), scores.std() or 1.0
 
     def columns(values: Floats) -> Floats:

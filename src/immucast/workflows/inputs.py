@@ -21,9 +21,7 @@ from immucast.prepare.pipeline import Recipe
 from immucast.prepare.schema import Schema
 from immucast.prepare.subjects import find_subjects
 from immucast.prepare.transforms import check_domain
-from immucast.priors.load import load_priors
 from immucast.study import Profiles, Study
-from immucast.workflows.prior_leaks import refuse_learned_priors
 
 
 @dataclass(frozen=True, slots=True)
@@ -162,16 +160,21 @@ def load_inputs(inputs: StudyInputs) -> Loaded:
     notes += assembly.lacking_notes(measured, samples) + _check_profiles(profiles, schema, recipe)
     if any(present != set(samples) for present in measured.values()):
         notes.append(f"The model uses {counted(len(samples), 'sample')}.")
-    priors, said = load_priors(inputs.priors, profiles) if inputs.priors else ((), [])
-    study = Study(
-        profiles,
-        outcome,
-        tuple(priors),
-        complete_labels(files, folds, samples) if folds else None,
-        tuple(dict.fromkeys([*notes, *said])),
-    )
-    refuse_learned_priors(study)
+    fixed = complete_labels(files, folds, samples) if folds else None
+    study = Study(profiles, outcome, (), fixed, tuple(dict.fromkeys(notes)))
+    if inputs.priors:
+        study = _with_priors(study, inputs.priors)
     return Loaded(study, schema, _left_out(parts, aside, schema))
+
+
+def _with_priors(study: Study, specs: tuple[str, ...]) -> Study:
+    from immucast.priors.load import load_priors
+    from immucast.workflows.prior_leaks import refuse_learned_priors
+
+    priors, notes = load_priors(specs, study.profiles)
+    study = replace(study, priors=priors, notes=(*study.notes, *notes))
+    refuse_learned_priors(study)
+    return study
 
 
 def _baseline_options(inputs: StudyInputs) -> tuple[str | None, list[str]]:

@@ -34,8 +34,8 @@ def harmonise(
 ) -> Harmonised:
     """Return a planned day's matrices, with the features that pass the filters in every cohort.
 
-    Filters look at day 0 alone. Where the cohorts measured an assay on different scales,
-    `rescale` gives each value as a multiple of its cohort's day-0 median.
+    Where the cohorts measured an assay on different scales, `rescale` gives each value as a
+    multiple of its cohort's day-0 median.
     """
     names = [store.cohort(name) for name in cohorts or store.cohorts]
     matrices, notes = {}, []
@@ -73,7 +73,10 @@ def harmonise(
 
 
 def passing_values(store: Store, assay: str, cohort: str, day: int) -> pd.DataFrame:
-    """Return a matrix without the NPX values that failed quality control or lie under the limit."""
+    """Return a matrix without the NPX values that failed quality control or lie under the limit.
+
+    As in the authors' code, a protein goes only if none of its values passes, on any day.
+    """
     table = store.matrix(assay, day, [cohort])
     if assay != OLINK or not log_scaled(store, assay, [cohort]):
         return table

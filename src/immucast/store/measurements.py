@@ -47,7 +47,13 @@ def write_assay(file: BulkFile, assay: Assay, timetable: pd.DataFrame, root: Pat
 def open_part(path: Path, schema: pa.Schema) -> pq.ParquetWriter:
     coded = [field.name for field in schema if field.type != pa.float64()]
     return pq.ParquetWriter(
-        path, schema, use_dictionary=coded, write_statistics=coded, store_schema=False
+        path,
+        schema,
+        use_dictionary=coded,
+        write_statistics=coded,
+        write_batch_size=1 << 14,
+        compression="lz4",
+        store_schema=False,
     )
 
 

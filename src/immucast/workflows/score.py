@@ -70,6 +70,8 @@ def score_submissions(
     gaps = scores.table.query("n_filled > 0 and not control")["submission"].unique()
     if len(gaps):
         notes.append(f"The median rank fills gaps in {some(gaps)}; n_filled counts them.")
+    if scores.leaderboard["tasks"].min() < len({*scores.tasks} - {*rules.bonus}):
+        notes.append("In the mean, a task without a score counts as 0.")
     if heatmap:
         from immucast.report.heatmap import save_heatmap
 

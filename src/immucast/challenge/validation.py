@@ -92,7 +92,9 @@ def validate(
     try:
         cells = read_table(path)
     except DataError as error:
-        return Validation(None, (Problem(str(error).replace(str(path), "The file")),))
+        return Validation(
+            None, (Problem(str(error).removeprefix(f"{path}: ").replace(str(path), "The file")),)
+        )
     subject = find_column(cells, challenge.subject_header, *SUBJECT_HEADERS)
     if subject is None:
         cause = f"There is no column {challenge.subject_header!r}. The file has {some(cells)}."

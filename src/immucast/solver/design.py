@@ -1,4 +1,4 @@
-"""A problem in the form that the kernels take, and the one call that runs them.
+"""A problem in the form that the kernels take.
 
 The unpenalised columns become an orthonormal basis, and each feature loses its part in their span
 and gets unit length. That changes no fit, and makes one tolerance right for every feature.
@@ -9,15 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from immucast.arrays import Floats, Ints
-from immucast.errors import ConvergenceError, DataError
+from immucast.arrays import Floats
+from immucast.errors import DataError
 from immucast.solver.kernels import workspace as codes
 from immucast.solver.kernels.compiler import aligned_zeros
-from immucast.solver.kernels.paths import LAYOUT, STANDARDISE, TRACE, run
+from immucast.solver.kernels.paths import LAYOUT, STANDARDISE, run
 from immucast.solver.problem import Problem
 
-# The largest optimality residual, for a standardised feature and outcome.
-TOLERANCE = 1e-10
 CODES = {
     "gaussian": codes.GAUSSIAN,
     "binomial": codes.BINOMIAL,
@@ -25,32 +23,10 @@ CODES = {
     "multinomial": codes.MULTINOMIAL,
     "cox": codes.COX,
 }
-NOTHING = np.zeros((0, 0))
 
 
 def padded(count: int) -> int:
     return (count + 7) & -8
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class Paths:
-    """Path (s, a) has the penalty lambda (ratios[a] l1[s] |b| + (1 - ratios[a]) l2[s] b² / 2)."""
-
-    l1: Floats
-    l2: Floats
-    ratios: Floats
-    lambdas: Floats
-    lengths: Ints
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class Mixes:
-    """Sparse weights: grid point g owns the entries from `starts[g]` to `starts[g + 1]`."""
-
-    count: int
-    starts: Ints
-    targets: Ints
-    weights: Floats
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -60,6 +36,8 @@ class Design:
     family: int
     n: int
     columns: Floats
+    n_new: int
+    new_columns: Floats
     units: Floats
     y: Floats  # (classes, stride)
     weights: Floats
@@ -84,16 +62,6 @@ class Design:
         """The rows of `columns` that are penalised."""
         return slice(1 + self.n_free, 1 + self.n_free + self.n_features)
 
-    def new_columns(self, X: Floats, covariates: Floats) -> Floats:
-        """Express new rows as `columns` expresses the training rows."""
-        basis = (self.to_basis[0] + covariates @ self.to_basis[1:]).T
-        columns = aligned_zeros(len(self.columns), padded(len(X)))
-        columns[1 : 1 + self.n_free, : len(X)] = basis
-        features = columns[self.features, : len(X)]
-        np.subtract(X.T, self.loadings @ basis, out=features)
-        features *= self.units[self.features, None]
-        return columns
-
     def unpenalised(self, free: Floats, coefficients: Floats) -> Floats:
         """Return the intercept and the covariates' coefficients, as (mixes, 1 + c, classes)."""
         return self.to_basis @ (free - self.loadings.T @ coefficients)
@@ -114,8 +82,20 @@ def orthonormal_basis(covariates: Floats, weights: Floats, intercept: bool) -> F
     return np.hstack([constant, np.vstack([-means @ slopes, slopes])])
 
 
-def arrange(problem: Problem, intercept: bool = True) -> Design:
-    """Bring a problem into the kernels' form."""
+def _transposed(X: Floats, covariates: Floats, to_basis: Floats) -> Floats:
+    (n, p), first = X.shape, 1 + to_basis.shape[1]
+    columns = aligned_zeros(padded(first + p), padded(n))
+    if n:
+        columns[1:first, :n] = (to_basis[0] + covariates @ to_basis[1:]).T
+        for start in range(0, n, 256):  # So many rows stay in the cache from column to column.
+            columns[first : first + p, start : min(start + 256, n)] = X[start : start + 256].T
+    return columns
+
+
+def arrange(
+    problem: Problem, X_new: Floats, covariates_new: Floats, intercept: bool = True
+) -> Design:
+    """Bring a problem into the kernels' form, and new rows with it."""
     family, outcome, weights = CODES[problem.family], problem.y, problem.weights
     rows: Any = slice(None) if weights.all() else np.flatnonzero(weights)
     if family == codes.COX:
@@ -133,15 +113,25 @@ def arrange(problem: Problem, intercept: bool = True) -> Design:
     row_weights[:n] = weights
     if not gaussian:
         to_basis = to_basis / np.sqrt(n)
-    columns = aligned_zeros(padded(1 + free + p), stride)
+    columns = _transposed(problem.X[rows], covariates, to_basis)
+    new_columns = _transposed(X_new, covariates_new, to_basis)
     basis = columns[1 : 1 + free, :n]
-    basis[:] = (to_basis[0] + covariates @ to_basis[1:]).T * row_scales[:n]
-    columns[1 + free : 1 + free + p, :n] = problem.X[rows].T
+    basis *= row_scales[:n]
     units, loadings = np.zeros(len(columns)), np.empty((p, free))
     units[1 : 1 + free] = 1.0
-    values = {"task": STANDARDISE, "stride": stride, "n_free": free, "n_features": p}
-    arrays = {"columns": columns, "units": units, "weights": row_scales, "coefficients": loadings}
-    _memory, location = LAYOUT.pack(values | arrays, {})
+    values = {
+        "task": STANDARDISE,
+        "stride": stride,
+        "new_stride": new_columns.shape[1],
+        "n_free": free,
+        "n_features": p,
+        "columns": columns,
+        "new_columns": new_columns,
+        "units": units,
+        "weights": row_scales,
+        "coefficients": loadings,
+    }
+    _memory, location = LAYOUT.pack(values, {})
     if (column := run(location)) >= 0:
         raise DataError(
             f"Column {column} of X has a missing, infinite or enormous value. "
@@ -172,6 +162,8 @@ def arrange(problem: Problem, intercept: bool = True) -> Design:
         family,
         n,
         columns,
+        len(X_new),
+        new_columns,
         units,
         y,
         row_weights,
@@ -193,103 +185,3 @@ def with_covariances(design: Design) -> Design:
     np.matmul(design.columns, design.columns.T, out=gram)
     np.matmul(design.y, design.columns.T, out=y)
     return replace(design, family=codes.COVARIANCE, columns=gram, y=y)
-
-
-def trace(
-    design: Design, paths: Paths, mixes: Mixes, new_columns: Floats = NOTHING, n_new: int = 0
-) -> tuple[Floats, Floats, Floats, Floats]:
-    """Return the predictions, the mixes' free and penalised coefficients, and the last residual."""
-    (width, stride), classes = design.columns.shape, len(design.y)
-    quadratic = design.family <= codes.COVARIANCE
-    # Adding one number to every class changes nothing, so the commonest class is held at 0,
-    # unless a prior does that work.
-    held = design.y.sum(axis=1).argmax() if classes > 1 else None
-    terms = [
-        (label, row)
-        for row in range(design.family == codes.COX, 0 if quadratic else design.n_free)
-        for label in range(classes)
-        if label != held or (design.prior and row >= design.has_intercept)
-    ]
-    blocks = max(classes - 1, 1)
-    rank = min(blocks * stride, classes * design.n_features)
-    capacity = padded(rank + rank // 8 + len(terms) + 16)
-    predictions = np.zeros((*paths.lambdas.shape, n_new, classes))
-    free = np.zeros((mixes.count, design.n_free, classes))
-    coefficients = np.zeros((mixes.count, design.n_features, classes))
-    residual = aligned_zeros(classes, stride)
-    values = {
-        "task": TRACE,
-        "family": design.family,
-        "n": design.n,
-        "stride": stride,
-        "classes": classes,
-        "blocks": blocks,
-        "n_free": design.n_free,
-        "n_features": design.n_features,
-        "width": width,
-        "columns": design.columns,
-        "units": design.units,
-        "y": design.y,
-        "weights": design.weights,
-        "deaths": design.deaths,
-        "tolerance": TOLERANCE * design.spread,
-        "n_start": len(terms),
-        "start_terms": np.array([label * width + 1 + row for label, row in terms], np.int64),
-        "start": np.array([design.start[row, label] for label, row in terms]),
-        "prior": np.array([design.prior * (row >= design.has_intercept) for _, row in terms]),
-        "n_scales": len(paths.l1),
-        "n_ratios": len(paths.ratios),
-        "n_lambdas": paths.lambdas.shape[2],
-        "l1_weights": paths.l1,
-        "l2_weights": paths.l2,
-        "ratios": paths.ratios,
-        "lambdas": paths.lambdas,
-        "lengths": paths.lengths,
-        "n_new": n_new,
-        "new_stride": new_columns.shape[1],
-        "new_columns": new_columns,
-        "predictions": predictions,
-        "mix_starts": mixes.starts,
-        "mix_targets": mixes.targets,
-        "mix_weights": mixes.weights,
-        "free_coefficients": free,
-        "coefficients": coefficients,
-        "residual": residual,
-        "capacity": capacity,
-    }
-    dual = classes * design.n_features > blocks * design.n
-    scratch = codes.scratch_sizes(
-        stride, classes, width, capacity, new_columns.shape[1], dual, design.family == codes.COX
-    )
-    _memory, location = LAYOUT.pack(values, scratch)
-    if (point := run(location)) >= 0:
-        ratio = paths.ratios[point // paths.lambdas.shape[2] % len(paths.ratios)]
-        raise ConvergenceError(
-            f"The fit at l1_ratio {ratio:g} and lambda {paths.lambdas.flat[point]:.3g} did not "
-            "meet the optimality conditions. Use larger lambdas, and penalise any column that "
-            "separates the outcomes."
-        )
-    if quadratic:
-        predictions += new_columns[1 : 1 + design.n_free, :n_new].T @ design.start if n_new else 0.0
-        if design.n_free:
-            free += (
-                np.bincount(mixes.targets, mixes.weights, mixes.count)[:, None, None] * design.start
-            )
-    return predictions, free, coefficients, residual
-
-
-def null_fit(design: Design) -> tuple[Design, Floats]:
-    """Fit the unpenalised columns alone. Return a design that starts there, and its residual."""
-    if design.family == codes.GAUSSIAN:
-        return design, design.y
-    barred, one = np.full((1, len(design.columns)), np.inf), np.ones(1, np.int64)
-    paths = Paths(barred, barred, np.ones(1), np.ones((1, 1, 1)), one)
-    _, free, _, residual = trace(design, paths, Mixes(1, np.arange(2), 0 * one, np.ones(1)))
-    return replace(design, start=free[0]), residual
-
-
-def null_gradient(design: Design, residual: Floats) -> Floats:
-    """Return each row's largest |x'u| over the classes, with rounding error as 0."""
-    gradient = np.abs(design.columns @ residual.T).max(axis=1)
-    gradient[: 1 + design.n_free] = 0.0
-    return gradient if gradient.max() > 100 * TOLERANCE * design.spread else 0.0 * gradient

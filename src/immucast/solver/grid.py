@@ -1,25 +1,17 @@
 """Every fit of a grid of column scales, L1 ratios and lambdas, on one training set."""
 
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from immucast.arrays import Floats
-from immucast.solver.design import (
-    Design,
-    Mixes,
-    Paths,
-    arrange,
-    null_fit,
-    null_gradient,
-    padded,
-    trace,
-    with_covariances,
-)
-from immucast.solver.kernels.compiler import aligned_zeros
+from immucast.solver.design import Design, arrange, with_covariances
 from immucast.solver.kernels.workspace import GAUSSIAN
 from immucast.solver.problem import Grid, GridFit, Problem, numbers, require
+from immucast.solver.ridge import trace_ridge
+from immucast.solver.tracing import Mixes, Paths, null_fit, null_gradient, trace
 
 NEARLY_RIDGE = 0.01
 PRIOR_SD = 2.5  # Of a separating covariate's coefficient, per standard deviation.
@@ -55,32 +47,45 @@ def solve_grid(
     covariates_new = numbers(covariates_new, "covariates_new", m, c)
     mixes = np.empty((0, *shape)) if mixes is None else numbers(mixes, "mixes", None, *shape)
 
-    design, residual = _fit_covariates(arrange(problem))
+    used = scales.any(axis=0)
+    if used.all():
+        return _solve(problem, Grid(scales, ratios, fractions), X_new, covariates_new, mixes)
+    narrow = copy(problem)
+    narrow.X = problem.X[:, used]
+    grid = Grid(scales[:, used], ratios, fractions)
+    fit = _solve(narrow, grid, X_new[:, used], covariates_new, mixes)
+    coefficients = np.zeros((len(mixes), p, problem.classes))
+    coefficients[:, used] = fit.coefficients
+    return replace(fit, coefficients=coefficients)
+
+
+def _solve(
+    problem: Problem, grid: Grid, X_new: Floats, covariates_new: Floats, mixes: Floats
+) -> GridFit:
+    scales, ratios, fractions = grid.scales, grid.l1_ratios, grid.fractions
+    design, residual = _fit_covariates(arrange(problem, X_new, covariates_new))
     # Dividing the ridge by y's spread makes the fits the same in any unit of y.
     unit = design.spread if problem.family == "gaussian" else 1.0
     l1 = np.ones((len(scales), len(design.units)))
     l1[:, design.features] = np.where(scales > 0, 1 / np.maximum(scales, 1e-60), np.inf)
     l1 *= np.where(design.units > 0, design.units, 1.0)
     lambdas = _top_lambdas(problem, design, residual, l1, ratios)[:, :, None] * fractions
-    wanted = np.ones(shape, bool) if m else mixes.any(axis=0)
-    lengths = (wanted * np.arange(1, shape[2] + 1)).max(axis=2, initial=0)
+    wanted = mixes.any(axis=0) | (design.n_new > 0)
+    lengths = (wanted * np.arange(1, len(fractions) + 1)).max(axis=2, initial=0)
+    l2 = l1 * l1 / unit
+    wide_ridge = (ratios == 0) & (design.n_features > design.n) & lambdas.any(axis=2)
     # Where no lambda would select a feature, any lambda gives the null fit.
-    paths = Paths(l1, l1 * l1 / unit, ratios.copy(), np.where(lambdas > 0, lambdas, 1e200), lengths)
-
-    new_columns = design.new_columns(X_new, covariates_new)
-    rotated = (ratios == 0) & (p > design.n)
-    plain = replace(paths, lengths=lengths * ~rotated)
-    predictions, free, coefficients, _ = trace(
-        with_covariances(design), plain, _sparse(mixes * ~rotated[:, None]), new_columns, m
+    paths = Paths(
+        l1, l2, ratios.copy(), np.where(lambdas > 0, lambdas, 1e200), lengths * ~wide_ridge
     )
-    for s, a in np.argwhere(lengths * rotated):
-        path = Paths(
-            l1[[s]], paths.l2[[s]], ratios[[a]], paths.lambdas[s, a][None, None], lengths[s, [a]]
-        )
-        parts = _trace_ridge(design, path, _sparse(mixes[:, s, a]), new_columns, m)
-        predictions[s, a] = parts[0]
-        free += parts[1]
-        coefficients += parts[2]
+    predictions, free, coefficients, _ = trace(
+        with_covariances(design), paths, Mixes.from_dense(mixes * ~wide_ridge[:, :, None])
+    )
+    for s, a in np.argwhere(lengths * wide_ridge):
+        ridge = trace_ridge(design, l2[s], lambdas[s, a], mixes[:, s, a])
+        predictions[s, a] = ridge.predictions
+        free += ridge.free
+        coefficients += ridge.coefficients
     unpenalised = design.unpenalised(free, coefficients)
     return GridFit(predictions, lambdas, unpenalised[:, 0], unpenalised[:, 1:], coefficients)
 
@@ -116,45 +121,3 @@ def _top_lambdas(
         dispersion = pearson.sum() / (problem.weights @ problem.y or 1.0) or 1.0
     ridge_tops = 4 * (gradients**2).sum(axis=1)[:, None] / dispersion
     return np.where(ratios < NEARLY_RIDGE, np.minimum(tops, ridge_tops), tops)
-
-
-def _sparse(mixes: Floats) -> Mixes:
-    by_point = mixes.reshape(len(mixes), np.prod(mixes.shape[1:])).T
-    points, targets = np.nonzero(by_point)
-    starts = np.concatenate([[0], np.bincount(points, minlength=len(by_point)).cumsum()])
-    return Mixes(len(mixes), starts, targets.copy(), by_point[points, targets])
-
-
-def _trace_ridge(
-    design: Design, path: Paths, mixes: Mixes, new_columns: Floats, m: int
-) -> tuple[Floats, Floats, Floats]:
-    """Follow a wide ridge path on the eigenvectors of X R⁻¹ X', of which there are at most n."""
-    features, new_features = design.columns[design.features], new_columns[design.features]
-    softness = 1 / path.l2[0, design.features]
-    stride, first = features.shape[1], 1 + design.n_free
-    kernel, new_kernel = np.zeros((stride, stride)), np.zeros((stride, new_columns.shape[1]))
-    for start in range(0, len(features), 2048):
-        rows = slice(start, start + 2048)
-        softened = features[rows].T * softness[rows]
-        kernel += softened @ features[rows]
-        new_kernel += softened @ new_features[rows]
-    values, vectors = np.linalg.eigh(kernel[: design.n, : design.n])
-    kept = values > 1e-14 * values[-1]
-    values, vectors = values[kept], vectors[:, kept]
-
-    width, rows = padded(first + len(values)), slice(first, first + len(values))
-    columns, new = aligned_zeros(width, stride), aligned_zeros(width, new_columns.shape[1])
-    columns[:first], columns[rows, : design.n] = design.columns[:first], vectors.T
-    new[:first], new[rows] = new_columns[:first], (vectors / values).T @ new_kernel[: design.n]
-    units, l2 = np.zeros(width), np.ones((1, width))
-    units[: rows.stop], l2[0, rows] = 1.0, 1 / values
-    small = replace(
-        design, columns=columns, units=units, loadings=np.empty((len(values), first - 1))
-    )
-    predictions, free, weights, _ = trace(small, replace(path, l1=l2, l2=l2), mixes, new, m)
-    coefficients = features[:, : design.n] @ ((vectors / values) @ weights)
-    return (
-        predictions[0, 0],
-        free,
-        coefficients * (softness * design.units[design.features])[:, None],
-    )

@@ -4,17 +4,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from immucast.arrays import Floats
-from immucast.solver.design import (
-    Design,
-    Mixes,
-    Paths,
-    arrange,
-    null_fit,
-    null_gradient,
-    trace,
-    with_covariances,
-)
+from immucast.solver.design import Design, arrange, with_covariances
 from immucast.solver.problem import Problem, numbers, require
+from immucast.solver.tracing import Mixes, Paths, null_fit, null_gradient, trace
 
 
 def enet_path(
@@ -112,7 +104,7 @@ def _prepare(
         given = numbers(penalty_weights, "penalty_weights", problem.X.shape[1])
         require((given >= 0).all(), "penalty_weights must not be negative.")
         problem.covariates = numbers(problem.X[:, given == 0], "X", None, None)
-    design = arrange(problem, fit_intercept)
+    design = arrange(problem, problem.X[:0], problem.covariates[:0], fit_intercept)
     weights = np.zeros(len(design.units))
     weights[design.features] = given
     design.units[design.features] *= given != 0

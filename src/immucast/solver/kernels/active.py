@@ -13,7 +13,7 @@ from immucast.solver.kernels.dual import note_change
 from immucast.solver.kernels.ldl import place, strike_out
 from immucast.solver.kernels.primal import move_last_column
 from immucast.solver.kernels.products import correlate
-from immucast.solver.kernels.simd import list_lanes, load, splat, store, total
+from immucast.solver.kernels.simd import list_lanes, load, magnitude, splat, store, total, where
 from immucast.solver.kernels.workspace import COVARIANCE, Workspace
 
 NEVER = math.inf
@@ -30,7 +30,7 @@ def enter(w: Workspace, term: int, correlation: float) -> None:
     w.terms[k] = term
     weight = w.ratio * w.l1[row]
     w.pull[k] = math.copysign(weight, correlation) * (w.penalty * weight > 1e-6 * w.tolerance)
-    w.ridge[k] = (1.0 - w.ratio) * w.l2[row]
+    w.ridge[k] = (1.0 - w.ratio) * w.l2[row] + 1e-150  # The dual form divides by it.
     w.gradient[k] = correlation - w.penalty * w.pull[k]
     w.due[term] = NEVER
     w.size, w.calm = k + 1, 0
@@ -103,6 +103,19 @@ def list_due(w: Workspace) -> int:
 
 
 @kernel
+def has_twin(w: Workspace, violation: float, correlation: float) -> bool:
+    """Return whether an active term is violated by just as much, as a duplicate column would be.
+
+    The lasso needs only one of them. If the tie was chance, the next step breaks it.
+    """
+    rounding, twins = 1e-13 * correlation + 1e-5 * w.tolerance, splat(0.0)
+    for k in range(0, w.size, 8):
+        gap = magnitude(magnitude(load(w.gradient, k)) - violation)
+        twins += where(gap < rounding, 1.0, 0.0)
+    return total(twins) > 0.0 and violation > w.tolerance + rounding
+
+
+@kernel
 def admit(w: Workspace) -> int:
     """Let the worst violators of the optimality conditions enter. Return how many there are."""
     listed, values, excess, due, l1 = w.listed, w.values, w.product, w.due, w.l1
@@ -123,10 +136,6 @@ def admit(w: Workspace) -> int:
 
     # Correlated features are violated together, though few of them will stay.
     room = violators if ratio == 0.0 else 4 + w.size // 2
-    if w.size + min(room, violators) > w.capacity:
-        close_holes(w)
-        if ratio == 1.0:
-            room = w.capacity - w.size
     count = violators
     while count > room:
         mean, kept = 0.0, 0
@@ -138,5 +147,6 @@ def admit(w: Workspace) -> int:
                 kept += 1
         count = kept if 0 < kept < count else room
     for k in range(count):
-        enter(w, listed[k], values[k])
+        if ratio < 1.0 or not has_twin(w, excess[k] * w.penalty, abs(values[k])):
+            enter(w, listed[k], values[k])
     return violators

@@ -128,7 +128,7 @@ def settle(w: Workspace) -> bool:
     """Go from beta to the optimum at the current lambda. Return whether it was reached."""
     evaluate(w)
     share = 1.0
-    for _ in range(500 + 20 * w.capacity):
+    for _ in range(1000 + 20 * w.capacity + w.classes * w.width):
         if share > 0.0:
             worst = measure_gradient(w)
             if math.isnan(worst):

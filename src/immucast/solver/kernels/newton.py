@@ -17,8 +17,8 @@ from immucast.solver.kernels.workspace import COVARIANCE, Workspace
 # Dependent columns leave the system singular. This much ridge turns the Newton step into a long
 # move along the dependency, which ends where one of the columns drops out.
 DAMPING = 1e-12
-FRESH = 0.02  # While eta has moved less than this, an old curvature serves as the current one.
-CHEAP = 4.0  # A factor that costs fewer conjugate-gradient steps than this is never kept.
+FRESH = 0.05  # While eta has moved less than this, an old curvature serves as the current one.
+CHEAP = 3.0  # A factor that costs fewer conjugate-gradient steps than this is never kept.
 
 
 @kernel
@@ -52,7 +52,7 @@ def conjugate_gradients(w: Workspace, most: int) -> bool:
     size, step, ridge = w.size, w.step, w.ridge
     remainder, smoothed, search, image = w.remainder, w.smoothed, w.search, w.image
     quadratic = w.family <= COVARIANCE
-    goal = max(0.5 * w.tolerance, (0.0 if quadratic else 3e-3) * peak(w.gradient, size))
+    goal = max(0.5 * w.tolerance, (0.0 if quadratic else 0.01) * peak(w.gradient, size))
     copy(w.gradient, remainder, size)
     clear(step, size)
     clear(search, size)
@@ -103,10 +103,13 @@ def renew(w: Workspace) -> None:
 
 @kernel
 def choose_form(w: Workspace) -> None:
+    if w.size > w.capacity:
+        close_holes(w)
     rank, terms = w.blocks * w.n, w.size - w.holes - w.n_start
     if w.dual and 4 * terms < 3 * rank:
         w.dual = w.factored = 0
-    elif not w.dual and w.ratio < 1.0 and terms > rank:
+    # The lasso has a solution with at most `rank` terms, but tied columns can share the weight.
+    elif not w.dual and (w.size > w.capacity or (w.ratio < 1.0 and terms > rank)):
         close_holes(w)
         begin_dual(w)
 

@@ -9,7 +9,7 @@ from immucast.solver.kernels.active import NEVER, blank, row_of_term
 from immucast.solver.kernels.compiler import Layout, kernel, source_version, struct_at
 from immucast.solver.kernels.descent import drop_zeros, settle
 from immucast.solver.kernels.newton import review_factor
-from immucast.solver.kernels.products import clear, combine, dot
+from immucast.solver.kernels.products import add_multiple, clear, combine, dot
 from immucast.solver.kernels.simd import Pointer, load, store
 from immucast.solver.kernels.workspace import COVARIANCE, ORDER, Workspace
 
@@ -121,25 +121,27 @@ def standardise(w: Workspace) -> int:
     A feature of which only rounding error is left becomes zero. Return -1, or the first feature
     that is not finite.
     """
-    stride, n_free = w.stride, w.n_free
+    stride, new_stride, n_free = w.stride, w.new_stride, w.n_free
     for j in range(w.n_features):
         feature = w.columns + (1 + n_free + j) * stride
+        new = w.new_columns + (1 + n_free + j) * new_stride
         for i in range(0, stride, 8):
             store(feature, i, load(feature, i) * load(w.weights, i))
         before = dot(feature, feature, stride)
         if not before < NEVER:
             return j
         for f in range(n_free):
-            free = w.columns + (1 + f) * stride
-            loading = dot(feature, free, stride)
+            loading = dot(feature, w.columns + (1 + f) * stride, stride)
             w.coefficients[j * n_free + f] = loading
-            for i in range(0, stride, 8):
-                store(feature, i, load(feature, i) - loading * load(free, i))
+            add_multiple(-loading, w.columns + (1 + f) * stride, feature, stride)
+            add_multiple(-loading, w.new_columns + (1 + f) * new_stride, new, new_stride)
         after = dot(feature, feature, stride)
         unit = 1.0 / math.sqrt(after) if after > 1e-26 * before else 0.0
         w.units[1 + n_free + j] = unit
         for i in range(0, stride, 8):
             store(feature, i, load(feature, i) * unit)
+        for i in range(0, new_stride, 8):
+            store(new, i, load(new, i) * unit)
     return -1
 
 

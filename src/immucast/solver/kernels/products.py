@@ -29,6 +29,12 @@ def copy(source: Pointer, target: Pointer, count: int) -> None:
 
 
 @kernel
+def add_multiple(factor: float, source: Pointer, target: Pointer, count: int) -> None:
+    for i in range(0, count, 8):
+        store(target, i, load(target, i) + factor * load(source, i))
+
+
+@kernel
 def dot(first: Pointer, second: Pointer, count: int) -> float:
     sums = splat(0.0)
     for i in range(0, count, 8):

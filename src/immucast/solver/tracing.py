@@ -1,0 +1,147 @@
+"""The one call that runs the kernels along paths, and the null fit that paths start from."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from immucast.arrays import Floats, Ints
+from immucast.errors import ConvergenceError
+from immucast.solver.design import Design, padded
+from immucast.solver.kernels import workspace as codes
+from immucast.solver.kernels.compiler import aligned_zeros
+from immucast.solver.kernels.paths import LAYOUT, TRACE, run
+
+# The largest optimality residual, for a standardised feature and outcome.
+TOLERANCE = 1e-10
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Paths:
+    """Path (s, a) has the penalty lambda (ratios[a] l1[s] |b| + (1 - ratios[a]) l2[s] b² / 2)."""
+
+    l1: Floats
+    l2: Floats
+    ratios: Floats
+    lambdas: Floats
+    lengths: Ints
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Mixes:
+    """Sparse weights: grid point g owns the entries from `starts[g]` to `starts[g + 1]`."""
+
+    count: int
+    starts: Ints
+    targets: Ints
+    weights: Floats
+
+    @classmethod
+    def from_dense(cls, mixes: Floats) -> "Mixes":
+        """Take weights of the shape (mixes, *grid)."""
+        by_point = mixes.reshape(len(mixes), np.prod(mixes.shape[1:])).T
+        points, targets = np.nonzero(by_point)
+        starts = np.concatenate([[0], np.bincount(points, minlength=len(by_point)).cumsum()])
+        return cls(len(mixes), starts, targets.copy(), by_point[points, targets])
+
+
+class Traced(NamedTuple):
+    predictions: Floats  # (scales, ratios, lambdas, new rows, classes)
+    free: Floats  # (mixes, free, classes)
+    coefficients: Floats  # (mixes, features, classes)
+    residual: Floats  # Of the last fit.
+
+
+def trace(design: Design, paths: Paths, mixes: Mixes) -> Traced:
+    n_new, new_columns = design.n_new, design.new_columns
+    (width, stride), classes = design.columns.shape, len(design.y)
+    quadratic = design.family <= codes.COVARIANCE
+    # Adding one number to every class changes nothing, so the commonest class is held at 0,
+    # unless a prior does that work.
+    held = design.y.sum(axis=1).argmax() if classes > 1 else None
+    terms = [
+        (label, row)
+        for row in range(design.family == codes.COX, 0 if quadratic else design.n_free)
+        for label in range(classes)
+        if label != held or (design.prior and row >= design.has_intercept)
+    ]
+    blocks = max(classes - 1, 1)
+    rank = min(blocks * stride, classes * design.n_features)
+    capacity = padded(rank + rank // 8 + len(terms) + 16)
+    predictions = np.zeros((*paths.lambdas.shape, n_new, classes))
+    free = np.zeros((mixes.count, design.n_free, classes))
+    coefficients = np.zeros((mixes.count, design.n_features, classes))
+    residual = aligned_zeros(classes, stride)
+    values = {
+        "task": TRACE,
+        "family": design.family,
+        "n": design.n,
+        "stride": stride,
+        "classes": classes,
+        "blocks": blocks,
+        "n_free": design.n_free,
+        "n_features": design.n_features,
+        "width": width,
+        "columns": design.columns,
+        "units": design.units,
+        "y": design.y,
+        "weights": design.weights,
+        "deaths": design.deaths,
+        "tolerance": TOLERANCE * design.spread,
+        "n_start": len(terms),
+        "start_terms": np.array([label * width + 1 + row for label, row in terms], np.int64),
+        "start": np.array([design.start[row, label] for label, row in terms]),
+        "prior": np.array([design.prior * (row >= design.has_intercept) for _, row in terms]),
+        "n_scales": len(paths.l1),
+        "n_ratios": len(paths.ratios),
+        "n_lambdas": paths.lambdas.shape[2],
+        "l1_weights": paths.l1,
+        "l2_weights": paths.l2,
+        "ratios": paths.ratios,
+        "lambdas": paths.lambdas,
+        "lengths": paths.lengths,
+        "n_new": n_new,
+        "new_stride": new_columns.shape[1],
+        "new_columns": new_columns,
+        "predictions": predictions,
+        "mix_starts": mixes.starts,
+        "mix_targets": mixes.targets,
+        "mix_weights": mixes.weights,
+        "free_coefficients": free,
+        "coefficients": coefficients,
+        "residual": residual,
+        "capacity": capacity,
+    }
+    dual = classes * design.n_features > blocks * design.n
+    scratch = codes.scratch_sizes(
+        stride, classes, width, capacity, new_columns.shape[1], dual, design.family == codes.COX
+    )
+    _memory, location = LAYOUT.pack(values, scratch)
+    if (point := run(location)) >= 0:
+        ratio = paths.ratios[point // paths.lambdas.shape[2] % len(paths.ratios)]
+        raise ConvergenceError(
+            f"The fit at l1_ratio {ratio:g} and lambda {paths.lambdas.flat[point]:.3g} did not "
+            "meet the optimality conditions. Use larger lambdas, and penalise any column that "
+            "separates the outcomes."
+        )
+    if quadratic:
+        predictions += new_columns[1 : 1 + design.n_free, :n_new].T @ design.start
+        free += np.bincount(mixes.targets, mixes.weights, mixes.count)[:, None, None] * design.start
+    return Traced(predictions, free, coefficients, residual)
+
+
+def null_fit(design: Design) -> tuple[Design, Floats]:
+    """Fit the unpenalised columns alone. Return a design that starts there, and its residual."""
+    if design.family == codes.GAUSSIAN:
+        return design, design.y
+    barred, one = np.full((1, len(design.columns)), np.inf), np.ones(1, np.int64)
+    paths = Paths(barred, barred, np.ones(1), np.ones((1, 1, 1)), one)
+    _, free, _, residual = trace(design, paths, Mixes(1, np.arange(2), 0 * one, np.ones(1)))
+    return replace(design, start=free[0]), residual
+
+
+def null_gradient(design: Design, residual: Floats) -> Floats:
+    """Return each row's largest |x'u| over the classes, with rounding error as 0."""
+    gradient = np.abs(design.columns @ residual.T).max(axis=1)
+    gradient[: 1 + design.n_free] = 0.0
+    return gradient if gradient.max() > 100 * TOLERANCE * design.spread else 0.0 * gradient

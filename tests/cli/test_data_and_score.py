@@ -48,7 +48,7 @@ def test_a_challenge_from_its_template_to_its_leaderboard(
     assert list(read_tsv(out))[:4] == ["submission", "task", "spearman", "p_value"]
     assert read_tsv(out)["spearman"][:6].min() > 0.8
     assert "control" not in cli("score", entry, "--answers", answers).out
-    assert "would overwrite" in cli("score", entry, *rules, "--out", entry, fails=True).err
+    assert "one of the inputs" in cli("score", entry, *rules, "--out", entry, fails=True).err
 
 
 def test_the_first_challenge_needs_only_its_answers(cli, cmipb, tmp_path):

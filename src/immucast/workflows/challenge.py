@@ -9,12 +9,13 @@ from immucast.challenge.answers import Answers, compute_answers
 from immucast.challenge.definition import load_challenge
 from immucast.challenge.submission import template, whole_where_possible
 from immucast.challenge.validation import Problem, Validation, validate
-from immucast.io.output import write_table
+from immucast.io.output import refuse_overwriting, write_table
 from immucast.store.store import Store
 
 
 def write_template(challenge: str, store: Path, out: Path, test: str | None = None) -> pd.DataFrame:
     """Write the file that contestants fill in."""
+    refuse_overwriting(out, [challenge])
     table = template(load_challenge(challenge).with_cohorts(test=test), Store.open(store))
     write_table(table, out)
     return table
@@ -33,6 +34,7 @@ def validate_submissions(
 
 def write_answers(challenge: str, store: Path, out: Path, test: str | None = None) -> Answers:
     """Write the test cohort's true values and ranks."""
+    refuse_overwriting(out, [challenge])
     answers = compute_answers(load_challenge(challenge).with_cohorts(test=test), Store.open(store))
     write_table(answers.table.assign(rank=whole_where_possible(answers.table["rank"])), out)
     return answers

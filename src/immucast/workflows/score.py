@@ -10,7 +10,7 @@ from immucast.challenge.scoring import Scores, score
 from immucast.challenge.submission import Submission
 from immucast.challenge.validation import validate
 from immucast.errors import DataError, some
-from immucast.io.output import write_table
+from immucast.io.output import refuse_overwriting, write_table
 from immucast.store.store import Store
 from immucast.store.task import Task
 
@@ -40,7 +40,8 @@ def score_submissions(
     """
     if heatmap and heatmap.suffix.lower() not in FIGURE_ENDINGS:
         raise DataError(f"{heatmap}: the heat map's name must end in {some(FIGURE_ENDINGS)}.")
-    check_outputs([out, leaderboard, heatmap], [*paths, answers])
+    for output in filter(None, (out, leaderboard, heatmap)):
+        refuse_overwriting(output, [*paths, answers or "", challenge or ""])
     study = Store.open(store) if store else None
     rules = load_challenge(challenge).with_cohorts(test=test) if challenge else None
     if answers:
@@ -80,14 +81,6 @@ def score_submissions(
         if target:
             write_table(table, target)
     return Scored(scores, tuple(notes))
-
-
-def check_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path | None]) -> None:
-    taken = {path.resolve() for path in inputs if path}
-    for path in filter(None, outputs):
-        if path.resolve() in taken:
-            raise DataError(f"Writing {path} would overwrite another file of this command.")
-        taken.add(path.resolve())
 
 
 def implied_challenge(answers: Answers, store: Store | None) -> Challenge:

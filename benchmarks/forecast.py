@@ -2,8 +2,8 @@
 
 Commands run whole, from start-up to the written files, on a store of all four CMI-PB cohorts.
 MCIA, JIVE and MICE are fitted to the paper's harmonised day-0 data of 2020: 36 subjects and
-11,657 features. MICE makes 5 imputations in 5 sweeps. R's `mice` cannot take 11,589 genes, so both
-get the 68 other features and the genes' 10 leading components. A tenth of the measured values is
+about 11,650 features. MICE makes 5 imputations in 5 sweeps. R's `mice` cannot take 11,589 genes, so both
+get the other features and the genes' 10 leading components. A tenth of the measured values is
 hidden as well, and the error is their RMSE in SDs, for the mean of the imputations.
 """
 
@@ -71,7 +71,9 @@ def harmonised(store: Store) -> dict[str, pd.DataFrame]:
     subjects = store.matrix(GENES, 0, ["2020"], features=[]).index
     for assay in (GENES, ANTIBODIES):
         tables[assay] = np.log2(tables[assay] + 1)
-    return {assay: table.reindex(subjects) for assay, table in tables.items()}
+    return {
+        assay: table.reindex(subjects).dropna(axis=1, how="all") for assay, table in tables.items()
+    }
 
 
 def decompositions(blocks: dict[str, pd.DataFrame]) -> list[Row]:
@@ -121,6 +123,6 @@ def imputation(blocks: dict[str, pd.DataFrame], folder: Path) -> Row:
         time_call(lambda: MICE().fit_transform({"all": gaps})),
         "R mice",
         float(peer.stdout),
-        note=f"error {error(ours):.2f}; R's {error(theirs):.2f}; the column mean's {error(gaps):.2f}",
+        note=f"error {error(ours):.2f}; R's {error(theirs):.2f}; the mean's {error(gaps):.2f}",
         min_ratio=10,
     )

@@ -148,7 +148,7 @@ class MCIA(TransformerMixin, BaseEstimator):
 
 
 def _block_divisor(gram: Floats, n_features: int, kind: BlockScaling) -> float:
-    singular = gram_axes(gram)[1]
+    singular = gram_axes(gram)[1] if kind.startswith("lambda") else np.empty(0)
     norm = np.sqrt(np.trace(gram))
     return {
         "lambda_all": singular.sum(),
@@ -169,9 +169,8 @@ def _decompose(grams: Floats, count: int, deflation: Deflation) -> list[Floats]:
     """
     deflators = np.tile(np.eye(grams.shape[1]), (len(grams), 1, 1))
     noise = 1e-12 * np.trace(grams, axis1=1, axis2=2)
-    factors = []
+    deflated, factors = grams.copy(), []
     for _ in range(count):
-        deflated = deflators @ grams @ deflators.mT
         if (np.trace(deflated, axis1=1, axis2=2) <= noise).all():
             break
         vectors, (size,) = gram_axes(deflated.sum(axis=0), 1)
@@ -183,11 +182,15 @@ def _decompose(grams: Floats, count: int, deflation: Deflation) -> list[Floats]:
         mixes = unit @ deflators * inverse
         lengths = np.where(alive, (block_scores**2).sum(axis=1), 1)[:, None]
         removals = np.einsum("bi,bij->bj", block_scores / lengths, deflators)
-        if deflation == "global_score":
-            deflators -= unit[:, None] * (unit @ deflators)[:, None, :]
-        else:
-            removed = mixes if deflation == "block_loading" else removals
-            deflators -= block_scores[:, :, None] * removed[:, None, :]
+        # Each block becomes (I - along acrossᵀ) Z.
+        along, across = {
+            "global_score": np.broadcast_to(unit, (2, *block_scores.shape)),
+            "block_loading": (block_scores, unit * inverse),
+            "block_score": (block_scores, block_scores / lengths),
+        }[deflation]
+        deflators -= along[:, :, None] * (across[:, None, :] @ deflators)
+        deflated -= along[:, :, None] * (across[:, None, :] @ deflated)
+        deflated -= (deflated @ across[:, :, None]) * along[:, None, :]
         weights = np.sqrt(squares * alive) / size
         factors.append((size * unit, weights, block_scores, mixes, removals))
     return [np.stack(part, axis=-1) for part in zip(*factors, strict=True)]

@@ -1,6 +1,7 @@
 """Named feature blocks, the input of MICE, MCIA and JIVE."""
 
 from collections.abc import Mapping
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ from numpy.typing import ArrayLike
 from immucast.arrays import Floats
 from immucast.errors import DataError, some
 
-Blocks = Mapping[str, pd.DataFrame | ArrayLike] | pd.DataFrame
+Blocks: TypeAlias = Mapping[str, pd.DataFrame | ArrayLike] | pd.DataFrame
 """Samples × features tables by name, or one table whose columns are (block, feature) pairs."""
 
 

@@ -133,7 +133,7 @@ class MICE(TransformerMixin, BaseEstimator):
 
         # The last sweep is `transform`'s, with the equations that are kept.
         for _ in range(self.n_iterations - 1):
-            for j in np.flatnonzero(gaps.any(axis=0)):
+            for j in np.flatnonzero(gaps.any(axis=0)).tolist():
                 rows = gaps[:, j]
                 picks = rng.integers(self.n_donors, size=(self.n_imputations, rows.sum()))
                 chains[:, rows, j] = learn(j).match(chains[:, rows], picks)
@@ -188,7 +188,7 @@ class MICE(TransformerMixin, BaseEstimator):
         return pd.concat(filled, axis=1)
 
 
-def _ridge(X: Floats, targets: Floats, penalty: float) -> Floats:
+def _ridge(X: Floats, targets: Floats, penalty: float) -> np.ndarray:
     """Solve a stack of ridge problems through the smaller Gram matrix."""
     n, p = X.shape[1:]
     if n < p:

@@ -62,7 +62,8 @@ def _evidence(table: pd.DataFrame | None) -> Table | None:
 def _factors(problem: Problem, forecast: Forecast, folder: Path) -> list[Chart]:
     if forecast.factors is None:
         return []
-    view, names = problem.view, {}
+    view = problem.view
+    names: dict[str, str] = {}
     for assay in forecast.factors.loadings_:
         names |= {assay: view.assays[assay].title} | view.features(assay)["label"].to_dict()
     subjects = view.subjects().rename(columns={"infancy_vac": "priming"})

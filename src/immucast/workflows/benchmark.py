@@ -46,7 +46,7 @@ def benchmark(
         raise DataError(f"{answers} answers {some(truth.tasks)}, and no task of {rules.name}.")
     entries, notes = controls(rules, study), list(truth.notes)
     for control in entries:
-        check_subjects(control, truth, Path(study.root.name))
+        check_subjects(control, truth, Path(rules.name))
     for done, model in enumerate(chosen):
         progress("Running the models", done, len(chosen))
         result = model.forecast(problem)

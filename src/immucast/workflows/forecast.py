@@ -9,11 +9,10 @@ import pandas as pd
 from immucast.challenge.definition import Challenge, load_challenge
 from immucast.challenge.submission import Submission, write_submission
 from immucast.errors import DataError, some
-from immucast.io.output import atomic_folder, check_folder, write_table
+from immucast.io.output import atomic_folder, check_folder, refuse_overwriting, write_table
 from immucast.models.forecast.catalogue import DEFAULT, find_models
 from immucast.models.problem import Forecast, Model, Problem
 from immucast.store.store import Store
-from immucast.workflows.score import check_outputs
 
 REPORT_FILES = ("report.html", "evidence.tsv")
 
@@ -51,12 +50,8 @@ def forecast(
             f"{model} has the gene sets {some(m.name for m in (chosen, *others))}. Pick one as "
             "FILE#NAME, or run them all with `immucast benchmark`."
         )
-    given = [
-        Path(str(name).partition("#")[0])
-        for name in (model, challenge)
-        if isinstance(name, str | Path)
-    ]
-    check_outputs([out and Path(out), report and Path(report)], given)
+    if out:
+        refuse_overwriting(out, [f for f in (model, challenge) if isinstance(f, str | Path)])
     if report:
         check_folder(report, REPORT_FILES)
     rules, problem = pose(store, challenge, train, test, resources, replay)

@@ -53,7 +53,7 @@ class Visits:
         distance = np.where(lags == 0, 0.0, np.abs(lags) ** self.drift)
         return np.exp(-np.multiply.outer(self.rate, distance))
 
-    def weights(self, day: int) -> Floats:
+    def weights(self, day: int) -> np.ndarray:
         """Return the best linear predictor of `day` without a vaccine (simple kriging)."""
         seen = ~np.isnan(self.values).transpose(1, 2, 0)
         among = self.persistence(self.days[:, None] - self.days) * seen[..., None]

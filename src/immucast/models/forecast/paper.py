@@ -54,7 +54,7 @@ class Harmonised:
 
     @classmethod
     def of(cls, problem: Problem) -> Self:
-        return problem.shared(cls, lambda: cls._prepare(problem))
+        return problem.shared("harmonised", lambda: cls._prepare(problem))
 
     @classmethod
     def _prepare(cls, problem: Problem) -> Self:

@@ -54,9 +54,10 @@ class Evidence:
         total, size = products.sum(axis=0), np.diag(gram)
         scatter = ((products - squares * divide(total, size)) ** 2).sum(axis=0)
         inflation = np.sqrt(np.maximum(divide(scatter, size), 1))
-        cohorts = sum(squares[rows].sum() for rows in panel.cohorts.values()) ** 2
-        cohorts = divide(cohorts, sum(squares[rows].sum() ** 2 for rows in panel.cohorts.values()))
-        noise = gram * np.outer(inflation, inflation) + COHORT_SD**2 / max(cohorts, 1) * gram @ gram
+        by_cohort = np.array([squares[rows].sum() for rows in panel.cohorts.values()])
+        shares = divide(by_cohort, by_cohort.sum())
+        between = COHORT_SD**2 * (shares @ shares)
+        noise = gram * np.outer(inflation, inflation) + between * gram @ gram
         weighted = np.linalg.solve(noise + np.eye(k), gram).T
         return cls(strength, weighted @ gram, weighted @ total)
 

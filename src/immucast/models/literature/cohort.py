@@ -30,7 +30,7 @@ class Cohort:
 
     @classmethod
     def of(cls, problem: Problem, name: str) -> "Cohort":
-        return problem.shared((cls, name), lambda: cls(problem, name))
+        return problem.shared(("cohort", name), lambda: cls(problem, name))
 
     def scaled(self, scale: str) -> pd.DataFrame:
         return getattr(self, scale)

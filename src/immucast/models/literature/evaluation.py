@@ -48,5 +48,5 @@ def _orders(n: int) -> Ints:
     return np.random.default_rng(0).permuted(np.tile(np.arange(n), (PERMUTATIONS, 1)), axis=1)
 
 
-def _p_value(by_chance: np.ndarray, observed: float) -> float:
+def _p_value(by_chance: np.ndarray, observed: np.ndarray | float) -> float:
     return float((np.sum(by_chance >= observed) + 1) / (len(by_chance) + 1))

@@ -4,35 +4,49 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from immucast.errors import DataError, ImmucastError
-    from immucast.models.crossval import cross_validate
-    from immucast.models.ien import IENClassifier, IENRegressor
-    from immucast.models.jive import JIVE
-    from immucast.models.mcia import MCIA
-    from immucast.solver import enet_path
-
-__all__ = [
-    "JIVE",
-    "MCIA",
-    "DataError",
-    "IENClassifier",
-    "IENRegressor",
-    "ImmucastError",
-    "cross_validate",
-    "enet_path",
-]
+    from immucast.errors import DataError as DataError
+    from immucast.errors import ImmucastError as ImmucastError
+    from immucast.evaluate.settings import Settings as Settings
+    from immucast.evaluate.simulation import Simulation as Simulation
+    from immucast.evaluate.simulation import simulate_study as simulate_study
+    from immucast.models.crossval import cross_validate as cross_validate
+    from immucast.models.ien import IENClassifier as IENClassifier
+    from immucast.models.ien import IENRegressor as IENRegressor
+    from immucast.models.jive import JIVE as JIVE
+    from immucast.models.mcia import MCIA as MCIA
+    from immucast.prepare.mice import MICE as MICE
+    from immucast.solver import enet_path as enet_path
+    from immucast.workflows.compare import compare as compare
+    from immucast.workflows.fit import fit as fit
+    from immucast.workflows.forecast import forecast as forecast
+    from immucast.workflows.inputs import StudyInputs as StudyInputs
+    from immucast.workflows.inputs import load_study as load_study
+    from immucast.workflows.predict import predict as predict
+    from immucast.workflows.robustness import robustness as robustness
 
 # Names load on first use, so that the command line starts without NumPy or scikit-learn.
 _HOMES = {
     "DataError": "errors",
     "ImmucastError": "errors",
+    "enet_path": "solver",
     "cross_validate": "models.crossval",
     "IENClassifier": "models.ien",
     "IENRegressor": "models.ien",
     "JIVE": "models.jive",
     "MCIA": "models.mcia",
-    "enet_path": "solver",
+    "MICE": "prepare.mice",
+    "Settings": "evaluate.settings",
+    "Simulation": "evaluate.simulation",
+    "simulate_study": "evaluate.simulation",
+    "StudyInputs": "workflows.inputs",
+    "load_study": "workflows.inputs",
+    "fit": "workflows.fit",
+    "predict": "workflows.predict",
+    "compare": "workflows.compare",
+    "robustness": "workflows.robustness",
+    "forecast": "workflows.forecast",
 }
+__all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> Any:

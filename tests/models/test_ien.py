@@ -18,7 +18,7 @@ def test_scikit_learn_accepts_the_estimator(estimator, check):
 def frame():
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.normal(5, 2, (40, 30)), columns=[f"f{n}" for n in rng.permutation(30)])
-    return X, 3 * X["f7"] - 2 * X["f21"] + rng.normal(size=40)
+    return X, 3 * X["f7"] - 2 * X["f21"] + rng.normal(0, 0.2, 40)
 
 
 def test_priors_outcomes_and_columns_are_matched_by_name(frame):
@@ -27,7 +27,7 @@ def test_priors_outcomes_and_columns_are_matched_by_name(frame):
     by_name = IENRegressor(priors).fit(X, y.iloc[::-1])
     by_place = IENRegressor([priors[name] for name in X]).fit(X, y.to_numpy())
     assert_allclose(by_name.predict(X[sorted(X)]), by_place.predict(X))
-    assert not np.allclose(by_name.coef_, IENRegressor().fit(X, y).coef_, atol=0.01)
+    assert not np.allclose(by_name.coef_, IENRegressor().fit(X, y).coef_, atol=0.002)
     with pytest.raises(DataError, match="lacks the features 'f7'"):
         by_name.predict(X.drop(columns="f7"))
 

@@ -43,7 +43,7 @@ def fit(
     """Fit a model and judge it by nested cross-validation."""
     from immucast.workflows.fit import fit
 
-    settings = search.settings(inputs.recipe)
+    settings = search.settings()
     with progress_bar() as progress:
         result = fit(
             inputs,

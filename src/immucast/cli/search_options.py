@@ -8,7 +8,6 @@ from immucast.errors import DataError
 
 if TYPE_CHECKING:
     from immucast.evaluate.settings import Settings
-    from immucast.prepare.pipeline import Recipe
 
 
 @dataclass(frozen=True)
@@ -46,7 +45,7 @@ class SearchOptions:
         str | None, option("--cluster", "ADDRESS", "Work on this Dask scheduler (extra: cluster).")
     ] = None
 
-    def settings(self, recipe: "Recipe | None" = None, **defaults: Any) -> "Settings":
+    def settings(self, **defaults: Any) -> "Settings":
         """Return what was asked for. `defaults` stand in for options that were left out."""
         from immucast.evaluate.settings import Settings
 
@@ -57,7 +56,7 @@ class SearchOptions:
             "cluster": None,
         }
         chosen = {name: value for name, value in given.items() if value is not None}
-        return Settings.from_preset(recipe=recipe, **defaults | chosen)
+        return Settings.from_preset(**defaults | chosen)
 
 
 def numbers(text: str | None, flag: str) -> tuple[float, ...] | None:

@@ -13,7 +13,7 @@ from immucast.study import Outcome
 RESAMPLES = 400
 # Resampling fixed predictions misses that each fold's model was trained on the other folds'
 # subjects. benchmarks/calibration.py measures the coverage that this factor gives.
-CROSS_VALIDATION_WIDENING = 1.2
+CROSS_VALIDATION_WIDENING = 1.6
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,11 +77,12 @@ class Resamples:
             # The Bayesian bootstrap's variance is (n - 1) / (n + 1) of the unbiased one.
             error = self.widening * scores[1:].std() * np.sqrt(np.divide(n + 1, n - 1))
             step = np.array([-1.0, 1.0]) * self.reach * error
-            if kind == "share":
-                size = value * (1 - value) / error**2 if error > 1e-12 else n
-                low, high = wilson(value, size, self.reach)
-            elif not error > 0 or kind == "difference":
+            if kind == "share" and min(value, 1 - value) < 1e-12:
+                low, high = wilson(value, n, self.reach)  # No resample varies from a perfect score.
+            elif not error > 1e-12 * abs(value) or kind == "difference":
                 low, high = value + step
+            elif kind == "share":
+                low, high = wilson(value, value * (1 - value) / error**2, self.reach)
             elif kind == "loss":
                 low, high = value * np.exp(step / value)
             elif kind == "explained":

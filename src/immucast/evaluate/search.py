@@ -17,7 +17,7 @@ from immucast.evaluate.predictions import prediction_table
 from immucast.evaluate.reduction import reduce_model
 from immucast.evaluate.settings import Settings
 from immucast.evaluate.space import BASELINE, ELASTIC_NET, IEN
-from immucast.evaluate.training import NO_ROWS, Job, Split, judge_grid
+from immucast.evaluate.training import NO_ROWS, Digest, Job, Split, Tuning, judge_grid
 from immucast.progress import Progress, silent
 from immucast.solver import compiled, enet_path
 from immucast.study import Study
@@ -29,8 +29,8 @@ class Search:
 
     `folds` and `thresholds` are repeats × samples, and so is each model's array in `predicted`
     (× classes, for several). `reduced` holds sizes × the same, for iEN and the elastic net, and
-    `selected` how often each feature was in iEN at each size. `evidence` scores the grid on the
-    outer folds, to tune a final model; `chosen` is iEN's mean weight on each grid point.
+    `selected` how often each feature was in iEN at each size. `evidence` and `threshold` come
+    from the outer folds, and tune a final model; `chosen` is iEN's mean weight on each grid point.
     `labels` are the caller's own row labels, of which the study knows only the text.
     """
 
@@ -42,6 +42,7 @@ class Search:
     reduced: dict[str, Floats]
     selected: Floats
     evidence: Floats
+    threshold: float
     chosen: Floats
     empty: bool
     notes: tuple[str, ...]
@@ -75,7 +76,7 @@ class Tested:
     predicted: dict[str, Floats]
     reduced: dict[str, Floats]
     selected: list[Ints]
-    digest: Floats
+    digest: Digest
     empty: bool
 
 
@@ -99,32 +100,32 @@ def predict_fold(job: Job, task: tuple[Ints, Ints, Floats, Sequence[int]]) -> Te
         predicted={name: predict(model) for name, model in models.items()},
         reduced={name: np.array([predict(one) for one in ones]) for name, ones in short.items()},
         selected=[np.flatnonzero(one.importance) for one in short.get(IEN, [])],
-        digest=job.criterion.digest(job.study.outcome.take(test), fit.predictions),
+        digest=job.digest(test, fit.predictions),
         empty=np.allclose(predict(models[IEN]), predict(models[BASELINE]), rtol=1e-9, atol=0),
     )
 
 
-def inner_evidence(
+def inner_tunings(
     job: Job,
     plans: Sequence[tuple[Ints, list[Ints]]],
     workers: Workers,
     advance: Callable[[int, int], None],
-) -> list[Floats]:
+) -> list[Tuning]:
     """Score the grid for each (training rows, inner folds), fitting equal row sets only once."""
     uses: dict[bytes, list[tuple[int, Ints]]] = defaultdict(list)
     for plan, (training, held_out) in enumerate(plans):
         for rows in held_out:
             uses[np.setdiff1d(training, rows, assume_unique=True).tobytes()].append((plan, rows))
     tasks = [(np.frombuffer(key, np.int64), [rows for _, rows in use]) for key, use in uses.items()]
-    judged: dict[int, list[tuple[Ints, Floats]]] = defaultdict(list)
-    evidence = {}
+    judged: dict[int, list[Digest]] = defaultdict(list)
+    tunings = {}
     for done, use, digests in zip(count(1), uses.values(), workers(judge_grid, job, tasks)):
-        for (plan, rows), digest in zip(use, digests, strict=True):
-            judged[plan].append((rows, digest))
+        for (plan, _), digest in zip(use, digests, strict=True):
+            judged[plan].append(digest)
             if len(judged[plan]) == len(plans[plan][1]):
-                evidence[plan] = job.evidence(*zip(*judged.pop(plan), strict=True))
+                tunings[plan] = job.tuning(judged.pop(plan))
         advance(done, len(tasks))
-    return [evidence[plan] for plan in range(len(plans))]
+    return [tunings[plan] for plan in range(len(plans))]
 
 
 def nested_search(
@@ -148,7 +149,7 @@ def nested_search(
     reduced: dict[str, Floats] = defaultdict(lambda: np.empty((len(sizes), *shape)))
     thresholds = np.empty(folds.shape)
     selected = np.zeros((len(sizes), len(study.profiles.features)))
-    evidence, chosen, empty = np.zeros(()), np.zeros(()), True
+    evidence, chosen, threshold, empty = np.zeros(()), np.zeros(()), 0.0, True
 
     for repeat, outer in enumerate(folds):
 
@@ -158,8 +159,8 @@ def nested_search(
         tests = [np.flatnonzero(outer == fold) for fold in range(k)]
         trainings = [np.flatnonzero(outer != fold) for fold in range(k)]
         plans = [(rows, inner_folds(study, rows, settings.seed, outer)) for rows in trainings]
-        tuned = inner_evidence(job, plans, workers, lambda done, total: advance(done, total + k))
-        tasks = [(*task, sizes) for task in zip(trainings, tests, tuned, strict=True)]
+        tuned = inner_tunings(job, plans, workers, lambda done, total: advance(done, total + k))
+        tasks = [(trainings[at], tests[at], tuned[at].evidence, sizes) for at in range(k)]
         digests = []
         for fold, tested in enumerate(workers(predict_fold, job, tasks)):
             rows = tests[fold]
@@ -169,11 +170,12 @@ def nested_search(
                 reduced[name][:, repeat, rows] = values
             for size, features in enumerate(tested.selected):
                 selected[size, features] += 1
-            thresholds[repeat, rows] = class_threshold(study, trainings[fold])
-            chosen = chosen + job.mixes(tuned[fold])[0]
+            thresholds[repeat, rows] = tuned[fold].threshold
+            chosen = chosen + job.mixes(tuned[fold].evidence)[0]
             digests.append(tested.digest)
             empty &= tested.empty
-        evidence = evidence + job.evidence(tests, digests)
+        final = job.tuning(digests)
+        evidence, threshold = evidence + final.evidence, threshold + final.threshold
         advance(1, 1)
 
     if empty:
@@ -190,6 +192,7 @@ def nested_search(
         reduced=dict(reduced),
         selected=selected / (repeats * k),
         evidence=evidence / repeats,
+        threshold=threshold / repeats,
         chosen=chosen / (repeats * k),
         empty=empty,
         notes=tuple(notes),
@@ -205,20 +208,11 @@ def announce_compiling(progress: Progress) -> None:
         progress(stage, 1, 1)
 
 
-def class_threshold(study: Study, training: Ints) -> float:
-    """Return the probability from which a two-class model calls the positive class.
-
-    For a calibrated model, sensitivity plus specificity is largest at the prevalence. Searching
-    a few dozen inner predictions for that point would only add noise.
-    """
-    return float(study.outcome.values[training].mean())
-
-
 def tune(job: Job, workers: Workers = serial) -> Floats:
     """Score the grid by one layer of folds, for a model that needs no held-out score."""
     rows = np.arange(len(job.study.profiles.samples))
     plan = rows, inner_folds(job.study, rows, job.settings.seed)
-    return inner_evidence(job, [plan], workers, lambda done, total: None)[0]
+    return inner_tunings(job, [plan], workers, lambda done, total: None)[0].evidence
 
 
 def fit_all_rows(job: Job, evidence: Floats) -> tuple[Split, dict[str, Linear]]:

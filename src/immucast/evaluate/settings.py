@@ -1,6 +1,6 @@
 """The options of a nested search, and the two presets."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from numbers import Integral
 from typing import Any, Literal, Self
 
@@ -12,6 +12,15 @@ from immucast.prepare.pipeline import Recipe
 Preset = Literal["robust", "paper"]
 MOST_GRID_POINTS = 1_000_000
 MOST_REPEATS = 10_000
+PAPER: dict[str, Any] = {
+    "l1_ratios": np.linspace(0, 1, 10),
+    "phis": np.geomspace(1, 100, 9),
+    "n_lambdas": 100,
+    "tune_by": "paper",
+    "rule": "best",
+    "weigh_blocks": False,
+    "recipe": Recipe(clip=0, transform="none"),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,25 +65,22 @@ class Settings:
             raise DataError(f"The grid has over {MOST_GRID_POINTS:,} points. Use fewer values.")
 
     @classmethod
-    def from_preset(
-        cls, preset: Preset = "robust", recipe: Recipe | None = None, **options: Any
-    ) -> Self:
+    def from_preset(cls, preset: Preset = "robust", **options: Any) -> Self:
         """Start from a preset, and change the options that are not None."""
         if preset not in ("robust", "paper"):
             raise DataError(f"There is no preset {preset!r}. Choose 'robust' or 'paper'.")
-        settings = cls(recipe=recipe or Recipe())
-        if preset == "paper":
-            transform = settings.recipe.transform.replace("auto", "none")
-            settings = cls(
-                l1_ratios=tuple(np.linspace(0, 1, 10)),
-                phis=(0.0, *np.geomspace(1, 100, 9)),
-                n_lambdas=100,
-                tune_by="paper",
-                rule="best",
-                weigh_blocks=False,
-                recipe=replace(settings.recipe, clip=0, transform=transform),
-            )
-        return replace(settings, **{k: v for k, v in options.items() if v is not None})
+        given = {name: value for name, value in options.items() if value is not None}
+        return cls(**(PAPER if preset == "paper" else {}) | given)
+
+    def preparing(self, asked: Recipe) -> Self:
+        """Add the steps that a study's inputs ask for to this search's own preparation."""
+        plain = Recipe()
+        changes = {
+            one.name: value
+            for one in fields(Recipe)
+            if (value := getattr(asked, one.name)) != getattr(plain, one.name)
+        }
+        return replace(self, recipe=replace(self.recipe, **changes))
 
 
 def whole(value: Any, least: int, most: float = np.inf) -> bool:

@@ -65,17 +65,13 @@ def choose_signature(
     if assessment.gain.above_zero:
         # Accuracy moves in jumps, so several classes are compared by their probabilities.
         judge = LOG_LOSS if search.job.study.outcome.family == "multinomial" else metric
-        gains = [resamples.gain(judge, one, search.predicted[IEN]) for one in search.reduced[IEN]]
-        whole = resamples.gain(
-            judge, search.predicted[IEN], scored_predictions(search, BASELINE, judge)
-        )
-        matching = [
-            at
-            for at, gain in enumerate(gains)
-            if -gain.value <= min(gain.error, MOST_GAIN_LOST * whole.value)
-        ]
-        as_good = bool(matching)
-        at = matching[0] if matching else int(np.argmax([gain.value for gain in gains]))
+        full = resamples.estimate(judge, search.predicted[IEN])
+        none = resamples.estimate(judge, scored_predictions(search, BASELINE, judge))
+        allowed = min(full.error, MOST_GAIN_LOST * judge.sign * (full.value - none.value))
+        short = [resamples.estimate(judge, one).value for one in search.reduced[IEN]]
+        lost = judge.sign * (full.value - np.array(short))
+        as_good = bool(lost.min() <= max(allowed, 1e-9))
+        at = int(np.argmax(lost <= max(allowed, 1e-9, lost.min())))
         model = reduce_model(models[IEN], split.X, split.covariates, search.sizes)[at]
         predicted, frequency, step = search.reduced[IEN][at], search.selected[at], at + 1
     return Signature(

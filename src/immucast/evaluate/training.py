@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.special import expit
 
 from immucast.arrays import Floats, Ints
 from immucast.evaluate.linear import Linear
@@ -16,6 +17,23 @@ from immucast.solver import Grid, GridFit, Problem, solve_grid
 from immucast.study import Study
 
 NO_ROWS = np.empty(0, np.int64)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Digest:
+    """What is left of one fold's predictions; for two classes, also each one's sum of log odds."""
+
+    rows: Ints
+    kept: Floats
+    class_sums: Floats | None
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Tuning:
+    """A score for each point of the scales × α × λ grid, and a two-class model's threshold."""
+
+    evidence: Floats
+    threshold: float
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -32,12 +50,30 @@ class Job:
         criterion = Criterion.named(settings.tune_by, study.outcome.family)
         return cls(study, settings, Space.of(study, settings), criterion)
 
-    def evidence(self, held_out: Sequence[Ints], digests: Sequence[Floats]) -> Floats:
-        """Score the scales × α × λ grid on several folds together. A subject counts once."""
-        rows, grid = np.concatenate(held_out), self.space.grid
-        evidence = self.criterion.evidence(self.study.outcome.take(rows), digests)
+    def digest(self, rows: Ints, linear: Floats) -> Digest:
+        """Keep what tuning needs of the grid's linear predictors for held-out rows."""
+        outcome = self.study.outcome.take(rows)
+        class_sums = None
+        if outcome.family == "binomial":
+            class_sums = linear[..., 0] @ np.eye(2)[outcome.values.astype(int)]
+        return Digest(rows, self.criterion.digest(outcome, linear), class_sums)
+
+    def tuning(self, digests: Sequence[Digest]) -> Tuning:
+        """Judge the grid on several folds together."""
+        rows, grid = np.concatenate([one.rows for one in digests]), self.space.grid
+        outcome = self.study.outcome.take(rows)
+        evidence = self.criterion.evidence(outcome, [one.kept for one in digests])
+        # A subject counts once, however many samples it gave.
         evidence *= len(np.unique(self.study.profiles.subjects[rows])) / len(rows)
-        return evidence.reshape(len(grid.scales), len(grid.l1_ratios), len(grid.fractions))
+        evidence = evidence.reshape(len(grid.scales), len(grid.l1_ratios), len(grid.fractions))
+        if outcome.family != "binomial":
+            return Tuning(evidence, np.nan)
+        # Midway between the classes' mean log odds, sensitivity plus specificity is largest if
+        # both are normal with one variance. Trying every cut on a few dozen rows adds noise.
+        sums = np.sum([np.asarray(one.class_sums) for one in digests], axis=0)
+        counts = np.bincount(outcome.values.astype(int), minlength=2)
+        means = np.tensordot(self.mixes(evidence)[0], sums, 3)[counts > 0] / counts[counts > 0]
+        return Tuning(evidence, float(expit(means.mean())))
 
     def mixes(self, evidence: Floats) -> Floats:
         """Return each named model's weights over the grid."""
@@ -79,12 +115,9 @@ class Split:
         return models | {BASELINE: Linear.from_mix(baseline, 0)}
 
 
-def judge_grid(job: Job, task: tuple[Ints, Sequence[Ints]]) -> list[Floats]:
+def judge_grid(job: Job, task: tuple[Ints, Sequence[Ints]]) -> list[Digest]:
     """Fit the grid on some rows, and digest its predictions for each set of held-out rows."""
     training, held_out = task
     linear = Split.of(job, training, np.concatenate(held_out)).solve(job).predictions
     parts = np.split(linear, np.cumsum([len(rows) for rows in held_out])[:-1], axis=-2)
-    return [
-        job.criterion.digest(job.study.outcome.take(rows), part)
-        for rows, part in zip(held_out, parts, strict=True)
-    ]
+    return [job.digest(rows, part) for rows, part in zip(held_out, parts, strict=True)]

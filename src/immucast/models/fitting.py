@@ -9,7 +9,7 @@ from immucast.evaluate.assessment import assess, prediction_margin
 from immucast.evaluate.intervals import Estimate
 from immucast.evaluate.linear import Linear
 from immucast.evaluate.parallel import Workers
-from immucast.evaluate.search import class_threshold, fit_all_rows, nested_search
+from immucast.evaluate.search import fit_all_rows, nested_search
 from immucast.evaluate.settings import Settings
 from immucast.evaluate.signature import choose_signature, signature_sizes
 from immucast.evaluate.space import IEN
@@ -55,12 +55,11 @@ def fit_study(
     }
     needed = tuple(np.unique(profiles.blocks[signature.columns]).tolist())
     predictors[SIGNATURE] = predictor(signature.model, needed, signature.score, signature.predicted)
-    every_row = np.arange(len(profiles.samples))
     frozen = FrozenModel(
         target=outcome.name,
         family=outcome.family,
         classes=outcome.classes,
-        threshold=class_threshold(study, every_row) if outcome.family == "binomial" else None,
+        threshold=search.threshold if outcome.family == "binomial" else None,
         preparation=split.preparation,
         predictors=predictors,
         schema=schema,

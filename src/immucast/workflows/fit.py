@@ -48,12 +48,12 @@ def fit(
 
     `validation` and `validation_outcome` are the files of a cohort that takes no part in the fit.
     """
-    check_folder(out, (*ALWAYS_WRITTEN, *(["report.html"] if report else [])))
+    check_folder(out, (*ALWAYS_WRITTEN, *(["report.html", "univariate.csv"] if report else [])))
     if validation_outcome and not validation:
         raise DataError("--validation-outcome needs --validation, that cohort's feature files.")
     loaded = load_inputs(inputs)
     cohort = load_cohort(loaded.schema, validation, validation_outcome) if validation else None
-    settings = settings or Settings(recipe=inputs.recipe)
+    settings = (settings or Settings()).preparing(inputs.recipe)
     with start_workers(jobs, cluster) as workers:
         result = fit_study(
             loaded.study, loaded.schema, settings, workers, progress, max_features, stabl

@@ -30,7 +30,7 @@ def predict(
     if out is not None:
         read = [model, Path(model) / MODEL_FILE, *listed(features), *listed(outcome)]
         refuse_overwriting(out, [*read, *filter(None, [id_map])])
-    needed = None
+    needed = frozen.preparation.features[frozen.preparation.usable].tolist()
     if signature:
         needed = frozen.preparation.features[frozen.predictors[SIGNATURE].columns].tolist()
         if not needed:

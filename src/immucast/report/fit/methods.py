@@ -128,7 +128,10 @@ def reporting(result: FitResult) -> list[str]:
         "overlap."
     ]
     if result.frozen.threshold is not None:
-        sentences.append("The threshold for calling a class was its prevalence in training.")
+        sentences.append(
+            "The threshold for calling a class lay midway between the classes' mean log odds in "
+            "the inner folds."
+        )
     if len(signature.columns):
         choice = (
             "the smallest size that was within one standard error of the full model and lost at "

@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint docs bench
 
 demo: .venv/installed
 	$(BIN)/immucast demo --out demo
@@ -16,7 +16,10 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/installed-bench
+docs: .venv/installed-dev
+	$(BIN)/python docs/make_commands.py
+
+bench: .venv/installed-dev .venv-peers/installed
 	$(BIN)/python -m benchmarks $(AREAS)
 
 $(BIN)/python:
@@ -26,6 +29,12 @@ $(BIN)/python:
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-.venv/installed-%: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --quiet --editable ".[$*]"
+.venv/installed-dev: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable ".[dev]"
+	touch $@
+
+# adelie needs NumPy 1, so the solver's peers have an environment of their own.
+.venv-peers/installed:
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/pip install --quiet adelie celer skglm
 	touch $@

@@ -5,6 +5,7 @@ python -m benchmarks.compare_studies [--methods LIST] [--repeats N] [--keep FOLD
 
 import argparse
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -86,8 +87,9 @@ def main() -> None:
     settings, methods = Settings(repeats=options.repeats), choose_methods(options.methods)
     with start_workers(options.jobs) as workers:
         runner = Runner(workers, folder=options.keep)
+        studies = {name: replace(load(name), notes=()) for name in options.studies}
         results = {
-            name: compare_methods(load(name), settings, methods, runner) for name in options.studies
+            name: compare_methods(one, settings, methods, runner) for name, one in studies.items()
         }
     print(table(results))
 

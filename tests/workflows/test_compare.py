@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.dummy import DummyRegressor
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import Ridge, RidgeCV
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
@@ -75,6 +75,7 @@ def test_copies_of_a_subject_fool_neither_the_outer_nor_the_inner_folds():
 def test_a_users_estimators_are_scored_and_paired_with_the_ien(tmp_path):
     ridge = make_pipeline(FunctionTransformer(lambda X: X), Ridge())
     estimators = {"ridge": ridge, "<script>alert(1)</script>": DummyRegressor()}
+    estimators["nested"] = GridSearchCV(RidgeCV(), {"fit_intercept": [True]})
     result = compare(small(subjects=60), tmp_path, QUICK, methods="ien", estimators=estimators)
     scores, dummy = result.scores.set_index("method"), list(estimators)[1]
     assert_allclose(result.predicted[dummy], result.predicted["baseline"])
@@ -88,6 +89,9 @@ def test_a_classifier_without_probabilities_gets_them_and_a_regressor_is_left_ou
     study = small(family="binomial", subjects=60, noise=0.2)
     result = compare(study, settings=QUICK, methods="ien", estimators=estimators)
     assert result.headline("linear").value > 0.8 and result.headline("baseline").value == 0.5
+    linear = result.repeats.query("method == 'linear'")
+    assert_allclose(linear.auroc.mean(), result.headline("linear").value)
+    assert (linear.delong_low < linear.auroc).all() and (linear.rank_sum_p < 1e-4).all()
     assert result.left_out == {"ridge": "It has no form for two classes."}
 
 

@@ -38,7 +38,7 @@ def compare(
         result = compare(
             inputs,
             out,
-            search.settings(inputs.recipe),
+            search.settings(),
             methods=methods or "quick",
             report=not no_report,
             jobs=search.jobs,

@@ -46,7 +46,7 @@ def robustness(
         result = robustness(
             inputs,
             out,
-            search.settings(inputs.recipe),
+            search.settings(),
             analyses=analyses or (),
             draws=draws,
             permutations=permutations,

@@ -108,7 +108,7 @@ def write_comparison_page(result: Comparison, folder: Path) -> None:
         "of methods, and the best of several scores flatters its method. The row "
         f"“{result.labels[BASELINE]}” uses no features."
     )
-    parts = [
+    parts: list[Chart | Table] = [
         draw_comparison(result, folder),
         Table("Ranking", *ranking_table(result)),
         Table("All metrics", ["Method", *(one.label for one in metrics)], others),

@@ -34,10 +34,10 @@ def compare(
     """
     chosen, inputs = choose_methods(methods, estimators), None
     if out is not None:
-        check_folder(out, ["scores.csv", "predictions.csv", "summary.json"])
+        check_folder(out, ["scores.csv", "repeats.csv", "predictions.csv", "summary.json"])
     if isinstance(study, StudyInputs):
         inputs, study = study, load_study(study)
-        settings = settings or Settings(recipe=inputs.recipe)
+        settings = (settings or Settings()).preparing(inputs.recipe)
     with long_run(out, jobs, cluster, progress) as runner:
         result = compare_methods(study, settings or Settings(), chosen, runner)
         if out is not None:
@@ -65,4 +65,5 @@ def write_files(result: Comparison, inputs: StudyInputs | None, folder: Path) ->
     }
     (folder / "summary.json").write_text(json_text(summary), encoding="utf-8")
     write_table(result.scores, folder / "scores.csv")
+    write_table(result.repeats, folder / "repeats.csv")
     write_table(result.predictions, folder / "predictions.csv")

@@ -36,7 +36,7 @@ def robustness(
         check_folder(out, ["trials.csv", "curves.csv", "summary.json"])
     if isinstance(study, StudyInputs):
         inputs, study = study, load_study(study)
-        settings = settings or Settings(recipe=inputs.recipe)
+        settings = (settings or Settings()).preparing(inputs.recipe)
     with long_run(out, jobs, cluster, progress) as runner:
         result = assess_robustness(
             study, settings or Settings(), runner, names, draws, permutations

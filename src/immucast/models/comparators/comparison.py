@@ -9,6 +9,7 @@ import pandas as pd
 
 from immucast.arrays import Floats, Ints
 from immucast.errors import DataError
+from immucast.evaluate import stats
 from immucast.evaluate.checkpoint import Runner
 from immucast.evaluate.intervals import Estimate, Resamples
 from immucast.evaluate.metrics import METRICS, Metric, headline
@@ -53,7 +54,8 @@ class Comparison:
     @property
     def ranking(self) -> list[str]:
         """The methods' names, best first."""
-        return sorted(self.labels, key=lambda name: -self.metric.sign * self.headline(name).value)
+        losses = [-self.metric.sign * self.headline(name).value for name in self.labels]
+        return [list(self.labels)[place] for place in np.argsort(losses, kind="stable")]
 
     def verdict(self, method: str) -> str:
         """Say how a method stands to the iEN."""
@@ -80,6 +82,18 @@ class Comparison:
         return table[[*table.columns.drop("against_ien"), "against_ien"]]
 
     @property
+    def repeats(self) -> pd.DataFrame:
+        """A row per method and repeat: its headline score and the classical tests."""
+        rows = [
+            {"method": name, "repeat": repeat + 1, self.metric.name: self.by_repeat[name][repeat]}
+            | classical_tests(self.study, predicted, self.predicted[IEN][repeat])
+            for name, repeats in self.predicted.items()
+            if name != BASELINE
+            for repeat, predicted in enumerate(repeats)
+        ]
+        return pd.DataFrame(rows)
+
+    @property
     def predictions(self) -> pd.DataFrame:
         """A row per method, repeat and sample."""
         outcome = self.study.outcome
@@ -98,6 +112,21 @@ class Comparison:
             for repeat, folds in enumerate(self.folds)
         ]
         return pd.concat(tables, ignore_index=True)
+
+
+def classical_tests(study: Study, predicted: Floats, ien: Floats) -> dict[str, float]:
+    """The iEN paper's tests of one repeat, one-sided, and DeLong's for independent samples."""
+    y, family = study.outcome.values, study.outcome.family
+    if family == "gaussian":
+        return {"pearson_p": float(stats.pearson(predicted, y).p_greater)}
+    if family != "binomial":
+        return {}
+    tests = {"rank_sum_p": float(stats.rank_sum(predicted[y == 1], predicted[y == 0]).p_greater)}
+    if study.n_subjects < len(y):
+        return tests
+    area, paired = stats.auroc_interval(y, predicted), stats.compare_aurocs(y, ien, predicted)
+    interval = {"delong_low": area.low, "delong_high": area.high}
+    return tests | interval | {"delong_p_against_ien": float(paired.p_value)}
 
 
 def choose_methods(

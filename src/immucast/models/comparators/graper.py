@@ -80,7 +80,7 @@ def rounds(
     """Yield the posterior after each round of coordinate ascent, without end."""
     n, p = X.shape
     columns, sizes = np.ascontiguousarray(X.T), np.bincount(group)
-    m, included = rng.standard_normal(p), sizes.astype(float)
+    m, included = rng.normal(size=(p,)), sizes.astype(float)
     gamma, tau, xi = np.ones(len(sizes)), 1.0, np.ones(n)
     while True:
         w = np.tanh(xi / 2) / (2 * xi) if logistic else np.full(n, tau)

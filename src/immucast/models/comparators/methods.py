@@ -69,8 +69,12 @@ def fit_estimator(estimator: Any, training: Training) -> Predictor:
 
     def fit(part: Training) -> Any:
         model = clone(estimator)
-        for name, value in model.get_params().items():
-            if name == "cv" or name.endswith("__cv"):
+        parameters = model.get_params()
+        owners = [name[:-2] for name in parameters if name.rpartition("__")[2] == "cv"]
+        # A search within a search sees other rows than these folds number.
+        outermost = [f"{one}cv" for one in owners if sum(map(one.startswith, owners)) == 1]
+        for name, value in parameters.items():
+            if name in outermost:
                 model.set_params(**{name: list(part.inner_splits())})
             elif name.endswith("random_state") and value is None:
                 model.set_params(**{name: part.settings.seed % 2**32})

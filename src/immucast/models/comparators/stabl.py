@@ -50,8 +50,8 @@ class Lasso:
         X, penalty = with_covariates(X, covariates)
         if outcome.family == "binomial":
             return cls(X, outcome, penalty, 1 / (COSTS * subsample))
-        options = {"n_lambdas": 30, "lambda_min_ratio": 1 / 30, "penalty_weights": penalty}
-        lambdas = lambda_sequence(X, l1_ratio=1, **options, **target(outcome))
+        options: dict[str, Any] = {"n_lambdas": 30, "lambda_min_ratio": 1 / 30, **target(outcome)}
+        lambdas = lambda_sequence(X, l1_ratio=1, penalty_weights=penalty, **options)
         return cls(X, outcome, penalty, lambdas)
 
 

@@ -39,7 +39,7 @@ def margins(training: Training, candidates: Sequence[Candidate]) -> Predictor:
     """Predict candidates × samples: values, or for classes the signed margins."""
     X, y, classes = training.X, training.outcome.values, training.outcome.classes
     centre, spread = (0.0, 1.0) if classes else (y.mean(), y.std() or 1.0)
-    columns = max(np.count_nonzero(X.any(axis=0)), 1)
+    columns = int(X.any(axis=0).sum()) or 1
     among = squared_distances(X, X) / columns
     machines = [
         new_machine(training, cost).fit(np.exp(-gamma * among), (y - centre) / spread)

@@ -62,7 +62,7 @@ def best_cut(node: Node, size: int, level: NDArray[np.uint32], feature: int) -> 
         remaining = bits[word]
         bits[word] = 0
         while remaining:
-            at = np.uint64(64 * word) + np.uint64(trailing_zeros(remaining))
+            at = np.uint64(64 * word) + np.uint64(trailing_zeros(remaining))  # type: ignore[call-arg]
             remaining &= remaining - one
             passed += weight_at[at]
             weight_at[at] = 0
@@ -78,7 +78,7 @@ def best_cut(node: Node, size: int, level: NDArray[np.uint32], feature: int) -> 
             best = max(best, gain)
     for k in range(1, targets):
         running[k] = 0
-    return best, np.int64(cut)
+    return best, np.int64(cut)  # type: ignore[return-value]
 
 
 @njit(cache=True, nogil=True)

@@ -1,8 +1,8 @@
 """Forecasting
 
 Commands run whole, from start-up to the written files, on a store of all four CMI-PB cohorts.
-MCIA, JIVE and MICE are fitted to the paper's harmonised day-0 data of 2020: 36 subjects and
-about 11,650 features. MICE makes 5 imputations in 5 sweeps. R's `mice` cannot take 11,589 genes, so both
+MCIA, JIVE and MICE are fitted to the paper's harmonised day-0 data of 2020: 36 subjects and about
+11,650 features. MICE makes 5 imputations in 5 sweeps. R's `mice` cannot take 11,589 genes, so both
 get the other features and the genes' 10 leading components. A tenth of the measured values is
 hidden as well, and the error is their RMSE in SDs, for the mean of the imputations.
 """

@@ -1,1 +1,1 @@
-"""The server: data explorer, API and challenges."""
+"""The server: a study to explore and download, and challenges on it (extra: web)."""

@@ -1,0 +1,59 @@
+"""`immucast serve`: a study's website, with its challenges."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from immucast.cli.challenge import CHALLENGE_HELP
+from immucast.cli.terminal import new_app, print_notes
+from immucast.errors import DataError, import_extra
+
+app = new_app()
+
+DATABASE = "immucast-server.sqlite"
+DATABASE_HELP = "A SQLite file, or postgresql://user@host/database."
+
+
+@app.command()
+def serve(
+    context: typer.Context,
+    demo: Annotated[
+        bool, typer.Option("--demo", help="Serve a simulated study, kept in immucast-demo-site.")
+    ] = False,
+    store: Annotated[Path | None, typer.Option(help="The store's folder.")] = None,
+    challenge: Annotated[str | None, typer.Option(help=CHALLENGE_HELP)] = None,
+    database: Annotated[
+        str, typer.Option(help=DATABASE_HELP, envvar="IMMUCAST_DATABASE")
+    ] = DATABASE,
+    publish: Annotated[
+        list[str] | None,
+        typer.Option(help="Show the responses of a cohort that no challenge uses. Repeatable."),
+    ] = None,
+    title: Annotated[str | None, typer.Option(help="The site's name.")] = None,
+    pages: Annotated[Path | None, typer.Option(help="A folder of your Markdown pages.")] = None,
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free port.")] = 8000,
+    proxy: Annotated[
+        str, typer.Option(help="Believe X-Forwarded-For and -Proto from these addresses.")
+    ] = "127.0.0.1,::1",
+    rate_limit: Annotated[
+        int, typer.Option(min=1, help="Requests a minute from one address.")
+    ] = 3000,
+) -> None:
+    """Serve a study to explore and download, and host challenges on it."""
+    if demo == (store is not None) or (demo and challenge):
+        raise DataError("Give either --demo, or --store FOLDER with an optional --challenge.")
+    web = import_extra("immucast.web.server", "web")
+    source = context.get_parameter_source("database")
+    if demo and source and source.name != "COMMANDLINE":  # Never a real server's by accident.
+        database = str(web.demo.DATABASE)
+    options = web.Options(
+        store, challenge, database, publish or (), title, pages, host, port, proxy, rate_limit
+    )
+    with web.prepared_server(options) as server:
+        print_notes(server.notes)
+        if server.token:
+            typer.echo(f"To make an entry, sign in with the token {server.token}")
+        typer.echo(f"Serving on {server.url} (Ctrl+C stops it).")
+        server.run()

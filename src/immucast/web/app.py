@@ -1,0 +1,102 @@
+"""The web application: its routes, its errors and what it holds while it runs."""
+
+import gzip
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import asdict
+from functools import cache
+from importlib.metadata import version
+from importlib.resources import files
+from pathlib import Path
+
+import sqlalchemy as sa
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from fastapi.staticfiles import StaticFiles
+from starlette.exceptions import HTTPException
+
+from immucast.errors import DataError
+from immucast.web.custodian import Custodian, ScoresHiddenError
+from immucast.web.guard import READS_A_MINUTE, Guard
+from immucast.web.replies import error_reply
+from immucast.web.routes import compete, contest_api, downloads, explore, learn, table_api
+from immucast.web.state.entries import TermsError
+from immucast.web.tables import Tables
+from immucast.web.uploads import InvalidFileError
+
+TITLE = "Vaccine response study"
+STATUSES = {DataError: 400, ScoresHiddenError: 403, TermsError: 409}
+ROUTERS = (
+    contest_api.router,  # Before the tables, whose addresses would match too.
+    table_api.router,
+    explore.router,
+    downloads.router,
+    learn.router,
+    compete.router,
+    compete.forms,
+)
+
+
+def create_app(
+    store: Path,
+    engine: sa.Engine,
+    title: str = TITLE,
+    pages: Path | None = None,
+    rate_limit: int = READS_A_MINUTE,
+) -> FastAPI:
+    custodian = Custodian(store, engine)
+
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        yield
+        custodian.close()
+
+    app = FastAPI(title=title, version=version("immucast"), openapi_url=None, lifespan=lifespan)
+    app.state.engine, app.state.pages, app.state.tables = engine, pages, Tables()
+    app.state.publication, app.state.results = custodian.publication, custodian.results
+    app.state.rate_limit = rate_limit
+    for router in ROUTERS:
+        app.include_router(router)
+    app.add_api_route("/static/plotly.js", plotly_script, include_in_schema=False)
+    app.mount("/static", StaticFiles(packages=[("immucast.web", "static")]))
+    for kind in (HTTPException, RequestValidationError, InvalidFileError, *STATUSES):
+        app.add_exception_handler(kind, refuse)
+    app.add_exception_handler(sa.exc.OperationalError, refuse)
+    app.add_middleware(Guard, reads=rate_limit)
+    return app
+
+
+async def refuse(request: Request, error: Exception) -> Response:
+    match error:
+        case InvalidFileError():
+            problems = [asdict(problem) for problem in error.problems]
+            return JSONResponse({"message": str(error), "problems": problems}, 422)
+        case RequestValidationError():
+            causes = (f"{cause['loc'][-1]}: {cause['msg']}." for cause in error.errors())
+            refusal = HTTPException(422, " ".join(dict.fromkeys(causes)))
+        case sa.exc.OperationalError():
+            logging.getLogger("uvicorn.error").error("The database failed: %s", error.orig)
+            refusal = HTTPException(503, "The database is unavailable.", {"Retry-After": "10"})
+        case HTTPException():
+            refusal = error
+        case _:
+            status = next(code for kind, code in STATUSES.items() if isinstance(error, kind))
+            refusal = HTTPException(status, str(error))
+    return error_reply(request, refusal)
+
+
+@cache
+def packed_plotly() -> bytes:
+    return gzip.compress(
+        (files("plotly") / "package_data" / "plotly.min.js").read_bytes(), 6, mtime=0
+    )
+
+
+def plotly_script(request: Request) -> Response:
+    """Send the chart library from its Python package. Pages put its version in the address."""
+    headers = {"Cache-Control": "public, max-age=31536000, immutable", "Vary": "Accept-Encoding"}
+    if "gzip" not in request.headers.get("Accept-Encoding", ""):
+        return Response(gzip.decompress(packed_plotly()), 200, headers, "text/javascript")
+    return Response(packed_plotly(), 200, headers | {"Content-Encoding": "gzip"}, "text/javascript")

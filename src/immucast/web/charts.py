@@ -1,0 +1,133 @@
+"""Charts as Plotly figures, which the browser draws. Each is one panel."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from html import escape  # Plotly reads a little HTML in its texts.
+from typing import Any, TypeVar
+
+from immucast.report.numbers import number
+from immucast.web.overview import Overview
+from immucast.web.readouts import Course, Pair, Series, correlation, days_of, medians
+
+Trace = dict[str, Any]
+Subject = TypeVar("Subject", Series, Pair)
+LOG_SPREAD = 30  # Positive values that span this ratio get a logarithmic axis.
+
+
+@dataclass(frozen=True, slots=True)
+class Panel:
+    """A trace's `meta` numbers its group, from which the page's script takes colour and marker."""
+
+    title: str
+    subtitle: str
+    figure: dict[str, Any]
+    days: list[int] = field(default_factory=list)
+    medians: dict[str, dict[int, tuple[float, int]]] = field(default_factory=dict)
+
+
+def grouped(subjects: Iterable[Subject], split: str) -> dict[str, list[Subject]]:
+    groups: dict[str, list[Subject]] = {}
+    for one in subjects:
+        groups.setdefault(one.groups[split], []).append(one)
+    return dict(sorted(groups.items()))
+
+
+def axis(title: str, values: Sequence[float], logged: bool) -> Trace:
+    wide = not logged and min(values) > 0 and max(values) > LOG_SPREAD * min(values)
+    text = escape(title, quote=False) + (", log scale" if wide else "")
+    return {"title": {"text": text}, "type": "log" if wide else "linear"}
+
+
+def course_panels(course: Course, split: str, overview: Overview) -> list[Panel]:
+    """Give each cohort a panel, as their scales may differ. Split by cohort, each unit has one."""
+    panels: dict[str, list[Series]] = {}
+    for cohort, series in grouped(course.series, "cohort").items():
+        panels.setdefault(course.units[cohort] if split == "cohort" else cohort, []).extend(series)
+    return [course_panel(course, series, split, overview) for series in panels.values()]
+
+
+def course_panel(course: Course, series: list[Series], split: str, overview: Overview) -> Panel:
+    days, cohorts = days_of(series), list(grouped(series, "cohort"))
+    groups = grouped(series, split)
+    middles = {name: medians(members) for name, members in groups.items()}
+    lines, bold = [], []
+    for order, (name, members) in enumerate(groups.items()):
+        # Groups stand a little apart, or one would hide the other.
+        shift = 0.24 * ((order + 0.5) / len(groups) - 0.5)
+        places = {day: round(place + shift, 3) for place, day in enumerate(days)}
+        shared = {"meta": overview.levels[split].index(name), "legendgroup": name}
+        lines.append(shared | subject_lines(members, places))
+        bold.append(shared | median_line(name, len(members), middles[name], places))
+    values = [value for one in series for value in one.values.values()]
+    layout = {
+        "xaxis": {
+            "title": {"text": "Planned day"},
+            "tickvals": list(range(len(days))),
+            "ticktext": [str(day) for day in days],
+            "range": [-0.4, len(days) - 0.6],
+            "showgrid": False,
+        },
+        "yaxis": axis(course.units[cohorts[0]], values, cohorts[0] in course.logged),
+    }
+    title = f"Cohort{'s' * (len(cohorts) > 1)} {', '.join(cohorts)}"
+    return Panel(
+        title, f"n = {len(series)}", {"data": lines + bold, "layout": layout}, days, middles
+    )
+
+
+def subject_lines(series: Iterable[Series], places: dict[int, float]) -> Trace:
+    x, y, text = [], [], []
+    for one in series:  # None breaks the line between subjects.
+        x += [*(places[day] for day in one.values), None]
+        y += [*one.values.values(), None]
+        name = escape(one.subject, quote=False)
+        text += [*(f"Subject {name}, day {day}" for day in one.values), ""]
+    look = {"opacity": 0.35, "line": {"width": 1}, "marker": {"size": 4}, "showlegend": False}
+    return {"x": x, "y": y, "text": text, "mode": "lines+markers", **look}
+
+
+def median_line(
+    name: str, size: int, middle: dict[int, tuple[float, int]], places: dict[int, float]
+) -> Trace:
+    return {
+        "name": f"{escape(name, quote=False)} ({size})",
+        # Without a point, the group would be missing from the legend.
+        "x": [places[day] for day in middle] or [None],
+        "y": [value for value, _ in middle.values()] or [None],
+        "text": [f"Median of {count}, day {day}" for day, (_, count) in middle.items()],
+        "mode": "lines+markers",
+        "line": {"width": 3},
+        "marker": {"size": 9, "line": {"color": "white", "width": 1}},
+    }
+
+
+def scatter_panels(
+    pairs: list[Pair], sides: Sequence[tuple[Course, int]], split: str, overview: Overview
+) -> list[Panel]:
+    """Give each cohort a panel and a correlation, since a pooled one would mirror their scales."""
+    panels = []
+    for cohort, members in grouped(pairs, "cohort").items():
+        traces = [
+            {
+                "name": f"{escape(name, quote=False)} ({len(group)})",
+                "meta": overview.levels[split].index(name),
+                "x": [pair.x for pair in group],
+                "y": [pair.y for pair in group],
+                "text": [f"Subject {escape(pair.subject, quote=False)}" for pair in group],
+                "mode": "markers",
+                "marker": {"size": 9, "opacity": 0.85},
+            }
+            for name, group in grouped(members, split).items()
+        ]
+        layout = {
+            f"{side}axis": axis(
+                f"{course.readout.label}, day {day}",
+                [getattr(pair, side) for pair in members],
+                cohort in course.logged,
+            )
+            for side, (course, day) in zip("xy", sides, strict=True)
+        }
+        rho, p_value = correlation(members)
+        subtitle = f"n = {len(members)}, Spearman's ρ = {number(rho)}, p = {number(p_value)}"
+        panels.append(Panel(f"Cohort {cohort}", subtitle, {"data": traces, "layout": layout}))
+    return panels

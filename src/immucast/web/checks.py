@@ -1,0 +1,37 @@
+"""Checking that a challenge, and a database of challenges, belong with a store."""
+
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from immucast.challenge.definition import Challenge, load_challenge
+from immucast.challenge.submission import template
+from immucast.errors import DataError, some
+from immucast.store.store import Store
+from immucast.web.state.contests import read_contests
+
+
+def checked_challenge(name: str | Path, store: Store) -> Challenge:
+    """Load a challenge, and make sure that it can be run on this store."""
+    challenge = load_challenge(name)
+    check_fit(challenge, store)
+    return challenge
+
+
+def check_fit(challenge: Challenge, store: Store) -> None:
+    if absent := {*challenge.train, challenge.test} - {*store.cohorts}:
+        raise DataError(
+            f"The challenge {challenge.name} needs cohort {some(sorted(absent))}, and the store "
+            f"has {some(store.cohorts, 20)}. Check --store, and that --database belongs to it."
+        )
+    if template(challenge, store).empty:
+        raise DataError(
+            f"Cohort {challenge.test} has no pre-vaccination specimen, so {challenge.name} has "
+            "nobody to rank. Load its specimen table."
+        )
+
+
+def check_database(engine: sa.Engine, store: Store) -> None:
+    with engine.connect() as connection:
+        for contest in read_contests(connection).values():
+            check_fit(contest.challenge, store)

@@ -1,0 +1,114 @@
+"""The one holder of the full store. It hands out the public view, and scores that are due."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from threading import Lock
+from typing import Any
+
+import pandas as pd
+import sqlalchemy as sa
+
+from immucast.challenge.answers import compute_answers, controls
+from immucast.challenge.scoring import Scores, score
+from immucast.errors import DataError, ImmucastError, some
+from immucast.store.manifest import MANIFEST
+from immucast.store.store import Store
+from immucast.web.bulk import BulkFiles
+from immucast.web.publication import Publication
+from immucast.web.state.contests import Contest, read_contests, read_published, still_testing
+from immucast.web.state.entries import final_numbers, read_submission
+
+
+class ScoresHiddenError(ImmucastError):
+    """There is no leaderboard yet."""
+
+
+def records(table: pd.DataFrame) -> list[dict[str, Any]]:
+    return table.astype(object).where(table.notna(), None).to_dict("records")
+
+
+@dataclass(frozen=True)
+class Results:
+    scores: Scores
+    notes: tuple[str, ...]
+
+    @cached_property
+    def board(self) -> list[dict[str, Any]]:
+        return records(self.scores.leaderboard)
+
+    @cached_property
+    def cells(self) -> list[dict[str, Any]]:
+        return records(self.scores.table)
+
+    @cached_property
+    def heatmap(self) -> str:
+        from immucast.report.heatmap import draw_heatmap
+        from immucast.report.style import save_figure
+
+        return str(save_figure(draw_heatmap(self.scores), None, "heatmap", "Scores").svg)
+
+
+class Custodian:
+    """Follows the store and the database, so a load or a release needs no restart."""
+
+    def __init__(self, root: Path, engine: sa.Engine) -> None:
+        self._root, self._engine = root, engine
+        self._store = Store.open(root)
+        self._scratch = TemporaryDirectory(prefix="immucast-downloads-")
+        self._opening, self._scoring = Lock(), Lock()
+        self._results: dict[str, tuple[Hashable, Results]] = {}
+        self._version = self._read_version()
+        self._publication = self._publish(self._version[1])
+
+    def _read_version(self) -> tuple[int, frozenset[str]]:
+        with self._engine.connect() as connection:
+            return (self._root / MANIFEST).stat().st_mtime_ns, read_published(connection)
+
+    def _publish(self, published: frozenset[str]) -> Publication:
+        self._store = Store.open(self._root)
+        withheld = tuple(name for name in self._store.cohorts if name not in published)
+        view = self._store.withhold(withheld)
+        return Publication(view, withheld, BulkFiles(view, Path(self._scratch.name)))
+
+    def publication(self) -> Publication:
+        if self._read_version() != self._version:
+            with self._opening:
+                if (version := self._read_version()) != self._version:
+                    self._publication, self._version = self._publish(version[1]), version
+        return self._publication
+
+    def results(self, contest: Contest) -> Results:
+        """Score the final entries. Until that is allowed, the store is not touched."""
+        if contest.is_open:
+            raise ScoresHiddenError("Scores stay hidden until the deadline.")
+        self.publication()
+        with self._scoring, self._engine.connect() as connection:
+            if others := still_testing(read_contests(connection).values(), contest.challenge.test):
+                raise ScoresHiddenError(
+                    f"Scores stay hidden until {some(others)}, on the same cohort, has closed too."
+                )
+            finals = final_numbers(connection, contest.name)
+            basis = (self._store, *sorted(finals.items()))
+            if self._results.get(contest.name, (None,))[0] != basis:
+                self._results[contest.name] = basis, self._score(connection, contest, finals)
+            return self._results[contest.name][1]
+
+    def _score(
+        self, connection: sa.Connection, contest: Contest, finals: dict[str, int]
+    ) -> Results:
+        challenge, store = contest.challenge, self._store
+        try:
+            answers = compute_answers(challenge, store)
+        except DataError:
+            raise ScoresHiddenError("The organiser has not loaded the answers yet.") from None
+        entries = [read_submission(connection, contest.name, *final) for final in finals.items()]
+        if not (entries := entries + controls(challenge, store)):
+            raise ScoresHiddenError("No team made an entry.")
+        return Results(score(entries, answers, challenge.rule, challenge.bonus), answers.notes)
+
+    def close(self) -> None:
+        self._publication.files.close()
+        self._scratch.cleanup()

@@ -1,0 +1,1 @@
+"""The addresses of the site. None of them is given the full store."""

@@ -1,0 +1,43 @@
+"""What a route can ask to be given."""
+
+from typing import Annotated
+
+from fastapi import Depends, HTTPException, Path, Request
+
+from immucast.errors import some
+from immucast.web.custodian import Results
+from immucast.web.publication import Publication
+from immucast.web.state.contests import Contest, read_contests
+
+
+def publication(request: Request) -> Publication:
+    return request.app.state.publication()
+
+
+def all_contests(request: Request) -> dict[str, Contest]:
+    with request.app.state.engine.connect() as connection:
+        return read_contests(connection)
+
+
+Public = Annotated[Publication, Depends(publication)]
+Contests = Annotated[dict[str, Contest], Depends(all_contests)]
+
+
+async def named_contest(
+    challenge: Annotated[str, Path(description="The challenge's name.")], contests: Contests
+) -> Contest:
+    if challenge not in contests:
+        known = f" There are: {some(contests, 20)}." if contests else ""
+        raise HTTPException(404, f"There is no challenge {challenge[:60]!r}.{known}")
+    return contests[challenge]
+
+
+Named = Annotated[Contest, Depends(named_contest)]
+
+
+def due_results(request: Request, contest: Named) -> Results:
+    return request.app.state.results(contest)
+
+
+Due = Annotated[Results, Depends(due_results)]
+Number = Annotated[int, Path(ge=1, le=1_000_000, description="The number of your team's entry.")]

@@ -1,0 +1,111 @@
+"""What `immucast serve` does."""
+
+import gc
+import socket
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import sqlalchemy as sa
+import uvicorn
+
+from immucast.errors import DataError, some
+from immucast.store.store import Store
+from immucast.web import demo
+from immucast.web.app import TITLE, create_app
+from immucast.web.checks import check_database, checked_challenge
+from immucast.web.state import contests, teams
+from immucast.web.state.database import open_database, shown
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    """Without a `store`, the study is simulated."""
+
+    store: Path | None
+    challenge: str | None
+    database: str
+    publish: Sequence[str]
+    title: str | None
+    pages: Path | None
+    host: str
+    port: int
+    proxy: str
+    rate_limit: int
+
+
+@dataclass(frozen=True, slots=True)
+class Server:
+    """A server that holds its port. `token` is the demonstration team's."""
+
+    url: str
+    notes: list[str]
+    token: str | None
+    config: uvicorn.Config
+    listener: socket.socket
+
+    def run(self) -> None:
+        gc.freeze()  # Or requests would wait while each collection walks all that was imported.
+        uvicorn.Server(self.config).run([self.listener])
+
+
+@contextmanager
+def prepared_server(options: Options) -> Iterator[Server]:
+    if options.pages and not options.pages.is_dir():
+        raise DataError(f"{options.pages} is not a folder. Name the one with your .md files.")
+    with listen(options.host, options.port) as listener:
+        store = Store.open(options.store or demo.make_store())
+        challenge = checked_challenge(options.challenge, store) if options.challenge else None
+        published = [store.cohort(name) for name in options.publish]
+        with open_database(options.database, create=True) as engine:
+            check_database(engine, store)
+            token = None
+            if options.store is None:
+                demo.open_challenges(engine, store)
+                _, token = teams.issue_token(engine, demo.TEAM)
+            if challenge:
+                contests.open_contest(engine, challenge)
+            contests.publish(engine, published)
+            title = options.title or (TITLE if options.store else demo.TITLE)
+            config = uvicorn.Config(
+                create_app(store.root, engine, title, options.pages, options.rate_limit),
+                forwarded_allow_ips=options.proxy,
+                log_level="warning",
+                server_header=False,
+                ws="none",
+                timeout_graceful_shutdown=10,
+            )
+            host = f"[{options.host}]" if ":" in options.host else options.host
+            url = f"http://{host}:{listener.getsockname()[1]}"
+            yield Server(url, notes_on(engine, store), token, config, listener)
+
+
+def listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family, backlog=1024)
+    except OSError as error:
+        cause = str(error.strerror).partition(" (while")[0]
+        raise DataError(
+            f"Cannot listen on {host}, port {port}: {cause}. Choose another --port or --host."
+        ) from None
+
+
+def notes_on(engine: sa.Engine, store: Store) -> list[str]:
+    with engine.connect() as connection:
+        running, published = contests.read_contests(connection), contests.read_published(connection)
+    notes = [f"Teams and entries are kept in {shown(engine)}."]
+    tested = {contest.challenge.test for contest in running.values()}
+    if held := sorted(tested - published):
+        notes.append(f"Test cohort {some(held)} is shown up to vaccination only.")
+    if unused := sorted({*store.cohorts} - tested - published):
+        notes.append(
+            f"No challenge trains on cohort {some(unused, 20)}, so it is shown up to vaccination "
+            "only. Add --publish COHORT to show a cohort's responses."
+        )
+    return notes + [
+        f"{contest.name} has no deadline yet. Set one with `immucast host open`."
+        for contest in running.values()
+        if contest.deadline is None
+    ]

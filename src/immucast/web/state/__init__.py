@@ -1,0 +1,1 @@
+"""What the server remembers: challenges, teams and their entries."""

@@ -1,0 +1,124 @@
+"""Teams' entries: accepting them within the terms, and which of a team's is final."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+import pandas as pd
+import sqlalchemy as sa
+
+from immucast.challenge.submission import Submission
+from immucast.errors import ImmucastError, counted
+from immucast.web.state.contests import Contest, find_contest
+from immucast.web.state.database import writing
+from immucast.web.state.schema import entry, in_words, now
+
+
+class TermsError(ImmucastError):
+    """The deadline or the quota stands in the way."""
+
+
+@dataclass(frozen=True, slots=True)
+class Upload:
+    file_name: str
+    content: bytes
+    received: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """An accepted file. `number` counts a team's own entries; the `final` one is scored."""
+
+    number: int
+    received: datetime
+    file_name: str
+    sha256: str
+    notes: list[str]
+    chosen: bool
+    final: bool
+
+
+def of_team(name: str, team: str) -> sa.ColumnElement[bool]:
+    return (entry.c.challenge == name) & (entry.c.team == team)
+
+
+def list_entries(connection: sa.Connection, name: str, team: str) -> list[Entry]:
+    columns = entry.c["number", "received", "file_name", "sha256", "notes", "chosen"]
+    query = sa.select(columns).where(of_team(name, team)).order_by(entry.c.number)
+    rows = connection.execute(query).all()
+    final = final_numbers(connection, name).get(team)
+    return [Entry(**row._mapping, final=row.number == final) for row in rows]
+
+
+def final_numbers(connection: sa.Connection, name: str) -> dict[str, int]:
+    """Return each team's final entry: the one it chose, or else its latest."""
+    query = sa.select(entry.c.team, entry.c.number).where(entry.c.challenge == name)
+    rows = connection.execute(query.order_by(entry.c.chosen, entry.c.number))
+    return {row.team: row.number for row in rows}
+
+
+def check_deadline(contest: Contest, moment: datetime) -> None:
+    if contest.deadline and not contest.open_at(moment):
+        raise TermsError(f"The challenge closed on {in_words(contest.deadline)}.")
+
+
+def check_terms(connection: sa.Connection, name: str, team: str, moment: datetime) -> int:
+    """Return the number that a team's next entry gets, if it may make one."""
+    contest = find_contest(connection, name)
+    check_deadline(contest, moment)
+    made = connection.execute(sa.select(sa.func.count()).where(of_team(name, team))).scalar_one()
+    if made >= contest.quota:
+        raise TermsError(
+            f"Your team has used its quota of {counted(contest.quota, 'file')}. You can still "
+            "choose which of them is final."
+        )
+    return made + 1
+
+
+def add_entry(
+    engine: sa.Engine,
+    name: str,
+    team: str,
+    upload: Upload,
+    ranks: pd.DataFrame,
+    notes: Sequence[str],
+) -> Entry:
+    """Keep a valid file. It is on disk when this returns."""
+    row = {
+        "challenge": name,
+        "team": team,
+        "received": upload.received,
+        "file_name": upload.file_name,
+        "sha256": hashlib.sha256(upload.content).hexdigest(),
+        "content": upload.content,
+        "ranks": {task: column.dropna().to_dict() for task, column in ranks.items()},
+        "notes": list(notes),
+        "chosen": False,
+    }
+    with writing(engine) as connection:
+        number = check_terms(connection, name, team, upload.received)
+        connection.execute(entry.insert().values(number=number, **row))
+        return list_entries(connection, name, team)[-1]
+
+
+def choose_final(engine: sa.Engine, name: str, team: str, number: int) -> Entry | None:
+    """Make one of a team's entries its final one, if it has an entry of that number."""
+    with writing(engine) as connection:
+        if not 0 < number <= len(list_entries(connection, name, team)):
+            return None
+        check_deadline(find_contest(connection, name), now())
+        chosen = entry.c.number == number
+        connection.execute(entry.update().where(of_team(name, team)).values(chosen=chosen))
+        return list_entries(connection, name, team)[number - 1]
+
+
+def read_upload(connection: sa.Connection, name: str, team: str, number: int) -> Upload | None:
+    query = sa.select(entry.c["file_name", "content", "received"])
+    row = connection.execute(query.where(of_team(name, team), entry.c.number == number)).first()
+    return Upload(*row) if row else None
+
+
+def read_submission(connection: sa.Connection, name: str, team: str, number: int) -> Submission:
+    query = sa.select(entry.c.ranks).where(of_team(name, team), entry.c.number == number)
+    return Submission(team, pd.DataFrame(connection.scalar(query), dtype=float))

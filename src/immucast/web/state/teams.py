@@ -1,0 +1,89 @@
+"""Teams and their tokens. Only a token's hash is kept."""
+
+import hashlib
+import secrets
+import unicodedata
+from datetime import datetime, timedelta
+
+import sqlalchemy as sa
+
+from immucast.errors import DataError, some
+from immucast.web.state.database import writing
+from immucast.web.state.schema import now, team, token
+
+LONGEST_NAME = 60
+SESSION = timedelta(days=7)
+
+
+def digest(secret: str) -> str:
+    """Hash a token. With 256 random bits it needs neither salt nor a slow hash."""
+    return hashlib.sha256(secret.strip().encode(errors="replace")).hexdigest()
+
+
+def tidy(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", name).split())
+
+
+def known_as(connection: sa.Connection, name: str) -> str | None:
+    """Return a team's name as it was first spelt."""
+    names = connection.scalars(sa.select(team.c.name)).all()
+    return next((known for known in names if known.casefold() == tidy(name).casefold()), None)
+
+
+def issue_token(engine: sa.Engine, name: str) -> tuple[str, str]:
+    """Return the team's name and a new token. Earlier tokens stay valid."""
+    name = tidy(name)
+    if not (0 < len(name) <= LONGEST_NAME and name.isprintable()):
+        raise DataError(f"A team's name has 1 to {LONGEST_NAME} printable characters.")
+    if name.casefold().startswith("control:"):
+        raise DataError("Names that begin with 'control:' are the leaderboard's. Choose another.")
+    with writing(engine) as connection:
+        if (known := known_as(connection, name)) is None:
+            connection.execute(team.insert().values(name=name))
+        return known or name, add_token(connection, known or name)
+
+
+def add_token(connection: sa.Connection, name: str, expires: datetime | None = None) -> str:
+    secret = f"imc_{secrets.token_urlsafe(32)}"
+    row = {"sha256": digest(secret), "team": name, "issued": now(), "expires": expires}
+    connection.execute(token.insert().values(row))
+    return secret
+
+
+def revoke_tokens(engine: sa.Engine, name: str) -> str:
+    """End all of a team's tokens and sessions, and return its name. Its entries stay."""
+    with writing(engine) as connection:
+        if (known := known_as(connection, name)) is None:
+            names = connection.scalars(sa.select(team.c.name)).all()
+            raise DataError(f"There is no team {name!r}. The teams are: {some(names, 20)}.")
+        connection.execute(token.delete().where(token.c.team == known))
+    return known
+
+
+def count_tokens(engine: sa.Engine) -> dict[str, int]:
+    """Return each team's number of valid tokens."""
+    held = team.outerjoin(token, (token.c.team == team.c.name) & token.c.expires.is_(None))
+    query = sa.select(team.c.name, sa.func.count(token.c.sha256)).select_from(held)
+    with engine.connect() as connection:
+        return dict(sorted(map(tuple, connection.execute(query.group_by(team.c.name)))))
+
+
+def holder(connection: sa.Connection, secret: str, session: bool = False) -> str | None:
+    """Return the team that a token, or else a session, belongs to."""
+    valid = token.c.expires > now() if session else token.c.expires.is_(None)
+    return connection.scalar(sa.select(token.c.team).where(token.c.sha256 == digest(secret), valid))
+
+
+def start_session(engine: sa.Engine, secret: str) -> str | None:
+    """Trade a team's token for a session, so that no browser has to keep the token."""
+    with writing(engine) as connection:
+        if (name := holder(connection, secret)) is None:
+            return None
+        connection.execute(token.delete().where(token.c.expires < now()))
+        return add_token(connection, name, now() + SESSION)
+
+
+def end_session(engine: sa.Engine, secret: str) -> None:
+    with writing(engine) as connection:
+        ended = (token.c.sha256 == digest(secret)) & token.c.expires.is_not(None)
+        connection.execute(token.delete().where(ended))

@@ -142,4 +142,5 @@ def test_the_command_says_which_methods_have_no_form_for_survival(cli, tmp_path)
     summary = json.loads((tmp_path / "out/summary.json").read_text())
     assert set(summary["models"]) == {"ien", "lasso", "baseline"}
     assert len(pd.read_csv(tmp_path / "out/predictions.csv")) == 3 * 40
+    assert "results of another command" in cli("robustness", *words[1:], fails=True).err
     assert all(name in cli("compare", "--help").out for name in list(METHODS)[1:])

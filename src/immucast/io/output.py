@@ -128,12 +128,23 @@ def atomic_folder(path: Path | str, names: Iterable[str] = ()) -> Iterator[Path]
             staging.rename(folder)
 
 
-def check_folder(path: Path | str, names: Iterable[str]) -> None:
-    """Refuse a folder in which writing `names` would overwrite something of the user's."""
-    folder = Path(path)
+def check_folder(path: Path | str, names: Iterable[str], mark: str | None = None) -> None:
+    """Refuse a folder in which writing `names` would overwrite something of the user's.
+
+    `mark` is a file that only this command writes. An earlier run without it is another
+    command's, and must not be replaced either.
+    """
+    folder, names = Path(path), list(names)
     if folder.exists() and not folder.is_dir():
         raise DataError(f"{path} is a file. Give the name of a folder to write to.")
-    ours = {name for run in _read_manifest(folder) for name in run}
+    runs = _read_manifest(folder)
+    for run in runs:
+        if mark is not None and mark not in run and run.keys() & names:
+            raise DataError(
+                f"{path} holds the results of another command ({some(run, 3)}), which this one "
+                "would replace. Choose another folder for --out."
+            )
+    ours = {name for run in runs for name in run}
     taken = [name for name in names if name not in ours and os.path.lexists(folder / name)]
     if taken:
         raise DataError(

@@ -15,6 +15,8 @@ from immucast.study import Study
 from immucast.workflows.inputs import StudyInputs, load_study
 from immucast.workflows.provenance import provenance, study_facts
 
+FILES = ["scores.csv", "repeats.csv", "predictions.csv", "summary.json"]
+
 
 def compare(
     study: Study | StudyInputs,
@@ -34,7 +36,7 @@ def compare(
     """
     chosen, inputs = choose_methods(methods, estimators), None
     if out is not None:
-        check_folder(out, ["scores.csv", "repeats.csv", "predictions.csv", "summary.json"])
+        check_folder(out, FILES + ["report.html"] * report, mark="scores.csv")
     if isinstance(study, StudyInputs):
         inputs, study = study, load_study(study)
         settings = (settings or Settings()).preparing(inputs.recipe)

@@ -13,6 +13,8 @@ from immucast.study import Study
 from immucast.workflows.inputs import StudyInputs, load_study
 from immucast.workflows.provenance import provenance, study_facts
 
+FILES = ["trials.csv", "curves.csv", "summary.json"]
+
 
 def robustness(
     study: Study | StudyInputs,
@@ -33,7 +35,7 @@ def robustness(
     """
     names, inputs = [analyses] if isinstance(analyses, str) else analyses, None
     if out is not None:
-        check_folder(out, ["trials.csv", "curves.csv", "summary.json"])
+        check_folder(out, FILES + ["report.html"] * report, mark="trials.csv")
     if isinstance(study, StudyInputs):
         inputs, study = study, load_study(study)
         settings = (settings or Settings()).preparing(inputs.recipe)

@@ -44,6 +44,7 @@ def simulate(out: Path | str, simulation: Simulation | None = None, seed: int = 
     """Write one study into `out`, with its true weights as truth.csv."""
     if seed < 0:
         raise DataError(f"seed is {seed}, but must be 0 or more.")
+    check_folder(out, ["features.csv", "outcome.csv", "truth.csv"], mark="truth.csv")
     truth = simulate_truth(simulation or Simulation(), seed)
     study = truth.draw(seed=seed)
     kinds = np.array(["noise", "moderate", "strong"])[(2 * truth.relevance).astype(int)]
@@ -74,13 +75,13 @@ def simulation_experiment(
     from immucast.models.experiment import SIZES, run_experiment
 
     if out is not None:
-        check_folder(out, ["trials.csv", "curves.csv"])
+        check_folder(out, ["cohorts.csv", "curves.csv"] + ["report.html"] * report, "cohorts.csv")
     with long_run(out, jobs, cluster, progress) as runner:
         plan = simulation or Simulation()
         result = run_experiment(plan, settings or Settings(), runner, sizes or SIZES)
         if out is not None:
             with atomic_folder(out) as folder:
-                write_table(result.trials, folder / "trials.csv")
+                write_table(result.trials, folder / "cohorts.csv")
                 write_table(result.curves, folder / "curves.csv")
                 if report:
                     from immucast.report.simulation import write_experiment_page

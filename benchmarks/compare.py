@@ -31,9 +31,9 @@ COMMANDS = (
     ),
     ("`robustness`, defaults", ["robustness", *LTP], 300),
     (
-        "`robustness`, 11 × 100 priors",
-        ["robustness", *LTP, "--analyses=decay", "--draws=100"],
-        1800,
+        "`robustness`, 11 × 10 priors: a tenth of the paper's",
+        ["robustness", *LTP, "--analyses=decay", "--draws=10"],
+        180,
     ),
     ("`simulate`, the paper's study", ["simulate"], None),
     ("`simulate --experiment`, defaults", ["simulate", "--experiment"], None),

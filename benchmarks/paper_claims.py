@@ -19,7 +19,7 @@ def presets() -> str:
     rows = []
     for name in ("LTP", "Labour"):
         for preset in ("paper", "robust"):
-            settings = Settings.from_preset(preset, repeats=10)
+            settings = Settings.from_preset(preset, repeats=10 if name == "LTP" else 3)
             result = compare(load(name), settings=settings, methods=ELASTIC_NET)
             scores = [
                 f"{number(result.headline(one).value)} ± {result.by_repeat[one].std(ddof=1):.2f}"
@@ -30,7 +30,7 @@ def presets() -> str:
 
 
 def worse_priors() -> str:
-    result = robustness(load("LTP"), settings=Settings(repeats=10), draws=20)
+    result = robustness(load("LTP"), settings=Settings(repeats=10))
     columns = ["kind", "level", IEN, ELASTIC_NET, "prior_gain_low", "prior_gain_high"]
     curves = markdown(columns, result.curves[columns].round(3).to_numpy())
     return "\n".join([curves, *robustness_answers(result).values(), ""])

@@ -71,7 +71,8 @@ class Challenge:
 
 def header_key(text: str) -> str:
     """Reduce a header to what survives retyping. The sign of `CD45RA-` does; a hyphen does not."""
-    return plain_name(re.sub(r"(?<=[^\W_])-(?=[^\W_])", "", unicodedata.normalize("NFKC", text)))
+    text = unicodedata.normalize("NFKC", text)
+    return plain_name(re.sub(r"(?<=[^\W_])-(?=[^\W_])| - ", "", text))
 
 
 def load_challenge(name: str | Path) -> Challenge:

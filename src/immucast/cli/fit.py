@@ -78,7 +78,3 @@ def print_fit(result: "FitResult") -> None:
         typer.secho(f"\n{answer.question}", bold=True)
         for line in (answer.verdict, *answer.details):
             typer.echo(f"  {line}")
-    if result.biomarkers is not None:
-        found = result.biomarkers
-        rate = f", with an estimated FDP of {found.estimated_fdp.iloc[0]:.0%}" if len(found) else ""
-        typer.echo(f"  Stabl selects {counted(len(found), 'biomarker')}{rate}.")

@@ -24,6 +24,7 @@ COMMANDS = (
     "score",
     "benchmark",
     "serve",
+    "host",
 )
 
 

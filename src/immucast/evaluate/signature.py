@@ -15,7 +15,7 @@ from immucast.evaluate.space import BASELINE, IEN
 from immucast.evaluate.training import Split
 
 # In a small study one standard error can be most of what the features give.
-MOST_GAIN_LOST = 0.15
+MOST_GAIN_LOST = 0.2
 STAND_IN_CORRELATION = 0.8
 MOST_STAND_INS = 3
 

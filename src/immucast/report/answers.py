@@ -117,7 +117,7 @@ def features(result: FitResult) -> Answer:
         return Answer(
             question,
             "None can be named: the features do not clearly predict, so the signature is empty.",
-            (),
+            biomarkers(result),
         )
     closeness = "is as good as" if signature.as_good else "comes closest to, but falls short of,"
     verdict = (
@@ -131,7 +131,20 @@ def features(result: FitResult) -> Answer:
         f"{signature.frequency[column]:.0%} of training sets."
         for name, column in zip(names[:NAMED_FEATURES], signature.columns, strict=False)
     ]
-    return Answer(question, verdict, tuple(details))
+    return Answer(question, verdict, (*details, *biomarkers(result)))
+
+
+def biomarkers(result: FitResult) -> tuple[str, ...]:
+    if (found := result.biomarkers) is None:
+        return ()
+    if found.empty:
+        return ("Stabl selects no biomarker.",)
+    false = found["estimated_fdp"].iloc[0]
+    doubt = ", so the list is unreliable" if false >= 0.5 else ""
+    return (
+        f"Stabl selects {counted(len(found), 'biomarker')} ({some(found['feature'], 3)}), of "
+        f"which an estimated {false:.0%} are false{doubt}.",
+    )
 
 
 def direction(result: FitResult, weights: list[float]) -> str:

@@ -48,7 +48,8 @@ def fit(
 
     `validation` and `validation_outcome` are the files of a cohort that takes no part in the fit.
     """
-    check_folder(out, (*ALWAYS_WRITTEN, *(["report.html", "univariate.csv"] if report else [])))
+    reported = ("report.html", "univariate.csv") if report else ()
+    check_folder(out, (*ALWAYS_WRITTEN, *reported), mark=MODEL_FILE)
     if validation_outcome and not validation:
         raise DataError("--validation-outcome needs --validation, that cohort's feature files.")
     loaded = load_inputs(inputs)

@@ -2,9 +2,10 @@
 
 Commands run whole, from start-up to the written files, on a store of all four CMI-PB cohorts.
 MCIA, JIVE and MICE are fitted to the paper's harmonised day-0 data of 2020: 36 subjects and about
-11,650 features. MICE makes 5 imputations in 5 sweeps. R's `mice` cannot take 11,589 genes, so both
-get the other features and the genes' 10 leading components. A tenth of the measured values is
-hidden as well, and the error is their RMSE in SDs, for the mean of the imputations.
+11,650 features. MICE makes 2 imputations in 2 sweeps, to keep R's run short. R's `mice` cannot
+take 11,589 genes, so both get the other features and the genes' 10 leading components. A tenth of
+the measured values is hidden as well, and the error is their RMSE in SDs, for the mean of the
+imputations.
 """
 
 import subprocess
@@ -28,9 +29,9 @@ from immucast.workflows.longitudinal import write_longitudinal_study
 R_MICE = """
 x <- read.csv("gaps.csv")
 start <- proc.time()[["elapsed"]]
-fit <- mice::mice(x, m = 5, maxit = 5, seed = 1, printFlag = FALSE)
+fit <- mice::mice(x, m = 2, maxit = 2, seed = 1, printFlag = FALSE)
 cat(proc.time()[["elapsed"]] - start)
-write.csv(Reduce(`+`, mice::complete(fit, "all")) / 5, "filled.csv", row.names = FALSE)
+write.csv(Reduce(`+`, mice::complete(fit, "all")) / 2, "filled.csv", row.names = FALSE)
 """
 
 
@@ -81,15 +82,13 @@ def decompositions(blocks: dict[str, pd.DataFrame]) -> list[Row]:
     filled = {assay: table[assay] for assay in blocks}
     measured = pd.concat(blocks, axis=1).notna().T.groupby(level=0).any().all()
     paper = {assay: filled[assay][measured] for assay in (GENES, CELLS, OLINK)}
-    joined = table.to_numpy()
-    svd = time_call(lambda: np.linalg.svd(joined, full_matrices=False), 5)
     fits = {
         "JIVE, the paper's ranks and complete subjects": (JIVE(10, 10, max_iter=100), paper),
         "JIVE, ranks 2 and 2, to convergence": (JIVE(2, 2), filled),
     }
     mcia = time_call(lambda: MCIA().fit(filled), 5)
     return [
-        Row("MCIA, 10 factors", mcia, "one NumPy SVD of the joined blocks", svd, max_seconds=0.1),
+        Row("MCIA, 10 factors", mcia, max_seconds=0.1),
         *(
             Row(work, time_call(lambda m=model, b=data: m.fit(b), 5), max_seconds=0.1)
             for work, (model, data) in fits.items()
@@ -117,10 +116,10 @@ def imputation(blocks: dict[str, pd.DataFrame], folder: Path) -> Row:
             np.sqrt(np.mean(((values - truth) / np.where(spread, spread, 1))[hidden] ** 2))
         )
 
-    ours, theirs = MICE().fit_transform({"all": gaps}), pd.read_csv(folder / "filled.csv")
+    ours, theirs = MICE(2, 2).fit_transform({"all": gaps}), pd.read_csv(folder / "filled.csv")
     return Row(
         "MICE",
-        time_call(lambda: MICE().fit_transform({"all": gaps})),
+        time_call(lambda: MICE(2, 2).fit_transform({"all": gaps})),
         "R mice",
         float(peer.stdout),
         note=f"error {error(ours):.2f}; R's {error(theirs):.2f}; the mean's {error(gaps):.2f}",

@@ -3,6 +3,7 @@ import shutil
 import pytest
 
 from immucast.challenge.validation import validate
+from immucast.io.output import atomic_folder
 from immucast.workflows.benchmark import benchmark
 from immucast.workflows.forecast import forecast
 from tests.browser import check_page
@@ -61,6 +62,14 @@ def test_benchmark_scores_every_model_and_draws_the_heat_map(cli, study, tmp_pat
     assert board.loc["immucast", "place"] == 1
     assert "fourati_2016_BioAge (surrogate)" in run.out
     assert "(surrogate)" in (tmp_path / "out/heatmap.svg").read_text()
+
+
+def test_a_report_does_not_replace_another_commands(cli, study, tmp_path):
+    with atomic_folder(tmp_path / "fit") as folder:
+        (folder / "report.html").write_text("a fit")
+    options = ("--out", tmp_path / "s.tsv", "--report", tmp_path / "fit")
+    assert "another command" in cli("forecast", *study, *options, fails=True).err
+    assert (tmp_path / "fit/report.html").read_text() == "a fit"
 
 
 def test_each_set_of_a_gmt_file_is_a_model(cli, study, tmp_path):

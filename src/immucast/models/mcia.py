@@ -183,11 +183,12 @@ def _decompose(grams: Floats, count: int, deflation: Deflation) -> list[Floats]:
         lengths = np.where(alive, (block_scores**2).sum(axis=1), 1)[:, None]
         removals = np.einsum("bi,bij->bj", block_scores / lengths, deflators)
         # Each block becomes (I - along acrossᵀ) Z.
-        along, across = {
-            "global_score": np.broadcast_to(unit, (2, *block_scores.shape)),
+        sides: dict[str, tuple[Floats, Floats]] = {
+            "global_score": (unit[None], unit[None]),
             "block_loading": (block_scores, unit * inverse),
             "block_score": (block_scores, block_scores / lengths),
-        }[deflation]
+        }
+        along, across = sides[deflation]
         deflators -= along[:, :, None] * (across[:, None, :] @ deflators)
         deflated -= along[:, :, None] * (across[:, None, :] @ deflated)
         deflated -= (deflated @ across[:, :, None]) * along[:, None, :]

@@ -38,7 +38,7 @@ def benchmark(
     """
     chosen = list(dict.fromkeys(m for name in models or MODELS.values() for m in find_models(name)))
     if out:
-        check_folder(out, FILES)
+        check_folder(out, FILES, mark="leaderboard.tsv")
     study = store if isinstance(store, Store) else Store.open(store)
     rules, problem = pose(study, challenge, train, test, resources, replay)
     truth = read_answers(Path(answers)) if answers else compute_answers(rules, study)

@@ -14,7 +14,7 @@ from immucast.models.forecast.catalogue import DEFAULT, find_models
 from immucast.models.problem import Forecast, Model, Problem
 from immucast.store.store import Store
 
-REPORT_FILES = ("report.html", "evidence.tsv")
+REPORT_FILES = ("report.html", "ranks.tsv", "evidence.tsv")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -53,7 +53,7 @@ def forecast(
     if out:
         refuse_overwriting(out, [f for f in (model, challenge) if isinstance(f, str | Path)])
     if report:
-        check_folder(report, REPORT_FILES)
+        check_folder(report, REPORT_FILES, mark="ranks.tsv")
     rules, problem = pose(store, challenge, train, test, resources, replay)
     result = chosen.forecast(problem)
     submission = Submission.from_scores(chosen.label, result.scores)
@@ -68,6 +68,7 @@ def forecast(
 
         with atomic_folder(report, REPORT_FILES) as folder:
             write_forecast_page(chosen, problem, result, folder)
+            write_table(submission.ranks.reset_index(names="subject_id"), folder / "ranks.tsv")
             if result.evidence is not None:
                 write_table(result.evidence.assign(model=chosen.label), folder / "evidence.tsv")
     return Entry(chosen, result, submission.ranks, result.notes)

@@ -5,7 +5,8 @@ MCIA, JIVE and MICE are fitted to the paper's harmonised day-0 data of 2020: 36 
 11,650 features. MICE makes 2 imputations in 2 sweeps, to keep R's run short. R's `mice` cannot
 take 11,589 genes, so both get the other features and the genes' 10 leading components. A tenth of
 the measured values is hidden as well, and the error is their RMSE in SDs, for the mean of the
-imputations.
+imputations. An imputation is a random draw, so the mean of only two can be further off than the
+column's mean.
 """
 
 import subprocess

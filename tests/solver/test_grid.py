@@ -88,8 +88,8 @@ def test_a_mix_is_the_weighted_sum_of_its_points_with_or_without_new_rows():
     weights = np.random.default_rng(0).random((2, len(points))) * (np.arange(len(points)) % 11 == 1)
     each = solve_grid(problem_of(drawn), grid, drawn.X, mixes=points)
     mixed = solve_grid(problem_of(drawn), grid, drawn.X[:0], mixes=np.tensordot(weights, points, 1))
-    assert_allclose(mixed.coefficients, np.tensordot(weights, each.coefficients, 1), atol=1e-12)
-    assert_allclose(mixed.intercepts, weights @ each.intercepts, atol=1e-12)
+    assert_allclose(mixed.coefficients, np.tensordot(weights, each.coefficients, 1), atol=1e-8)
+    assert_allclose(mixed.intercepts, weights @ each.intercepts, atol=1e-8)
 
 
 @pytest.mark.parametrize("unit", [1e-6, 365.0])

@@ -18,13 +18,24 @@ TOLERANCE = 1e-10
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Paths:
-    """Path (s, a) has the penalty lambda (ratios[a] l1[s] |b| + (1 - ratios[a]) l2[s] b² / 2)."""
+    """Path (s, a) has the penalty lambda (ratios[a] l1[s] |b| + (1 - ratios[a]) l2[s] b² / 2).
+
+    From scale to scale, l2 changes only where l1 does.
+    """
 
     l1: Floats
     l2: Floats
     ratios: Floats
     lambdas: Floats
     lengths: Ints
+
+    def followers(self) -> Ints:
+        """For each scale, count the run after it that only adds weight."""
+        counts = np.zeros(len(self.l1), np.int64)
+        for s in range(len(counts) - 2, -1, -1):
+            if (self.l1[s + 1] >= self.l1[s]).all():
+                counts[s] = counts[s + 1] + 1
+        return counts
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -100,6 +111,8 @@ def trace(design: Design, paths: Paths, mixes: Mixes) -> Traced:
         "ratios": paths.ratios,
         "lambdas": paths.lambdas,
         "lengths": paths.lengths,
+        "done": np.zeros(paths.lengths.shape, np.int64),
+        "followers": paths.followers(),
         "n_new": n_new,
         "new_stride": new_columns.shape[1],
         "new_columns": new_columns,

@@ -20,7 +20,11 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 def kernel(function: Function) -> Function:
     """Compile a function that other kernels call. It may not allocate."""
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "no_rewrites": True}
-    return njit(error_model="numpy", _nrt=False, **options)(function)
+    compiled = njit(error_model="numpy", _nrt=False, **options)(function)
+    # numba would compile it again for each constant that a caller passes.
+    template = compiled.get_call_template
+    compiled.get_call_template = lambda args, kws: template([types.unliteral(a) for a in args], kws)
+    return compiled
 
 
 def aligned_zeros(*shape: int) -> Floats:

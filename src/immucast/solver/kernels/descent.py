@@ -7,11 +7,12 @@ enter. It ends when every term, active or not, meets those conditions.
 
 import math
 
-from immucast.solver.kernels.active import admit, leave
+from immucast.solver.kernels.active import leave
 from immucast.solver.kernels.compiler import kernel
 from immucast.solver.kernels.families import respond
 from immucast.solver.kernels.newton import loss_curvature_times, newton_step, peak
 from immucast.solver.kernels.products import combine, copy, correlate, dot
+from immucast.solver.kernels.screening import admit
 from immucast.solver.kernels.simd import list_lanes, load, magnitude, splat, store, total, where
 from immucast.solver.kernels.workspace import COVARIANCE, Workspace
 
@@ -127,15 +128,17 @@ def take_step(w: Workspace) -> None:
 def settle(w: Workspace) -> bool:
     """Go from beta to the optimum at the current lambda. Return whether it was reached."""
     evaluate(w)
-    share = 1.0
-    for _ in range(1000 + 20 * w.capacity + w.classes * w.width):
+    share, violators = 1.0, 0
+    for iteration in range(1000 + 20 * w.capacity + w.classes * w.width):
         if share > 0.0:
             worst = measure_gradient(w)
             if math.isnan(worst):
                 return False
             optimal = worst <= w.tolerance
-            # After a step that was cut short, the active terms go on alone.
-            violators = admit(w) if optimal or share == 1.0 else 0
+            # The active terms go on alone at first, and after a step that was cut short.
+            if optimal or (share == 1.0 and iteration > 0):
+                # A curved loss takes several steps, which a late entry would make it repeat.
+                violators = admit(w, optimal or (violators == 0 and w.family > COVARIANCE))
             if optimal and violators == 0:
                 return True
         newton_step(w)

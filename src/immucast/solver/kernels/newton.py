@@ -17,7 +17,7 @@ from immucast.solver.kernels.workspace import COVARIANCE, Workspace
 # Dependent columns leave the system singular. This much ridge turns the Newton step into a long
 # move along the dependency, which ends where one of the columns drops out.
 DAMPING = 1e-12
-FRESH = 0.05  # While eta has moved less than this, an old curvature serves as the current one.
+FRESH = 0.02  # While eta has moved less than this, an old curvature serves as the current one.
 CHEAP = 3.0  # A factor that costs fewer conjugate-gradient steps than this is never kept.
 
 

@@ -7,9 +7,10 @@ from numba import int64, njit
 
 from immucast.solver.kernels.active import NEVER, blank, row_of_term
 from immucast.solver.kernels.compiler import Layout, kernel, source_version, struct_at
-from immucast.solver.kernels.descent import drop_zeros, settle
+from immucast.solver.kernels.descent import drop_zeros, measure_gradient, settle
 from immucast.solver.kernels.newton import review_factor
 from immucast.solver.kernels.products import add_multiple, clear, combine, dot
+from immucast.solver.kernels.screening import admit
 from immucast.solver.kernels.simd import Pointer, load, store
 from immucast.solver.kernels.workspace import COVARIANCE, ORDER, Workspace
 
@@ -25,7 +26,9 @@ def begin_path(w: Workspace) -> None:
     for k in range(w.n_start):
         w.terms[k], w.beta[k] = w.start_terms[k], w.start[k]
     w.size = w.n_start
-    w.holes = w.dual = w.gram_size = w.factored = w.age = w.effort = w.recent_effort = 0
+    w.n_watched = w.holes = w.dual = w.gram_size = w.factored = w.age = w.effort = (
+        w.recent_effort
+    ) = 0
     w.travelled, w.drift = 0.0, NEVER
     if w.family <= COVARIANCE:
         for i in range(0, w.stride, 8):
@@ -49,10 +52,11 @@ def extrapolate(w: Workspace, lambdas: Pointer, index: int) -> None:
     # Differences need even steps, which geometric lambdas are on the log scale.
     if index < 2 or abs(reach * lambdas[index - 1] - lambdas[index]) > 1e-9 * lambdas[index]:
         w.calm = 0
+    reach = min(reach, 1.5)
     orders, length = min(w.calm, ORDER), w.classes * w.width + w.capacity
     for k in range(0, size, 8):
         now = load(beta, k)
-        guess = now + min(reach, 1.5) * (now - load(previous, k))
+        guess = now + reach * (now - load(previous, k))
         store(previous, k, now)
         difference = polynomial = now
         for order in range(orders):
@@ -69,16 +73,25 @@ def extrapolate(w: Workspace, lambdas: Pointer, index: int) -> None:
     w.calm += 1
     drop_zeros(w)
 
+    # The terms that the coming residual violates enter now. One too many costs less than too few.
+    residual, before = w.residual, w.previous_residual
+    for i in range(0, w.classes * w.stride, 8):
+        now = load(residual, i)
+        store(residual, i, now + 1.1 * reach * (now - load(before, i)))
+        store(before, i, now)
+    if index > 0:
+        if w.ratio == 1.0:
+            measure_gradient(w)  # By which `admit` knows duplicates.
+        admit(w, False)
+
 
 @kernel
 def record(w: Workspace, point: int) -> None:
     classes = w.classes
-    if w.n_new:
-        combine(w, w.new_columns, w.new_stride, w.terms, w.size, w.beta, w.new_eta)
-        out = w.predictions + point * w.n_new * classes
-        for label in range(classes):
-            for i in range(w.n_new):
-                out[i * classes + label] = w.new_eta[label * w.new_stride + i]
+    out = w.predictions + point * w.n_new * classes
+    for label in range(classes):
+        for i in range(w.n_new):
+            out[i * classes + label] = w.new_eta[label * w.new_stride + i]
     for entry in range(w.mix_starts[point], w.mix_starts[point + 1]):
         mix, weight = w.mix_targets[entry], w.mix_weights[entry]
         free = w.free_coefficients + (mix * w.n_free - 1) * classes
@@ -92,23 +105,50 @@ def record(w: Workspace, point: int) -> None:
 
 
 @kernel
+def count_followers(w: Workspace, path: int, index: int, most: int) -> int:
+    """Count the next scales for which the current fit is also the optimum.
+
+    They weigh no term less than this scale does, so it is enough that the active terms and lambda
+    are unchanged. A large φ often leaves nothing but the features with the highest prior.
+    """
+    for count in range(most, 0, -1):
+        other, l1 = path + count * w.n_ratios, w.l1 + count * w.width
+        same = w.done[other] == index and w.lambdas[other * w.n_lambdas + index] == w.penalty
+        for k in range(w.size if same else 0):
+            row = row_of_term(w, w.terms[k])
+            same &= l1[row] == w.l1[row]
+        if same:
+            return count
+    return 0
+
+
+@kernel
 def trace(w: Workspace) -> int:
     """Return -1, or the grid point that failed to converge."""
     for path in range(w.n_scales * w.n_ratios):
-        w.l1 = w.l1_weights + path // w.n_ratios * w.width
-        w.l2 = w.l2_weights + path // w.n_ratios * w.width
+        scale = path // w.n_ratios
+        w.l1, w.l2 = w.l1_weights + scale * w.width, w.l2_weights + scale * w.width
         w.ratio = w.ratios[path % w.n_ratios]
-        lambdas = w.lambdas + path * w.n_lambdas
-        for index in range(w.lengths[path]):
-            w.penalty = lambdas[index]
-            if index == 0:
+        first, followers = w.done[path], w.followers[scale]
+        lambdas = w.lambdas + (path * w.n_lambdas + first)
+        steps = w.lengths[path] - first
+        for step in range(steps):
+            w.penalty = lambdas[step]
+            w.margin = 1.5 * (1 - lambdas[min(step + 1, steps - 1)] / w.penalty)
+            if step == 0:
                 begin_path(w)
             for k in range(w.n_start):
                 w.ridge[k] = w.prior[k] / w.penalty
-            extrapolate(w, lambdas, index)
+            extrapolate(w, lambdas, step)
+            index = first + step
             if not settle(w):
                 return path * w.n_lambdas + index
-            record(w, path * w.n_lambdas + index)
+            if w.n_new:
+                combine(w, w.new_columns, w.new_stride, w.terms, w.size, w.beta, w.new_eta)
+            followers = count_followers(w, path, index, followers)
+            for other in range(path, path + followers * w.n_ratios + 1, w.n_ratios):
+                record(w, other * w.n_lambdas + index)
+                w.done[other] = index + 1
             review_factor(w)
     return -1
 

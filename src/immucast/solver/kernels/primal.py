@@ -3,7 +3,7 @@
 from immucast.solver.kernels.compiler import kernel
 from immucast.solver.kernels.families import bend, lay_out
 from immucast.solver.kernels.ldl import factorise, place
-from immucast.solver.kernels.products import correlate
+from immucast.solver.kernels.products import clear, correlate
 from immucast.solver.kernels.simd import (
     load,
     load_tile,
@@ -12,6 +12,8 @@ from immucast.solver.kernels.simd import (
     zero_tile,
 )
 from immucast.solver.kernels.workspace import COVARIANCE, Workspace
+
+SAMPLES_AT_ONCE = 384  # So much of 8 columns stays in the first-level cache.
 
 
 @kernel
@@ -23,7 +25,7 @@ def extend_gram(w: Workspace) -> None:
     while column < w.size:
         first = column & -8
         end = min(first + 8, w.size)
-        if end - column < 4 or w.family == COVARIANCE:
+        if end - column < 3 or w.family == COVARIANCE:
             lay_out(w, terms[column], w.samples)
             bend(w, w.factor_curvature, w.samples)
             correlate(w, terms, column + 1, w.samples, values)
@@ -35,14 +37,15 @@ def extend_gram(w: Workspace) -> None:
         for k in range(8):
             lay_out(w, terms[first + k], w.strip + k * length)
             bend(w, w.factor_curvature, w.strip + k * length)
-        for row in range(end):
-            label = terms[row] // w.width if w.classes > 1 else 0
-            feature = w.columns + (terms[row] - label * w.width) * stride
-            bent = w.strip + label * stride
-            sums = zero_tile()
-            for i in range(0, stride, 8):
-                sums += load_tile(bent + i, length) * load(feature, i)
-            store(gram, place(row, first), row_sums(sums))
+        clear(gram + place(0, first), 8 * end)
+        for start in range(0, stride, SAMPLES_AT_ONCE):
+            for row in range(end):
+                label = terms[row] // w.width if w.classes > 1 else 0
+                feature = w.columns + (terms[row] - label * w.width) * stride
+                bent, sums = w.strip + label * stride, zero_tile()
+                for i in range(start, min(start + SAMPLES_AT_ONCE, stride), 8):
+                    sums += load_tile(bent + i, length) * load(feature, i)
+                store(gram, place(row, first), load(gram, place(row, first)) + row_sums(sums))
         column = end
     w.gram_size = w.size
 

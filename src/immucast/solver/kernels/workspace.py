@@ -51,7 +51,11 @@ class Workspace:
     l2_weights: Reals
     ratios: Reals
     lambdas: Reals  # (scales, ratios, lambdas)
-    lengths: Integers  # (scales, ratios): how far to follow each path.
+    lengths: Integers  # (scales, ratios): how far to follow each path,
+    done: Integers  # and how much of it is recorded.
+    followers: (
+        Integers  # (scales): how many of the next have, each, no lighter weights than the last.
+    )
 
     # The results. Grid point g adds to the mixes listed from `mix_starts[g]` to the next.
     n_new: int
@@ -72,6 +76,7 @@ class Workspace:
     l2: Reals
     eta: Reals
     residual: Reals  # Minus the loss's derivative in eta.
+    previous_residual: Reals
     curvature: Reals  # C, where C C' is the loss's second derivative in eta.
 
     # The active terms.
@@ -91,6 +96,9 @@ class Workspace:
     travelled: float
     last_dual: Reals
     due: Reals
+    margin: float  # The share of its weight within which a term is watched.
+    n_watched: int
+    watched: Integers
 
     # The Newton system.
     capacity: int  # The most terms in the primal form.
@@ -140,10 +148,10 @@ def scratch_sizes(
     terms, samples = classes * width + capacity, classes * stride
     panels = capacity // 8 + classes + 1
     curvature = max(2, classes * classes) * stride
-    by_term = "terms beta previous pull ridge gradient step listed values due"
+    by_term = "terms beta previous pull ridge gradient step listed values due watched"
     by_term += " remainder smoothed search image product"
     return {
-        **dict.fromkeys(("eta", "last_dual", "old_eta", "samples"), samples),
+        **dict.fromkeys(("eta", "previous_residual", "last_dual", "old_eta", "samples"), samples),
         **dict.fromkeys(("curvature", "factor_curvature"), curvature),
         **dict.fromkeys(
             ("waiting_terms", "waiting_weights", "waiting_rows", "waiting_factors"), BATCH

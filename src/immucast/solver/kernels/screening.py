@@ -1,0 +1,107 @@
+"""Find the inactive terms that violate the optimality conditions, without looking at them all.
+
+An inactive term is optimal while |x'u| / lambda is at most its L1 weight, where u is the
+residual. As x has unit length, that holds until u / lambda has travelled as far as the slack that
+the term had when last seen. Each term is therefore `due` at some distance along the path, and is
+not looked at before. Those found with little slack are watched, and between the Newton steps of a
+fit only they are looked at.
+"""
+
+import math
+
+from immucast.solver.kernels.active import NEVER, enter, row_of_term
+from immucast.solver.kernels.compiler import kernel
+from immucast.solver.kernels.products import correlate
+from immucast.solver.kernels.simd import list_lanes, load, magnitude, splat, store, total, where
+from immucast.solver.kernels.workspace import COVARIANCE, Workspace
+
+
+@kernel
+def list_due(w: Workspace) -> int:
+    """Advance the distance travelled, and list the terms that may now be violated."""
+    residual, last, due, listed = w.residual, w.last_dual, w.due, w.listed
+    scale, squares = 1.0 / w.penalty, splat(0.0)
+    for i in range(0, w.classes * w.stride, 8):
+        now = load(residual, i) * scale
+        move = now - load(last, i)
+        squares += move * move
+        store(last, i, now)
+    w.travelled += math.sqrt(total(squares))
+    horizon = NEVER if w.family == COVARIANCE else w.travelled
+    count = 0
+    for term in range(0, w.classes * w.width, 8):
+        count += list_lanes(listed + count, term, load(due, term) < horizon)
+    return count
+
+
+@kernel
+def has_twin(w: Workspace, violation: float, correlation: float) -> bool:
+    """Return whether an active term is violated by just as much, as a duplicate column would be.
+
+    The lasso needs only one of them. If the tie was chance, the next step breaks it.
+    """
+    rounding, twins = 1e-13 * correlation + 1e-5 * w.tolerance, splat(0.0)
+    for k in range(0, w.size, 8):
+        gap = magnitude(magnitude(load(w.gradient, k)) - violation)
+        twins += where(gap < rounding, 1.0, 0.0)
+    return total(twins) > 0.0 and violation > w.tolerance + rounding
+
+
+@kernel
+def list_watched(w: Workspace) -> int:
+    listed, watched, due, count = w.listed, w.watched, w.due, 0
+    for k in range(w.n_watched):
+        listed[count] = watched[k]
+        count += due[watched[k]] < NEVER
+    return count
+
+
+@kernel
+def list_violators(w: Workspace, thorough: bool) -> int:
+    """List them, with their correlations in `values` and their violations in `product`."""
+    listed, values, violations, due, l1 = w.listed, w.values, w.product, w.due, w.l1
+    count = list_due(w) if thorough else list_watched(w)
+    correlate(w, listed, count, w.residual, values)
+    scale, ratio, travelled = 1.0 / w.penalty, w.ratio, w.travelled
+    allowed, margin, watched = w.tolerance * scale, w.margin, w.watched
+    violators = n_watched = 0
+    for k in range(count):
+        term = listed[k]
+        weight = ratio * l1[row_of_term(w, term)]
+        slack = weight - abs(values[k]) * scale
+        if thorough:
+            due[term] = travelled + slack
+            watched[n_watched] = term
+            n_watched += slack < margin * weight
+        if slack < -allowed:
+            listed[violators], values[violators] = term, values[k]
+            violations[violators] = -slack * w.penalty
+            violators += 1
+    if thorough:
+        w.n_watched = n_watched
+    return violators
+
+
+@kernel
+def admit(w: Workspace, thorough: bool) -> int:
+    """Let the worst violators enter, and count them all. Only a `thorough` count is complete."""
+    listed, values, violations = w.listed, w.values, w.product
+    # With covariances, every term's gradient is at hand.
+    count = violators = list_violators(w, thorough or w.family == COVARIANCE)
+    # Correlated features are violated together, though few of them will stay.
+    room = violators if w.ratio == 0.0 else 4 + w.size // 2
+    while count > room:
+        mean, kept = 0.0, 0
+        for k in range(count):
+            mean += violations[k]
+        mean /= count
+        for k in range(count):
+            if violations[k] >= mean:
+                listed[kept], values[kept], violations[kept] = listed[k], values[k], violations[k]
+                kept += 1
+        count = kept if 0 < kept < count else room
+    for k in range(count):
+        redundant = w.ratio == 1.0 and has_twin(w, violations[k], abs(values[k]))
+        if w.due[listed[k]] < NEVER and not redundant:  # A term can be on watch twice.
+            enter(w, listed[k], values[k])
+    return violators

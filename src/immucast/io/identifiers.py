@@ -13,11 +13,11 @@ _ID = r"(id|ids|identifier|name|no|nr|num|number|code|key|#)"
 _SAMPLE = re.compile(rf"(sample|specimen|aliquot|biosample|observation)s?{_ID}?|barcode|sid")
 _ANY_ID = re.compile(r"(study|record|lab|obs|row)?id|identifier|rownames?|(fcs)?file(name)?")
 _PERSON = (
-    r"(subject|subj|patient|participant|donor|individual|indiv|person|volunteer|proband|"
+    r"(subject|subj|patient|pat|participant|donor|individual|indiv|person|volunteer|proband|"
     r"woman|mother|infant|child|animal|mouse|monkey|macaque|vaccinee|recipient)"
 )
 _SUBJECT = re.compile(
-    rf"(study|unique|u)?{_PERSON}s?{_ID}?|pid|(pt|pat|case|sub)(id|no)|mrn|id{_PERSON}"
+    rf"(study|unique|u)?{_PERSON}s?{_ID}?|pid|(pt|case|sub)(id|no)|mrn|id{_PERSON}"
 )
 _COUNTER = re.compile(r"|column\d+|x1?|v1|1|unnamed:0|index|row|no|nr|#")
 _ID_OR_COUNTER = re.compile("|".join(p.pattern for p in (_SAMPLE, _ANY_ID, _SUBJECT, _COUNTER)))
@@ -37,6 +37,11 @@ def id_rank(column: str) -> int:
 
 def may_be_ids(column: str) -> bool:
     return bool(_ID_OR_COUNTER.fullmatch(_bare(column)))
+
+
+def id_key(name: str) -> str:
+    """Reduce an id to what survives retyping and R: "p01-v2" is "P01.V2", but 007 is not 7."""
+    return re.sub(r"(?<=\w)[ .\-](?=\w)", "_", name.casefold())
 
 
 def counts_rows(column: str, cells: Sequence[str]) -> bool:

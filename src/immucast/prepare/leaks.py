@@ -1,15 +1,21 @@
 """Keep the outcome, and whatever else the outcome files hold, out of the features."""
 
 from collections.abc import Collection
+from math import lgamma, log
 
 import numpy as np
 import pandas as pd
 
+from immucast.arrays import Floats, Ints
 from immucast.errors import DataError, counted, some
 from immucast.io.blocks import Files
 from immucast.io.matrix import Matrix
 from immucast.io.sources import Source
-from immucast.io.tables import plain_name, try_numbers
+from immucast.io.tables import find_column, plain_name, try_numbers
+from immucast.prepare.encoding import labels_of
+
+MOST_RESTATEMENTS = 5  # More columns than these in step with the outcome are biology.
+CHANCE = 1e-3
 
 
 def feature_columns(
@@ -36,17 +42,32 @@ def feature_columns(
         names = matrix.features.tolist()
         out = np.array([plain_name(name) in barred for name in names])
         out[_copies(matrix, outcome.reindex(matrix.samples).to_numpy())] = True
+        roles_here = [name for name in matrix.labels.columns if plain_name(name) in used]
+        if left_out := [*roles_here, *matrix.features[out]]:
+            notes.append(
+                f"{matrix.source}: not used as features, since they repeat the outcome file or "
+                f"have another role: {counted(len(left_out), 'column')} ({some(left_out, 10)})."
+            )
+        if find_column(matrix.columns, target):
+            restating = _restatements(matrix, np.flatnonzero(~out), files.sheet, target)
+            out[restating] = True
+            if len(restating):
+                notes.append(
+                    f"{matrix.source}: left out as {target!r} in another form, since no sample "
+                    f"departs from its order: {some(matrix.features[restating])}. To use a true "
+                    f"feature, give it in a file without {target!r}."
+                )
         if out.all():
             raise DataError(
                 f"{matrix.source} has no features: all its numbers ({some(names)}) are columns of "
                 "the outcome file. To adjust for them, use --covariate."
             )
         blocks[block] = tuple(sorted(matrix.features[~out].tolist()))
-        roles_here = [name for name in matrix.labels.columns if plain_name(name) in used]
-        if left_out := [*roles_here, *matrix.features[out]]:
+        if matrix in combined:
             notes.append(
-                f"{matrix.source}: not used as features, since they repeat the outcome file or "
-                f"have another role: {counted(len(left_out), 'column')} ({some(left_out, 10)})."
+                f"{matrix.source} is also the outcome file, and its other numbers count as "
+                f"features: {some(matrix.features[~out], 10)}. Remove any that gives "
+                f"{target!r} away."
             )
     return blocks, notes
 
@@ -62,6 +83,41 @@ def _repeated(one: Matrix, other: Matrix) -> list[str]:
     names, left, right = np.intersect1d(one.features, other.features, return_indices=True)
     a, b = one.values[np.ix_(ours, left)], other.values[np.ix_(theirs, right)]
     return names[np.isclose(a, b, rtol=1e-5, atol=0, equal_nan=True).all(axis=0)].tolist()
+
+
+def _restatements(matrix: Matrix, columns: Ints, sheet: pd.DataFrame, target: str) -> Ints:
+    """Return those of `columns` that never contradict the outcome's order, beyond chance.
+
+    Such are its logarithm, its classes as numbers, and the titre that the classes were cut from.
+    """
+    numbers, worded = try_numbers(sheet, target)
+    outcome = labels_of(sheet, target) if worded.any() else pd.Series(numbers, sheet.index)
+    level = pd.factorize(outcome.reindex(matrix.samples), sort=True)[0]
+    known, found = np.flatnonzero(level >= 0), columns
+    if not len(known):
+        return known
+    for rows in (known[:: 1 + len(known) // 20], known):  # A few rows rule out most columns.
+        groups = pd.DataFrame(matrix.values[np.ix_(rows, found)]).groupby(level[rows])
+        low, high = groups.min().to_numpy(), groups.max().to_numpy()
+        if worded.any():  # Classes may come in any order.
+            low, high = np.sort(low, axis=0), np.sort(high, axis=0)
+        found = found[_ascends(low, high) | _ascends(low[::-1], high[::-1])]
+    least = log(max(len(columns), 1) / CHANCE)
+    found = found[np.fmax.reduce(matrix.values)[found] > np.fmin.reduce(matrix.values)[found]]
+    found = found[[_log_odds(matrix.values[known, at], level[known]) > least for at in found]]
+    return found if len(found) <= MOST_RESTATEMENTS else found[:0]
+
+
+def _ascends(low: Floats, high: Floats) -> np.ndarray:
+    return np.count_nonzero(np.fmax.accumulate(high)[:-1] > low[1:], axis=0) == 0
+
+
+def _log_odds(values: Floats, level: Ints) -> float:
+    """Return how unlikely it is that shuffled values would fill the same table of counts."""
+    pairs = pd.DataFrame({"value": values, "level": level}).dropna()
+    counts = ([len(pairs)], pairs.value_counts(), *(pairs[name].value_counts() for name in pairs))
+    total, cells, rows, columns = (sum(lgamma(n + 1) for n in part) for part in counts)
+    return total + cells - rows - columns
 
 
 def _copies(matrix: Matrix, outcome: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 import pandas as pd
 
+from immucast.arrays import Floats
 from immucast.errors import some
 from immucast.io.blocks import Files
 from immucast.io.identifiers import id_rank, names_subjects
@@ -15,6 +16,8 @@ from immucast.prepare.encoding import labels_of
 
 FEWEST_SUBJECTS = 5
 MOST_COLUMNS = 500
+FEATURES_COMPARED = 1_000
+ALIKE = 0.25  # A subject's other samples rank 0.07 to 0.16 in four studies, and strangers 0.5.
 
 # What else repeats in a sample sheet. Grouping by these would not keep subjects whole.
 _NOT_SUBJECTS = re.compile(
@@ -27,7 +30,7 @@ _NOT_SUBJECTS = re.compile(
 def find_subjects(files: Files, taken: Collection[str]) -> tuple[str | None, pd.Series]:
     """Return the evident subject column, if any, and each sample's subject; note what is found."""
     for matrix in files.blocks.values():
-        for name in filter(id_rank, matrix.labels.columns):
+        for name in matrix.labels.columns:
             files.find(name)
     ids = files.sheet.index.to_series()
     column = evident_subject_column(files.sheet, taken)
@@ -36,15 +39,17 @@ def find_subjects(files: Files, taken: Collection[str]) -> tuple[str | None, pd.
     elif (spelt := subjects_in_ids(ids.tolist())) is not None:
         subjects = pd.Series(spelt, index=ids.index)
         first = subjects[subjects.duplicated()].iloc[0]
-        origin = f"The {first!r} in sample ids such as {some(ids[subjects == first], 2)}"
+        origin = f"The {first!r} in the sample id {some(ids[subjects == first][:1])}"
+    elif (column := _column_of_lookalikes(files, taken)) is not None:
+        subjects = labels_of(files.sheet, column)
+        origin = f"Column {column!r}, whose groups have very similar profiles,"
     else:
         return None, ids
     if not subjects.duplicated().any():
         return None, ids
     files.notes.append(
-        f"{origin} evidently names the subject ({subjects.nunique():,} subjects in {len(ids):,} "
-        "samples), so folds keep each one's samples together. --subject names another column, "
-        "and --independent-samples turns this off."
+        f"{origin} evidently names the subject, so folds keep each one's samples together. "
+        "--subject names another column, and --independent-samples turns this off."
     )
     return column, subjects
 
@@ -79,6 +84,45 @@ def subjects_in_ids(samples: Sequence[str]) -> np.ndarray | None:
     return None
 
 
+def _column_of_lookalikes(files: Files, taken: Collection[str]) -> str | None:
+    """Return a column of any name in whose small groups the samples resemble each other."""
+    sheet = files.sheet
+    measured = [name for matrix in files.blocks.values() for name in matrix.features.tolist()]
+    columns = [
+        column
+        for column in sorted(set(sheet.columns[:MOST_COLUMNS]).difference(taken, measured))
+        if _may_be_subjects(sheet[column]) and not _names_another_grouping(column)
+    ]
+    if not columns:
+        return None
+    samples, distances = _distance_ranks(files)
+    evidence = {}
+    for column in columns:
+        groups = pd.factorize(sheet.loc[samples, column])[0]
+        mates = distances[(groups[:, None] == groups) & ~np.eye(len(groups), dtype=bool)]
+        # By chance each pair's rank is uniform, with variance 1/12, and every pair counts twice.
+        if len(mates) and mates.mean() < min(ALIKE, 0.5 - 4 / np.sqrt(6 * len(mates))):
+            evidence[column] = (0.5 - mates.mean()) * np.sqrt(len(mates))
+    return max(evidence, key=evidence.__getitem__, default=None)
+
+
+def _distance_ranks(files: Files) -> tuple[pd.Index, Floats]:
+    """Return the samples and, from each, how far the others are: 0 the nearest, 1 the farthest."""
+    parts = []
+    for matrix in files.blocks.values():
+        chosen = np.argsort(matrix.features)[:: 1 + len(matrix.features) // FEATURES_COMPARED]
+        parts.append(pd.DataFrame(matrix.values[:, chosen], matrix.samples).rank(pct=True) - 0.5)
+    ranks = pd.concat(parts, axis=1).reindex(files.sheet.index).dropna(how="all").fillna(0.0)
+    products = ranks.to_numpy() @ ranks.to_numpy().T
+    distances = products.diagonal() - 2 * products
+    np.fill_diagonal(distances, np.nan)
+    return ranks.index, pd.DataFrame(distances).rank(axis=1, pct=True).to_numpy()
+
+
+def _names_another_grouping(column: str) -> bool:
+    return bool(_NOT_SUBJECTS.search(re.sub(r"[_.\-]", " ", column.casefold())))
+
+
 def _names_individuals(cells: pd.Series) -> bool:
     """A column "patient" of yes and no is a label, and a copy of the sample ids says nothing."""
     return cells.nunique() > 2 and bool((cells != cells.index).any())
@@ -88,13 +132,16 @@ def _many_small_groups(sizes: Collection[int]) -> bool:
     return len(sizes) >= FEWEST_SUBJECTS and 1 < max(sizes) <= len(sizes)
 
 
+def _may_be_subjects(cells: pd.Series) -> bool:
+    return not cells.isna().any() and _many_small_groups(cells.value_counts().tolist())
+
+
 def _looks_like_subjects(column: str, cells: pd.Series) -> bool:
-    words = re.sub(r"[_.\-]", " ", column.casefold())
-    if cells.isna().any() or not _many_small_groups(cells.value_counts().tolist()):
+    if not _may_be_subjects(cells):
         return False
     if id_rank(column):
         return True
-    if _NOT_SUBJECTS.search(words):
+    if _names_another_grouping(column):
         return False
     starts_ids = all(
         re.match(rf"\D*0*{re.escape(cell)}(?!\d)", str(sample)) for sample, cell in cells.items()

@@ -57,11 +57,31 @@ class TestJoins:
         assert load(padded, OUTCOME.set_axis(padded.index)).study.profiles.samples[0] == "007"
 
     def test_unmatched_ids_are_counted_and_listed(self):
-        study = load(BASE.rename({"S01": "s01"}), OUTCOME.assign(y=OUTCOME["y"][:-1])).study
-        assert said(study, "without a row in outcome.csv: 1 sample ('s01')", "letter case")
+        study = load(BASE.rename({"S01": "S1"}), OUTCOME.assign(y=OUTCOME["y"][:-1])).study
+        assert said(study, "without a row in outcome.csv: 1 sample ('S1')", "leading zeros")
         assert said(study, "without features: 1 sample ('S01')")
         assert said(study, "without 'y': 1 sample ('S40')")
         assert said(study, "uses 38 samples")
+
+    def test_ids_match_in_another_letter_case_or_with_rs_dots(self):
+        ids = pd.Index("Lab-" + IDS, name="sample")
+        dotted = BASE[["c"]].set_axis(ids.str.replace("-", ".")).T.rename_axis(columns=None)
+        blocks = {"one": BASE[["a", "b"]].set_axis(ids), "two": dotted}
+        study = load(blocks, OUTCOME.set_axis(ids.str.lower())[::-1]).study
+        assert study.profiles.samples.tolist() == ids.tolist()
+        assert_array_equal(study.profiles.values, BASE)
+        assert_array_equal(study.outcome.values, OUTCOME["y"])
+        assert said(study, "outcome.csv", "40 ids, as 'lab-s01' to 'Lab-S01'")
+
+    def test_ids_that_a_file_tells_apart_by_case_never_merge(self):
+        study = load(BASE.rename({"S01": "ab", "S02": "AB"}), OUTCOME.rename({"S01": "Ab"})).study
+        assert len(study.profiles.samples) == 38
+
+    def test_parts_of_a_block_may_not_repeat_a_sample_or_stand_for_a_block(self):
+        with pytest.raises(DataError, match=r"repeats 1 sample \('S20'\)"):
+            load({"one": BASE[:20], "two": BASE[19:]})
+        with pytest.raises(DataError, match=r"'two' .* no block of its own"):
+            load({"one": BASE[:20], "two": BASE[20:]}, transforms="two=asinh")
 
     def test_a_sample_that_lacks_a_block_is_kept_with_gaps(self):
         study = load({"one": BASE[["a", "b"]], "two": BASE[["c"]][10:]}).study
@@ -106,6 +126,25 @@ class TestColumns:
         profiles = load_study(StudyInputs(file, file, "y", covariates=["sex", "c"])).profiles
         assert profiles.features.tolist() == ["a", "b"]
         assert profiles.covariate_names == ("c", "sex=M")
+
+    @pytest.mark.parametrize("target", ["titre", "responder", "code", "grade"])
+    def test_the_outcome_in_another_form_is_no_feature(self, target):
+        rng = np.random.default_rng(0)
+        titre = np.exp(rng.normal(size=40))
+        forms = {"titre": titre, "log": -np.log(titre), "code": 1 + (titre > 1)}
+        forms |= {"responder": np.where(titre > 1, "R", "NR")}
+        forms |= {"grade": pd.cut(titre, [0, 0.5, 1, np.inf], labels=["low", "mid", "high"])}
+        rare = (titre == titre.max()).astype(int)  # In step with the outcome, but by chance.
+        (file,) = save(all=BASE.assign(rare=rare, **forms))
+        study = load_study(StudyInputs(file, file, target))
+        assert study.profiles.features.tolist() == ["a", "b", "c", "rare"]
+        assert said(study, "in another form", "'log'")
+
+    def test_features_that_separate_the_classes_stay_if_many_or_in_their_own_file(self):
+        labels = OUTCOME.assign(y=np.where(BASE["a"] > 0, "case", "control"))
+        assert "a" in load(outcome=labels).study.profiles.features
+        (file,) = save(all=labels.assign(**{f"g{n}": BASE["a"] + n for n in range(6)}))
+        assert len(load_study(StudyInputs(file, file, "y")).profiles.features) == 6
 
     def test_categories_are_encoded_against_the_most_common(self):
         site = ["b", "B", "a", "c", None] * 8
@@ -260,6 +299,24 @@ class TestRealStudies:
         column = study.profiles.features.tolist().index("Th CD27+ (3)")
         assert_allclose(change[:, column], (after - before)[study.profiles.samples])
         assert said(study, "repeats 3 names")
+
+    @pytest.mark.parametrize(
+        ("folder", "target", "subjects"),
+        [("ltp", "gestational_age", 18), ("studies/labor_expert_priors", "days_to_labor", 53)],
+    )
+    def test_lookalike_profiles_reveal_subjects_and_nothing_else(
+        self, data, folder, target, subjects
+    ):
+        features = pd.read_csv(data / folder / "features.csv", index_col=0)
+        outcome = pd.read_csv(data / folder / "outcome.csv", index_col=0).loc[features.index]
+        ids = pd.RangeIndex(1000, 1000 + len(features), name="sample")
+        who = pd.factorize(outcome["subject"])[0]
+        sheet = pd.DataFrame({"y": outcome[target].to_numpy(), "Kennung": who}, ids)
+        sheet = sheet.assign(ga=sheet["y"] // 2, bmi=np.random.default_rng(0).permutation(who))
+        assert load(features.set_axis(ids), sheet).study.n_subjects == subjects
+        assert load(features.set_axis(ids), sheet.drop(columns="Kennung")).study.n_subjects == len(
+            ids
+        )
 
     def test_vac18_has_four_classes_within_twelve_subjects(self, data):
         folder = data / "studies/vac18"

@@ -18,7 +18,11 @@ def declaration(
     ],
     outcome: Annotated[
         list[str],
-        option("--outcome", "FILE", "Table with a row per sample. Repeat to join several by id."),
+        option(
+            "--outcome",
+            "FILE",
+            "Table with a row per sample; may be a feature file. Repeat to join several by id.",
+        ),
     ],
     target: Annotated[str, option("--target", "COLUMN", "The outcome to predict.")],
     subject: Annotated[

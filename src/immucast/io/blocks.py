@@ -66,7 +66,8 @@ def read_files(
     candidates = {path: _id_candidates(table, id_column) for path, table in tables.items()}
     known = {cell for columns in candidates.values() for ids in columns.values() for cell in ids}
     maps = joins.read_id_map(id_map, sources) if id_map else {}
-    blocks = {}
+    blocks, seen = {}, set[str]()
+    notes: list[str] = []
     for name, source in sources.items():
         matrix = read_matrix(
             str(source),
@@ -76,9 +77,12 @@ def read_files(
             labels=labels,
             average=average,
         )
-        blocks[name] = joins.renamed(matrix, maps[name], id_map or "") if name in maps else matrix
-    notes = [note for matrix in blocks.values() for note in matrix.notes]
-    measured = sorted({sample for matrix in blocks.values() for sample in matrix.samples.tolist()})
+        if name in maps:
+            matrix = joins.renamed(matrix, maps[name], id_map or "")
+        notes += matrix.notes
+        blocks[name] = replace(matrix, samples=joins.respelt(matrix.samples, seen, source, notes))
+        seen.update(blocks[name].samples.tolist())
+    measured = sorted(seen)
 
     sheets = {}
     for path, table in tables.items():
@@ -145,6 +149,7 @@ def _indexed(
         )
     remedy = f"Give each sample one row, and its own id in column {column!r}."
     identifiers.check_unique(ids, lines, "line", path, remedy)
+    ids = joins.respelt(ids, measured, path, notes)
     sheet = table.iloc[:end].set_axis(ids)
     if set(measured).isdisjoint(ids) and (owners := _owners(set(ids), blocks)) is not None:
         notes.append(

@@ -9,8 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
+from immucast.arrays import Texts
 from immucast.errors import DataError, counted, some
-from immucast.io.identifiers import check_unique
+from immucast.io.identifiers import check_unique, id_key
 from immucast.io.matrix import Matrix
 from immucast.io.tables import find_column, read_table, require_column
 
@@ -39,6 +40,22 @@ def visit_and_subject(name: str) -> Parts | None:
     """Split "V2_P01" after its first part, and return the subject first."""
     found = re.fullmatch(r"([^_\-. :|/]+)[_\-. :|/](.+)", name)
     return found and (found[2], found[1])
+
+
+def respelt(ids: Texts, known: Collection[str], source: object, notes: list[str]) -> Texts:
+    """Spell ids as the `known` ones where they differ only in letter case or separators."""
+    ours, known = ids.tolist(), set(known)
+    uses = Counter(map(id_key, known.union(ours)))
+    theirs = {id_key(name): name for name in known.difference(ours)}
+    keys = {name: id_key(name) for name in ours if name not in known}
+    changes = {name: theirs[key] for name, key in keys.items() if key in theirs and uses[key] == 2}
+    if changes:
+        old, new = min(changes.items())
+        notes.append(
+            f"{source}: letter case and separators are ignored to match "
+            f"{counted(len(changes), 'id')}, as {old!r} to {new!r}."
+        )
+    return np.array([changes.get(name, name) for name in ours])
 
 
 def likely_slip(ours: Iterable[str], theirs: Iterable[str]) -> str:

@@ -106,6 +106,9 @@ def read_matrix(
     down, across = set(scan.texts[ids]), set(names) - {key}
     upright = len(down.intersection(samples)) + len(across.intersection(features))
     turned = len(across.intersection(samples)) + len(down.intersection(features))
+    if len(samples) and not upright and not turned:
+        keys = set(map(identifiers.id_key, samples))
+        upright, turned = (len(keys & set(map(identifiers.id_key, s))) for s in (down, across))
     if turned > upright or (not upright and find_column([key], *FEATURE_COLUMNS)):
         return _transposed(scan, ids, source, average)
     return _wide(scan, ids, source, {plain_name(name) for name in labels}, average)

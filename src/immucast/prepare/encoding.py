@@ -152,13 +152,14 @@ def learn_covariate(table: pd.DataFrame, column: str, place: object) -> tuple[Co
             f"{place}: the covariate {column!r} is {'constant' if len(counts) else 'empty'} in "
             "the samples used, so it cannot help. Leave it out."
         )
-    notes = []
+    notes, numeric = [], is_numeric(table, column, place)
     if not given.all():
         notes.append(
             f"The covariate {column!r} is missing for {counted(int((~given).sum()), 'sample')} "
-            f"({some(table.index[~given])}) and is filled with the training median."
+            f"({some(table.index[~given])}) and is filled with the training "
+            f"{'median' if numeric else 'mode'}."
         )
-    if is_numeric(table, column, place):
+    if numeric:
         return Covariate(column), notes
     if len(counts) > max(2, len(table) // 3):
         raise DataError(
@@ -199,7 +200,7 @@ def _positions(table: pd.DataFrame, column: str, known: tuple[str, ...], place: 
         raise DataError(
             f"{place}: column {column!r} holds {some(labels[found < 0].unique())} (first for "
             f"{some(table.index[found < 0][:1])}), but the model knows only {some(known, 12)}. "
-            "Use those labels, or leave these samples out."
+            "Use those labels, or empty the cells: the samples are then still predicted."
         )
     return found.astype(float)
 
@@ -220,7 +221,9 @@ def _classes(
     if positive is not None:
         chosen = _named(counts, positive, column, place)
     else:
-        chosen = _affirmative(counts) or counts[::-1].idxmin()
+        numbered = all(label.isdecimal() for label in counts.index)
+        fallback = max(counts.index, key=int) if numbered else counts[::-1].idxmin()
+        chosen = _affirmative(counts) or fallback
     (other,) = set(counts.index) - {chosen}
     note = (
         f"The outcome {column!r} has two classes, so the family is binomial. The positive class is "

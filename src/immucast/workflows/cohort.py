@@ -127,7 +127,7 @@ def _required(files: Files, column: str, role: str) -> str:
     if found is None:
         raise DataError(
             f"The model needs column {column!r} as {role}, and no file has it. "
-            "Add it to a feature file, or give a file that has it with --outcome."
+            "Add it to the new cohort's feature file, or give its outcome file too."
         )
     return found
 

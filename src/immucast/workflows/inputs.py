@@ -12,6 +12,7 @@ from immucast.io.blocks import Files, name_blocks, read_files
 from immucast.io.identifiers import names_subjects
 from immucast.io.joins import likely_slip
 from immucast.io.sources import Source
+from immucast.io.stacking import stack_parts
 from immucast.io.tables import find_column
 from immucast.prepare import assembly, encoding
 from immucast.prepare.assembly import Assembly, complete_labels, measured_samples
@@ -117,6 +118,11 @@ def load_inputs(inputs: StudyInputs) -> Loaded:
     recipe = inputs.recipe
     visit, baseline_blocks = _baseline_options(inputs)
     files, roles = _read(inputs, visit)
+    if parts_named := {*baseline_blocks, *dict(recipe.block_transforms)} - files.blocks.keys():
+        raise DataError(
+            f"{some(sorted(parts_named))} has another file's features for other samples, so it is "
+            f"no block of its own. The blocks are {some(files.blocks, 12)}."
+        )
     notes, target = files.notes, roles["--target"]
     columns, said = feature_columns(files, target, roles.values())
     notes += said
@@ -211,6 +217,7 @@ def _read(inputs: StudyInputs, visit: str | None) -> tuple[Files, dict[str, str]
         id_map=inputs.id_map,
         average=inputs.average_repeats,
     )
+    files = replace(files, blocks=stack_parts(files.blocks, files.notes))
     roles = {key: files.require(name, key.split()[0]) for key, name in named.items() if name}
     for outcome in ("--target", "--event"):
         for option in (*modelled, "--batch"):

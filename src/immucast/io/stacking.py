@@ -1,0 +1,50 @@
+"""Files that hold the same features for different samples are parts of one block."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from immucast.errors import DataError, counted, some
+from immucast.io.matrix import Matrix
+
+
+def stack_parts(blocks: dict[str, Matrix], notes: list[str]) -> dict[str, Matrix]:
+    """Put plates or sites that came as a file each under the first one's name."""
+    stacked: dict[str, Matrix] = {}
+    for name, matrix in blocks.items():
+        home = next((home for home, other in stacked.items() if _are_parts(other, matrix)), None)
+        if home is None:
+            stacked[name] = matrix
+            continue
+        stacked[home] = _stacked(stacked[home], matrix)
+        notes.append(
+            f"{matrix.source} has the features of block {home!r} for other samples, and joins it. "
+            "If they were measured apart, see --batch."
+        )
+    return stacked
+
+
+def _are_parts(one: Matrix, other: Matrix) -> bool:
+    """Two visits of one assay also share their columns, but share most of their ids too."""
+    samples = len(np.intersect1d(one.samples, other.samples))
+    if 4 * samples > min(len(one.samples), len(other.samples)):
+        return False
+    features = len(np.intersect1d(one.features, other.features))
+    return 2 * features > max(len(one.features), len(other.features))
+
+
+def _stacked(one: Matrix, other: Matrix) -> Matrix:
+    if len(twice := np.intersect1d(one.samples, other.samples)):
+        raise DataError(
+            f"{other.source} has the features of {one.source} for other samples, but repeats "
+            f"{counted(len(twice), 'sample')} ({some(twice)}). Give each sample once."
+        )
+    table = pd.concat([pd.DataFrame(m.values, m.samples, m.features) for m in (one, other)])
+    return replace(
+        one,
+        samples=table.index.to_numpy(dtype=str),
+        features=table.columns.to_numpy(dtype=str),
+        values=table.to_numpy(),
+        labels=pd.concat([one.labels, other.labels], ignore_index=True),
+    )

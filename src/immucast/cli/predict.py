@@ -33,6 +33,9 @@ def predict(
     from immucast.report.numbers import number
     from immucast.workflows.predict import predict
 
+    def interval(low: float, high: float) -> str:
+        return f"{number(low)} to {number(high)}" if low <= high else ""
+
     result = predict(
         model, features, out, outcome=outcome or (), signature=signature, id_map=id_map
     )
@@ -42,7 +45,7 @@ def predict(
         print_table(
             ("Metric", "Value", "95% CI"),
             [
-                (LABELS[name], number(one.value), f"{number(one.low)} to {number(one.high)}")
+                (LABELS[name], number(one.value), interval(one.low, one.high))
                 for name, one in result.scores.items()
             ],
         )

@@ -12,6 +12,8 @@ from immucast.models.result import Predicted
 from immucast.report.numbers import with_interval
 from immucast.workflows.cohort import Cohort, Paths, listed, load_cohort
 
+FIT_FILES = ("summary.json", "predictions.csv", "coefficients.csv", "signature.csv", MODEL_FILE)
+
 
 def predict(
     model: Path | str,
@@ -28,7 +30,8 @@ def predict(
     """
     frozen = FrozenModel.load(Path(model))
     if out is not None:
-        read = [model, Path(model) / MODEL_FILE, *listed(features), *listed(outcome)]
+        folder = Path(model) if Path(model).is_dir() else Path(model).parent
+        read = [model, *(folder / name for name in FIT_FILES), *listed(features), *listed(outcome)]
         refuse_overwriting(out, [*read, *filter(None, [id_map])])
     needed = frozen.preparation.features[frozen.preparation.usable].tolist()
     if signature:

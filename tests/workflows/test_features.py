@@ -219,8 +219,37 @@ def test_a_failure_leaves_every_file_as_it_was(cli, write, tmp_path):
 def test_names_that_only_partly_show_their_stimulation_are_refused(write):
     header = "file,A|count,B|count ; D1_unstim.fcs,30,10 ; D1_LPS.fcs,20,20"
     assert build(write(f"{header} ; Total,50,30")).table.at["D1", "A|LPS|frequency"] == -25
-    with pytest.raises(DataError, match="--samples"):
-        build(write(f"{header} ; D2_LPS_rerun.fcs,50,30"))
+    for name in ("D2_LPS_rerun", "D1_LPS_rerun"):
+        with pytest.raises(DataError, match="--samples"):
+            build(write(f"{header} ; {name}.fcs,50,30"))
+
+
+@pytest.mark.parametrize(
+    ("form", "reference", "stimulation"),
+    [
+        ("{donor}-{tube}", "Unstim", "IL-2"),
+        ("{tube} {donor}", "un-stim", "IFN a"),
+        ("{donor}_{tube}", "US", "LPS"),
+        ("{donor}_{tube}", "Ref", "IFN_a"),
+        ("{donor}_{tube}_{n:03}", "unstimulated", "LPS"),
+        ("{n}: {donor}_{tube}", "Unstim", "LPS"),
+    ],
+)
+def test_tubes_pair_however_their_names_are_written(write, form, reference, stimulation):
+    tubes = [(donor, tube) for donor in ("D1", "D10", "D2") for tube in (stimulation, reference)]
+    rows = [
+        f"{form.format(donor=donor, tube=tube, n=n)}.fcs,{10 * n},{100 - 10 * n}"
+        for n, (donor, tube) in enumerate(tubes[:-1], 1)
+    ]
+    response = build(write(" ; ".join(["file,A|count,B|count", *rows]))).table.filter(like="A|")
+    assert response.index.tolist() == ["D1", "D10", "D2"]
+    assert_allclose(response[f"A|{stimulation}|frequency"], [-10, -10, np.nan])
+
+
+@pytest.mark.parametrize("names", ["PBS_1 PBS_2 Vax_1 Vax_2", "M1_PBS M2_PBS M3_Vax M4_Vax"])
+def test_groups_of_animals_are_not_paired_as_tubes(write, names):
+    rows = [f"{name}.fcs,30,10" for name in names.split()]
+    assert len(build(write(" ; ".join(["file,A|count,B|count", *rows]))).table) == 4
 
 
 def test_a_count_with_a_thousands_point_is_refused(write):

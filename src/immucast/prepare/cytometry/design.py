@@ -1,7 +1,9 @@
 """Which sample and stimulation each tube is."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
+from itertools import product
 
 import pandas as pd
 
@@ -21,7 +23,6 @@ from immucast.io.cytometry.sample_sheet import without_suffix
 REFERENCE = "unstim"
 # In a column known to hold stimulations, these mean unstimulated too.
 ALSO_UNSTIMULATED = ("u", "none", "control", "ctrl", "untreated", "vehicle", "mock", "neg")
-SEPARATOR = re.compile(r"[_ ]")
 
 
 def lay_out(
@@ -86,7 +87,8 @@ def sample_candidates(
         if labels is None:
             yield origin, stems
         else:
-            yield f"{origin} without the stimulation", stems.combine(labels, without_label)
+            for names in (stems, stems.map(without_counter)):
+                yield f"{origin} without the stimulation", names.combine(labels, without_label)
 
 
 def without_label(name: str, label: str) -> str:
@@ -98,23 +100,58 @@ def without_label(name: str, label: str) -> str:
 
 def labels_in_names(tubes: pd.Index, unstimulated: str | None, source: object) -> pd.Series | None:
     """Read stimulations from names like `D1_Unstim.fcs` and `D1_LPS.fcs`."""
-    words = [SEPARATOR.split(without_suffix(tube)) for tube in tubes]
-
-    def is_reference(word: str) -> bool:
-        return plain(word) == plain(unstimulated) if unstimulated else "unstim" in plain(word)
-
-    places = {at for name in words for at, word in enumerate(name) if is_reference(word)}
-    if all(any(map(is_reference, name)) for name in words) or not places:
-        return None
-    at = min(places)
-    rests = {(*name[:at], *name[at + 1 :]) for name in words}
-    if len(places) > 1 or len({len(name) for name in words}) > 1 or len(rests) == len(words):
+    stems = tubes.to_series().map(without_suffix)
+    word = re.escape(unstimulated) if unstimulated else r"un[-_ ]?stim[^\W_]*"
+    certain = re.compile(rf"(?i)(|.*[_ .-])({word})([_ .-].*|)")
+    # "US" or "PBS" may be a country or a group of mice, so it counts only after a sample's name.
+    likely = re.compile(rf"(?i)(.+[_ .-])({UNSTIMULATED.pattern})()")
+    for pattern in (certain,) if unstimulated else (certain, likely):
+        for names in (stems, stems.map(without_counter)):
+            if (labels := labels_beside(names, pattern)) is not None:
+                return labels
+    references = [certain.fullmatch(stem) is not None for stem in stems]
+    if any(references) and not all(references):
         raise DataError(
             f"{source}: some names speak of unstimulated tubes, but not all follow one pattern "
             f"({some(tubes)}). Give a sample sheet with --samples, with the columns file, "
             "sample and stimulation."
         )
-    return pd.Series([name[at] for name in words], index=tubes)
+    return None
+
+
+def labels_beside(names: pd.Series, reference: re.Pattern[str]) -> pd.Series | None:
+    """Return what each name has where an unstimulated tube's has its word, if all have one."""
+    matches = [match for name in names if (match := reference.fullmatch(name))]
+    frames = sorted({(m[1], m[3]) for m in matches}, key=lambda frame: -len("".join(frame)))
+
+    def framed(name: str) -> str | None:
+        fits = ((a, b) for a, b in frames if name.startswith(a) and name[len(a) :].endswith(b))
+        return next((name[len(a) : len(name) - len(b)] for a, b in fits), None)
+
+    found = [framed(name) for name in names]
+    uses = Counter(filter(None, found))
+    once = [label for label, count in uses.items() if count == 1]
+    # What never recurs is more likely part of a sample's name, or a remark such as `LPS_rerun`.
+    if len(frames) > 1 and 2 * len(once) > len(names) - len(matches) > 1:
+        return None
+    if uses.total() == len(matches) or any(re.search("[_ ]", label) for label in once):
+        return None
+
+    def unpaired(name: str) -> str | None:
+        """A sample may lack its unstimulated tube."""
+        for label, (a, b) in product(sorted(uses, key=len, reverse=True), frames):
+            placed = name.startswith(a + label) or name.endswith(label + b)
+            if placed and without_label(name, label) != name:
+                return label
+        return None
+
+    labels = [label or unpaired(name) for name, label in zip(names, found, strict=True)]
+    return None if None in labels else pd.Series(labels, index=names.index)
+
+
+def without_counter(name: str) -> str:
+    """Remove the running numbers that FlowJo puts before a name, and FACSDiva after it."""
+    return re.sub(r"^\d+: |_\d{3}$", "", name)
 
 
 def with_reference(

@@ -50,6 +50,12 @@ def remembered(method: Method) -> Method:
     return cast(Method, call)
 
 
+def value_column(assay: Assay, column: str | None) -> str:
+    if column and column not in assay.numbers:
+        raise DataError(f"{assay.name} has no column {column!r}. Use {some(assay.numbers)}.")
+    return column or assay.values[0]
+
+
 class Store:
     """A study as it was when opened; a later load does not change it. Threads may share one.
 
@@ -258,9 +264,7 @@ class Store:
         self, assay: Assay, visits: pd.DataFrame, features: pd.Index | None, column: str | None
     ) -> pd.DataFrame:
         """Return specimens × features; all that were measured, where `features` is None."""
-        column = column or assay.values[0]
-        if column not in assay.numbers:
-            raise DataError(f"{assay.name} has no column {column!r}. Use {some(assay.numbers)}.")
+        column = value_column(assay, column)
         spellings = self._spellings(assay.name)
         if features is not None:
             spellings = spellings.loc[[name for name in features if name in spellings.index]]
@@ -302,6 +306,17 @@ class Store:
         """Return one feature's `value` in every specimen, with the columns of `specimens()`."""
         if (name := self.find(assay, feature)) is None:
             raise DataError(f"{self.assay(assay).name} has no feature {feature!r}.")
-        visits = self.visits(assay)
-        values = self._measure(self.assay(assay), visits, pd.Index([name]), column)
-        return visits.assign(value=values[name]).dropna(subset="value").reset_index()
+        specimens = self.specimens()
+        values = pd.Series(self.feature_values(assay, name, column), dtype=float)
+        return specimens.assign(value=values).dropna(subset="value").reset_index()
+
+    def feature_values(
+        self, assay: str, feature: str, column: str | None = None
+    ) -> dict[str, float]:
+        """Return the values of one of `features(assay)` by specimen id, in a single query."""
+        found = self.assay(assay)
+        spellings = self._spellings(found.name)
+        rows = spellings.index.get_indexer_for([feature]) if feature in spellings.index else []
+        keys = [[spellings[name].array[row] for name in found.feature] for row in rows]
+        with self.cursor(found.name) as cursor:
+            return views.one_feature(cursor, found, keys, value_column(found, column))

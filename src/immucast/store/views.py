@@ -76,6 +76,21 @@ def definition(table: str, root: Path, manifest: Manifest) -> str:
     return f"CREATE TABLE {table} AS {query} ORDER BY {key}"
 
 
+def one_feature(
+    cursor: duckdb.DuckDBPyConnection, assay: Assay, keys: Sequence[Sequence[str]], column: str
+) -> dict[str, float]:
+    """Return a column by specimen id, from the rows whose feature columns equal one of `keys`."""
+    match = " AND ".join(f"{quoted(name)} = ?" for name in assay.feature)
+    query = f"""
+        SELECT CAST(specimen_id AS VARCHAR), {quoted(column)} FROM {quoted(assay.name)}
+        WHERE {" OR ".join([match] * len(keys)) or "false"}
+    """
+    if assay.repeats:  # As in `fill`, the first unit counts.
+        query += f"ORDER BY {', '.join(map(quoted, assay.repeats))}"
+    found = cursor.execute(query, [word for key in keys for word in key]).fetchall()
+    return {name: value for name, value in dict(reversed(found)).items() if value is not None}
+
+
 def fill(
     values: Floats,
     cursor: duckdb.DuckDBPyConnection,

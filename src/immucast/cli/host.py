@@ -8,7 +8,7 @@ import typer
 
 from immucast.cli.challenge import ChallengeOption, StoreOption
 from immucast.cli.serve import DATABASE, DATABASE_HELP
-from immucast.cli.terminal import new_app, print_table
+from immucast.cli.terminal import new_app, print_notes, print_table
 from immucast.errors import counted, import_extra
 
 if TYPE_CHECKING:
@@ -56,7 +56,7 @@ def open_(
 ) -> None:
     """Open a challenge and publish its training cohorts, or change an open one's terms."""
     from immucast.store.store import Store
-    from immucast.web.checks import check_database, checked_challenge
+    from immucast.web.checks import check_database, checked_challenge, notes_on_tasks
     from immucast.web.state.contests import open_contest, read_deadline
 
     study = Store.open(store)
@@ -65,6 +65,7 @@ def open_(
     with opened(database, create=True) as engine:
         check_database(engine, study)
         contest = open_contest(engine, rules, end, quota)
+    print_notes(notes_on_tasks(rules, study))
     files = counted(contest.quota, "valid file")
     typer.echo(f"{contest.name} is {standing(contest)}. A team may send {files}.")
 

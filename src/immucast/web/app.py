@@ -1,16 +1,14 @@
 """The web application: its routes, its errors and what it holds while it runs."""
 
-import gzip
 import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import asdict
-from functools import cache
 from importlib.metadata import version
-from importlib.resources import files
 from pathlib import Path
 
 import sqlalchemy as sa
+from anyio import to_thread
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
@@ -18,6 +16,7 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
 from immucast.errors import DataError
+from immucast.web import chart_library
 from immucast.web.custodian import Custodian, ScoresHiddenError
 from immucast.web.guard import READS_A_MINUTE, Guard
 from immucast.web.replies import error_reply
@@ -27,6 +26,7 @@ from immucast.web.tables import Tables
 from immucast.web.uploads import InvalidFileError
 
 TITLE = "Vaccine response study"
+THREADS = 8  # More would only queue for the interpreter, each with memory of its own.
 STATUSES = {DataError: 400, ScoresHiddenError: 403, TermsError: 409}
 ROUTERS = (
     contest_api.router,  # Before the tables, whose addresses would match too.
@@ -50,6 +50,7 @@ def create_app(
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        to_thread.current_default_thread_limiter().total_tokens = THREADS
         yield
         custodian.close()
 
@@ -59,7 +60,7 @@ def create_app(
     app.state.rate_limit = rate_limit
     for router in ROUTERS:
         app.include_router(router)
-    app.add_api_route("/static/plotly.js", plotly_script, include_in_schema=False)
+    app.add_api_route("/static/plotly.js", chart_library.script, include_in_schema=False)
     app.mount("/static", StaticFiles(packages=[("immucast.web", "static")]))
     for kind in (HTTPException, RequestValidationError, InvalidFileError, *STATUSES):
         app.add_exception_handler(kind, refuse)
@@ -85,18 +86,3 @@ async def refuse(request: Request, error: Exception) -> Response:
             status = next(code for kind, code in STATUSES.items() if isinstance(error, kind))
             refusal = HTTPException(status, str(error))
     return error_reply(request, refusal)
-
-
-@cache
-def packed_plotly() -> bytes:
-    return gzip.compress(
-        (files("plotly") / "package_data" / "plotly.min.js").read_bytes(), 6, mtime=0
-    )
-
-
-def plotly_script(request: Request) -> Response:
-    """Send the chart library from its Python package. Pages put its version in the address."""
-    headers = {"Cache-Control": "public, max-age=31536000, immutable", "Vary": "Accept-Encoding"}
-    if "gzip" not in request.headers.get("Accept-Encoding", ""):
-        return Response(gzip.decompress(packed_plotly()), 200, headers, "text/javascript")
-    return Response(packed_plotly(), 200, headers | {"Content-Encoding": "gzip"}, "text/javascript")

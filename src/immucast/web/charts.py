@@ -33,9 +33,12 @@ def grouped(subjects: Iterable[Subject], split: str) -> dict[str, list[Subject]]
 
 
 def axis(title: str, values: Sequence[float], logged: bool) -> Trace:
-    wide = not logged and min(values) > 0 and max(values) > LOG_SPREAD * min(values)
-    text = escape(title, quote=False) + (", log scale" if wide else "")
-    return {"title": {"text": text}, "type": "log" if wide else "linear"}
+    text = escape(title, quote=False)
+    spread = 1 if logged or min(values) <= 0 else max(values) / min(values)
+    if spread < LOG_SPREAD:
+        return {"title": {"text": text}, "type": "linear"}
+    ticks = "D2" if spread < LOG_SPREAD**2 else 1  # At 1, 2 and 5, or at powers of ten alone.
+    return {"title": {"text": f"{text}, log scale"}, "type": "log", "dtick": ticks}
 
 
 def course_panels(course: Course, split: str, overview: Overview) -> list[Panel]:

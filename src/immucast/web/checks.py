@@ -31,6 +31,17 @@ def check_fit(challenge: Challenge, store: Store) -> None:
         )
 
 
+def notes_on_tasks(challenge: Challenge, store: Store) -> list[str]:
+    """Point out what may be a typing error now, not when the deadline has passed."""
+    unknown = [
+        task.name
+        for task in challenge.tasks
+        if task.assay not in store.assays or store.find(task.assay, task.feature) is None
+    ]
+    advice = "Check its assay and feature in the challenge's file."
+    return [f"The store has no readout for {some(unknown)}. {advice}"] if unknown else []
+
+
 def check_database(engine: sa.Engine, store: Store) -> None:
     with engine.connect() as connection:
         for contest in read_contests(connection).values():

@@ -25,9 +25,12 @@ class Overview:
         self.levels = {split: sorted(self.groups[split].unique()) for split in SPLITS}
         self.sizes = subjects["cohort"].value_counts().sort_index().to_dict()
         self.specimens = len(view.specimens())
+        timed = view.specimens()[["subject_id", "planned_day"]].dropna()
+        self.visit_of = {name: (subject, int(day)) for name, subject, day in timed.itertuples()}
         self.make_up = make_up(subjects)
         visits = view.coverage().dropna(subset="planned_day").sort_values("planned_day")
         visits = visits.drop_duplicates(["subject_id", "assay", "planned_day"])
+        self.visits = visits[["subject_id", "cohort", "assay", "planned_day"]]
         self.by_day = (
             visits.groupby(["assay", "cohort", "planned_day"]).size().unstack(fill_value=0)
         )

@@ -14,7 +14,7 @@ from immucast.web.overview import Overview
 from immucast.web.readouts import read_course
 from immucast.web.search import Catalogue, Readout
 
-COURSES_KEPT = 1024
+COURSES_KEPT = 256
 
 
 class Publication:

@@ -67,11 +67,10 @@ class Course:
 
 def read_course(view: Store, overview: Overview, readout: Readout) -> Course:
     """Read a readout. As in the store's matrices, specimens of the same day are averaged."""
-    table = view.time_course(readout.assay, readout.feature)
     measured: dict[str, dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
-    columns = (table[name].tolist() for name in ("subject_id", "planned_day", "value"))
-    for subject, day, value in zip(*columns, strict=True):
-        if isinstance(day, int):
+    for specimen, value in view.feature_values(readout.assay, readout.feature).items():
+        if specimen in overview.visit_of:
+            subject, day = overview.visit_of[specimen]
             measured[subject][day].append(value)
     series = [
         Series(subject, groups, {day: fmean(days[day]) for day in sorted(days)})
@@ -113,5 +112,5 @@ def correlation(pairs: Sequence[Pair]) -> tuple[float, float]:
     """Return Spearman's ρ and its p-value."""
     if len(pairs) < FEWEST_SUBJECTS:
         return np.nan, np.nan
-    tested = spearman(*np.array([(pair.x, pair.y) for pair in pairs]).T, method="t")
+    tested = spearman([pair.x for pair in pairs], [pair.y for pair in pairs], method="t")
     return float(tested.statistic), float(tested.p_value)

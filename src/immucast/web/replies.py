@@ -1,7 +1,6 @@
 """Pages, tables to download and errors, each made in one way."""
 
 import re
-from http import HTTPStatus
 from importlib.metadata import version
 from typing import Any
 from urllib.parse import quote, urlencode
@@ -16,6 +15,7 @@ from starlette.exceptions import HTTPException
 from immucast.errors import counted
 from immucast.report.numbers import number
 from immucast.store.export import text_chunks
+from immucast.web.chart_library import map_style_ids
 from immucast.web.lessons import to_html
 from immucast.web.state.schema import in_words
 
@@ -36,6 +36,7 @@ templates = Environment(
     auto_reload=False,
 )
 templates.globals |= {"link": link, "version": version("immucast"), "plotly": version("plotly")}
+templates.globals["map_style_ids"] = map_style_ids
 templates.filters |= {
     "markdown": to_html,
     "number": number,
@@ -77,7 +78,7 @@ def error_reply(request: Request, error: HTTPException) -> Response:
     status, accepted = error.status_code, request.headers.get("Accept", "")
     reply: Response = JSONResponse({"message": error.detail}, status)
     if "text/html" in accepted and not request.scope["path"].startswith("/api/"):
-        title = HTTPStatus(status).phrase.capitalize()
+        title = "Not found" if status == 404 else "That did not work"
         reply = page(request, "error.html", status, title=title, message=error.detail)
     reply.headers.update(error.headers or {})
     return reply

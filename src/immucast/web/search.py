@@ -2,8 +2,10 @@
 
 import re
 from contextlib import suppress
+from functools import reduce
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,7 +15,7 @@ from immucast.store.layout import unversioned
 from immucast.store.store import Store
 
 PUNCTUATION = r"[\s_\-./(),:]"  # IL-6 finds IL6, and IgG-PT finds IgG_PT.
-MOST_WORDS = 6
+MOST_WORDS, CANDIDATES = 6, 20
 
 
 class Readout(NamedTuple):
@@ -43,46 +45,44 @@ class Catalogue:
         table = pd.concat(tables) if tables else pd.DataFrame(columns=Readout._fields)
         table = table.astype("str")
         self.sizes = table["assay"].value_counts().to_dict()
-        table = table.sort_values("label", key=lambda labels: labels.str.len(), kind="stable")
+        lengths = table["label"].str.replace(PUNCTUATION, "", regex=True).str.len()
+        table = table.iloc[np.argsort(lengths.to_numpy(), kind="stable")]
         self._readouts = pa.Table.from_pandas(table, preserve_index=False).combine_chunks()
-        self._labels, self._ids = (
+        self._keys, ids = (
             pc.replace_substring_regex(pc.utf8_lower(self._readouts[name]), PUNCTUATION, "")
             for name in ("label", "feature")
         )
-        self._texts = pc.binary_join_element_wise(
-            self._labels, self._ids, pa.scalar(" ", self._ids.type)
-        )
-        self._label_of: dict[str, dict[str, str]] = {name: {} for name in view.assays}
-        for assay, feature, label in table.itertuples(index=False):
-            self._label_of[assay][feature] = label
+        self._texts = pc.binary_join_element_wise(self._keys, ids, pa.scalar(" ", ids.type))
+        self._labels = {name: view.features(name)["label"] for name in view.assays}
 
-    def search(self, text: str, assay: str = "") -> pa.Table:
-        """Return the readouts that hold every word: whole matches, then beginnings, then others."""
-        words = [squeezed(unversioned(word)) for word in text.split()[:MOST_WORDS]]
-        found = self._readouts.append_column("key", self._labels).append_column("text", self._texts)
+    def search(self, text: str, assay: str = "", most: int | None = None) -> tuple[pa.Table, int]:
+        """Return the first `most` readouts that hold every word, and how many there are in all.
+
+        Whole names come first, then those that begin with the words.
+        """
+        words = [squeezed(unversioned(word)) for word in text.split()[:MOST_WORDS]] or [""]
+        tests = [pc.match_substring(self._texts, word) for word in words]
         if assay:
-            found = found.filter(pc.equal(found["assay"], self.view.assay(assay).name))
-        for word in words:
-            found = found.filter(pc.match_substring(found["text"], word))
-        whole, begun = (test(found["key"], "".join(words)) for test in (pc.equal, pc.starts_with))
-        order = [("whole", "descending"), ("begun", "descending")]
-        ranked = pc.sort_indices(pa.table({"whole": whole, "begun": begun}), order)
-        return found.select(Readout._fields).take(ranked)
+            tests.append(pc.equal(self._readouts["assay"], self.view.assay(assay).name))
+        places = pc.indices_nonzero(reduce(pc.and_, tests))
+        # Of the names that begin so, a whole one is the shortest, and thus already first.
+        begun = pc.starts_with(self._keys.take(places), "".join(words)).to_numpy()
+        best = places.take(np.argsort(~begun, kind="stable")[:most])
+        return self._readouts.take(best), len(places)
 
     def readout(self, assay: str, name: str) -> Readout:
         """Return an assay's readout by its id, or by any spelling that the store knows."""
         assay = self.view.assay(assay).name
-        feature = name if name in self._label_of[assay] else self.view.find(assay, name)
-        if feature is None:
+        if (feature := self.view.find(assay, name)) is None:
             raise DataError(f"{self.view.assay(assay).title} has no readout {name!r}.")
-        return Readout(assay, feature, self._label_of[assay][feature])
+        return Readout(assay, feature, self._labels[assay][feature])
 
     def named(self, text: str) -> list[Readout]:
         """Return what `assay:feature` or a whole name stands for; else the best partial matches."""
         assay, _, feature = text.partition(":")
-        if assay in self._label_of:
+        if assay in self._labels:
             with suppress(DataError):
                 return [self.readout(assay, feature)]
-        found = [Readout(**row) for row in self.search(text)[:20].to_pylist()]
+        found = [Readout(**row) for row in self.search(text, most=CANDIDATES)[0].to_pylist()]
         key = squeezed(text)
         return [one for one in found if key in map(squeezed, one[1:])] or found

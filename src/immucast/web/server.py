@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import pyarrow as pa
 import sqlalchemy as sa
 import uvicorn
 
@@ -14,9 +15,9 @@ from immucast.errors import DataError, some
 from immucast.store.store import Store
 from immucast.web import demo
 from immucast.web.app import TITLE, create_app
-from immucast.web.checks import check_database, checked_challenge
+from immucast.web.checks import check_database, checked_challenge, notes_on_tasks
 from immucast.web.state import contests, teams
-from immucast.web.state.database import open_database, shown
+from immucast.web.state.database import open_database, prepare_for_serving, shown
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +53,8 @@ class Server:
 
 @contextmanager
 def prepared_server(options: Options) -> Iterator[Server]:
+    # Arrow's own allocator keeps tens of megabytes for each thread that has used it.
+    pa.set_memory_pool(pa.system_memory_pool())
     if options.pages and not options.pages.is_dir():
         raise DataError(f"{options.pages} is not a folder. Name the one with your .md files.")
     with listen(options.host, options.port) as listener:
@@ -60,6 +63,7 @@ def prepared_server(options: Options) -> Iterator[Server]:
         published = [store.cohort(name) for name in options.publish]
         with open_database(options.database, create=True) as engine:
             check_database(engine, store)
+            prepare_for_serving(engine)
             token = None
             if options.store is None:
                 demo.open_challenges(engine, store)
@@ -78,7 +82,10 @@ def prepared_server(options: Options) -> Iterator[Server]:
             )
             host = f"[{options.host}]" if ":" in options.host else options.host
             url = f"http://{host}:{listener.getsockname()[1]}"
-            yield Server(url, notes_on(engine, store), token, config, listener)
+            notes = notes_on(engine, store) + (
+                notes_on_tasks(challenge, store) if challenge else []
+            )
+            yield Server(url, notes, token, config, listener)
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -96,6 +103,8 @@ def notes_on(engine: sa.Engine, store: Store) -> list[str]:
     with engine.connect() as connection:
         running, published = contests.read_contests(connection), contests.read_published(connection)
     notes = [f"Teams and entries are kept in {shown(engine)}."]
+    if published:
+        notes.append(f"The responses of cohort {some(sorted(published), 20)} are public.")
     tested = {contest.challenge.test for contest in running.values()}
     if held := sorted(tested - published):
         notes.append(f"Test cohort {some(held)} is shown up to vaccination only.")

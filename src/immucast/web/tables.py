@@ -3,8 +3,8 @@
 import asyncio
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack
-from itertools import chain, islice
+from contextlib import ExitStack, suppress
+from itertools import chain
 from threading import Semaphore
 
 import duckdb
@@ -19,20 +19,22 @@ from immucast.store.export import text_chunks
 from immucast.web.postgrest import Query
 from immucast.web.publication import Publication
 
-BATCH_ROWS = 60_000
+BATCH_ROWS, STREAMED_FROM_ROWS = 20_000, 60_000
 MOST_SORTED_ROWS = 500_000
 QUERIES_AT_ONCE, STREAMS_AT_ONCE = 3, 4
-LONGEST_SECONDS = 20
+LONGEST_SECONDS, LONGEST_PAUSE = 20, 60
 
 
 class Stream(StreamingResponse):
-    """A reply that gives back what it holds, even if the client leaves before the end."""
+    """A reply that gives back what it holds, even if the client leaves or stops reading."""
 
     held: ExitStack
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        with self.held:
-            await super().__call__(scope, receive, send)
+        with self.held, suppress(TimeoutError):
+            await super().__call__(
+                scope, receive, lambda message: asyncio.wait_for(send(message), LONGEST_PAUSE)
+            )
 
 
 class Tables:
@@ -62,11 +64,11 @@ class Tables:
                 return int(counter.execute(query.count_sql(), query.values).fetchall()[0][0])
 
         check_sort(query, rows, matching)
-        reader = cursor.execute(query.rows_sql(not as_csv), query.values).to_arrow_reader(
+        reader = cursor.sql(query.rows_sql(not as_csv), params=query.values).to_arrow_reader(
             BATCH_ROWS
         )
-        head = list(islice(reader, 2))
-        is_whole = len(head) < 2
+        head = first_batches(reader)
+        is_whole = sum(map(len, head)) <= STREAMED_FROM_ROWS
         total = matching() if count or not is_whole else 0
         sent = sum(map(len, head)) if is_whole else min(total - query.offset, query.limit or total)
         span = f"{query.offset}-{query.offset + sent - 1}" if sent else "*"
@@ -78,12 +80,24 @@ class Tables:
         if is_whole:
             return Response(b"".join(chunks), status, headers, kind)
         if not self._streams.acquire(blocking=False):
-            raise busy(f"{STREAMS_AT_ONCE} replies of over {BATCH_ROWS:,} rows are being sent.")
+            raise busy(
+                f"{STREAMS_AT_ONCE} replies of over {STREAMED_FROM_ROWS:,} rows are being sent."
+            )
         stream = Stream(chunks, status, headers, kind)
         stream.held = ExitStack()
         stream.held.callback(self._streams.release)
         stream.held.callback(cursor.interrupt)
         return stream
+
+
+def first_batches(reader: pa.RecordBatchReader) -> list[pa.RecordBatch]:
+    """Read until the rows end, or are too many to send in one piece."""
+    batches, rows = [], 0
+    for batch in reader:
+        batches.append(batch)
+        if (rows := rows + len(batch)) > STREAMED_FROM_ROWS:
+            break
+    return batches
 
 
 def give_back(job: Future[Response]) -> None:

@@ -39,22 +39,25 @@ def home(request: Request, public: Public, contests: Contests) -> Response:
 def search(
     request: Request, public: Public, contests: Contests, q: Text = "", assay: Text = ""
 ) -> Response:
-    found = public.catalogue.search(q, assay) if q.strip() or assay else None
+    found, total = [], None
+    if q.strip() or assay:
+        table, total = public.catalogue.search(q, assay, RESULTS_SHOWN)
+        found = table.to_pylist()
     return page(
         request,
         "search.html",
         public=public,
         q=q,
         assay=assay,
-        total=None if found is None else len(found),
-        found=[] if found is None else found[:RESULTS_SHOWN].to_pylist(),
+        total=total,
+        found=found,
         examples=suggestions(public, contests),
     )
 
 
 @router.get("/explore.csv")
 def search_table(public: Public, q: Text = "", assay: Text = "") -> Response:
-    return table_reply(public.catalogue.search(q, assay), "readouts.csv")
+    return table_reply(public.catalogue.search(q, assay)[0], "readouts.csv")
 
 
 @router.get("/explore/cohorts")
@@ -67,23 +70,21 @@ def cohorts_table(public: Public) -> Response:
     return table_reply(public.overview.make_up.reset_index(), "cohorts.csv")
 
 
-def subjects_assays(public: Public, cohort: Text = "") -> pd.DataFrame:
-    table = public.overview.by_subject
+def of_cohort(table: pd.DataFrame, public: Publication, cohort: str) -> pd.DataFrame:
     return table[table["cohort"] == public.view.cohort(cohort)] if cohort else table
 
 
-Coverage = Annotated[pd.DataFrame, Depends(subjects_assays)]
-
-
 @router.get("/explore/assays")
-def assays(request: Request, public: Public, table: Coverage, cohort: Text = "") -> Response:
+def assays(request: Request, public: Public, cohort: Text = "") -> Response:
+    table = of_cohort(public.overview.by_subject, public, cohort)
     rows = zip(table.index.tolist(), table.to_numpy().tolist(), strict=True)
+    cohort = cohort and public.view.cohort(cohort)
     return page(request, "assays.html", public=public, rows=rows, cohort=cohort)
 
 
 @router.get("/explore/assays.csv")
-def assays_table(table: Coverage) -> Response:
-    return table_reply(table.reset_index(), "assays_by_subject.csv")
+def assays_table(public: Public, cohort: Text = "") -> Response:
+    return table_reply(of_cohort(public.overview.visits, public, cohort), "assays_by_subject.csv")
 
 
 def chosen_course(

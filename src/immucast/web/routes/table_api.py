@@ -28,8 +28,8 @@ def docs(request: Request, public: Public) -> Response:
         f"list and {guard.LONGEST_ADDRESS:,} characters, and {tables.LONGEST_SECONDS} seconds to "
         "find its first rows.",
         f"A sort may reach {tables.MOST_SORTED_ROWS:,} rows deep.",
-        f"At most {tables.STREAMS_AT_ONCE} replies of over {tables.BATCH_ROWS:,} rows are sent at "
-        "a time. Bulk files have no such limit.",
+        f"At most {tables.STREAMS_AT_ONCE} replies of over {tables.STREAMED_FROM_ROWS:,} rows are "
+        "sent at a time. Bulk files have no such limit.",
         f"An upload may have {guard.LARGEST_FILE >> 20} MB.",
     )
     paths = request.app.openapi()["paths"]

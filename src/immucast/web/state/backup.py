@@ -42,5 +42,5 @@ def copy(source: sa.Engine, target: sa.Engine) -> int:
                 raise DataError(f"{shown(target)} is in use. Restore into a new --database.")
             rows = old.execute(table.select().execution_options(yield_per=20))
             for some_rows in rows.mappings().partitions():
-                new.execute(table.insert(), list(some_rows))
+                new.execute(table.insert(), [dict(row) for row in some_rows])
         return new.execute(sa.select(sa.func.count()).select_from(schema.entry)).scalar_one()

@@ -66,9 +66,10 @@ def address_name(name: str) -> str:
 
 def read_deadline(text: str) -> datetime:
     """Read a time, in UTC unless it says otherwise. A date alone means the end of that day."""
+    plain = text.strip().upper().removesuffix("UTC").strip()
     try:
-        moment = datetime.fromisoformat(text.strip().upper().removesuffix("UTC").strip())
-        if len(text.strip()) <= len(str(date.min)):
+        moment = datetime.fromisoformat(plain)
+        if len(plain) <= len(str(date.min)):
             moment = datetime.combine(moment, time(23, 59, 59))
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
     except (ValueError, OverflowError):
@@ -130,13 +131,13 @@ def check_cohorts(new: Challenge, contests: Iterable[Contest], published: frozen
     if new.test in published:
         raise DataError(
             f"Cohort {new.test}'s responses are public on this server, so {new.name} cannot test "
-            "on it. Choose another test cohort."
+            "on it. Choose another test cohort, or another --database for a separate site."
         )
     for other in (one.challenge for one in contests if one.name != new.name):
         if other.test in new.train and other.test not in published:
             raise DataError(
                 f"{new.name} trains on cohort {other.test}, which {other.name} withholds. After "
-                f"its deadline, run: immucast host release {other.name}"
+                f"its deadline run `immucast host release {other.name}`, or use another --database."
             )
 
 

@@ -71,9 +71,14 @@ def new_engine(address: str, create: bool) -> sa.Engine:
 
 
 def make_durable(connection: Any, record: object) -> None:
-    connection.executescript(
-        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON"
-    )
+    connection.executescript("PRAGMA synchronous = EXTRA; PRAGMA foreign_keys = ON")
+
+
+def prepare_for_serving(engine: sa.Engine) -> None:
+    """Let SQLite's readers go on while one request writes."""
+    if engine.name == "sqlite":
+        with engine.connect() as connection:
+            connection.exec_driver_sql("PRAGMA journal_mode = WAL")
 
 
 @contextmanager

@@ -45,7 +45,7 @@ def of_team(name: str, team: str) -> sa.ColumnElement[bool]:
 
 def list_entries(connection: sa.Connection, name: str, team: str) -> list[Entry]:
     columns = entry.c["number", "received", "file_name", "sha256", "notes", "chosen"]
-    query = sa.select(columns).where(of_team(name, team)).order_by(entry.c.number)
+    query = sa.select(*columns).where(of_team(name, team)).order_by(entry.c.number)
     rows = connection.execute(query).all()
     final = final_numbers(connection, name).get(team)
     return [Entry(**row._mapping, final=row.number == final) for row in rows]
@@ -114,7 +114,7 @@ def choose_final(engine: sa.Engine, name: str, team: str, number: int) -> Entry 
 
 
 def read_upload(connection: sa.Connection, name: str, team: str, number: int) -> Upload | None:
-    query = sa.select(entry.c["file_name", "content", "received"])
+    query = sa.select(*entry.c["file_name", "content", "received"])
     row = connection.execute(query.where(of_team(name, team), entry.c.number == number)).first()
     return Upload(*row) if row else None
 

@@ -64,8 +64,9 @@ def count_tokens(engine: sa.Engine) -> dict[str, int]:
     """Return each team's number of valid tokens."""
     held = team.outerjoin(token, (token.c.team == team.c.name) & token.c.expires.is_(None))
     query = sa.select(team.c.name, sa.func.count(token.c.sha256)).select_from(held)
+    query = query.group_by(team.c.name)
     with engine.connect() as connection:
-        return dict(sorted(map(tuple, connection.execute(query.group_by(team.c.name)))))
+        return {row[0]: row[1] for row in sorted(connection.execute(query))}
 
 
 def holder(connection: sa.Connection, secret: str, session: bool = False) -> str | None:

@@ -1,0 +1,109 @@
+"""The database: its migrations, its stored format, backups and the organiser's commands."""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from fastapi.testclient import TestClient
+
+from immucast.errors import DataError
+from immucast.web.app import create_app
+from immucast.web.state import backup, schema
+from immucast.web.state.database import FORMAT, VERSION_TABLE, open_database, stored_format
+from tests.web.site import API, bearer
+
+pytest_plugins = ["tests.longitudinal"]
+FORMAT_1 = Path(__file__).parents[1] / "fixtures" / "server-1.sql"
+ITS_TOKEN = "imc_of-the-simulated-fixture"
+
+
+def everything(engine):
+    with engine.connect() as connection:
+        tables = schema.metadata.sorted_tables
+        return [connection.execute(t.select().order_by(*t.primary_key)).all() for t in tables]
+
+
+def test_the_migrations_build_the_present_schema(engine):
+    with engine.connect() as connection:
+        context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
+        assert compare_metadata(context, schema.metadata) == []
+        assert stored_format(connection) == FORMAT
+
+
+def test_a_database_of_format_1_still_serves(database, booster_store, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "old")) as old:
+        old.executescript(FORMAT_1.read_text())
+    assert backup.restore(tmp_path / "old", database) == 2
+    with (
+        open_database(database) as engine,
+        TestClient(create_app(booster_store.root, engine)) as client,
+    ):
+        entries = client.get(f"{API}/submissions", headers=bearer(ITS_TOKEN)).json()
+        assert [entry["final"] for entry in entries] == [True, False]
+        board = client.get(f"{API}/leaderboard").json()["leaderboard"]
+        assert [row["tasks"] for row in board if row["submission"] == "Fixture"] == [6]
+
+
+def test_a_later_format_is_refused(engine, database):
+    with engine.begin() as connection:
+        connection.exec_driver_sql(f"UPDATE {VERSION_TABLE} SET version_num = '99'")
+    with pytest.raises(DataError, match=r"format 99.*Upgrade"), open_database(database):
+        pass
+
+
+def test_a_backup_of_a_running_site_restores_everything(site, database, cli, tmp_path):
+    site.enter(site.token())
+    copy, new = tmp_path / "backup.sqlite", str(tmp_path / "new.sqlite")
+    assert "1 submission" in cli("host", "backup", copy, "--database", database).out
+    assert "replaces nothing" in cli("host", "backup", copy, "--database", database, fails=True).err
+    assert "in use" in cli("host", "restore", copy, "--database", database, fails=True).err
+    cli("host", "restore", copy, "--database", new)
+    with open_database(new) as restored:
+        assert everything(restored) == everything(site.engine)
+    assert copy.stat().st_mode & 0o077 == 0
+
+
+def test_an_organiser_runs_a_round(cli, database, booster_files, booster_store, monkeypatch):
+    monkeypatch.setenv("IMMUCAST_DATABASE", database)
+    assert "no server database" in cli("host", "token", "A", fails=True).err
+    opening = ("host", "open", "--store", booster_store.root, "--challenge")
+    assert "needs cohort '2023'" in cli(*opening, "cmipb-3", fails=True).err
+    opening += (booster_files / "challenge.toml", "--deadline")
+    assert "not a time" in cli(*opening, "01/02/2130", fails=True).err
+    assert "until 30 June 2130, 23:59 UTC" in cli(*opening, "2130-06-30", "--quota", 2).out
+    assert cli("host", "token", "Lab [b]").out.startswith("imc_")
+    assert "'Lab [b]'" in cli("host", "revoke", "B", fails=True).err
+    cli("host", "revoke", "lab [B]")
+    assert "still open" in cli("host", "release", "simulated", fails=True).err
+    cli("host", "close", "simulated")
+    cli("host", "release", "simulated")
+    status = " ".join(cli("host", "status").out.split())
+    assert "public: 2020, 2021, 2022" in status and "Lab [b] 0 0" in status
+
+
+def test_a_mistyped_readout_is_pointed_out_on_opening(cli, booster_files, booster_store, tmp_path):
+    text = (booster_files / "challenge.toml").read_text().replace('"Monocytes"', '"Monocyte"')
+    (tmp_path / "typo.toml").write_text(text)
+    options = ("--store", booster_store.root, "--database", tmp_path / "db")
+    said = cli("host", "open", "--challenge", tmp_path / "typo.toml", *options).out
+    assert "no readout for 'Monocytes_day1'" in said
+
+
+def test_an_unusable_database_gets_one_message_without_its_password(cli, tmp_path, postgres_url):
+    (tmp_path / "notes.txt").write_text("These are not a database. " * 50)
+    absent = postgres_url.replace("@", ":hush@") + "_absent"
+    for address in (tmp_path / "notes.txt", absent, "mysql://a:hush@/b"):
+        said = cli("host", "status", "--database", address, fails=True).err
+        assert said.count("\n") == 1 and "hush" not in said
+
+
+def test_a_mistaken_address_leaves_someone_elses_database_as_it_was(cli, tmp_path):
+    with closing(sqlite3.connect(path := tmp_path / "theirs.sqlite")) as theirs:
+        theirs.execute("CREATE TABLE theirs (x)")
+    before = path.read_bytes()
+    said = cli("host", "restore", path, "--database", tmp_path / "new", fails=True).err
+    assert "no server database" in said
+    assert path.read_bytes() == before

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import chain
 
@@ -51,7 +52,7 @@ def read_body(source: Source) -> Body:
         if any(last) and not (_ID.fullmatch(header[0]) and _suits_ids_better(one, two)):
             header.insert(0, "")  # R gives its row names no header field.
     rest = first.take(first.lines > head.lines[at])
-    batches = _batches(chain([rest], stream), header, source)
+    batches = _read_ahead(_batches(chain([rest], stream), header, source))
     return Body(header, Notation.of(rest.cells), batches)
 
 
@@ -156,6 +157,15 @@ def _batches(
                 raise _ragged(rows, int(np.argmax(wrong)), width, source)
         if len(rows.lines):
             yield rows.lines, rows.rectangle(width)
+
+
+def _read_ahead(batches: Iterator[tuple[Ints, pa.Array]]) -> Iterator[tuple[Ints, pa.Array]]:
+    """Split the next batch into cells on another core, while this one is in use."""
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(lambda: next(batches, None))
+        while batch := coming.result():
+            coming = reader.submit(lambda: next(batches, None))
+            yield batch
 
 
 def _ragged(rows: Rows, row: int, width: int, source: Source) -> DataError:

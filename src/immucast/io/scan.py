@@ -1,7 +1,6 @@
 """One pass over a table of mostly numbers, keeping text only where it may be ids or labels."""
 
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import chain
 
@@ -48,7 +47,7 @@ def scan_body(body: Body, is_label: Callable[[str], bool], source: Source) -> Sc
     values = np.empty((0, width))
     lines, pieces = [], []
     strays: dict[int, tuple[int, str]] = {}
-    for numbers, cells in chain([first], _read_ahead(body.batches)):
+    for numbers, cells in chain([first], body.batches):
         start, height = len(values), len(numbers)
         values.resize((start + height, width), refcheck=False)  # In place: no second copy.
         lines.append(numbers)
@@ -86,15 +85,6 @@ def scan_frame(frame: pd.DataFrame, is_label: Callable[[str], bool], source: Sou
     for row, at in np.argwhere((values > LARGEST) | (values < -LARGEST)).tolist():
         strays.setdefault(at, (row, str(values[row, at])))
     return Scan(header, np.arange(1, len(frame) + 1), values, texts, strays)
-
-
-def _read_ahead(batches: Iterator[tuple[Ints, pa.Array]]) -> Iterator[tuple[Ints, pa.Array]]:
-    """Split the next batch into cells on another core, while this one's become numbers."""
-    with ThreadPoolExecutor(1) as reader:
-        coming = reader.submit(lambda: next(batches, None))
-        while batch := coming.result():
-            coming = reader.submit(lambda: next(batches, None))
-            yield batch
 
 
 def _record(

@@ -37,9 +37,13 @@ def read_table(path: Path | str) -> pd.DataFrame:
     source = Source.of(path)
     if source.format in ("text", "workbook"):
         body = read_body(source)
-        header, notation, batches = body.header, body.notation, list(body.batches)
+        header, notation = body.header, body.notation
+        batches = [
+            (lines, _turned(blank_out(cells, MISSING), len(header)))
+            for lines, cells in body.batches
+        ]
         lines = np.concatenate([lines for lines, _ in batches] or [np.arange(0)])
-        columns = _columns([blank_out(cells, MISSING) for _, cells in batches], len(header))
+        columns = _columns([cells for _, cells in batches], len(header))
     else:
         frame = read_frame(source)
         header, notation = [str(name).strip() for name in frame.columns], Notation()
@@ -68,7 +72,8 @@ def read_cells(path: Path | str) -> pd.DataFrame:
     if not any(rows.filled().any() for rows in batches):
         raise DataError(f"{source} is empty. Export or save it again.")
     width = max(int(rows.lengths.max()) for rows in batches)
-    columns = _columns([blank_out(rows.rectangle(width), ("",)) for rows in batches], width)
+    turned = [_turned(blank_out(rows.rectangle(width), ("",)), width) for rows in batches]
+    columns = _columns(turned, width)
     grid = _frame(dict(enumerate(columns)), np.concatenate([rows.lines for rows in batches]))
     notation = Notation.of(batches[0].cells)
     grid.attrs = {"notation": (notation.comma, notation.point)}
@@ -92,18 +97,22 @@ def to_numbers(table: pd.DataFrame, column: str | int, path: object) -> Floats:
 
 def try_numbers(table: pd.DataFrame, column: str | int) -> tuple[Floats, np.ndarray]:
     """Return a column's numbers, and which cells are neither a number nor a gap."""
-    cells = as_text(table[column])
+    cells = _untrimmed(table[column])  # The parser trims only the cells that need it.
     stated = table.attrs.get("notation")
     return parse_numbers(cells, Notation(*stated) if stated else Notation.of(cells))
 
 
 def as_text(column: pd.Series) -> pa.Array:
     """Return a column of any type as text, with null for gaps."""
+    return pc.utf8_trim_whitespace(_untrimmed(column))
+
+
+def _untrimmed(column: pd.Series) -> pa.Array:
     if isinstance(column.dtype, pd.StringDtype) or column.dtype.kind in "iuf":
         cells = pa.chunked_array(pa.array(column, from_pandas=True)).combine_chunks()
     else:
         cells = pa.array(column.astype(object).map(cell_text, na_action="ignore"), from_pandas=True)
-    return pc.utf8_trim_whitespace(cells.cast(pa.large_string()))
+    return cells.cast(pa.large_string())
 
 
 def plain_name(name: str) -> str:
@@ -138,14 +147,18 @@ def require_column(columns: Iterable[str], name: str, path: object, purpose: str
     return found
 
 
+def _turned(cells: pa.Array, width: int) -> pa.Array:
+    """Return cells that lie row by row, column by column."""
+    return cells.take(np.arange(len(cells), dtype=np.int32).reshape(-1, width).T.ravel())
+
+
 def _columns(batches: Sequence[pa.Array], width: int) -> list[pa.ChunkedArray]:
-    """Turn batches of cells, row by row, into one array for each column."""
+    """Cut batches of cells, column by column, into one array for each column."""
     pieces: list[list[pa.Array]] = [[] for _ in range(width)]
     for cells in batches:
         height = len(cells) // width
-        turned = cells.take(np.arange(len(cells)).reshape(height, width).T.ravel())
         for at, piece in enumerate(pieces):
-            piece.append(turned.slice(at * height, height))
+            piece.append(cells.slice(at * height, height))
     return [pa.chunked_array(piece, pa.large_string()) for piece in pieces]
 
 

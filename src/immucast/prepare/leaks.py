@@ -11,7 +11,7 @@ from immucast.errors import DataError, counted, some
 from immucast.io.blocks import Files
 from immucast.io.matrix import Matrix
 from immucast.io.sources import Source
-from immucast.io.tables import find_column, plain_name, try_numbers
+from immucast.io.tables import plain_name, try_numbers
 from immucast.prepare.encoding import labels_of
 
 MOST_RESTATEMENTS = 5  # More columns than these in step with the outcome are biology.
@@ -40,7 +40,8 @@ def feature_columns(
     blocks, notes = {}, []
     for block, matrix in files.blocks.items():
         names = matrix.features.tolist()
-        out = np.array([plain_name(name) in barred for name in names])
+        plain = [plain_name(name) for name in names]
+        out = np.array([name in barred for name in plain])
         out[_copies(matrix, outcome.reindex(matrix.samples).to_numpy())] = True
         roles_here = [name for name in matrix.labels.columns if plain_name(name) in used]
         if left_out := [*roles_here, *matrix.features[out]]:
@@ -48,7 +49,7 @@ def feature_columns(
                 f"{matrix.source}: not used as features, since they repeat the outcome file or "
                 f"have another role: {counted(len(left_out), 'column')} ({some(left_out, 10)})."
             )
-        if find_column(matrix.columns, target):
+        if plain_name(target) in (*plain, *map(plain_name, roles_here)):
             restating = _restatements(matrix, np.flatnonzero(~out), files.sheet, target)
             out[restating] = True
             if len(restating):

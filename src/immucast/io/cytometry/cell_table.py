@@ -1,5 +1,6 @@
 """A table with a row per cell and a column per marker."""
 
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -34,7 +35,9 @@ def read_cell_table(
             "and --value."
         )
     markers, reasons = choose_markers(numeric, numeric, panel, path)
-    values = {marker.name: to_numbers(table, numeric[marker.position], path) for marker in markers}
+    with ThreadPoolExecutor(2) as pool:
+        parsed = pool.map(lambda marker: to_numbers(table, numeric[marker.position], path), markers)
+        values = {marker.name: row for marker, row in zip(markers, parsed, strict=True)}
     whole = [name for name, row in values.items() if not (row > np.floor(row)).any()]
     if panel is None and 2 * len(whole) < len(values):
         reasons |= dict.fromkeys(whole, "whole numbers among measurements (--panel keeps them)")

@@ -36,7 +36,7 @@ def test_other_things_that_repeat_are_not_subjects():
     assert evident_subject_column(table, ["response"]) is None
 
 
-@pytest.mark.parametrize("form", ["{0}_{1}", "{0}-day{1}", "{0}V{1}", "V{1}_{0}"])
+@pytest.mark.parametrize("form", ["{0}_{1}", "{0}-day{1}", "{0}V{1}", "V{1}_{0}", "{0}_{1}.fcs"])
 def test_ids_that_spell_out_the_subject_give_it(form):
     assert (
         subjects_in_ids([form.format(*pair) for pair in zip(CODES, VISIT, strict=True)]).tolist()

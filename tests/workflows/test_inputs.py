@@ -16,6 +16,9 @@ BASE = pd.DataFrame({"a": np.sin(ROW), "b": np.cos(2 * ROW), "c": np.sin(3 * ROW
 OUTCOME = pd.DataFrame({"y": 3 * np.sin(ROW) + 0.1 * np.cos(7 * ROW)}, IDS)
 VISITS = OUTCOME.assign(donor=[f"P{i // 4}" for i in range(40)], visit=[0, 1, 2, 3] * 10)
 
+LABELLED = pd.DataFrame({"group": ["case", "control"] * 20}, IDS)
+LONG = BASE.melt(ignore_index=False, var_name="analyte", value_name="pg/mL").assign(plate=1)
+
 
 @pytest.fixture(autouse=True)
 def in_own_folder(tmp_path, monkeypatch):
@@ -65,13 +68,15 @@ class TestJoins:
 
     def test_ids_match_in_another_letter_case_or_with_rs_dots(self):
         ids = pd.Index("Lab-" + IDS, name="sample")
-        dotted = BASE[["c"]].set_axis(ids.str.replace("-", ".")).T.rename_axis(columns=None)
+        dotted = (
+            BASE[["c"]].set_axis(ids.str.replace("-", ".") + ".fcs").T.rename_axis(columns=None)
+        )
         blocks = {"one": BASE[["a", "b"]].set_axis(ids), "two": dotted}
         study = load(blocks, OUTCOME.set_axis(ids.str.lower())[::-1]).study
         assert study.profiles.samples.tolist() == ids.tolist()
         assert_array_equal(study.profiles.values, BASE)
         assert_array_equal(study.outcome.values, OUTCOME["y"])
-        assert said(study, "outcome.csv", "40 ids, as 'lab-s01' to 'Lab-S01'")
+        assert said(study, "outcome.csv", "40 ids, as 'lab-s01' for 'Lab-S01'")
 
     def test_ids_that_a_file_tells_apart_by_case_never_merge(self):
         study = load(BASE.rename({"S01": "ab", "S02": "AB"}), OUTCOME.rename({"S01": "Ab"})).study
@@ -100,6 +105,11 @@ class TestJoins:
         ).study
         assert_array_equal(study.outcome.values, np.repeat(OUTCOME["y"][::4], 4))
         assert study.n_subjects == 10
+
+    def test_renumbered_visits_are_refused_in_any_spelling(self):
+        ours, theirs = (VISITS["donor"] + "_" + (VISITS["visit"] + n).astype(str) for n in (0, 1))
+        with pytest.raises(DataError, match="number the same visits differently"):
+            load(BASE.set_axis(ours + ".fcs"), OUTCOME.set_axis(theirs.str.lower()))
 
     def test_a_block_that_merely_lacks_a_visit_is_not_taken_for_renumbered(self):
         ids = pd.Index(VISITS["donor"] + "_" + VISITS["visit"].astype(str), name="sample")
@@ -146,6 +156,16 @@ class TestColumns:
         (file,) = save(all=labels.assign(**{f"g{n}": BASE["a"] + n for n in range(6)}))
         assert len(load_study(StudyInputs(file, file, "y")).profiles.features) == 6
 
+    def test_a_count_table_may_annotate_its_genes(self):
+        genes = pd.DataFrame({"Chr": ["1", "X", "2"], "Length": [900, 80, 70]}, BASE.columns)
+        study = load(genes.join(BASE.T).rename_axis("Geneid")).study
+        assert_array_equal(study.profiles.values, BASE)
+        assert not said(study, "Length")
+
+    def test_unknown_is_no_class(self):
+        study = load(outcome=LABELLED.mask(ROW[:, None] < 5, "Unknown"), target="group").study
+        assert (study.outcome.classes, study.n_subjects) == (("control", "case"), 36)
+
     def test_categories_are_encoded_against_the_most_common(self):
         site = ["b", "B", "a", "c", None] * 8
         profiles = load(outcome=OUTCOME.assign(site=site), covariates=["Site"]).study.profiles
@@ -175,6 +195,9 @@ class TestColumns:
                 {"outcome": VISITS.assign(donor=VISITS["donor"][1:])},
                 "'donor' is empty for 1 sample",
             ),
+            ({"outcome": OUTCOME.assign(y=["<1:10", "1:20", "1:40", "1:80"] * 10)}, "dilutions"),
+            ({"features": pd.concat([LABELLED.T, BASE.T])}, "line 2 .* no number at all"),
+            ({"features": LONG, "average_repeats": True}, "each 'sample' and 'analyte'"),
             ({"features": BASE * 0}, "Every feature is constant"),
             ({"covariates": "y"}, "both --target and --covariate"),
             ({"exclude": "y=7"}, "no row has '7'"),

@@ -1,7 +1,7 @@
 """Read a study's feature files as named blocks, and its outcome files as one sheet of samples."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -149,24 +149,29 @@ def _indexed(
         )
     remedy = f"Give each sample one row, and its own id in column {column!r}."
     identifiers.check_unique(ids, lines, "line", path, remedy)
-    ids = joins.respelt(ids, measured, path, notes)
     sheet = table.iloc[:end].set_axis(ids)
-    if set(measured).isdisjoint(ids) and (owners := _owners(set(ids), blocks)) is not None:
+    # Subjects and samples may both be numbered 1, 2, 3, and must not join for that.
+    disjoint = set(measured).isdisjoint(ids)
+    is_owner = identifiers.id_rank if disjoint else identifiers.names_subjects
+    by_subject = disjoint or identifiers.names_subjects(column)
+    if by_subject and (owners := _owners(set(ids), blocks, is_owner)) is not None:
         notes.append(
             f"{path} has a row for each {column!r}, which goes to all the samples that have it "
             f"in the feature files ({counted(len(owners), 'sample')})."
         )
         return sheet.loc[owners.to_numpy()].set_axis(owners.index)
-    return sheet
+    return sheet.set_axis(joins.respelt(ids, measured, path, notes))
 
 
-def _owners(ids: set[str], blocks: Iterable[Matrix]) -> pd.Series | None:
+def _owners(
+    ids: set[str], blocks: Iterable[Matrix], is_owner: Callable[[str], int]
+) -> pd.Series | None:
     """Return each sample's subject, if the sheet lists subjects and the blocks name them."""
     found = [
         matrix.text(column)
         for matrix in blocks
         for column in matrix.labels.columns
-        if identifiers.id_rank(column) and matrix.labels[column].isin(ids).any()
+        if is_owner(column) and matrix.labels[column].isin(ids).any()
     ]
     if not found:
         return None

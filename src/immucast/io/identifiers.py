@@ -41,7 +41,7 @@ def may_be_ids(column: str) -> bool:
 
 def id_key(name: str) -> str:
     """Reduce an id to what survives retyping and R: "p01-v2" is "P01.V2", but 007 is not 7."""
-    return re.sub(r"(?<=\w)[ .\-](?=\w)", "_", name.casefold())
+    return re.sub(r"(?<=\w)[ .\-](?=\w)", "_", name.casefold().removesuffix(".fcs"))
 
 
 def counts_rows(column: str, cells: Sequence[str]) -> bool:

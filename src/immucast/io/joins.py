@@ -43,7 +43,7 @@ def visit_and_subject(name: str) -> Parts | None:
 
 
 def respelt(ids: Texts, known: Collection[str], source: object, notes: list[str]) -> Texts:
-    """Spell ids as the `known` ones where they differ only in letter case or separators."""
+    """Spell ids as the `known` ones where they differ only in case, separators or `.fcs`."""
     ours, known = ids.tolist(), set(known)
     uses = Counter(map(id_key, known.union(ours)))
     theirs = {id_key(name): name for name in known.difference(ours)}
@@ -52,8 +52,8 @@ def respelt(ids: Texts, known: Collection[str], source: object, notes: list[str]
     if changes:
         old, new = min(changes.items())
         notes.append(
-            f"{source}: letter case and separators are ignored to match "
-            f"{counted(len(changes), 'id')}, as {old!r} to {new!r}."
+            f"{source}: another spelling is accepted for {counted(len(changes), 'id')}, "
+            f"as {old!r} for {new!r}."
         )
     return np.array([changes.get(name, name) for name in ours])
 
@@ -73,17 +73,21 @@ def check_shared(
     ours: Collection[str], source: object, theirs: Collection[str], other: object
 ) -> None:
     if set(ours).isdisjoint(theirs):
+        tubes = any(name.lower().endswith(".fcs") for name in ours)
         raise DataError(
             f"No sample ids match between {source} ({some(ours, 3)}) and {other} "
             f"({some(theirs, 3)}).{likely_slip(ours, theirs)} Ids are text and must be the same in "
             "both files. Correct them, name their column with --id, or give --id-map."
+            + (" `immucast features` turns an export of tubes into samples." if tubes else "")
         )
 
 
 def check_visits(files: Mapping[str, Collection[str]]) -> None:
     """Refuse two files that name the same subjects' visits by different schemes."""
     for split in (subject_and_visit, visit_and_subject):
-        parts = {name: set(filter(None, map(split, ids))) for name, ids in files.items()}
+        parts = {
+            name: set(filter(None, map(split, map(id_key, ids)))) for name, ids in files.items()
+        }
         for one, other in combinations(files, 2):
             if _renumbered(parts[one], parts[other]):
                 raise _visits_differ(files, one, other, parts, split)
@@ -112,12 +116,12 @@ def _visits_differ(
 ) -> DataError:
     tally = Counter(subject for subject, _ in sorted(parts[one] | parts[other]))
     subject = tally.most_common(1)[0][0]
-    shown = "".join(
-        f"\n  {name}: " + ", ".join([i for i in files[name] if (split(i) or "")[:1] == (subject,)])
-        for name in (one, other)
-    )
+    shown = ""
+    for name in (one, other):
+        own = [i for i in files[name] if (split(id_key(i)) or "")[:1] == (subject,)]
+        shown += f"\n  {name}: {', '.join(own)}"
     return DataError(
-        f"Two files seem to number the same visits differently. Their ids for {subject!r} are:"
+        "Two files seem to number the same visits differently. Their ids for one subject are:"
         f"{shown}\nA join by id would pair {counted(len(parts[one] & parts[other]), 'sample')}, "
         "perhaps each with the wrong visit. Give --id-map FILE: a table with a column 'sample' of "
         "the outcome file's ids and, for each block that differs, a column named after the block "

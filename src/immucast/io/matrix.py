@@ -27,6 +27,7 @@ VALUE_COLUMNS = (
     *("value", "npx", "concentration", "expression", "abundance", "intensity", "measurement"),
     *("result", "level", "mfi", "tpm", "count", "frequency"),
 )
+ANNOTATIONS = ("chr", "chrom", "chromosome", "start", "end", "strand", "length", "entrezid")
 AVERAGE = "or add --average-repeats to average them."
 
 
@@ -86,6 +87,8 @@ def read_matrix(
     for at, cells in scan.texts.items():
         if at == 0 or at in scan.strays or identifiers.may_be_ids(scan.header[at]):
             candidates.setdefault(names[at], cells)
+    if 2 * sum(name in samples for name in names) > len(names):  # Samples hold no row names.
+        candidates = {n: cells for n, cells in candidates.items() if n not in samples} or candidates
     measured = 0 not in scan.strays and (names[0] in samples or _has_fractions(scan, 0))
     if measured and len(candidates) > 1 and not identifiers.id_rank(names[0]):
         del candidates[names[0]]
@@ -111,6 +114,12 @@ def read_matrix(
         upright, turned = (len(keys & set(map(identifiers.id_key, s))) for s in (down, across))
     if turned > upright or (not upright and find_column([key], *FEATURE_COLUMNS)):
         return _transposed(scan, ids, source, average)
+    measure = find_column([name for name in candidates if name != key], *FEATURE_COLUMNS)
+    if measure and len(set(zip(scan.texts[ids], candidates[measure], strict=True))) > len(down):
+        raise DataError(
+            f"{source} has a row for each {key!r} and {measure!r}. Make it a feature table with "
+            "`immucast features`, naming its columns with --marker and --value."
+        )
     return _wide(scan, ids, source, {plain_name(name) for name in labels}, average)
 
 
@@ -151,6 +160,7 @@ def _transposed(scan: Scan, ids: int, source: Source, average: bool) -> Matrix:
         for at, cells in scan.texts.items()
         if identifiers.counts_rows(scan.header[at], cells) and not scan.header[at].isdecimal()
     }
+    apart |= {at for at, name in enumerate(scan.header) if plain_name(name) in ANNOTATIONS}
     columns, said = _numeric_columns(scan, features, {ids, *apart}, "feature", source)
     names, repeats = distinct_names(features.tolist(), source)
     matrix = Matrix(

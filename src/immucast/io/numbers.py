@@ -10,7 +10,20 @@ from immucast.arrays import Bools, Floats
 
 MISSING = ("", "NA", "N/A", "n/a", "na", "NaN", "nan", "NAN", "null", "NULL", "#N/A", "<NA>")
 # These can be labels, so they are gaps only among numbers.
-MISSING_NUMBER = (*MISSING, ".", "-", "--", "–", "—", "?", "none", "missing", "n.a.", "#nv")
+MISSING_NUMBER = (
+    *MISSING,
+    ".",
+    "-",
+    "--",
+    "–",
+    "—",
+    "?",
+    "none",
+    "missing",
+    "unknown",
+    "n.a.",
+    "#nv",
+)
 LARGEST = 1e100  # Sums of squares of anything larger may overflow.
 
 _PLAIN = r"^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$"
@@ -123,7 +136,7 @@ def _parse_written(cells: pa.Array, notation: Notation) -> tuple[Floats, Bools]:
 
 def _checked(numbers: pa.Array, bad: Bools | bool = False) -> tuple[Floats, Bools]:
     values = numbers.to_numpy(zero_copy_only=False, writable=True)
-    huge = np.abs(values) > LARGEST
+    huge = (values > LARGEST) | (values < -LARGEST)
     values[huge] = np.nan
     return values, bad | huge
 

@@ -110,6 +110,11 @@ def learn_target(
         return _survival(table, column, event, positive, place)
     automatic = family == "auto"
     if automatic:
+        if len(counts) > 2 and counts.index.str.fullmatch(r"[<>]? ?1 ?: ?\d+").mean() > 0.5:
+            raise DataError(
+                f"{place}: the outcome {column!r} holds dilutions ({some(counts.index, 3)}). "
+                "Write 1:40 as 40 or, better, as its logarithm."
+            )
         numeric = is_numeric(table, column, place)
         family = "binomial" if len(counts) == 2 else "gaussian" if numeric else "multinomial"
     if positive is not None and family != "binomial":

@@ -70,6 +70,7 @@ def evident_subject_column(sheet: pd.DataFrame, taken: Collection[str]) -> str |
 
 def subjects_in_ids(samples: Sequence[str]) -> np.ndarray | None:
     """Return the subjects that ids such as P01_V1 and P01_V2 spell out, if they evidently do."""
+    samples = [re.sub(r"(?i)\.fcs$", "", sample) for sample in samples]
     for split in (subject_and_visit, visit_and_subject):
         parts = [split(sample) or (sample, "") for sample in samples]
         subjects = Counter(subject for subject, _ in parts)

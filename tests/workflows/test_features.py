@@ -9,6 +9,7 @@ from immucast.io.cytometry.columns import Columns
 from immucast.io.tables import read_table
 from immucast.prepare.cytometry.table import Summary
 from immucast.workflows.features import FeatureInputs, build_features
+from immucast.workflows.inputs import StudyInputs, load_study
 from tests.fcs_files import write_fcs
 
 LAYOUTS = ["cellengine_tall", "cellengine_medium", "cellengine_wide", "omiq", "cytobank"]
@@ -250,6 +251,17 @@ def test_tubes_pair_however_their_names_are_written(write, form, reference, stim
 def test_groups_of_animals_are_not_paired_as_tubes(write, names):
     rows = [f"{name}.fcs,30,10" for name in names.split()]
     assert len(build(write(" ; ".join(["file,A|count,B|count", *rows]))).table) == 4
+
+
+def test_donors_reach_the_fit_with_their_samples(cli, write, tmp_path):
+    rows = [f"{7 * n % 12},{n // 2},IL6,{n}" for n in range(12)]
+    cli(
+        "features", write(" ; ".join(["sample,donor,marker,value", *rows])), "--out", tmp_path / "f"
+    )
+    titres = write(" ; ".join(["donor,y", *(f"{n},{n * n}" for n in range(6))]), "titres.csv")
+    study = load_study(StudyInputs(tmp_path / "f", titres, "y"))
+    assert (study.profiles.features.tolist(), study.n_subjects) == (["IL6"], 6)
+    assert_allclose(study.outcome.values, (study.profiles.values[:, 0] // 2) ** 2)
 
 
 def test_a_count_with_a_thousands_point_is_refused(write):

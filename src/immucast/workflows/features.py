@@ -21,7 +21,7 @@ from immucast.io.output import atomic_file, write_table
 from immucast.io.sources import Source
 from immucast.io.tables import read_table
 from immucast.prepare.cytometry.clustering import Clustering
-from immucast.prepare.cytometry.design import lay_out
+from immucast.prepare.cytometry.design import lay_out, shared_subjects
 from immucast.prepare.cytometry.naming import BLOOD, UNASSIGNED
 from immucast.prepare.cytometry.table import Summary, feature_table
 from immucast.progress import Progress, silent
@@ -52,11 +52,15 @@ class FeatureInputs:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Features:
-    """`table` is samples × features; `written` lists the files that were saved."""
+    """`table` is samples × features; `written` lists the files that were saved.
+
+    `subjects` is given where samples share them, and is saved so that `fit` keeps them whole.
+    """
 
     table: pd.DataFrame
     notes: tuple[str, ...]
     clustering: Clustering | None = None
+    subjects: pd.Series | None = None
     written: tuple[Path, ...] = ()
 
 
@@ -77,7 +81,7 @@ def build_features(
     if isinstance(data, Tubes):
         data, clustering = summarise_cells(data, design, inputs, notes, progress)
     table, more = feature_table(data, design, inputs.summary, inputs.data[0])
-    features = Features(table, (*notes, *more), clustering)
+    features = Features(table, (*notes, *more), clustering, shared_subjects(design))
     return save(features, out, inputs.clustering is None) if out else features
 
 
@@ -215,5 +219,9 @@ def save(features: Features, out: Path, with_clustering: bool) -> Features:
             saved, *figures = (files.enter_context(atomic_file(path)) for path in written[1:])
             saved.write_text(features.clustering.to_json(), encoding="utf-8")
             save_cluster_map(features.clustering, figures)
-        write_table(features.table.reset_index(names="sample", allow_duplicates=True), out)
+        table = features.table.reset_index(names="sample", allow_duplicates=True)
+        if features.subjects is not None:
+            subjects = features.subjects[features.table.index].to_numpy()
+            table.insert(1, "subject", subjects, allow_duplicates=True)
+        write_table(table, out)
     return replace(features, written=tuple(written))

@@ -35,9 +35,11 @@ def lay_out(
     """Return each tube's `sample`, `stimulation` and `population`, and how they were found.
 
     `population` is a column only where each tube is one gated population's file.
-    Without stimulations, `stimulation` is "".
+    Without stimulations, `stimulation` is "", and so is `subject` where no column names it.
     """
-    design = pd.DataFrame({"stimulation": "", "population": ""}, index=tubes.index)
+    design = pd.DataFrame({"stimulation": "", "population": "", "subject": ""}, index=tubes.index)
+    if subject := usual_column(tubes, "subject"):
+        design["subject"] = one_spelling(tubes[subject])
     if population:
         design["population"] = one_spelling(filled(tubes, population, source))
     if columns.stimulation:
@@ -71,6 +73,13 @@ def lay_out(
         "stimulations. Name the columns that together identify a sample, as in "
         f"--sample donor --sample visit. The columns are {some(tubes.columns, 12)}."
     )
+
+
+def shared_subjects(design: pd.DataFrame) -> pd.Series | None:
+    """Return each sample's subject, if every sample has one and some share theirs."""
+    subjects = design.drop_duplicates(["sample", "subject"]).set_index("sample")["subject"]
+    known = subjects.index.is_unique and subjects.ne("").all()
+    return subjects if known and not subjects.is_unique else None
 
 
 def sample_candidates(

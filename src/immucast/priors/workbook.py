@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -65,7 +66,8 @@ def write_workbook(
             sheet = _sheet(book, REASONS, ["feature", "reason"], index.features)
             for row in suggestions[["feature", "reason"]].to_numpy():
                 sheet.append([_text(sheet, text) for text in row])
-        book.save(temporary)
+        book.save(content := BytesIO())  # openpyxl does not clean up after a full disk.
+        temporary.write_bytes(content.getvalue())
     counts = {title: len(grid) for title, grid in grids.items()}
     return counts | ({OTHER_FEATURES: len(others)} if others else {})
 

@@ -82,6 +82,19 @@ def test_ridge_runs_from_nearly_null_to_a_close_fit(family, n, p):
     assert ridge[-1] > 0.2 * lasso[-1]
 
 
+@pytest.mark.parametrize("family", FAMILIES)
+def test_scales_that_share_their_fits_give_what_each_gives_alone(family):
+    drawn = simulate(8, 35, 140, family)
+    scales = np.exp(-np.outer([0, 1, 2, 4, 30, 100, 3], 1 - drawn.priors))
+
+    def predictions(scales):
+        grid = Grid(scales, RATIOS, np.geomspace(1, 0.01, 20))
+        return solve_grid(problem_of(drawn), grid, drawn.X[:3] / 2).predictions
+
+    alone = np.concatenate([predictions(scale[None]) for scale in scales])
+    assert_allclose(predictions(scales), alone, atol=1e-5)
+
+
 def test_a_mix_is_the_weighted_sum_of_its_points_with_or_without_new_rows():
     drawn, grid = simulate(1, 25, 60, "binomial"), grid_for(60)
     points = every_point(grid)
@@ -165,7 +178,7 @@ def test_a_class_absent_from_the_training_rows_is_never_predicted(first, c):
     grid = replace(grid_for(50), fractions=np.geomspace(1, 0.01, 300))
     predictions = solve_grid(problem, grid, drawn.X, drawn.X[:, :c]).predictions
     assert set(np.unique(predictions.argmax(axis=-1)) - first) == {0, 1, 2}
-    assert np.abs(predictions).max() < 1000
+    assert np.abs(predictions).max() < 100
 
 
 def test_threads_give_identical_results():

@@ -124,6 +124,27 @@ def test_duplicates_share_their_weight_under_a_ridge_and_the_lasso_takes_one():
     assert np.count_nonzero(chosen, axis=0).max() == 1
 
 
+@pytest.mark.parametrize("l1_ratio", [0, 0.02, 0.3])
+def test_many_classes_are_as_exact(l1_ratio):
+    problem = simulate(3, 120, 500, "multinomial")
+    problem.y = problem.X[:, :160:20].argmax(axis=1) * 1.0
+    assert worst_violation(problem, l1_ratio, 15, 1e-4) <= 1e-8
+
+
+@pytest.mark.parametrize("family", ["binomial", "multinomial", "poisson", "cox"])
+@settings(max_examples=100)
+@given(
+    seed=st.integers(0, 2**32 - 1),
+    n=st.integers(6, 30),
+    n_free=st.integers(1, 3),
+    l1_ratio=st.sampled_from([0, 0.5, 1]),
+)
+def test_unpenalised_columns_that_separate_the_outcomes_converge(family, seed, n, n_free, l1_ratio):
+    problem = simulate(seed, n, 25, family, {"separable"})
+    problem.X[:, 0] = np.random.default_rng(seed).random(n) < 0.2
+    assert worst_violation(problem, l1_ratio, 60, 1e-4, 1.0 * (np.arange(25) >= n_free)) <= 1e-8
+
+
 def test_gaussian_fit_equals_scikit_learn():
     problem = simulate(0, 40, 100, "gaussian")
     oracle = ElasticNet(0.1, l1_ratio=0.7, tol=1e-13, max_iter=100_000).fit(problem.X, problem.y)

@@ -26,11 +26,11 @@ def trace_ridge(design: Design, l2: Floats, lambdas: Floats, mixes: Floats) -> T
     # The others, scaled away by a large φ, could not change one digit of these sums.
     felt = np.flatnonzero(softness > 1e-30 * softness.max())
     for start in range(0, len(felt), FEATURES_AT_ONCE):
-        rows = felt[start : start + FEATURES_AT_ONCE]
-        roots = np.sqrt(softness[rows, None])
-        softened = features[rows] * roots
+        some = felt[start : start + FEATURES_AT_ONCE]
+        roots = np.sqrt(softness[some, None])
+        softened = features[some] * roots
         kernel += softened.T @ softened
-        new_kernel += softened.T @ (new_features[rows] * roots)
+        new_kernel += softened.T @ (new_features[some] * roots)
     values, vectors = np.linalg.eigh(kernel)
     values = np.maximum(values, 1e-14 * values[-1])
     to_dual = vectors / values

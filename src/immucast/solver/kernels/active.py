@@ -26,7 +26,7 @@ def enter(w: Workspace, term: int, correlation: float) -> None:
     w.gradient[k] = correlation - w.penalty * w.pull[k]
     w.due[term] = NEVER
     w.size, w.calm = k + 1, 0
-    if w.dual:
+    if w.has_kernels:
         note_change(w, term, 1.0 / w.ridge[k])
 
 
@@ -64,7 +64,7 @@ def leave(w: Workspace, k: int) -> None:
     if w.n_watched < w.classes * w.width:
         w.watched[w.n_watched] = w.terms[k]
         w.n_watched += 1
-    if w.dual:
+    if w.has_kernels:
         note_change(w, w.terms[k], -1.0 / w.ridge[k])
     if w.dual or w.factored < 64 or k >= w.factored - 8:
         close_up(w, k)

@@ -19,8 +19,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def kernel(function: Function) -> Function:
     """Compile a function that other kernels call. It may not allocate."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "no_rewrites": True}
-    compiled = njit(error_model="numpy", _nrt=False, **options)(function)
+    options: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_rewrites": True}
+    options |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    compiled = njit(**options)(function)
     # numba would compile it again for each constant that a caller passes.
     template = compiled.get_call_template
     compiled.get_call_template = lambda args, kws: template([types.unliteral(a) for a in args], kws)
@@ -37,7 +38,7 @@ def aligned_zeros(*shape: int) -> Floats:
 
 def address(array: np.ndarray) -> int:
     """Locate a writable C-ordered array, in a third of the time of `array.ctypes.data`."""
-    return ctypes.addressof(ctypes.c_char.from_buffer(array)) if array.size else 0
+    return ctypes.addressof(ctypes.c_char.from_buffer(array.data)) if array.size else 0
 
 
 class _Struct(types.Record):
@@ -62,7 +63,7 @@ class Layout:
             "Integers": PointerType(types.int64),
         }
         notes = fields.__annotations__
-        members = [
+        members: list[Any] = [
             (name, {"type": kinds[note], "offset": 8 * place})
             for place, (name, note) in enumerate(notes.items())
         ]
@@ -84,7 +85,7 @@ class Layout:
         for name, size in scratch.items():
             fields[name] = place
             place += 64 * (size // 8 + 2)  # Kernels may touch one vector past the end.
-        self._struct.pack_into(memory, 0, *fields.values())
+        self._struct.pack_into(memory.data, 0, *fields.values())
         return memory, start
 
 

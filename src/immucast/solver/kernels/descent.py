@@ -11,7 +11,7 @@ from immucast.solver.kernels.active import leave
 from immucast.solver.kernels.compiler import kernel
 from immucast.solver.kernels.families import respond
 from immucast.solver.kernels.newton import loss_curvature_times, newton_step, peak
-from immucast.solver.kernels.products import combine, copy, correlate, dot
+from immucast.solver.kernels.products import add_multiple, combine, copy, correlate, dot
 from immucast.solver.kernels.screening import admit
 from immucast.solver.kernels.simd import list_lanes, load, magnitude, splat, store, total, where
 from immucast.solver.kernels.workspace import COVARIANCE, Workspace
@@ -20,7 +20,7 @@ from immucast.solver.kernels.workspace import COVARIANCE, Workspace
 @kernel
 def evaluate(w: Workspace) -> float:
     """Set eta and the residual from beta. For a curved loss, return how far eta moved."""
-    length, eta, change = w.classes * w.stride, w.eta, w.old_eta
+    length, eta, change = w.classes * w.stride, w.eta, w.eta_change
     if w.family > COVARIANCE:
         copy(eta, change, length)
     combine(w, w.columns, w.stride, w.terms, w.size, w.beta, eta)
@@ -102,25 +102,30 @@ def keep_signs(w: Workspace) -> float:
 @kernel
 def take_step(w: Workspace) -> None:
     """Move along the step, and come back if that passes the minimum by a long move in eta."""
-    beta, step, size, change = w.beta, w.step, w.size, w.old_eta
-    for k in range(0, size, 8):
-        store(beta, k, load(beta, k) + load(step, k))
+    beta, step, origin, size = w.beta, w.step, w.remainder, w.size
+    copy(beta, origin, size)
+    add_multiple(1.0, step, beta, size)
+    length = w.classes * w.stride
+    # Where the loss is flat, a Newton step can be long enough to cost all precision.
+    longest = 20 + peak(w.eta, length) if w.family > COVARIANCE else 0.0
     moved = evaluate(w)
     if not moved > 0.5:
         return
-    direction, length = w.samples, w.classes * w.stride
-    copy(change, direction, length)
+    direction = w.samples
+    copy(w.eta_change, direction, length)
     first, share = dot(w.gradient, step, size), 1.0
     while moved * share > 0.5:
         slope = dot(w.residual, direction, length)
         for k in range(size):
             slope -= w.penalty * (w.pull[k] + w.ridge[k] * beta[k]) * step[k]
-        if slope >= 0.0:
+        if moved * share > longest:
+            share = 0.5 * longest / moved
+        elif slope >= 0.0:
             return
-        shorter = share * min(0.9, max(0.2, 0.95 * first / (first - slope)))
-        for k in range(0, size, 8):
-            store(beta, k, load(beta, k) + (shorter - share) * load(step, k))
-        share = shorter
+        else:
+            share *= min(0.9, max(0.2, 0.95 * first / (first - slope)))
+        copy(origin, beta, size)
+        add_multiple(share, step, beta, size)
         evaluate(w)
 
 

@@ -64,8 +64,8 @@ def note_change(w: Workspace, term: int, weight: float) -> None:
 
 
 @kernel
-def begin_dual(w: Workspace) -> None:
-    w.dual, w.n_waiting, w.gram_size = 1, 0, 0
+def begin_kernels(w: Workspace) -> None:
+    w.has_kernels, w.n_waiting = 1, 0
     clear(w.kernels, w.classes * w.stride * w.stride)
     for k in range(w.n_start, w.size):
         note_change(w, w.terms[k], 1.0 / w.ridge[k])

@@ -1,12 +1,13 @@
 """The Newton step on the active terms, by whichever means is cheapest at this size.
 
 A small system is factorised afresh. A large one keeps an old factor, extended and thinned as
-terms come and go, to precondition a few steps of conjugate gradients.
+terms come and go, to precondition a few steps of conjugate gradients. A dual system that is dear
+to factorise is first left to conjugate gradients with its diagonal alone.
 """
 
 from immucast.solver.kernels.active import close_holes
 from immucast.solver.kernels.compiler import kernel
-from immucast.solver.kernels.dual import begin_dual, factorise_dual, solve_dual
+from immucast.solver.kernels.dual import begin_kernels, factorise_dual, solve_dual
 from immucast.solver.kernels.families import bend
 from immucast.solver.kernels.ldl import solve
 from immucast.solver.kernels.primal import factorise_primal
@@ -51,7 +52,8 @@ def conjugate_gradients(w: Workspace, most: int) -> bool:
     """Set the step, and return whether it became accurate within `most` iterations."""
     size, step, ridge = w.size, w.step, w.ridge
     remainder, smoothed, search, image = w.remainder, w.smoothed, w.search, w.image
-    quadratic = w.family <= COVARIANCE
+    quadratic = w.family <= COVARIANCE and not w.dual
+    typical = w.tolerance + 0.1 * peak(w.curvature, w.blocks * w.classes * w.stride) ** 2
     goal = max(0.5 * w.tolerance, (0.0 if quadratic else 0.01) * peak(w.gradient, size))
     copy(w.gradient, remainder, size)
     clear(step, size)
@@ -60,8 +62,12 @@ def conjugate_gradients(w: Workspace, most: int) -> bool:
     last = 1.0
     for _ in range(most):
         w.recent_effort += 1
-        copy(remainder, smoothed, size)
-        solve(w.factor, w.pivots, size, smoothed, w.strip)
+        if w.dual:
+            for k in range(0, size, 8):
+                store(smoothed, k, load(remainder, k) / (w.penalty * load(ridge, k) + typical))
+        else:
+            copy(remainder, smoothed, size)
+            solve(w.factor, w.pivots, size, smoothed, w.strip)
         agreement = dot(remainder, smoothed, size)
         if not agreement > 0.0:
             return True
@@ -107,17 +113,23 @@ def choose_form(w: Workspace) -> None:
         close_holes(w)
     rank, terms = w.blocks * w.n, w.size - w.holes - w.n_start
     if w.dual and 4 * terms < 3 * rank:
-        w.dual = w.factored = 0
+        w.dual = w.has_kernels = w.factored = 0
     # The lasso has a solution with at most `rank` terms, but tied columns can share the weight.
     elif not w.dual and (w.size > w.capacity or (w.ratio < 1.0 and terms > rank)):
         close_holes(w)
-        begin_dual(w)
+        w.dual, w.gram_size, w.factored = 1, 0, 0
 
 
 @kernel
 def newton_step(w: Workspace) -> None:
     """Set the step that minimises the objective's quadratic model, ignoring signs."""
     choose_form(w)
+    if w.dual and not w.has_kernels:
+        # With many classes the dual system is far larger than X, while the ridge is still strong.
+        steps = int(float(w.blocks * w.n) ** 3 / (60 * w.size * w.stride))
+        if steps > 10 and w.ratio < 1.0 and conjugate_gradients(w, steps):
+            return
+        begin_kernels(w)
     cost = renewal_cost(w)
     while True:
         stale = w.drift > FRESH or (w.ratio < 1.0 and w.factor_penalty != w.penalty)

@@ -17,6 +17,7 @@ from immucast.solver.kernels.workspace import COVARIANCE, ORDER, Workspace
 LAYOUT = Layout(Workspace)
 workspace_at = struct_at(LAYOUT)
 STANDARDISE, TRACE = 0, 1
+RUNAWAY = 15  # A root mean square of eta that one unpenalised column does not honestly reach.
 
 
 @kernel
@@ -26,9 +27,8 @@ def begin_path(w: Workspace) -> None:
     for k in range(w.n_start):
         w.terms[k], w.beta[k] = w.start_terms[k], w.start[k]
     w.size = w.n_start
-    w.n_watched = w.holes = w.dual = w.gram_size = w.factored = w.age = w.effort = (
-        w.recent_effort
-    ) = 0
+    w.n_watched = w.holes = w.dual = w.has_kernels = w.gram_size = w.factored = 0
+    w.age = w.effort = w.recent_effort = 0
     w.travelled, w.drift = 0.0, NEVER
     if w.family <= COVARIANCE:
         for i in range(0, w.stride, 8):
@@ -66,10 +66,12 @@ def extrapolate(w: Workspace, lambdas: Pointer, index: int) -> None:
             polynomial += difference
         store(w.differences, orders * length + k, difference)
         store(beta, k, polynomial if orders > 1 else guess)
-    # Terms that separate the classes have no finite optimum, and must not be sped on their way.
+    # Terms that separate the outcomes have no finite optimum, and must not be sped on their way.
+    runaway = False
     for k in range(w.n_start):
-        if beta[k] * beta[k] > 900 * w.n:
-            beta[k] = previous[k]
+        runaway |= max(abs(beta[k]), abs(previous[k])) > RUNAWAY * math.sqrt(w.n)
+    for k in range(w.n_start if runaway else 0):
+        beta[k] = previous[k]
     w.calm += 1
     drop_zeros(w)
 

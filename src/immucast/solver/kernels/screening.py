@@ -27,7 +27,8 @@ def list_due(w: Workspace) -> int:
         squares += move * move
         store(last, i, now)
     w.travelled += math.sqrt(total(squares))
-    horizon = NEVER if w.family == COVARIANCE else w.travelled
+    # After a wild residual the distance is too large to register small moves, hence the factor.
+    horizon = NEVER if w.family == COVARIANCE else w.travelled * (1 + 1e-10)
     count = 0
     for term in range(0, w.classes * w.width, 8):
         count += list_lanes(listed + count, term, load(due, term) < horizon)

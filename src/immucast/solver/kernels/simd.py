@@ -6,14 +6,16 @@ vector to each row of a tile. All of it is plain LLVM, which lowers it for any p
 
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-Pointer = Vector = Tile = Any  # For annotations: these exist in compiled code alone.
+# For annotations: these exist in compiled code alone.
+Pointer: TypeAlias = Any
+Vector: TypeAlias = Any
 
 _DOUBLE, _INDEX, _LONG = ir.DoubleType(), ir.IntType(32), ir.IntType(64)
 _VECTOR = ir.VectorType(_DOUBLE, 8)

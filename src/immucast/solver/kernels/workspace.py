@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, TypeAlias
 
-Reals = Integers = Any  # Pointers to float64 and int64.
+Reals: TypeAlias = Any  # A pointer to float64.
+Integers: TypeAlias = Any  # A pointer to int64.
 
 # COVARIANCE is gaussian with X'X in the place of X, and X'y in the place of y.
 GAUSSIAN, COVARIANCE, BINOMIAL, POISSON, MULTINOMIAL, COX = range(6)
@@ -112,6 +113,7 @@ class Workspace:
     damping: float
     factor_curvature: Reals
     drift: float  # How far eta has moved since `factor_curvature`.
+    has_kernels: int
     kernels: Reals
     n_waiting: int
     waiting_terms: Integers
@@ -133,7 +135,7 @@ class Workspace:
     search: Reals
     image: Reals
     product: Reals
-    old_eta: Reals
+    eta_change: Reals
     samples: Reals
     whitened: Reals
     strip: Reals
@@ -151,7 +153,9 @@ def scratch_sizes(
     by_term = "terms beta previous pull ridge gradient step listed values due watched"
     by_term += " remainder smoothed search image product"
     return {
-        **dict.fromkeys(("eta", "previous_residual", "last_dual", "old_eta", "samples"), samples),
+        **dict.fromkeys(
+            ("eta", "previous_residual", "last_dual", "eta_change", "samples"), samples
+        ),
         **dict.fromkeys(("curvature", "factor_curvature"), curvature),
         **dict.fromkeys(
             ("waiting_terms", "waiting_weights", "waiting_rows", "waiting_factors"), BATCH

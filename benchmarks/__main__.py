@@ -5,7 +5,7 @@ import re
 from importlib import import_module
 from pathlib import Path
 
-from benchmarks.page import publish, section
+from benchmarks.page import figure, publish, section
 
 
 def areas() -> list[str]:
@@ -23,8 +23,11 @@ def main() -> None:
         parser.error(f"no area {', '.join(unknown)}; choose from {', '.join(known)}")
     for area in chosen:
         module = import_module(f"benchmarks.{area}")
-        text = section(area, module.__doc__ or area, module.measure())
+        rows = module.measure()
+        text = section(area, module.__doc__ or area, rows)
         print(text, flush=True)
+        if hasattr(module, "FIGURE"):
+            text += figure(area, rows, module.FIGURE)
         publish(area, text)
 
 

@@ -2,6 +2,7 @@
 
 An area is a module of this package with `measure() -> list[Row]`. The first line of its
 docstring is the heading of its table in docs/benchmarks.md, and the rest states its method.
+With `FIGURE = "a peer"`, the ratios to that peer are also drawn.
 """
 
 import os

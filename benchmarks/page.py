@@ -1,4 +1,4 @@
-"""docs/benchmarks.md: one section for each area, and a figure of the ratios in them."""
+"""docs/benchmarks.md: one section for each area, some with a figure."""
 
 import os
 import platform
@@ -51,6 +51,29 @@ def section(area: str, about: str, rows: list[Row]) -> str:
     command = f"Measured by `python -m benchmarks {area}` on {hardware()}."
     parts = [f"## {title.rstrip('.')}", method.strip(), "\n".join(lines), command]
     return "\n\n".join(part for part in parts if part) + "\n"
+
+
+def figure(area: str, rows: list[Row], peer: str) -> str:
+    """Draw the ratios to one peer beside their targets, and return the Markdown that shows them."""
+    from matplotlib import rc_context
+
+    from immucast.report import style
+
+    rows = [row for row in reversed(rows) if row.peer == peer]
+    works, path = [row.work for row in rows], PAGE.parent / "figures" / f"{area}.svg"
+    with style.styled(), rc_context({"svg.hashsalt": area}):
+        drawing = style.new_figure(style.FULL, 0.7 + 0.24 * len(rows))
+        axes = drawing.subplots()
+        bars = axes.barh(works, [row.ratio for row in rows], height=0.65)
+        axes.bar_label(bars, fmt="{:.1f}×", padding=3)
+        targets = [row.min_ratio for row in rows]
+        axes.scatter(targets, works, marker="|", s=130, color=style.ORANGE, label="Target")
+        axes.set_xlabel(f"Times as fast as {peer}")
+        axes.margins(x=0.08, y=0.02)
+        drawing.legend(loc="outside lower right")
+        path.parent.mkdir(exist_ok=True)
+        drawing.savefig(path, metadata={"Date": None})
+    return f"\n![The speed of each row of the table, relative to {peer}](figures/{path.name})\n"
 
 
 def publish(area: str, text: str) -> None:

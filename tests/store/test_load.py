@@ -17,7 +17,8 @@ from hypothesis import strategies as st
 from immucast.errors import DataError
 from immucast.store import measurements
 from immucast.store.layout import ANTIBODIES, CELLS
-from immucast.store.load import LOCK, load
+from immucast.store.load import load
+from immucast.store.lock import LOCK
 from immucast.store.store import Store
 from tests.longitudinal import contents, loaded, read_tsv, rewrite
 
@@ -309,3 +310,36 @@ def test_a_later_format_is_refused(tmp_path):
     (tmp_path / "store.json").write_text(json.dumps({"format": 2}))
     with pytest.raises(DataError, match="Upgrade immucast"):
         Store.open(tmp_path)
+
+
+def test_titres_that_start_at_zero_keep_their_order(one_cohort, tmp_path):
+    specimens = pd.read_csv(one_cohort / "2020LD_specimen.tsv", sep="\t")
+    days, subjects = specimens["planned_day_relative_to_boost"], specimens["subject_id"]
+    titres = {"spike": (days > 0) * subjects, "N": (days > 0) * subjects + 6 * (subjects == 12)}
+    rows = [
+        specimens[["specimen_id"]].assign(isotype="IgG", antigen=a, MFI=v)
+        for a, v in titres.items()
+    ]
+    pd.concat(rows).to_csv(one_cohort / "2020LD_plasma_ab_titer.tsv", sep="\t", index=False)
+    day_14 = loaded(str(one_cohort), str(tmp_path / "store")).matrix("antibodies", 14, "2020")
+    assert day_14.loc["3"].to_dict() == {"IgG_spike": 3, "IgG_N": 6}
+
+
+def test_age_is_taken_from_its_column_where_dates_are_missing(one_cohort, tmp_path):
+    def undated(table):
+        table.loc[0, "date_of_boost"] = ""
+        return table.assign(age="99")
+
+    rewrite(one_cohort / "2020LD_subject.tsv", undated)
+    ages = loaded(one_cohort, tmp_path / "store").subjects()["age"]
+    assert ages.iloc[0] == 99
+    assert ages.iloc[1:].lt(60).all()
+
+
+def test_a_store_that_was_copied_in_part_is_refused(one_cohort, tmp_path):
+    store = loaded(one_cohort, tmp_path / "store")
+    path = store.parts("plasma_ab_titer")[0].path(store.root)
+    path.write_bytes(path.read_bytes()[:100])
+    for use in (Store.open, lambda root: load(one_cohort, root)):
+        with pytest.raises(DataError, match="cut short"):
+            use(store.root)

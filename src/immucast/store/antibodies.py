@@ -12,6 +12,7 @@ def normalise(titres: pd.DataFrame, timetable: pd.DataFrame) -> pd.Series:
 
     Medians are taken within a cohort, isotype, antigen and unit. `timetable` gives each
     specimen's `cohort` and `planned_day`, and may mark as `post` those drawn after the boost.
+    Against a new antigen most titres start at 0: the mean then stands in, or 1 if all do.
     """
     visits = timetable.reindex(titres["specimen_id"].astype(str)).set_axis(titres.index)
     raised = pd.Series(np.fmax(titres["MFI"], titres.get(LIMIT, np.nan)), titres.index)
@@ -19,8 +20,9 @@ def normalise(titres: pd.DataFrame, timetable: pd.DataFrame) -> pd.Series:
         False
     )
     groups = [visits["cohort"], titres["isotype"], titres["antigen"], titres["unit"]]
-    medians = raised.where(baseline).groupby(groups, dropna=False).transform("median")
-    return raised / medians.where(medians > 0)
+    before = raised.where(baseline).groupby(groups, dropna=False)
+    medians, means = before.transform("median"), before.transform("mean")
+    return raised / medians.where(medians > 0, means.where(means > 0, 1))
 
 
 def with_normalised(batches: list[pa.RecordBatch], timetable: pd.DataFrame) -> list[pa.RecordBatch]:

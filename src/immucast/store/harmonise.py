@@ -37,10 +37,10 @@ def harmonise(
     Where the cohorts measured an assay on different scales, `rescale` gives each value as a
     multiple of its cohort's day-0 median.
     """
-    names = [store.cohort(name) for name in cohorts or store.cohorts]
+    names = store.named_cohorts(cohorts) or list(store.cohorts)
     matrices, notes = {}, []
     for assay in (store.assay(name).name for name in assays or store.assays):
-        baselines = {name: passing_values(store, assay, name, 0) for name in dict.fromkeys(names)}
+        baselines = {name: passing_values(store, assay, name, 0) for name in names}
         baselines = {name: table for name, table in baselines.items() if table.size}
         if not baselines:
             continue

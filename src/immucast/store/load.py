@@ -1,12 +1,9 @@
 """Loading bulk files. New files are written beside the old, and one rename commits them."""
 
 import os
-import shutil
-import time
 from collections import defaultdict
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from uuid import uuid4
@@ -14,7 +11,6 @@ from uuid import uuid4
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
-from filelock import FileLock, Timeout
 
 from immucast.errors import DataError, counted, some
 from immucast.progress import Progress, silent
@@ -29,11 +25,10 @@ from immucast.store.layout import (
     cohort_name,
     read_declarations,
 )
-from immucast.store.manifest import MANIFEST, PARTS, Manifest, Part
+from immucast.store.lock import current, locked
+from immucast.store.manifest import PARTS, Manifest, Part
 from immucast.store.measurements import write_assay
 
-LOCK = "load.lock"
-REPLACED_FILES_STAY = 7 * 24 * 3600  # Seconds; a reader that opened the store earlier needs them.
 Slot = tuple[str, str]  # A table and a cohort: what one file replaces.
 
 
@@ -46,51 +41,18 @@ class Loaded:
     notes: tuple[str, ...]
 
 
-def load(folder: Path, root: Path, force: bool = False, progress: Progress = silent) -> Loaded:
+def load(
+    folder: Path | str, root: Path | str, force: bool = False, progress: Progress = silent
+) -> Loaded:
     """Add a folder's bulk files to the store at `root`, all of them or none.
 
     `force` accepts visits that look shifted, and files that drop specimens the store has.
     """
+    folder, root = Path(folder), Path(root)
     if not folder.is_dir():
         raise DataError(f"{folder} is not a folder. Name the folder that holds the bulk files.")
-    ours = (root / MANIFEST).exists() or (root / LOCK).exists()
-    if root.exists() and not ours and (root.is_file() or any(root.iterdir())):
-        raise DataError(f"{root} exists and is not a store. Name a new or empty folder.")
-    root.mkdir(parents=True, exist_ok=True)
-    (root / LOCK).touch()
-    try:
-        with FileLock(root / LOCK, timeout=0):
-            (root / PARTS).mkdir(exist_ok=True)
-            try:
-                return Load(folder, root, force).run(progress)
-            finally:
-                sweep(root)
-    except Timeout:
-        raise DataError(f"Another load is writing to {root}. Try again when it ends.") from None
-    except DataError:
-        if not (root / MANIFEST).exists():
-            with suppress(OSError):
-                (root / PARTS).rmdir()
-                (root / LOCK).unlink(missing_ok=True)
-                root.rmdir()
-        raise
-
-
-def current(root: Path) -> Manifest:
-    return Manifest.read(root) if (root / MANIFEST).exists() else Manifest()
-
-
-def sweep(root: Path) -> None:
-    """Remove what failed or killed loads left, and replaced files that have had their time."""
-    for scratch in root.glob(".immucast-*"):
-        shutil.rmtree(scratch)
-    keep = {part.id for part in current(root).parts}
-    for marker in (root / PARTS).glob("*.replaced"):
-        if time.time() - marker.stat().st_mtime < REPLACED_FILES_STAY:
-            keep.add(marker.stem)
-    for path in (root / PARTS).iterdir():
-        if path.name.partition(".")[0] not in keep and path.is_file():
-            path.unlink()
+    with locked(root):
+        return Load(folder, root, force).run(progress)
 
 
 class Load:
@@ -99,6 +61,7 @@ class Load:
     def __init__(self, folder: Path, root: Path, force: bool) -> None:
         self.folder, self.root, self.force = folder, root, force
         self.old = current(root)
+        self.old.check_files(root)
         self.own_assays = dict(self.old.own_assays)
         for path in sorted(folder.rglob(DECLARATIONS)):
             for name, assay in read_declarations(path).items():
@@ -161,9 +124,10 @@ class Load:
     def claim(self, slot: Slot, file: BulkFile) -> None:
         if (other := self.claims.setdefault(slot, file)) is not file:
             of = f" of cohort {slot[1]}" if slot[1] else ""
+            apart = other.path.parent != file.path.parent
             raise DataError(
-                f"{other.path} and {file.path} both hold {slot[0]}{of}. Keep one of them in the "
-                "folder."
+                f"{other.path} and {file.path} both hold {slot[0]}{of}. Keep one of them"
+                f"{', or load only the subfolder of one release' if apart else ''}."
             )
 
     def put(self, file: BulkFile, parts: list[Part]) -> None:

@@ -1,6 +1,8 @@
 """`store.json`, which lists a store's files. Replacing it is what commits a load."""
 
 import json
+import os
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Self
@@ -12,6 +14,11 @@ from immucast.store.layout import ASSAYS, Assay, declaration, declared_assay
 FORMAT = 1
 MANIFEST = "store.json"
 PARTS = "parts"
+
+
+def store_files(root: Path | str) -> list[Path]:
+    """Return a store's own files, which no output may replace."""
+    return [Path(root, MANIFEST), *Path(root, PARTS).glob("*")]
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,6 +84,20 @@ class Manifest:
             f"{root} has store format {saved['format']}, and this immucast reads formats up to "
             f"{FORMAT}. Upgrade immucast."
         )
+
+    def check_files(self, root: Path) -> None:
+        """Refuse a store that was copied in part. A whole Parquet file ends in its signature."""
+        paths = [part.path(root) for part in self.parts]
+        paths += [part.features_path(root) for part in self.parts if part.table in self.assays]
+        for path in paths:
+            with suppress(OSError), path.open("rb") as file:
+                file.seek(-4, os.SEEK_END)
+                if file.read() == b"PAR1":
+                    continue
+            raise DataError(
+                f"{path} is missing, unreadable or cut short. Copy the store again, or load the "
+                "bulk files into a new one."
+            )
 
     def write(self, root: Path) -> None:
         saved = {

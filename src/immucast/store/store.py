@@ -75,10 +75,7 @@ class Store:
     def open(cls, path: str | Path) -> Self:
         root = Path(path)
         manifest = Manifest.read(root)
-        if lost := [part for part in manifest.parts if not part.path(root).is_file()]:
-            raise DataError(
-                f"{lost[0].path(root)} is missing. Load the bulk files into a new store."
-            )
+        manifest.check_files(root)
         return cls(root.resolve(), manifest)
 
     def withhold(self, cohorts: Iterable[str]) -> Self:
@@ -86,7 +83,7 @@ class Store:
 
         The result knows nothing of the files that hold them, nor their sources' checksums.
         """
-        hidden = {self.cohort(name) for name in cohorts}
+        hidden = self.named_cohorts(cohorts)
         parts = tuple(
             replace(part, source=replace(part.source, sha256="", loaded=""))
             if part.cohort in hidden
@@ -102,6 +99,11 @@ class Store:
             raise DataError(f"The store has no cohort {name!r}. It has {some(self.cohorts, 20)}.")
         return cohort
 
+    def named_cohorts(self, names: Iterable[str] | None) -> list[str]:
+        """Return one or several cohorts' names in the store, once each. None stands for all."""
+        names = [names] if isinstance(names, str) else self.cohorts if names is None else names
+        return list(dict.fromkeys(map(self.cohort, names)))
+
     def assay(self, name: str) -> Assay:
         """Return an assay by its present, former or short name."""
         if (assay := self.assays.get(table_name(name))) is None:
@@ -109,7 +111,7 @@ class Store:
         return assay
 
     def parts(self, table: str, cohorts: Iterable[str] | None = None) -> list[Part]:
-        wanted = None if cohorts is None else {self.cohort(name) for name in cohorts}
+        wanted = None if cohorts is None else self.named_cohorts(cohorts)
         return [
             part
             for part in self.manifest.parts
@@ -162,10 +164,10 @@ class Store:
         """The subject table by `subject_id`, with `cohort` and `age` in years at the boost."""
         table = self._frame("subject").astype({"subject_id": str}).set_index("subject_id")
         table["cohort"] = table["dataset"].map(cohort_name)
+        table["age"] = table.get("age", np.nan)
         if {"date_of_boost", "year_of_birth"} <= set(table):
-            table["age"] = (table["date_of_boost"] - table["year_of_birth"]).dt.days / 365.25
-        else:
-            table["age"] = pd.to_numeric(table.get("age", np.nan), errors="coerce")
+            days = (table["date_of_boost"] - table["year_of_birth"]).dt.days
+            table["age"] = (days / 365.25).fillna(table["age"])
         return table
 
     @remembered
@@ -255,7 +257,8 @@ class Store:
             if candidate in known:
                 return candidate
         labels = self.features(found.name)["label"]
-        matches = labels.index[labels.str.lower() == name.lower()]
+        alike = (labels.str.lower() == name.lower()) | (labels.index.str.lower() == spelled.lower())
+        matches = labels.index[alike]
         if len(matches) > 1:
             raise DataError(f"{name!r} could be {some(matches)} in {found.name}. Name one of them.")
         return matches[0] if len(matches) else None

@@ -1,12 +1,13 @@
 """A task: one readout on one day, as a level or as a fold change over day 0."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
+from immucast.store.layout import table_name
 from immucast.store.store import Store
 
 Kind = Literal["level", "fold_change"]
@@ -28,6 +29,9 @@ class Task:
     column: str = ""
     bonus: bool = False
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "assay", table_name(self.assay))
+
     @property
     def header(self) -> str:
         return self.column or self.name
@@ -44,9 +48,8 @@ class Task:
         values = table[found[0]]
         return self.divided(values, table[found[1]], store) if self.over else values.dropna()
 
-    def outcome(self, store: Store, cohorts: Iterable[str], column: str | None = None) -> pd.Series:
+    def outcome(self, store: Store, cohorts: Sequence[str], column: str | None = None) -> pd.Series:
         """Return the true values. A subject whose day-0 value is 0 has no fold change."""
-        cohorts = list(cohorts)
         values = self.readout(store, self.day, cohorts, column)
         if self.kind == "level":
             return values

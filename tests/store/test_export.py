@@ -1,3 +1,5 @@
+import shutil
+
 import pandas as pd
 import pytest
 
@@ -5,6 +7,7 @@ from immucast.errors import DataError
 from immucast.store.harmonise import harmonise
 from immucast.store.layout import ANTIBODIES, CELLS
 from immucast.workflows.data import export_database, export_matrices, export_raw
+from immucast.workflows.longitudinal import write_longitudinal_study
 from tests.longitudinal import contents, loaded, read_tsv, rewrite
 
 pytest_plugins = ["tests.longitudinal", "tests.postgres"]
@@ -101,3 +104,25 @@ def test_a_database_error_does_not_show_the_password(booster_store, postgres_url
         with pytest.raises(DataError) as refusal:
             export_database(booster_store.root, postgres_url.replace("@", ":hunter2@") + ending)
         assert "hunter2" not in str(refusal.value)
+
+
+def test_a_handout_leaves_nothing_of_an_earlier_full_export(booster_files, booster_store, tmp_path):
+    export_raw(booster_store.root, tmp_path, assays=[CELLS])
+    challenge = booster_files / "challenge.toml"
+    written = export_matrices(
+        str(booster_store.root), str(tmp_path), assays=[CELLS], challenge=challenge, test="2021"
+    )
+    assert {path.name for path in tmp_path.glob("[!.]*")} == {*written.names, "export.md"}
+    assert "2021's post-vaccination rows are withheld" in (tmp_path / "export.md").read_text()
+
+
+def test_an_export_and_a_simulation_do_not_replace_each_other(
+    booster_files, booster_store, tmp_path
+):
+    source = shutil.copytree(booster_files, tmp_path / "source")
+    with pytest.raises(DataError, match="another command"):
+        export_raw(booster_store.root, source, assays=[CELLS, "genes"])
+    assert all((source / path.name).exists() for path in booster_files.iterdir())
+    export_raw(booster_store.root, tmp_path / "raw", assays=["genes"])
+    with pytest.raises(DataError, match="another command"):
+        write_longitudinal_study(tmp_path / "raw", subjects=8, genes=4)

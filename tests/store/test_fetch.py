@@ -3,6 +3,7 @@
 import csv
 import hashlib
 import json
+import shutil
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
 from urllib.parse import parse_qsl, unquote, urlsplit
@@ -83,7 +84,7 @@ def publish(site, folder, under):
 
 
 def fetched(folder):
-    return {path.name: path.read_bytes() for path in folder.glob("[!.]*")}
+    return {path.name: path.read_bytes() for path in folder.glob("[!.]*") if path.suffix != ".md"}
 
 
 @pytest.mark.parametrize(
@@ -179,3 +180,12 @@ def test_another_file_than_the_authors_is_refused(site, tmp_path):
     site.files["/ltp.rda"] = b"something else"
     with pytest.raises(DataError, match="checksum differs"):
         fetch_ltp(tmp_path / "out", f"{site.url}/ltp.rda")
+
+
+def test_a_download_does_not_replace_a_simulated_study(site, booster_files, tmp_path):
+    folder = shutil.copytree(booster_files, tmp_path / "study")
+    site.files["/downloads/index.json"] = b'{"files": ["gene.tsv"]}'
+    site.files["/downloads/gene.tsv"] = b"versioned_ensembl_gene_id\n"
+    with pytest.raises(DataError, match="another command"):
+        fetch_cmipb(str(folder), site.url)
+    assert fetched(folder) == fetched(booster_files)

@@ -5,12 +5,12 @@ from typing import Annotated, Literal
 
 import typer
 
+from immucast.cli.challenge import StoreOption, TestOption
 from immucast.cli.terminal import new_app, print_notes, print_table, progress_bar
 from immucast.errors import DataError, counted, some
 
 app = new_app("Fetch, load, list and export a longitudinal multi-omics study.")
 
-StoreOption = Annotated[Path, typer.Option(help="The store's folder.")]
 Cohorts = Annotated[
     list[str] | None, typer.Option("--cohort", help="Only this cohort. May be repeated.")
 ]
@@ -99,11 +99,13 @@ def list_(
     out: Annotated[Path | None, typer.Option(help="Write the table to this file.")] = None,
 ) -> None:
     """Show which subjects have which assay on which planned day."""
-    from immucast.io.output import write_table
+    from immucast.io.output import refuse_overwriting, write_table
+    from immucast.store.manifest import store_files
     from immucast.workflows.data import list_store
 
     table = list_store(store, by, cohorts or ())
     if out:
+        refuse_overwriting(out, store_files(store))
         write_table(table, out)
         typer.echo(f"Wrote {out}.")
         return
@@ -141,6 +143,7 @@ def export(
         str | None,
         typer.Option(help="Withhold its test cohort's responses, and add its tasks as outcomes."),
     ] = None,
+    test: TestOption = None,
     harmonise: Annotated[
         bool, typer.Option(help="Filter features, keep the shared ones and match cohorts' scales.")
     ] = True,
@@ -157,9 +160,9 @@ def export(
         )
     if out is None:
         with progress_bar() as progress:
-            done = data.export_database(store, str(to), challenge, progress)
+            done = data.export_database(store, str(to), challenge, test, progress)
     elif raw:
-        done = data.export_raw(store, out, format, cohorts or (), assays or (), challenge)
+        done = data.export_raw(store, out, format, cohorts or (), assays or (), challenge, test)
     else:
         done = data.export_matrices(
             store,
@@ -168,6 +171,7 @@ def export(
             cohorts or (),
             assays or (),
             challenge,
+            test,
             day,
             outcomes or (),
             harmonise,

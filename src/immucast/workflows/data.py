@@ -1,7 +1,8 @@
 """What `immucast data list` and `export` do."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -10,7 +11,7 @@ import pandas as pd
 
 from immucast.challenge.definition import load_challenge
 from immucast.errors import DataError, some
-from immucast.io.output import atomic_folder
+from immucast.io.output import atomic_folder, check_folder
 from immucast.progress import Progress, silent
 from immucast.store import export, postgres
 from immucast.store.harmonise import harmonise, harmonised_outcome
@@ -18,6 +19,7 @@ from immucast.store.store import Store
 from immucast.store.task import Task
 
 Format = Literal["tsv", "parquet", "mudata"]
+ABOUT = "export.md"
 OUTCOME = re.compile(r"(?i)([^:]+):(.+):(?:day)?(\d{1,6})(:fc)?")
 
 
@@ -30,11 +32,13 @@ class Exported:
 
 
 def list_store(
-    store: Path, by: Literal["cohort", "subject", "source"] = "cohort", cohorts: Sequence[str] = ()
+    store: Path | str,
+    by: Literal["cohort", "subject", "source"] = "cohort",
+    cohorts: Sequence[str] = (),
 ) -> pd.DataFrame:
     """Count subjects by assay and day, or give each subject's days or each table's file."""
     study = Store.open(store)
-    wanted = [study.cohort(name) for name in cohorts or study.cohorts]
+    wanted = study.named_cohorts(cohorts or None)
     if by == "source":
         sources = study.sources()
         return sources[sources["cohort"].isin([*wanted, ""])]
@@ -51,44 +55,62 @@ def list_store(
 
 
 def selection(
-    store: Path, challenge: str | None, cohorts: Sequence[str]
+    store: Path | str, challenge: Path | str | None, test: str | None, cohorts: Sequence[str]
 ) -> tuple[Store, list[str], list[Task], list[str]]:
     """Return the study as a challenge hands it out, if one is named, with cohorts, tasks, notes."""
     study, tasks, notes = Store.open(store), [], []
+    if test and not challenge:
+        raise DataError("--test changes a challenge's test cohort. Name the --challenge too.")
     if challenge:
-        rules = load_challenge(challenge)
+        rules = load_challenge(challenge).with_cohorts(test=test)
         study, tasks = rules.view(study), list(rules.tasks)
         cohorts = cohorts or [*rules.train, rules.test]
         notes.append(f"Cohort {rules.test}'s post-vaccination rows are withheld.")
-    return study, list(dict.fromkeys(map(study.cohort, cohorts or study.cohorts))), tasks, notes
+    return study, study.named_cohorts(cohorts or None), tasks, notes
+
+
+@contextmanager
+def export_folder(out: Path | str, summary: str, notes: Sequence[str]) -> Iterator[Path]:
+    """Stage an export in place of any earlier one, which may hold what this one withholds."""
+    with atomic_folder(out) as staging:
+        yield staging
+        lines = ["# Exported by immucast", summary, *notes]
+        (staging / ABOUT).write_text("\n\n".join(lines) + "\n", encoding="utf-8")
+        check_folder(out, file_names(staging), mark=ABOUT)
+
+
+def file_names(folder: Path) -> tuple[str, ...]:
+    return tuple(sorted(path.name for path in folder.iterdir()))
 
 
 def export_raw(
-    store: Path,
-    out: Path,
+    store: Path | str,
+    out: Path | str,
     format: Format = "tsv",
     cohorts: Sequence[str] = (),
     assays: Sequence[str] = (),
-    challenge: str | None = None,
+    challenge: Path | str | None = None,
+    test: str | None = None,
 ) -> Exported:
     """Write the long tables as bulk files."""
     if format == "mudata":
         raise DataError("MuData holds matrices, not raw tables. Leave out --raw or --format.")
-    study, cohorts, _, notes = selection(store, challenge, cohorts)
+    study, cohorts, _, notes = selection(store, challenge, test, cohorts)
     skipped = study.assays.keys() - {study.assay(name).name for name in assays or study.assays}
-    with atomic_folder(out) as staging:
+    with export_folder(out, f"The long tables of cohorts {', '.join(cohorts)}.", notes) as staging:
         tables = [table for table in study.tables if table not in skipped]
         export.write_raw(study, staging, f".{format}", tables, cohorts)
-        return Exported(tuple(sorted(path.name for path in staging.iterdir())), tuple(notes))
+        return Exported(file_names(staging), tuple(notes))
 
 
 def export_matrices(
-    store: Path,
-    out: Path,
+    store: Path | str,
+    out: Path | str,
     format: Format = "tsv",
     cohorts: Sequence[str] = (),
     assays: Sequence[str] = (),
-    challenge: str | None = None,
+    challenge: Path | str | None = None,
+    test: str | None = None,
     day: int = 0,
     outcomes: Sequence[str] = (),
     harmonised: bool = True,
@@ -97,7 +119,7 @@ def export_matrices(
 
     An outcome is written `assay:feature:day`, with `:fc` after it for a fold change.
     """
-    study, cohorts, tasks, notes = selection(store, challenge, cohorts)
+    study, cohorts, tasks, notes = selection(store, challenge, test, cohorts)
     tasks += [parse_outcome(text, study) for text in outcomes]
     if harmonised:
         result = harmonise(study, cohorts, day, assays)
@@ -118,13 +140,15 @@ def export_matrices(
         subjects[task.name] = outcome(study, cohorts, task)
     if empty := [task.name for task in tasks if subjects[task.name].isna().all()]:
         notes.append(f"No subject has a value for {some(empty)}.")
-    with atomic_folder(out) as staging:
+    state = "harmonised" if harmonised else "as stored"
+    summary = f"Values of cohorts {', '.join(cohorts)} on planned day {day}, {state}."
+    with export_folder(out, summary, notes) as staging:
         if format == "mudata":
             export.write_mudata(study, matrices, subjects, staging / "study.h5mu")
         else:
             for name, table in (matrices | {"outcomes": subjects}).items():
                 export.write_matrix(table, staging / f"{name}.{format}")
-        return Exported(tuple(sorted(path.name for path in staging.iterdir())), tuple(notes))
+        return Exported(file_names(staging), tuple(notes))
 
 
 def parse_outcome(text: str, store: Store) -> Task:
@@ -143,8 +167,12 @@ def parse_outcome(text: str, store: Store) -> Task:
 
 
 def export_database(
-    store: Path, url: str, challenge: str | None = None, progress: Progress = silent
+    store: Path | str,
+    url: str,
+    challenge: Path | str | None = None,
+    test: str | None = None,
+    progress: Progress = silent,
 ) -> Exported:
     """Write all tables into PostgreSQL."""
-    study, _, _, notes = selection(store, challenge, ())
+    study, _, _, notes = selection(store, challenge, test, ())
     return Exported(tuple(postgres.write_database(study, url, progress)), tuple(notes))

@@ -1,16 +1,21 @@
 """What `immucast data fetch` does."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
+
+import httpx
 
 from immucast.errors import DataError
 from immucast.io.output import atomic_folder, check_folder, file_hash, write_table
 from immucast.progress import Progress, silent
 from immucast.store.download import download, new_client
 from immucast.store.fetch import SITE, Fetcher
+
+CMIPB_SOURCE, LTP_SOURCE = "cmipb-source.md", "ltp-source.md"
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,8 +39,20 @@ def partial_downloads(out: Path) -> Iterator[Path]:
             out.rmdir()
 
 
+@contextmanager
+def download_folder(out: Path, names: Iterable[str], mark: str, url: str) -> Iterator[Path]:
+    """Stage the files, with a `mark` that says where they are from and tells them from others."""
+    names = [*names, mark]
+    check_folder(out, names, mark)
+    with atomic_folder(out, names) as staging:
+        yield staging
+        origin = httpx.URL(url).copy_with(userinfo=b"", query=None)
+        source = f"Downloaded from {origin} on {datetime.now(UTC).date()}.\n"
+        (staging / mark).write_text(source, encoding="utf-8")
+
+
 def fetch_cmipb(
-    out: Path,
+    out: Path | str,
     url: str | None = None,
     api: bool = False,
     release: str | None = None,
@@ -45,7 +62,7 @@ def fetch_cmipb(
 
     `url` is the site's root. `release` is a challenge's number, or with `api` an API version.
     """
-    site = (url or SITE).rstrip("/")
+    out, site = Path(out), (url or SITE).rstrip("/")
     with partial_downloads(out) as partial, new_client() as client:
         fetcher = Fetcher(client, site, partial, progress)
         files = fetcher.api_tables(release) if api else fetcher.bulk_files(release)
@@ -54,18 +71,18 @@ def fetch_cmipb(
                 f"Found no {'API' if api else 'bulk files'} at {site}. Give the site's root as "
                 f"--url, check --release, or try {'without' if api else 'with'} --api."
             )
-        with atomic_folder(out, files) as staging:
+        with download_folder(out, files, CMIPB_SOURCE, site) as staging:
             for name, path in files.items():
                 shutil.move(path, staging / name)
     return Fetched(tuple(files))
 
 
-def fetch_ltp(out: Path, url: str | None = None, progress: Progress = silent) -> Fetched:
+def fetch_ltp(out: Path | str, url: str | None = None, progress: Progress = silent) -> Fetched:
     """Download the iEN paper's pregnancy cohort and write it as `immucast fit` reads it."""
     from immucast.store import ltp
 
-    url = url or ltp.URL
-    check_folder(out, ("features.csv", "outcome.csv", "priors.csv"))
+    out, url = Path(out), url or ltp.URL
+    check_folder(out, ("features.csv", "outcome.csv", "priors.csv"), LTP_SOURCE)
     with partial_downloads(out) as partial, new_client() as client:
         path = partial / "test_data.rda"
         if not download(client, url, path, progress):
@@ -74,7 +91,7 @@ def fetch_ltp(out: Path, url: str | None = None, progress: Progress = silent) ->
             path.unlink()
             raise DataError(f"{url} is not the authors' test_data.rda: its checksum differs.")
         tables = ltp.ltp_tables(path)
-        with atomic_folder(out, tables) as staging:
+        with download_folder(out, tables, LTP_SOURCE, url) as staging:
             for name, table in tables.items():
                 write_table(table, staging / name)
     return Fetched(tuple(tables), (ltp.CREDIT,))

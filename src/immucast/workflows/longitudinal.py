@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from immucast.errors import DataError
-from immucast.io.output import atomic_folder, write_table
+from immucast.io.output import atomic_folder, check_folder, write_table
 from immucast.store import layout
 from immucast.store.antibodies import LIMIT, normalise
 from immucast.store.layout import ACTUAL_DAY, ASSAYS, GENE_ID, PLANNED_DAY
@@ -91,6 +91,7 @@ def write_longitudinal_study(
                 write_table(rows.drop(columns="cohort"), staging / f"{cohort}LD_{name}.tsv")
         write_table(lookup, staging / "gene.tsv")
         (staging / "challenge.toml").write_text(challenge_text(), encoding="utf-8")
+        check_folder(folder, (path.name for path in staging.iterdir()), mark="challenge.toml")
     return Path(folder) / "challenge.toml"
 
 

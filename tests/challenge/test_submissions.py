@@ -53,6 +53,8 @@ def test_contestants_files_are_valid(cmipb, cmipb_store, number, files):
         ("subject_id,titre\n07,1\n8,high\n9,3", "line 3, column 'titre': 'high' is not a number"),
         ("subject_id,titre\n07,1\n8,0.37\n9,3", "line 3, column 'titre': 0.37 is not a rank"),
         ("subject_id,titre\n07,1.5\n8,2\n9,311.2", "line 4, column 'titre': 311.2 is not a rank"),
+        ("subject_id,titre\n07,1.3\n8,2.7\n9,2", "line 2, column 'titre': 1.3 is not a rank"),
+        ("subject_id,titre\n07,40\n8,160\n9,20", "line 2, column 'titre': 40 is not a rank"),
         (
             "subject_id,titre\n07,1\n8,2\n8,3",
             "line 4, column 'subject_id': Subject '8' has other ranks on line 3",

@@ -1,7 +1,10 @@
 import json
+import shutil
 
+import pandas as pd
 import pytest
 
+from immucast.workflows.score import score_submissions
 from tests.longitudinal import read_tsv
 
 pytest_plugins = ["tests.longitudinal"]
@@ -75,3 +78,45 @@ def test_ids_that_differ_from_the_answers_are_refused(cli, tmp_path, first, mess
     (tmp_path / "entry.csv").write_text(f"subject_id,t\n{first},1\ny,2\n")
     result = cli("score", tmp_path / "entry.csv", "--answers", tmp_path / "answers.csv", fails=True)
     assert message in result.err
+
+
+def test_answers_to_other_tasks_do_not_lower_the_mean(cmipb, tmp_path):
+    entry = cmipb / "challenge2/submissions/nehera.tsv"
+    ranks = read_tsv(entry)
+    truth = {"subject_id": ranks.iloc[:, 0], "rank": ranks["1.1) IgG-PT-D14-titer-Rank"]}
+    answers = [pd.DataFrame(truth).assign(task=task) for task in ("igg_pt_day14", "XIST_day14")]
+    pd.concat(answers).to_csv(tmp_path / "answers.csv", index=False)
+    scored = score_submissions(str(entry), str(tmp_path / "answers.csv"))
+    assert scored.scores.leaderboard["mean_spearman"].tolist() == [pytest.approx(1)]
+    assert "cmipb-2 has no task 'XIST_day14': not scored." in scored.notes
+
+
+def test_answers_ranked_from_the_lowest_value_are_refused(cli, tmp_path):
+    (tmp_path / "answers.csv").write_text("task,subject_id,value,rank\nt,a,5,1\nt,b,7,2\nt,c,9,3\n")
+    (tmp_path / "entry.csv").write_text("subject_id,t\na,3\nb,2\nc,1\n")
+    result = cli("score", tmp_path / "entry.csv", "--answers", tmp_path / "answers.csv", fails=True)
+    assert "every score would be reversed" in result.err
+
+
+def test_no_output_replaces_the_store_a_filled_template_or_another_output(
+    cli, booster_files, booster_store, tmp_path
+):
+    store = shutil.copytree(booster_store.root, tmp_path / "store")
+    rules, entry = (
+        ("--challenge", booster_files / "challenge.toml", "--store", store),
+        tmp_path / "entry.csv",
+    )
+    entry.write_text("subject_id,IgG_PT_day14\n25,1\n26,2\n")
+    for command in (
+        ["challenge", "template"],
+        ["challenge", "answers"],
+        ["forecast"],
+        ["score", entry],
+    ):
+        assert (
+            "one of the inputs"
+            in cli(*command, *rules, "--out", store / "store.json", fails=True).err
+        )
+    assert "holds ranks" in cli("challenge", "template", *rules, "--out", entry, fails=True).err
+    twice = ("--out", tmp_path / "a.tsv", "--leaderboard", tmp_path / "a.tsv")
+    assert "different files" in cli("score", entry, *rules, *twice, fails=True).err

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 import pandas as pd
 
-from immucast.challenge.definition import Challenge
+from immucast.challenge.definition import Challenge, header_key
 from immucast.challenge.submission import Submission, to_ranks
 from immucast.errors import DataError, some
 from immucast.io.tables import find_column, read_table, require_column, to_numbers
@@ -30,6 +31,22 @@ class Answers:
     def ranks(self) -> pd.DataFrame:
         """Subjects × tasks."""
         return self.table.pivot(index="subject_id", columns="task", values="rank")[self.tasks]
+
+    def of(self, challenge: Challenge, path: Path | str) -> Self:
+        """Return the answers to a challenge's tasks alone, under the names that it gives them."""
+        known = challenge.spellings
+        tasks = self.table["task"].map({name: known.get(header_key(name)) for name in self.tasks})
+        table = self.table.assign(task=tasks).dropna(subset="task")
+        if table.empty:
+            raise DataError(f"{path} answers {some(self.tasks)}, and no task of {challenge.name}.")
+        if len(twice := table["task"][table.duplicated(["task", "subject_id"])]):
+            raise DataError(f"{path} answers {twice.iloc[0]!r} under two names. Keep one.")
+        notes = []
+        if len(others := self.table["task"][tasks.isna()].unique()):
+            notes.append(f"{challenge.name} has no task {some(others)}: not scored.")
+        if absent := [task.name for task in challenge.tasks if task.name not in set(tasks)]:
+            notes.append(f"{path} has no answers to {some(absent)}: not scored.")
+        return type(self)(table, (*self.notes, *notes))
 
 
 def compute_answers(challenge: Challenge, store: Store) -> Answers:
@@ -62,8 +79,9 @@ def compute_answers(challenge: Challenge, store: Store) -> Answers:
     return Answers(table[["task", "subject_id", "value", "rank"]], tuple(notes))
 
 
-def read_answers(path: Path) -> Answers:
+def read_answers(path: Path | str) -> Answers:
     """Read `task`, `subject_id`, and `rank` or else `value`."""
+    path = Path(path)
     cells = read_table(path)
     subject = find_column(cells, "subject") or require_column(cells, "subject_id", path)
     keys = {
@@ -89,6 +107,12 @@ def read_answers(path: Path) -> Answers:
     )
     if (table := table.dropna(subset="rank")).empty:
         raise DataError(f"{path} holds no answer: its values and ranks are all empty.")
+    for task, rows in table.dropna().sort_values("rank").groupby("task"):
+        if rows["value"].iloc[0] < rows["value"].iloc[-1] and rows["rank"].nunique() > 1:
+            raise DataError(
+                f"{path}: the ranks of {task!r} rise with its values, so every score would be "
+                "reversed. Give rank 1 to the highest value, or remove the column of ranks."
+            )
     return Answers(table.reset_index(drop=True))
 
 

@@ -12,7 +12,7 @@ import pandas as pd
 
 from immucast.errors import DataError, some
 from immucast.io.tables import plain_name
-from immucast.store.layout import cohort_name, read_toml, table_name
+from immucast.store.layout import cohort_name, read_toml
 from immucast.store.store import Store
 from immucast.store.task import Kind, Task
 
@@ -48,9 +48,15 @@ class Challenge:
     def bonus(self) -> tuple[str, ...]:
         return tuple(task.name for task in self.tasks if task.bonus)
 
+    @property
+    def spellings(self) -> dict[str, str]:
+        """The task that each `header_key` stands for."""
+        return {header_key(text): t.name for t in self.tasks for text in (t.name, t.header)}
+
     def with_cohorts(self, train: Sequence[str] | None = None, test: str | None = None) -> Self:
         """Return the same tasks on other cohorts. Unless named, training leaves out the test."""
         test = cohort_name(test or self.test)
+        train = [train] if isinstance(train, str) else train
         chosen = [cohort_name(name) for name in train or () if name]
         if test in chosen:
             raise DataError(f"Cohort {test} cannot be both trained on and tested. Choose one.")
@@ -118,7 +124,7 @@ def read_task(entry: dict[str, Any], place: str) -> Task:
             "the answer. Choose a day from 1."
         )
     kind = choice(entry.get("kind", "level"), Kind, f"{place}: kind")
-    return replace(Task(**entry), assay=table_name(entry["assay"]), kind=kind)
+    return replace(Task(**entry), kind=kind)
 
 
 def choice(typed: str, choices: Any, place: str) -> Any:

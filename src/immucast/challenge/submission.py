@@ -44,7 +44,7 @@ def template(challenge: Challenge, store: Store) -> pd.DataFrame:
         )
     age = subjects["age"]
     if {"date_of_boost", "year_of_birth"} <= set(subjects):  # As the official templates count it.
-        age = subjects["date_of_boost"].dt.year - subjects["year_of_birth"].dt.year
+        age = (subjects["date_of_boost"].dt.year - subjects["year_of_birth"].dt.year).fillna(age)
     facts = subjects.assign(subject_id=subjects.index, age=age.round().astype("Int64"))
     headers = {"subject_id": challenge.subject_header, **challenge.columns}
     table = facts[list(headers)].set_axis(list(headers.values()), axis=1).rename_axis(None)

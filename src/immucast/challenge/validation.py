@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import numpy as np
 import pandas as pd
 
 from immucast.challenge import limits
@@ -19,6 +19,7 @@ from immucast.store.layout import whole_ids
 
 LARGEST_FILE = limits.LARGEST_FILE
 MOST_PROBLEMS = 100
+WIDEST_SPACING = 10  # Ranks may skip numbers, or be those of a larger cohort.
 SUBJECT_HEADERS = ("subject_id", "subject", "id", "sample_id", "sample")
 TOTALS = ("total", "sum", "mean", "average")
 # The templates' columns that describe a subject.
@@ -81,12 +82,13 @@ def submission_name(path: Path) -> str:
 
 
 def validate(
-    path: Path, challenge: Challenge, subjects: Sequence[str] | None = None, name: str = ""
+    path: Path | str, challenge: Challenge, subjects: Sequence[str] | None = None, name: str = ""
 ) -> Validation:
     """Check a TSV, CSV or xlsx file against a challenge, and against its `subjects` if given.
 
     A file without any rank is valid and attempts no task.
     """
+    path = Path(path)
     if path.is_file() and (cause := limits.excess(path)):
         return Validation(None, (Problem(cause),))
     try:
@@ -126,16 +128,19 @@ def validate(
     return Validation(entry, (), (*notes, *rank_notes(ranks, challenge)), tuple(notes))
 
 
-def task_headers(challenge: Challenge) -> dict[str, str]:
-    """Return the task that each spelling of a header stands for."""
-    return {header_key(text): t.name for t in challenge.tasks for text in (t.name, t.header)}
+def header_keys(path: Path) -> set[str]:
+    """Return a submission's headers, or none if `validate` would refuse to read it."""
+    with suppress(DataError):
+        if path.is_file() and not limits.excess(path):
+            return set(map(header_key, read_table(path)))
+    return set()
 
 
 def match_columns(
     cells: pd.DataFrame, challenge: Challenge
 ) -> tuple[dict[str, str], list[Problem], list[str]]:
     """Return each task's header in the file, with problems and notes about the other headers."""
-    known = task_headers(challenge)
+    known = challenge.spellings
     described = {header_key(name) for name in (*DESCRIPTIONS, *challenge.columns.values())}
     columns = {known[header_key(h)]: h for h in reversed(cells.columns) if header_key(h) in known}
     absent = [task.header for task in challenge.tasks if task.name not in columns]
@@ -159,7 +164,7 @@ def match_columns(
 
 def rank_problems(ranks: pd.Series, header: str, subjects: int) -> list[Problem]:
     """Refuse predicted values in place of ranks, which would be scored upside down."""
-    odd = ranks[(ranks < 1) | ((ranks > subjects) & (ranks % 0.5 > 0)) | np.isinf(ranks)]
+    odd = ranks[(ranks < 1) | (ranks % 0.5 > 0) | (ranks > WIDEST_SPACING * subjects)]
     if odd.empty:
         return []
     cause = (

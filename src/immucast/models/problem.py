@@ -40,7 +40,7 @@ class Problem:
         tasks: Sequence[Task],
         train: Sequence[str],
         test: str,
-        resources: Path | None = None,
+        resources: Path | str | None = None,
         replay: bool = False,
     ) -> Self:
         test = store.cohort(test)

@@ -7,7 +7,6 @@ from immucast.challenge.answers import compute_answers, controls, read_answers
 from immucast.challenge.definition import Challenge
 from immucast.challenge.scoring import Scores, score
 from immucast.challenge.submission import Submission
-from immucast.errors import DataError, some
 from immucast.io.output import atomic_folder, check_folder, write_table
 from immucast.models.forecast.catalogue import MODELS, find_models
 from immucast.models.problem import Model
@@ -24,26 +23,25 @@ def benchmark(
     challenge: Challenge | Path | str,
     models: Sequence[Model | Path | str] = (),
     *,
-    answers: Path | None = None,
+    answers: Path | str | None = None,
     train: Sequence[str] | None = None,
     test: str | None = None,
-    resources: Path | None = None,
+    resources: Path | str | None = None,
     replay: bool = False,
-    out: Path | None = None,
+    out: Path | str | None = None,
     progress: Progress = silent,
 ) -> Scored:
     """Run models (by default all) on a challenge, and score them beside day 0 and age.
 
     The answers come from the store unless a file is given. No model sees them.
     """
+    models = [models] if isinstance(models, Model | Path | str) else models
     chosen = list(dict.fromkeys(m for name in models or MODELS.values() for m in find_models(name)))
     if out:
         check_folder(out, FILES, mark="leaderboard.tsv")
     study = store if isinstance(store, Store) else Store.open(store)
     rules, problem = pose(study, challenge, train, test, resources, replay)
-    truth = read_answers(Path(answers)) if answers else compute_answers(rules, study)
-    if not {task.name for task in rules.tasks} & {*truth.tasks}:
-        raise DataError(f"{answers} answers {some(truth.tasks)}, and no task of {rules.name}.")
+    truth = read_answers(answers).of(rules, answers) if answers else compute_answers(rules, study)
     entries, notes = controls(rules, study), list(truth.notes)
     for control in entries:
         check_subjects(control, truth, Path(rules.name))
@@ -59,7 +57,7 @@ def benchmark(
     return Scored(scores, tuple(dict.fromkeys(notes)))
 
 
-def _write(scores: Scores, out: Path) -> None:
+def _write(scores: Scores, out: Path | str) -> None:
     from immucast.report.heatmap import save_heatmap
 
     with atomic_folder(out, FILES) as folder:

@@ -9,20 +9,30 @@ from immucast.challenge.answers import Answers, compute_answers
 from immucast.challenge.definition import load_challenge
 from immucast.challenge.submission import template, whole_where_possible
 from immucast.challenge.validation import Problem, Validation, validate
+from immucast.errors import DataError
 from immucast.io.output import refuse_overwriting, write_table
+from immucast.store.manifest import store_files
 from immucast.store.store import Store
 
 
-def write_template(challenge: str, store: Path, out: Path, test: str | None = None) -> pd.DataFrame:
-    """Write the file that contestants fill in."""
-    refuse_overwriting(out, [challenge])
-    table = template(load_challenge(challenge).with_cohorts(test=test), Store.open(store))
+def write_template(
+    challenge: Path | str, store: Path | str, out: Path | str, test: str | None = None
+) -> pd.DataFrame:
+    """Write the file that contestants fill in, unless `out` is one that has been filled in."""
+    refuse_overwriting(out, [challenge, *store_files(store)])
+    rules = load_challenge(challenge).with_cohorts(test=test)
+    if Path(out).is_file() and (entry := validate(out, rules).submission) and entry.ranks.size:
+        raise DataError(f"{out} holds ranks, which the template would erase. Choose another name.")
+    table = template(rules, Store.open(store))
     write_table(table, out)
     return table
 
 
 def validate_submissions(
-    paths: Sequence[Path], challenge: str, store: Path | None = None, test: str | None = None
+    paths: Sequence[Path | str],
+    challenge: Path | str,
+    store: Path | str | None = None,
+    test: str | None = None,
 ) -> list[Validation]:
     """Check each file's layout and ranks, and given the store also its subjects."""
     rules = load_challenge(challenge).with_cohorts(test=test)
@@ -32,9 +42,11 @@ def validate_submissions(
     return [empty if r.submission and not r.submission.ranks.size else r for r in results]
 
 
-def write_answers(challenge: str, store: Path, out: Path, test: str | None = None) -> Answers:
+def write_answers(
+    challenge: Path | str, store: Path | str, out: Path | str, test: str | None = None
+) -> Answers:
     """Write the test cohort's true values and ranks."""
-    refuse_overwriting(out, [challenge])
+    refuse_overwriting(out, [challenge, *store_files(store)])
     answers = compute_answers(load_challenge(challenge).with_cohorts(test=test), Store.open(store))
     write_table(answers.table.assign(rank=whole_where_possible(answers.table["rank"])), out)
     return answers

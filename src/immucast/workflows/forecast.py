@@ -12,6 +12,7 @@ from immucast.errors import DataError, some
 from immucast.io.output import atomic_folder, check_folder, refuse_overwriting, write_table
 from immucast.models.forecast.catalogue import DEFAULT, find_models
 from immucast.models.problem import Forecast, Model, Problem
+from immucast.store.manifest import store_files
 from immucast.store.store import Store
 
 REPORT_FILES = ("report.html", "ranks.tsv", "evidence.tsv")
@@ -34,10 +35,10 @@ def forecast(
     *,
     train: Sequence[str] | None = None,
     test: str | None = None,
-    resources: Path | None = None,
+    resources: Path | str | None = None,
     replay: bool = False,
-    out: Path | None = None,
-    report: Path | None = None,
+    out: Path | str | None = None,
+    report: Path | str | None = None,
 ) -> Entry:
     """Rank a challenge's test subjects from their pre-vaccination values.
 
@@ -51,7 +52,9 @@ def forecast(
             "FILE#NAME, or run them all with `immucast benchmark`."
         )
     if out:
-        refuse_overwriting(out, [f for f in (model, challenge) if isinstance(f, str | Path)])
+        named = [path for path in (model, challenge) if isinstance(path, str | Path)]
+        root = store.root if isinstance(store, Store) else store
+        refuse_overwriting(out, [*named, *store_files(root)])
     if report:
         check_folder(report, REPORT_FILES, mark="ranks.tsv")
     rules, problem = pose(store, challenge, train, test, resources, replay)
@@ -79,11 +82,11 @@ def pose(
     challenge: Challenge | Path | str,
     train: Sequence[str] | None,
     test: str | None,
-    resources: Path | None,
+    resources: Path | str | None,
     replay: bool,
 ) -> tuple[Challenge, Problem]:
     """Return the challenge on the chosen cohorts, and what its models may see."""
     study = store if isinstance(store, Store) else Store.open(store)
     rules = challenge if isinstance(challenge, Challenge) else load_challenge(challenge)
-    rules = rules.with_cohorts([train] if isinstance(train, str) else train, test)
+    rules = rules.with_cohorts(train, test)
     return rules, Problem.pose(study, rules.tasks, rules.train, rules.test, resources, replay)

@@ -5,12 +5,20 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from immucast.challenge.answers import Answers, compute_answers, controls, read_answers
-from immucast.challenge.definition import BUILT_IN, Challenge, Rule, choice, load_challenge
+from immucast.challenge.definition import (
+    BUILT_IN,
+    Challenge,
+    Rule,
+    choice,
+    header_key,
+    load_challenge,
+)
 from immucast.challenge.scoring import Scores, score
 from immucast.challenge.submission import Submission
-from immucast.challenge.validation import validate
+from immucast.challenge.validation import header_keys, validate
 from immucast.errors import DataError, some
 from immucast.io.output import refuse_overwriting, write_table
+from immucast.store.manifest import store_files
 from immucast.store.store import Store
 from immucast.store.task import Task
 
@@ -24,38 +32,42 @@ class Scored:
 
 
 def score_submissions(
-    paths: Sequence[Path],
-    answers: Path | None = None,
-    store: Path | None = None,
-    challenge: str | None = None,
+    submissions: Sequence[Path | str] | Path | str,
+    answers: Path | str | None = None,
+    store: Path | str | None = None,
+    challenge: Path | str | None = None,
     test: str | None = None,
     rule: str | None = None,
-    out: Path | None = None,
-    leaderboard: Path | None = None,
-    heatmap: Path | None = None,
+    out: Path | str | None = None,
+    leaderboard: Path | str | None = None,
+    heatmap: Path | str | None = None,
 ) -> Scored:
     """Score files against a file of answers, or against a challenge's answers in a store.
 
     With a store, the day-0 and age controls stand beside the entries.
     """
-    if heatmap and heatmap.suffix.lower() not in FIGURE_ENDINGS:
+    paths = submission_files(submissions)
+    if heatmap and Path(heatmap).suffix.lower() not in FIGURE_ENDINGS:
         raise DataError(f"{heatmap}: the heat map's name must end in {some(FIGURE_ENDINGS)}.")
-    for output in filter(None, (out, leaderboard, heatmap)):
-        refuse_overwriting(output, [*paths, answers or "", challenge or ""])
+    outputs = [path for path in (out, leaderboard, heatmap) if path]
+    if len({Path(path).resolve() for path in outputs}) < len(outputs):
+        raise DataError("--out, --leaderboard and --heatmap must name different files.")
+    inputs = [*paths, answers or "", challenge or "", *(store_files(store) if store else ())]
+    for output in outputs:
+        refuse_overwriting(output, inputs)
     study = Store.open(store) if store else None
     rules = load_challenge(challenge).with_cohorts(test=test) if challenge else None
     if answers:
         truth = read_answers(answers)
-        rules = rules or implied_challenge(truth, study)
+        rules = rules or implied_challenge(truth, paths[0], study)
+        truth = truth.of(rules, answers)
     elif rules and study:
         truth = compute_answers(rules, study)
     else:
         raise DataError("Give the answers as --answers FILE, or as --store with --challenge.")
-    if not {task.name for task in rules.tasks} & {*truth.tasks}:
-        raise DataError(f"{answers} answers {some(truth.tasks)}, and no task of {rules.name}.")
     ranked = list(rules.subjects(study).index) if study else None
     entries, notes = [], list(truth.notes)
-    for path in dict.fromkeys(paths):
+    for path in paths:
         checked = validate(path, rules, ranked)
         entries.append(checked.require(path))
         check_subjects(entries[-1], truth, path)
@@ -76,23 +88,33 @@ def score_submissions(
     if heatmap:
         from immucast.report.heatmap import save_heatmap
 
-        save_heatmap(scores, heatmap)
+        save_heatmap(scores, Path(heatmap))
     for table, target in ((scores.table, out), (scores.leaderboard, leaderboard)):
         if target:
             write_table(table, target)
     return Scored(scores, tuple(notes))
 
 
-def implied_challenge(answers: Answers, store: Store | None) -> Challenge:
-    """Return the answers' tasks, with the headers of a built-in challenge that has them all."""
-    names = set(answers.tasks)
-    known = (load_challenge(name) for name in BUILT_IN)
-    fitting = [rules for rules in known if names <= {task.name for task in rules.tasks}]
-    if fitting:
-        rules = replace(min(fitting, key=lambda rules: len(rules.tasks)), rule="mean")
-    else:
-        tasks = tuple(Task(name, assay="", feature="", day=0) for name in answers.tasks)
-        rules = Challenge("the answers", tasks, train=(), test="")
+def submission_files(given: Sequence[Path | str] | Path | str) -> list[Path]:
+    paths = [Path(given)] if isinstance(given, Path | str) else list(map(Path, given))
+    if not paths:
+        raise DataError("There is no submission. Name at least one file.")
+    return list(dict.fromkeys(paths))
+
+
+def implied_challenge(answers: Answers, entry: Path, store: Store | None) -> Challenge:
+    """Return the built-in challenge in whose layout an entry is, or else the answers' own tasks."""
+    tasks = tuple(Task(name, assay="", feature="", day=0) for name in answers.tasks)
+    candidates = [replace(load_challenge(name), rule="mean") for name in BUILT_IN]
+    candidates.append(Challenge("the answers", tasks, train=(), test=""))
+    headers, answered = header_keys(entry), set(map(header_key, answers.tasks))
+
+    def fit(rules: Challenge) -> tuple[bool, int, int, bool, int]:
+        known = rules.spellings.keys()
+        shared, built_in = len(known & answered), bool(rules.test)
+        return shared > 0, len(known & headers), shared, built_in, -len(rules.tasks)
+
+    rules = max(candidates, key=fit)
     if store is None:
         return rules
     cohorts = store.subjects()["cohort"].reindex(answers.ranks.index).dropna().unique()

@@ -142,3 +142,10 @@ def test_without_a_training_cohort_the_baseline_alone_ranks(booster_store, boost
     result = forecast(Problem.pose(booster_store, booster_challenge.tasks[:1], [], "2020"))
     day_0 = booster_challenge.tasks[0].readout(booster_store, 0, ["2020"])
     assert result.scores.iloc[:, 0].corr(day_0, method="spearman") == pytest.approx(1)
+
+
+@pytest.mark.parametrize(("test", "noted"), [("2022", True), ("2023", False)])
+def test_olink_visits_that_agree_by_chance_are_noted(cmipb_store, test, noted):
+    tasks = [Task("IL6", "olink", "IL6", 3), Task("PT", "antibodies", "igg_pt", 14)]
+    notes = forecast(Problem.pose(cmipb_store, tasks, [], test)).notes
+    assert ["by_olink" in note for note in notes if "hardly agree" in note] == [True] * noted

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Self
 
 import numpy as np
@@ -12,6 +12,7 @@ from immucast.arrays import Bools, Floats, Ints
 from immucast.errors import counted, some
 from immucast.evaluate.stats import spearman
 from immucast.models.forecast.baseline import Baseline
+from immucast.models.forecast.course import agreement
 from immucast.models.forecast.panels import FEWEST_SUBJECTS, Panel, read_panels, readout_name
 from immucast.models.forecast.pooling import (
     Evidence,
@@ -27,6 +28,7 @@ from immucast.store.task import Kind, Task
 SUBJECT_FOLDS = 5
 OWN, STAND_IN = "own baseline", "baseline inferred from other data"
 SMALLEST_DRIVER = 0.02
+CHANCE_AGREEMENT, FEWEST_COMPARED = 0.15, 10
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -204,11 +206,26 @@ def _notes(problem: Problem, inputs: Inputs, rows: Ints) -> tuple[str, ...]:
         lacking.setdefault(inputs.lacking(task, rows), []).append(task.name)
     for count, tasks in sorted(lacking.items()):
         if count:
-            who = "all subjects" if count == len(rows) else counted(count, "subject")
+            who = "any subject" if count == len(rows) else counted(count, "subject")
             notes.append(
                 f"For {some(tasks)}, the readout was not measured in {who} of cohort "
                 f"{problem.test}. Their ranks come from their other assays and clinical data."
             )
     if untrained := [t.name for t in inputs.columns if not _enough(inputs.outcome(t))]:
         notes.append(f"No training cohort has outcomes of {some(untrained)}, so ρ is unknown.")
+    for assay in sorted({task.assay for task in inputs.columns}):
+        if (rho := _repeatability(inputs.panels[assay], rows)) < CHANCE_AGREEMENT:
+            notes.append(
+                f"In cohort {problem.test}, a subject's pre-vaccination visits hardly agree in "
+                f"{assay} (median ρ {rho:z.2f}). Its samples may be mislabelled: if so, the "
+                "expected ρ of its tasks does not hold."
+            )
     return tuple(notes)
+
+
+def _repeatability(panel: Panel, rows: Ints) -> float:
+    """Return the median ρ between successive pre-vaccination visits; NaN where too few have it."""
+    visits = [v for v in panel.values[panel.days <= 0][:, rows] if not np.isnan(v).all()]
+    compared = (agreement(*pair) for pair in pairwise(visits))
+    found = [value for rho, n in compared for value in rho[n >= FEWEST_COMPARED]]
+    return float(np.median(found)) if len(found) >= FEWEST_COMPARED else np.nan

@@ -156,6 +156,10 @@ class TestColumns:
         (file,) = save(all=labels.assign(**{f"g{n}": BASE["a"] + n for n in range(6)}))
         assert len(load_study(StudyInputs(file, file, "y")).profiles.features) == 6
 
+    def test_a_score_that_follows_one_of_few_features_is_no_subject(self):
+        scored = OUTCOME.assign(points=(7 * BASE["a"]).round())
+        assert load(BASE[["a"]], scored).study.n_subjects == 40
+
     def test_a_count_table_may_annotate_its_genes(self):
         genes = pd.DataFrame({"Chr": ["1", "X", "2"], "Length": [900, 80, 70]}, BASE.columns)
         study = load(genes.join(BASE.T).rename_axis("Geneid")).study

@@ -16,6 +16,7 @@ from immucast.prepare.encoding import labels_of
 
 FEWEST_SUBJECTS = 5
 MOST_COLUMNS = 500
+FEWEST_FEATURES = 20  # In fewer, samples look alike just by having a similar outcome.
 FEATURES_COMPARED = 1_000
 ALIKE = 0.25  # A subject's other samples rank 0.07 to 0.16 in four studies, and strangers 0.5.
 
@@ -94,7 +95,7 @@ def _column_of_lookalikes(files: Files, taken: Collection[str]) -> str | None:
         for column in sorted(set(sheet.columns[:MOST_COLUMNS]).difference(taken, measured))
         if _may_be_subjects(sheet[column]) and not _names_another_grouping(column)
     ]
-    if not columns:
+    if not columns or len(measured) < FEWEST_FEATURES:
         return None
     samples, distances = _distance_ranks(files)
     evidence = {}

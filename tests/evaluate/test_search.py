@@ -139,6 +139,13 @@ def test_an_empty_model_under_leave_one_out_is_named_as_an_artefact():
     assert not assess(search).gain.above_zero
 
 
+def test_the_gain_over_chance_of_a_perfect_model_has_an_interval():
+    y = np.arange(20) % 2
+    assessment = assess(immucast.cross_validate(np.c_[y, np.arange(20)], y, **QUICK))
+    assert assessment.gain.value == 0.5
+    assert 0 < assessment.gain.low < 0.45
+
+
 def test_the_elastic_net_is_the_fit_without_priors():
     study = small()
     plain = held_out(replace(study, priors=()))

@@ -1,3 +1,4 @@
+import errno
 import json
 import shutil
 from pathlib import Path
@@ -171,6 +172,21 @@ def test_an_interrupted_run_leaves_the_earlier_folder_as_it_was(fit, monkeypatch
     monkeypatch.setattr(fit_module, "write_table", interrupt)
     fit("--seed", 1, fails=True)
     assert {file: file.read_bytes() for file in Path("model").iterdir()} == before
+
+
+def test_a_full_disk_gets_one_error_that_names_the_output(fit, monkeypatch):
+    def fill_up(*arguments):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(fit_module, "write_table", fill_up)
+    assert "model: The disk is full" in fit(fails=True).err
+    assert sorted(file.name for file in Path().iterdir()) == ["features.csv", "outcome.csv"]
+
+
+def test_a_table_is_not_written_under_another_format_s_name(fit, cli):
+    fit()
+    assert ".xlsx" in cli("predict", "model", "features.csv", "--out", "new.xls", fails=True).err
+    assert not Path("new.xls").exists()
 
 
 def test_predict_never_overwrites_its_input(fit, cli):

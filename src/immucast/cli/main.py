@@ -1,5 +1,6 @@
 """The `immucast` command: finds the subcommand and turns failures into one message."""
 
+import signal
 import sys
 from importlib import import_module
 from typing import Annotated, Any
@@ -69,6 +70,8 @@ def main(
 
 
 def run(arguments: list[str] | None = None) -> None:
+    # Schedulers and containers stop a run this way; it then cleans up as after Ctrl-C.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app(arguments, prog_name="immucast")
     except ImmucastError as error:

@@ -68,6 +68,11 @@ def assess(search: Search) -> Assessment:
     def gain(model: str, reference: str) -> Estimate:
         return resamples.gain(metric, predicted[model], predicted[reference])
 
+    over_baseline, own = gain(IEN, BASELINE), scores[IEN][metric.name]
+    if not predicted[BASELINE].any() and metric.ranks:
+        # Chance is a constant, so the gain has the score's own interval.
+        chance = scores[BASELINE][metric.name].value
+        over_baseline = Estimate(own.value - chance, own.low - chance, own.high - chance, own.error)
     return Assessment(
         metric=metric,
         scores=scores,
@@ -75,7 +80,7 @@ def assess(search: Search) -> Assessment:
             model: np.array([metric(outcome, one) for one in repeats])
             for model, repeats in predicted.items()
         },
-        gain=gain(IEN, BASELINE),
+        gain=over_baseline,
         prior_gain=gain(IEN, ELASTIC_NET) if space.guided else None,
         source_gains={source: gain(model, ELASTIC_NET) for model, source in space.sources.items()},
         calls=assess_calls(resamples, predicted[IEN], search.thresholds),

@@ -11,6 +11,7 @@ from immucast.evaluate.metrics import Metric
 from immucast.study import Outcome
 
 RESAMPLES = 400
+FEWEST_SUBJECTS = 4  # Resampling fewer says nothing.
 # Resampling fixed predictions misses that each fold's model was trained on the other folds'
 # subjects. benchmarks/calibration.py measures the coverage that this factor gives.
 CROSS_VALIDATION_WIDENING = 1.6
@@ -73,9 +74,11 @@ class Resamples:
     def summarise(self, scores: Floats, kind: str = "difference") -> Estimate:
         """Build the interval on a scale that keeps it inside the metric's range."""
         value, n = scores[0], self.n_subjects
+        if n < FEWEST_SUBJECTS:
+            return Estimate(float(value), np.nan, np.nan, np.nan)
         with np.errstate(divide="ignore", invalid="ignore"):
             # The Bayesian bootstrap's variance is (n - 1) / (n + 1) of the unbiased one.
-            error = self.widening * scores[1:].std() * np.sqrt(np.divide(n + 1, n - 1))
+            error = self.widening * scores[1:].std() * np.sqrt((n + 1) / (n - 1))
             step = np.array([-1.0, 1.0]) * self.reach * error
             if kind == "share" and min(value, 1 - value) < 1e-12:
                 low, high = wilson(value, n, self.reach)  # No resample varies from a perfect score.

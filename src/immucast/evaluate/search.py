@@ -23,7 +23,7 @@ from immucast.solver import compiled, enet_path
 from immucast.study import Study
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Search:
     """The result of a nested cross-validation.
 
@@ -44,9 +44,11 @@ class Search:
     evidence: Floats
     threshold: float
     chosen: Floats
-    empty: bool
     notes: tuple[str, ...]
     labels: pd.Index | None = None
+
+    def __repr__(self) -> str:
+        return f"Held-out scores, as means over repeats:\n{self.scores.to_string()}"
 
     @property
     def predictions(self) -> pd.DataFrame:
@@ -178,7 +180,9 @@ def nested_search(
         evidence, threshold = evidence + final.evidence, threshold + final.threshold
         advance(1, 1)
 
-    if empty:
+    if empty and study.profiles.covariate_names:
+        notes.append("No feature is selected in any fold, so the covariates alone predict.")
+    elif empty:
         notes.append(
             "No feature is selected in any fold, so each prediction is its training set's average. "
             "A score below chance is then an artefact of pooling the folds, not an inverse signal."
@@ -194,7 +198,6 @@ def nested_search(
         evidence=evidence / repeats,
         threshold=threshold / repeats,
         chosen=chosen / (repeats * k),
-        empty=empty,
         notes=tuple(notes),
     )
 

@@ -53,7 +53,7 @@ def signature_sizes(n_features: int, most: int | None) -> tuple[int, ...]:
 def choose_signature(
     search: Search, assessment: Assessment, split: Split, models: dict[str, Linear]
 ) -> Signature:
-    """Keep no feature unless the features beat the baseline; else as few as match them all."""
+    """Keep as few features as come within a standard error of them all, which may be none."""
     resamples, metric = resamples_of(search), assessment.metric
     empty = scored_predictions(search, BASELINE, metric)
     curves = {
@@ -62,7 +62,7 @@ def choose_signature(
     }
     model, predicted, step, as_good = models[BASELINE], search.predicted[BASELINE], 0, True
     frequency = np.zeros(split.X.shape[1])
-    if assessment.gain.above_zero:
+    if assessment.gain.value > assessment.gain.error:
         # Accuracy moves in jumps, so several classes are compared by their probabilities.
         judge = LOG_LOSS if search.job.study.outcome.family == "multinomial" else metric
         full = resamples.estimate(judge, search.predicted[IEN])

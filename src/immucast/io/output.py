@@ -1,5 +1,6 @@
 """Write files and folders whole or not at all, and keep users' text from running as formulas."""
 
+import errno
 import hashlib
 import json
 import os
@@ -7,6 +8,7 @@ import re
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from io import BytesIO
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
 
 MANIFEST = ".immucast-files.json"
 MANIFEST_FORMAT = 1
+NOT_WRITTEN = (".xls", ".ods", ".json", ".rds", ".rda", ".rdata", ".h5ad", ".h5mu", ".html")
 EXCEL_ROWS, EXCEL_COLUMNS = 1_048_576, 16_384
 
 # Leading apostrophes count, so that a name that has its own is told from a guarded one.
@@ -30,6 +33,8 @@ def write_table(frame: "pd.DataFrame", path: Path | str) -> None:
     """Write the columns, without the index, as CSV, TSV (also .gz), Parquet or Excel."""
     path = Path(path)
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    if suffix in NOT_WRITTEN or path.name == "-":
+        raise DataError(f"{path}: give the table a name in .csv, .tsv, .xlsx or .parquet.")
     with atomic_file(path) as temporary:
         if suffix == ".parquet":
             frame.to_parquet(temporary, index=False)
@@ -65,8 +70,9 @@ def _write_workbook(frame: "pd.DataFrame", path: Path) -> None:
             f"{path.name}: {len(frame):,} rows × {frame.shape[1]:,} columns do not fit in an "
             "Excel sheet. Write .csv or .parquet."
         )
+    content = BytesIO()  # A zip file that fails on a full disk complains again when it is freed.
     try:
-        with pd.ExcelWriter(path, engine="openpyxl") as writer:
+        with pd.ExcelWriter(content, engine="openpyxl") as writer:
             frame.to_excel(writer, index=False)
             for row in writer.book.active.iter_rows():
                 for cell in row:
@@ -76,6 +82,7 @@ def _write_workbook(frame: "pd.DataFrame", path: Path) -> None:
         raise DataError(
             f"{path.name}: a name holds a control character that Excel forbids. Write .csv."
         ) from error
+    path.write_bytes(content.getvalue())
 
 
 @contextmanager
@@ -182,7 +189,14 @@ def _scratch(home: Path, wanted: Path | str) -> Iterator[Path]:
     except OSError as error:
         raise DataError(f"Cannot write {wanted}: {error.strerror}. Choose another place.") from None
     with scratch as name:
-        yield Path(name)
+        try:
+            yield Path(name)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            raise OSError(
+                error.errno, "The disk is full, so nothing was written", str(wanted)
+            ) from error
 
 
 def _read_manifest(folder: Path) -> list[dict[str, str]]:

@@ -125,6 +125,8 @@ def features(result: FitResult) -> Answer:
         f"{' within noise' if signature.as_good else ''}: "
         f"{in_text(result.assessment.metric)} {with_interval(signature.score)}."
     )
+    if not result.assessment.gain.above_zero:
+        verdict += " It is tentative, since the features do not clearly predict."
     weights = signature.model.features
     details = [
         f"{name}: {direction(result, weights[column].tolist())}, chosen in "

@@ -60,7 +60,7 @@ def figure(area: str, rows: list[Row], peer: str) -> str:
     from immucast.report import style
 
     rows = [row for row in reversed(rows) if row.peer == peer]
-    works, path = [row.work for row in rows], PAGE.parent / "figures" / f"{area}.svg"
+    works, path = [row.work for row in rows], PAGE.parent / "images" / f"{area}.svg"
     with style.styled(), rc_context({"svg.hashsalt": area}):
         drawing = style.new_figure(style.FULL, 0.7 + 0.24 * len(rows))
         axes = drawing.subplots()
@@ -73,7 +73,7 @@ def figure(area: str, rows: list[Row], peer: str) -> str:
         drawing.legend(loc="outside lower right")
         path.parent.mkdir(exist_ok=True)
         drawing.savefig(path, metadata={"Date": None})
-    return f"\n![The speed of each row of the table, relative to {peer}](figures/{path.name})\n"
+    return f"\n![The speed of each row of the table, relative to {peer}](images/{path.name})\n"
 
 
 def publish(area: str, text: str) -> None:

@@ -6,10 +6,11 @@ that of `immucast fit`. λ goes down to 0.01 of its largest. Simulated features 
 blocks of 20; the breast cancer studies get random priors.
 
 glmnet is charged for the `glmnet` and `predict` calls of the 90 inner training sets and nothing
-else, at its default tolerance and with its early stopping. Where a note says so, its time is
-extrapolated from a sample of those paths, spread evenly over α and φ. The error is the largest
-optimality residual along one path, at a middling α and φ = 0. The memory target is 400 MB plus six
-times the feature matrix.
+else, on features prepared in the same way, at its default tolerance and with its own lambdas and
+early stopping. immucast fits 55 training sets: the 45 distinct inner ones and the 10 outer ones.
+Where a note says so, glmnet's time is extrapolated from a sample of its paths, spread evenly over α
+and φ. The error is the largest optimality residual along one path, at a middling α and φ = 0. The
+memory target is 400 MB plus six times the feature matrix.
 """
 
 import shutil
@@ -22,12 +23,15 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from immucast.evaluate.settings import Settings
+import pandas as pd
 
 import immucast
 from benchmarks.harness import DATA, ONE_THREAD, ROOT, Row, time_call, time_command
 from benchmarks.solver_examples import Example, breast_subtypes, breast_survival, ltp, simulate
 from benchmarks.solver_glmnet import GlmnetPath, run_glmnet
+from immucast.evaluate.settings import Settings
+from immucast.prepare.from_arrays import study_from_arrays
+from immucast.prepare.pipeline import Recipe
 from immucast.solver import Grid, Problem, solve_grid
 
 FIGURE = "glmnet"
@@ -92,6 +96,14 @@ def timed(work: str, key: str, jobs: int = 1, repeats: int = 1) -> Row:
     return Row(work, float(run.output), peak_mb=run.peak_mb)
 
 
+def prepared(example: Example) -> Example:
+    """Clip and scale the features as the search does in each fold, so that glmnet sees the same."""
+    named = "{:06}".format  # A study sorts by name, and these names keep the order.
+    table = pd.DataFrame(example.X).rename(index=named, columns=named)
+    profiles = study_from_arrays(table, np.arange(len(table)) / 2).profiles
+    return replace(example, X=Recipe().learn(profiles).apply(profiles)[0]).standardised()
+
+
 def own_error(example: Example, ratio: float, n_lambdas: int) -> float:
     example = example.standardised()
     grid = Grid(
@@ -104,7 +116,7 @@ def own_error(example: Example, ratio: float, n_lambdas: int) -> float:
 
 def beside_glmnet(key: str) -> Row:
     case = CASES[key]
-    example, grid = case.load().standardised(), GRIDS[case.grid]
+    example, grid = prepared(case.load()), GRIDS[case.grid]
     folds = (
         np.random.default_rng(0).permutation(example.subjects.max() + 1)[example.subjects] % FOLDS
     )

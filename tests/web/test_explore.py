@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from fastapi.testclient import TestClient
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy.stats import spearmanr
 
 from immucast.store.harmonise import harmonise
@@ -173,6 +175,18 @@ def test_a_labs_own_bare_study_with_odd_names_and_its_own_pages(one_cohort, tmp_
             assert "Our metric" in text and "How entries are scored" not in text
             assert client.get("/learn/plan.png").content == b"picture"
             assert client.get("/learn/answers.tsv").status_code == 404
+
+
+@given(
+    view=st.sampled_from(["", "/assays", "/time-course", "/compare"]),
+    ending=st.sampled_from(["", ".csv"]),
+    name=st.sampled_from(["q", "assay", "feature", "cohort", "x", "y", "y_day", "split"]),
+    text=st.text(max_size=8) | st.integers().map(str) | st.just(f"{GENES}:\0"),
+)
+def test_whatever_is_typed_gets_a_view_or_a_refusal(client, view, ending, name, text):
+    query = {"assay": GENES, "feature": "XIST", "x": "XIST", "y": "SIM2", name: text}
+    reply = client.get(f"/explore{view}{ending}", params=query, headers={"Accept": "text/html"})
+    assert reply.status_code in (200, 400, 404, 422)
 
 
 def test_every_link_leads_somewhere(client):

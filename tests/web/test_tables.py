@@ -130,7 +130,8 @@ def test_a_client_that_stops_reading_loses_its_place(client, monkeypatch):
 
 def test_queries_past_their_limits_are_refused(client, monkeypatch):
     monkeypatch.setattr(tables, "MOST_SORTED_ROWS", 100)
-    assert "100 rows deep" in client.get(f"/api/{GENES}?order=tpm").json()["message"]
+    monkeypatch.setattr(tables, "SHALLOW_ROWS", 100)
+    assert "first 100 only" in client.get(f"/api/{GENES}?order=tpm").json()["message"]
     assert client.get(f"/api/{GENES}?order=tpm&limit=10&offset=95").status_code == 400
     assert client.get(f"/api/{GENES}?order=tpm&limit=100").status_code == 200
     assert client.get(f"/api/{GENES}?order=tpm&specimen_id=eq.1").status_code == 200

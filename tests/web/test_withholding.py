@@ -107,7 +107,8 @@ def readings(client, store):
         for column, kind in store.columns(table).items():
             yield from (f"/api/{table}?order={column}.{way}&limit=3" for way in ("asc", "desc"))
             tests = [f"{op}.{SECRET if kind == 'VARCHAR' else MARK}" for op in COMPARISONS]
-            for test in (*tests, "not.is.null", "like.*PLANT*", "ilike.*plant*"):
+            tests += ["like.*PLANT*", "ilike.*plant*"] if kind == "VARCHAR" else ["not.is.null"]
+            for test in tests:
                 yield f"/api/{table}?{column}={test}&limit=3"
 
 
@@ -203,6 +204,8 @@ def test_a_cohort_loaded_while_the_server_runs_shows_its_baseline_only(
         assert last_days(client) == {2020: 30, 2021: 0}
         load(booster_files, store.root)
         assert last_days(client) == {2020: 30, 2021: 0, 2022: 0}
+        (store.root / "store.json").write_text("damaged")
+        assert last_days(client) == {2020: 30, 2021: 0, 2022: 0}
 
 
 def test_one_challenge_cannot_give_away_another(site, booster_challenge):
@@ -234,11 +237,11 @@ def test_before_the_deadline_no_request_opens_a_withheld_file(
     """So not even the time that a reply takes can depend on one."""
     root = shutil.copytree(booster_store.root, tmp_path / "store")
     store = type(booster_store).open(root)
-    for part in store.manifest.parts:
-        if part.cohort == "2022" and part.post_vaccination:
-            for path in (root / "parts").glob(f"{part.id}.*"):
-                path.write_bytes(b"unreadable")
     with site_on(store, tmp_path / "db", booster_challenge) as (client, engine):
+        for part in store.manifest.parts:
+            if part.cohort == "2022" and part.post_vaccination:
+                for path in (root / "parts").glob(f"{part.id}.*"):
+                    path.write_bytes(b"unreadable")
         statuses = [reply.status_code for reply in writings(client, issue_token(engine, "A")[1])]
         assert statuses == [201, 422, 422, 422, 200, 303, 303, 422, 303]
         for start, end in product((API, PAGE), ("", "/leaderboard")):

@@ -1,5 +1,6 @@
 """The one holder of the full store. It hands out the public view, and scores that are due."""
 
+import logging
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
@@ -74,10 +75,13 @@ class Custodian:
         return Publication(view, withheld, BulkFiles(view, Path(self._scratch.name)))
 
     def publication(self) -> Publication:
-        if self._read_version() != self._version:
-            with self._opening:
-                if (version := self._read_version()) != self._version:
-                    self._publication, self._version = self._publish(version[1]), version
+        try:
+            if self._read_version() != self._version:
+                with self._opening:
+                    if (version := self._read_version()) != self._version:
+                        self._publication, self._version = self._publish(version[1]), version
+        except (DataError, OSError) as error:  # Its paths are for the organiser, not the public.
+            logging.getLogger("uvicorn.error").error("Serving the store as it was: %s", error)
         return self._publication
 
     def results(self, contest: Contest) -> Results:

@@ -55,11 +55,12 @@ class Query:
     def rows_sql(self, as_json: bool) -> str:
         """Select the columns, or each row as one text of JSON."""
         chosen = ", ".join(map(quoted, self.columns))
-        chosen = f"CAST(to_json(struct_pack({chosen})) AS VARCHAR)" if as_json else chosen
         sql = f"SELECT {chosen} FROM {quoted(self.table)} WHERE {self.condition}"
         sql += f" ORDER BY {', '.join(self.order)}" if self.order else ""
         sql += "" if self.limit is None else f" LIMIT {self.limit}"
-        return sql + (f" OFFSET {self.offset}" if self.offset else "")
+        sql += f" OFFSET {self.offset}" if self.offset else ""
+        as_text = f"SELECT CAST(to_json(struct_pack({chosen})) AS VARCHAR) FROM ({sql})"
+        return as_text if as_json else sql
 
 
 def parse_query(

@@ -6,13 +6,11 @@ import pandas as pd
 
 from immucast.challenge.definition import Challenge
 from immucast.challenge.submission import template
-from immucast.errors import DataError
 from immucast.store.store import Store
-from immucast.store.task import Task
 from immucast.web.bulk import BulkFiles
 from immucast.web.overview import Overview
 from immucast.web.readouts import read_course
-from immucast.web.search import Catalogue, Readout
+from immucast.web.search import Catalogue
 
 COURSES_KEPT = 256
 
@@ -27,15 +25,9 @@ class Publication:
         self.columns = {table: view.columns(table) for table in view.tables}
         self.rows = {table: sum(p.rows for p in view.parts(table)) for table in view.tables}
         self.course = lru_cache(COURSES_KEPT)(partial(read_course, view, self.overview))
-        self.task_readout = cache(self._find_readout)
+        self.task_readout = cache(self.catalogue.of_task)
         self._template = cache(lambda challenge: template(challenge, view))
 
     def template(self, challenge: Challenge) -> pd.DataFrame:
         """Return a challenge's empty submission, indexed by subject."""
         return self._template(challenge).copy(deep=False)
-
-    def _find_readout(self, task: Task) -> Readout | None:
-        try:
-            return self.catalogue.readout(task.assay, task.feature)
-        except DataError:
-            return None

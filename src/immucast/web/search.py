@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from immucast.errors import DataError
 from immucast.store.layout import unversioned
 from immucast.store.store import Store
+from immucast.store.task import Task
 
 PUNCTUATION = r"[\s_\-./(),:]"  # IL-6 finds IL6, and IgG-PT finds IgG_PT.
 MOST_WORDS, CANDIDATES = 6, 20
@@ -76,6 +77,11 @@ class Catalogue:
         if (feature := self.view.find(assay, name)) is None:
             raise DataError(f"{self.view.assay(assay).title} has no readout {name!r}.")
         return Readout(assay, feature, self._labels[assay][feature])
+
+    def of_task(self, task: Task) -> Readout | None:
+        with suppress(DataError):
+            return self.readout(task.assay, task.feature)
+        return None
 
     def named(self, text: str) -> list[Readout]:
         """Return what `assay:feature` or a whole name stands for; else the best partial matches."""

@@ -20,7 +20,7 @@ from immucast.web.postgrest import Query
 from immucast.web.publication import Publication
 
 BATCH_ROWS, STREAMED_FROM_ROWS = 20_000, 60_000
-MOST_SORTED_ROWS = 500_000
+MOST_SORTED_ROWS, SHALLOW_ROWS = 500_000, 5_000
 QUERIES_AT_ONCE, STREAMS_AT_ONCE = 3, 4
 LONGEST_SECONDS, LONGEST_PAUSE = 20, 60
 
@@ -112,11 +112,13 @@ def busy(cause: str) -> HTTPException:
 
 
 def check_sort(query: Query, rows: int, matching: Callable[[], int]) -> None:
-    reach = rows if query.limit is None else min(rows, query.offset + query.limit)
-    if query.order and reach > MOST_SORTED_ROWS and matching() > MOST_SORTED_ROWS:
+    """DuckDB finds the first few rows in little memory. For more, it holds all that match."""
+    is_shallow = query.limit is not None and query.offset + query.limit <= SHALLOW_ROWS
+    if query.order and not is_shallow and rows > MOST_SORTED_ROWS and matching() > MOST_SORTED_ROWS:
         raise DataError(
-            f"A sort may reach {MOST_SORTED_ROWS:,} rows deep. Add a filter or a limit, or leave "
-            "out order: unsorted rows keep their order from page to page."
+            f"A sort of over {MOST_SORTED_ROWS:,} rows gives its first {SHALLOW_ROWS:,} only. Add "
+            "a filter or a limit, or leave out order: unsorted rows keep their order from page "
+            "to page."
         )
 
 

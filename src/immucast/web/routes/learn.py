@@ -43,7 +43,7 @@ def example_entry(request: Request, public: Publication, contests: Contests) -> 
             if readout := public.task_readout(task):
                 values = link("/explore/time-course.csv", assay=task.assay, feature=readout.feature)
                 return {
-                    "site": json.dumps(site_url(request)),
+                    "site": site_url(request),
                     "challenge": contest.name,
                     "values": values,
                     "column": json.dumps(task.header),

@@ -27,7 +27,8 @@ def docs(request: Request, public: Public) -> Response:
         f"A query may have {postgrest.MOST_FILTERS} filters, {postgrest.MOST_VALUES:,} values in a "
         f"list and {guard.LONGEST_ADDRESS:,} characters, and {tables.LONGEST_SECONDS} seconds to "
         "find its first rows.",
-        f"A sort may reach {tables.MOST_SORTED_ROWS:,} rows deep.",
+        f"A sort of over {tables.MOST_SORTED_ROWS:,} rows gives its first "
+        f"{tables.SHALLOW_ROWS:,} only.",
         f"At most {tables.STREAMS_AT_ONCE} replies of over {tables.STREAMED_FROM_ROWS:,} rows are "
         "sent at a time. Bulk files have no such limit.",
         f"An upload may have {guard.LARGEST_FILE >> 20} MB.",

@@ -36,7 +36,7 @@ def benchmark(
     resources: ResourcesOption = None,
     replay: ReplayOption = False,
 ) -> None:
-    """Run every model on a challenge that has answers, and score them."""
+    """Run and score every model on a challenge with answers."""
     from immucast.workflows import benchmark as workflow
 
     with progress_bar() as progress:

@@ -8,7 +8,7 @@ import typer
 from immucast.cli.terminal import new_app, print_notes
 from immucast.errors import DataError, counted
 
-app = new_app("Write a challenge's template and answers, and check submissions.")
+app = new_app("Write templates and answers, and check submissions.")
 
 CHALLENGE_HELP = "cmipb-1, cmipb-2, cmipb-3 or a challenge's file."
 ChallengeOption = Annotated[str, typer.Option(help=CHALLENGE_HELP)]

@@ -56,7 +56,7 @@ def forecast(
         typer.Option("--list-models", callback=list_models, is_eager=True, help="List the models."),
     ] = False,
 ) -> None:
-    """Rank a cohort's vaccine responses from its pre-vaccination values."""
+    """Rank a cohort's vaccine responses before vaccination."""
     from immucast.workflows import forecast as workflow
 
     entry = workflow.forecast(

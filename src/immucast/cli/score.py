@@ -33,7 +33,7 @@ def score(
     leaderboard: Annotated[Path | None, typer.Option(help="Write each entry's totals.")] = None,
     heatmap: Annotated[Path | None, typer.Option(help="Draw the scores: SVG, PDF or PNG.")] = None,
 ) -> None:
-    """Score submissions by Spearman's ρ, with intervals, ties and controls."""
+    """Score submissions, with intervals, ties and controls."""
     from immucast.workflows.score import score_submissions
 
     scored = score_submissions(
@@ -69,4 +69,4 @@ def remark(entry: Any) -> str:
         return f"unranked: {entry.note}"
     if not entry.tied_with_best or entry.place == 1:
         return ""
-    return "no worse than the best" if entry.control else "tied with the best"
+    return "not clearly behind the best" if entry.control else "tied with the best"

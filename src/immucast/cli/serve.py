@@ -41,7 +41,7 @@ def serve(
         int, typer.Option(min=1, help="Requests a minute from one address.")
     ] = 3000,
 ) -> None:
-    """Serve a study to explore and download, and host challenges on it."""
+    """Serve a study's data and its challenges as a website."""
     if demo == (store is not None) or (demo and challenge):
         raise DataError("Give either --demo, or --store FOLDER with an optional --challenge.")
     web = import_extra("immucast.web.server", "web")

@@ -89,7 +89,7 @@ def simulate(
     ] = 0,
     no_report: NoReport = False,
 ) -> None:
-    """Write a study with a known truth, or run the iEN paper's simulation experiment."""
+    """Simulate a study, or run the iEN paper's experiment."""
     from immucast.evaluate.simulation import Simulation
 
     chosen = given(design)

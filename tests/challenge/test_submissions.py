@@ -1,4 +1,5 @@
 import io
+from dataclasses import replace
 
 import numpy as np
 import openpyxl
@@ -148,7 +149,7 @@ def test_an_unmeasured_task_does_not_stop_the_others(booster_store):
     )
     answers = compute_answers(Challenge("c", tasks, ("2020",), "2021"), booster_store)
     assert answers.tasks == ["nk"]
-    assert "'absent': not scored" in answers.notes[0]
+    assert "'absent': not scored" in answers.notes[-1]
 
 
 def test_answers_may_be_values_alone(tmp_path):
@@ -190,3 +191,9 @@ def test_a_faulty_challenge_file_is_explained(tmp_path, text, message):
     (tmp_path / "c.toml").write_text(f"train = ['a']\ntest = 'b'\n{text}")
     with pytest.raises(DataError, match=message):
         load_challenge(tmp_path / "c.toml")
+
+
+def test_a_misspelled_readout_is_named(booster_challenge, booster_store):
+    tasks = (*booster_challenge.tasks, Task("typo", "cells", "Monocites", 1))
+    answers = compute_answers(replace(booster_challenge, tasks=tasks), booster_store)
+    assert "no readout 'pbmc_cell_frequency:Monocites'" in answers.notes[0]

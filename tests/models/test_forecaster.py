@@ -135,7 +135,8 @@ def test_every_subject_is_ranked_and_an_unknown_readout_stops_nothing(
     evidence = result.evidence.set_index("task")
     assert evidence.loc[first.name, "held_out"] == "cohort 2020, cohort 2021"
     assert pd.isna(evidence.loc["late", "expected_rho"])
-    assert "'unknown', 'no assay'" in result.notes[0]
+    assert "no readout 'plasma_ab_titer:IgG_XYZ', 'proteomics:IgG_PT'" in result.notes[0]
+    assert "'unknown', 'no assay'" in result.notes[1]
 
 
 def test_without_a_training_cohort_the_baseline_alone_ranks(booster_store, booster_challenge):

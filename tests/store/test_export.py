@@ -6,6 +6,7 @@ import pytest
 from immucast.errors import DataError
 from immucast.store.harmonise import harmonise
 from immucast.store.layout import ANTIBODIES, CELLS
+from immucast.store.load import load
 from immucast.workflows.data import export_database, export_matrices, export_raw
 from immucast.workflows.longitudinal import write_longitudinal_study
 from tests.longitudinal import contents, loaded, read_tsv, rewrite
@@ -126,3 +127,8 @@ def test_an_export_and_a_simulation_do_not_replace_each_other(
     export_raw(booster_store.root, tmp_path / "raw", assays=["genes"])
     with pytest.raises(DataError, match="another command"):
         write_longitudinal_study(tmp_path / "raw", subjects=8, genes=4)
+
+
+def test_an_export_inside_the_loaded_folder_is_not_loaded(one_cohort):
+    export_matrices(loaded(one_cohort, one_cohort / "store").root, one_cohort / "matrices")
+    assert not load(one_cohort, one_cohort / "store").parts

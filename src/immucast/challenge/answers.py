@@ -12,6 +12,7 @@ from immucast.errors import DataError, some
 from immucast.io.tables import find_column, read_table, require_column, to_numbers
 from immucast.store.layout import whole_ids
 from immucast.store.store import Store
+from immucast.store.task import unknown_readouts
 
 DAY_0_CONTROL, AGE_CONTROL = "control: day 0", "control: age"
 
@@ -53,7 +54,8 @@ def compute_answers(challenge: Challenge, store: Store) -> Answers:
     """Read the answers off the full store, leaving out tasks that the cohort lacks."""
     cohort = store.cohort(challenge.test)
     subjects = challenge.subjects(store).index
-    tables, notes, unmeasured = [], [], []
+    tables, unmeasured = [], []
+    notes = unknown_readouts(challenge.tasks, store)
     for task in challenge.tasks:
         columns = store.assays[task.assay].values if task.assay in store.assays else ()
         for column in columns:
@@ -71,7 +73,7 @@ def compute_answers(challenge: Challenge, store: Store) -> Answers:
     if not tables:
         raise DataError(
             f"The store has no post-vaccination values of cohort {cohort} for any task of "
-            f"{challenge.name}. Load them, or give a file of answers."
+            f"{challenge.name}. {notes[0] if notes else 'Load them, or give a file of answers.'}"
         )
     if unmeasured:
         notes.append(f"Cohort {cohort} has no values for {some(unmeasured, 20)}: not scored.")

@@ -4,13 +4,13 @@ import numpy as np
 
 from immucast.arrays import Floats
 
-RESAMPLES = 2000
+RESAMPLES, SEED = 2000, 0
 
 
-def draw_counts(subjects: int, seed: int = 0) -> Floats:
+def draw_counts(subjects: int) -> Floats:
     """Return subjects × resamples: how often each subject is drawn."""
     chances = np.full(subjects, 1 / subjects)
-    draws = np.random.default_rng(seed).multinomial(subjects, chances, RESAMPLES)
+    draws = np.random.default_rng(SEED).multinomial(subjects, chances, RESAMPLES)
     return np.ascontiguousarray(draws.T, dtype=float)
 
 

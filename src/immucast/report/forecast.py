@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from immucast.challenge.submission import to_ranks
 from immucast.models.problem import Forecast, Model, Problem
 from immucast.report.factors import factor_charts
 from immucast.report.page import Cell, Page, Section, Table, write_page
@@ -30,7 +31,7 @@ SIGNATURE = (
 
 
 def write_forecast_page(model: Model, problem: Problem, forecast: Forecast, folder: Path) -> None:
-    ranks = forecast.scores.rank(ascending=False).map(_rank)
+    ranks = to_ranks(forecast.scores).map(_rank)
     sections = [
         Section("Evidence from the training cohorts", [_evidence(forecast.evidence)]),
         Section("Factors", _factors(problem, forecast, folder)),

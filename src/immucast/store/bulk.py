@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import product
 from pathlib import Path
 
 import pandas as pd
@@ -22,6 +23,7 @@ from immucast.io.output import file_hash
 from immucast.io.tables import read_table, to_numbers
 from immucast.store.layout import (
     DECLARATIONS,
+    EXPORT_NOTE,
     KEYS,
     Assay,
     cohort_name,
@@ -61,8 +63,9 @@ def find_files(folder: Path, assays: Mapping[str, Assay]) -> tuple[list[BulkFile
         match = TABLE_FILE.fullmatch(path.name)
         if not match or any(word.startswith((".", "~$")) for word in relative.parts):
             continue
-        if any((folder / inner / MANIFEST).exists() for inner in relative.parents[:-1]):
-            continue  # A store may lie in the folder that it is loaded from.
+        marks = product(relative.parents[:-1], (MANIFEST, EXPORT_NOTE))
+        if any((folder / inner / mark).exists() for inner, mark in marks):
+            continue  # A store and its exports may lie in the folder that it is loaded from.
         if named := split_name(match[1], assays.keys() | KEYS.keys()):
             found.append(BulkFile(path, *named, Source(relative.as_posix(), file_hash(path), now)))
         else:
@@ -171,20 +174,25 @@ def text_batches(path: Path, assay: Assay) -> Iterator[pa.RecordBatch]:
         header = file.readline(LONGEST_LINE).decode("utf-8-sig")
         delimiter = "\t" if "\t" in header else ","
         schema = plain_schema(next(csv.reader([header], delimiter=delimiter), []), assay)
-        options = (
-            arrow_csv.ReadOptions(
-                column_names=schema.names, use_threads=False, block_size=BLOCK_BYTES + LONGEST_LINE
-            ),
-            arrow_csv.ParseOptions(delimiter=delimiter),
-            arrow_csv.ConvertOptions(column_types=schema, null_values=MISSING),
-        )
         parsing: deque[Future[pa.Table]] = deque()
         while block := file.read(BLOCK_BYTES) + file.readline(LONGEST_LINE):
-            parsing.append(parser.submit(arrow_csv.read_csv, pa.BufferReader(block), *options))
+            parsing.append(parser.submit(parse_block, block, schema, delimiter))
             if len(parsing) > 2:
                 yield from parsing.popleft().result().to_batches()
         for table in parsing:
             yield from table.result().to_batches()
+
+
+def parse_block(block: bytes, schema: pa.Schema, delimiter: str) -> pa.Table:
+    """One look at the whole block spares Arrow from checking each cell for quotes and UTF-8."""
+    return arrow_csv.read_csv(
+        pa.BufferReader(block),
+        arrow_csv.ReadOptions(column_names=schema.names, use_threads=False, block_size=len(block)),
+        arrow_csv.ParseOptions(delimiter=delimiter, quote_char='"' if b'"' in block else False),
+        arrow_csv.ConvertOptions(
+            column_types=schema, null_values=MISSING, check_utf8=not block.isascii()
+        ),
+    )
 
 
 def plain_schema(header: list[str], assay: Assay) -> pa.Schema:

@@ -26,6 +26,7 @@ PLANNED_DAY = "planned_day_relative_to_boost"
 ACTUAL_DAY = "actual_day_relative_to_boost"
 GENE_ID = "versioned_ensembl_gene_id"
 DECLARATIONS = "assays.toml"
+EXPORT_NOTE = "export.md"
 VERSION = r"^(ENS[A-Z]+\d+)\.\d+(_\d+)?"
 
 

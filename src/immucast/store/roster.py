@@ -27,7 +27,9 @@ GENE_FACTS = ("ensembl_gene_id", "gene_symbol", "chromosome", "in_authors_gene_l
 
 
 def read_subjects(file: BulkFile) -> pd.DataFrame:
-    table = read_text(file.path, (*SUBJECT, "age"), ("subject_id",))
+    table = read_text(file.path, (*SUBJECT, "age", "cohort"), ("subject_id",))
+    if not file.cohort and "dataset" not in table:
+        table = table.rename(columns={"cohort": "dataset"})
     check_key(table, "subject_id", file.path)
     table = table.reindex(columns=table.columns.union(["dataset"], sort=False))
     table["dataset"] = table["dataset"].astype("str")
@@ -37,7 +39,7 @@ def read_subjects(file: BulkFile) -> pd.DataFrame:
         if pd.isna(name) or not re.fullmatch(r"\w[\w .+-]*", cohort_name(name)):
             raise DataError(
                 f"{file.path}, line {line}: the subject needs a cohort whose name has only "
-                "letters, digits and _ . + -. Give it in a column `dataset`, or name the file "
+                "letters, digits and _ . + -. Give it in a column `cohort`, or name the file "
                 "<cohort>_subject.tsv."
             )
     for name in set(DATES) & set(table):

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from immucast.errors import some
 from immucast.store.layout import table_name
 from immucast.store.store import Store
 
@@ -36,15 +37,19 @@ class Task:
     def header(self) -> str:
         return self.column or self.name
 
+    def features(self, store: Store) -> list[str]:
+        """Return the store's names of `feature` and of any `over`; none if it lacks one."""
+        names = filter(None, (self.feature, self.over)) if self.assay in store.assays else ()
+        found = [store.find(self.assay, name) for name in names]
+        return [] if None in found else list(map(str, found))
+
     def readout(
         self, store: Store, day: int, cohorts: Iterable[str], column: str | None = None
     ) -> pd.Series:
         """Return the readout on any planned day, for the subjects who have it; maybe none."""
-        names = [self.feature, *([self.over] if self.over else [])]
-        found = [store.find(self.assay, name) for name in names if self.assay in store.assays]
-        if not found or None in found:
+        if not (found := self.features(store)):
             return pd.Series(index=pd.Index([], dtype=str, name="subject_id"), dtype=float)
-        table = store.matrix(self.assay, day, cohorts, [str(name) for name in found], column)
+        table = store.matrix(self.assay, day, cohorts, found, column)
         values = table[found[0]]
         return self.divided(values, table[found[1]], store) if self.over else values.dropna()
 
@@ -65,6 +70,16 @@ class Task:
             logged = cohorts.isin(log_scaled(store, self.assay, cohorts.unique()))
             ratios = ratios.mask(logged, 2 ** (top - bottom)[logged])
         return ratios[np.isfinite(ratios)]
+
+
+def unknown_readouts(tasks: Iterable[Task], store: Store) -> list[str]:
+    """Return a note on the readouts that no cohort has, which may be misspelled, if any."""
+    names = {
+        f"{task.assay}:{' / '.join(filter(None, (task.feature, task.over)))}": None
+        for task in tasks
+        if not task.features(store)
+    }
+    return [f"The store has no readout {some(names)}. Check the spelling."] if names else []
 
 
 def log_scaled(store: Store, assay: str, cohorts: Iterable[str]) -> list[str]:

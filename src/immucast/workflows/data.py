@@ -15,11 +15,11 @@ from immucast.io.output import atomic_folder, check_folder
 from immucast.progress import Progress, silent
 from immucast.store import export, postgres
 from immucast.store.harmonise import harmonise, harmonised_outcome
+from immucast.store.layout import EXPORT_NOTE
 from immucast.store.store import Store
 from immucast.store.task import Task
 
 Format = Literal["tsv", "parquet", "mudata"]
-ABOUT = "export.md"
 OUTCOME = re.compile(r"(?i)([^:]+):(.+):(?:day)?(\d{1,6})(:fc)?")
 
 
@@ -75,8 +75,8 @@ def export_folder(out: Path | str, summary: str, notes: Sequence[str]) -> Iterat
     with atomic_folder(out) as staging:
         yield staging
         lines = ["# Exported by immucast", summary, *notes]
-        (staging / ABOUT).write_text("\n\n".join(lines) + "\n", encoding="utf-8")
-        check_folder(out, file_names(staging), mark=ABOUT)
+        (staging / EXPORT_NOTE).write_text("\n\n".join(lines) + "\n", encoding="utf-8")
+        check_folder(out, file_names(staging), mark=EXPORT_NOTE)
 
 
 def file_names(folder: Path) -> tuple[str, ...]:

@@ -23,7 +23,7 @@ from immucast.models.forecast.pooling import (
 from immucast.models.forecast.terms import Context, Design
 from immucast.models.literature.modules import module_scores
 from immucast.models.problem import Forecast, Problem
-from immucast.store.task import Kind, Task
+from immucast.store.task import Kind, Task, unknown_readouts
 
 SUBJECT_FOLDS = 5
 OWN, STAND_IN = "own baseline", "baseline inferred from other data"
@@ -198,7 +198,7 @@ def _drivers(names: list[str], parts: Floats) -> str:
 
 
 def _notes(problem: Problem, inputs: Inputs, rows: Ints) -> tuple[str, ...]:
-    notes = []
+    notes = unknown_readouts(problem.tasks, problem.view)
     if unknown := [task.name for task in problem.tasks if task not in inputs.columns]:
         notes.append(f"No cohort has a baseline for {some(unknown)}: left empty.")
     lacking: dict[int, list[str]] = {}

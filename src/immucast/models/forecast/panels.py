@@ -88,10 +88,7 @@ def normal_scores(values: Floats) -> Floats:
 
 def readout_name(view: Store, task: Task) -> str | None:
     """Return the panel's name for a task's readout, or None if no cohort has it."""
-    if task.assay not in view.assays:
-        return None
-    found = [view.find(task.assay, name) for name in (task.feature, task.over) if name]
-    return None if None in found else " / ".join(map(str, found))
+    return " / ".join(task.features(view)) or None
 
 
 def read_panels(problem: Problem) -> dict[str, Panel]:

@@ -15,7 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from immucast.errors import DataError
-from immucast.store import measurements
+from immucast.store import part_file
 from immucast.store.layout import ANTIBODIES, CELLS
 from immucast.store.load import load
 from immucast.store.lock import LOCK
@@ -275,7 +275,7 @@ def test_a_large_file_in_specimen_order_is_stored_in_feature_order(
     one_cohort, tmp_path, monkeypatch
 ):
     monkeypatch.setattr("immucast.store.bulk.BLOCK_BYTES", 1000)
-    monkeypatch.setattr(measurements, "SORTED_GROUP_ROWS", 50)
+    monkeypatch.setattr(part_file, "SORTED_GROUP_ROWS", 50)
     (_, part) = loaded(one_cohort, tmp_path / "store").parts(CELLS)
     names = pq.read_table(part.path(tmp_path / "store"))["cell_type_name"].to_pylist()
     assert (len(names), names) == (part.rows, sorted(names))
@@ -343,3 +343,9 @@ def test_a_store_that_was_copied_in_part_is_refused(one_cohort, tmp_path):
     for use in (Store.open, lambda root: load(one_cohort, root)):
         with pytest.raises(DataError, match="cut short"):
             use(store.root)
+
+
+def test_one_subject_file_may_name_its_cohorts_in_a_column_of_that_name(one_cohort, tmp_path):
+    path = (one_cohort / "2020LD_subject.tsv").rename(one_cohort / "subject.tsv")
+    rewrite(path, lambda table: table.rename(columns={"dataset": "Cohort"}))
+    assert loaded(one_cohort, tmp_path / "store").cohorts == ("2020",)

@@ -1,5 +1,6 @@
 """`immucast data`: fetch, load, list and export a longitudinal study."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -71,6 +72,8 @@ def load(
     ] = False,
 ) -> None:
     """Check a folder's bulk files and add them to a store: all of them, or none."""
+    # Arrow reads this on import. Its own allocator has the kernel clear pages again and again.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     from immucast.workflows.load import load_store
 
     with progress_bar() as progress:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from pathlib import Path
+from threading import Event
 from uuid import uuid4
 
 import pandas as pd
@@ -88,9 +89,10 @@ class Load:
         stale = self.stale_sources(before, after)
         work = [file for name in self.assays for file in self.pending(name, stale)]
         work.sort(key=lambda file: -file.path.stat().st_size)
+        abandoned = Event()
         with ThreadPoolExecutor(2) as pool:
             jobs = [
-                pool.submit(write_assay, file, self.assays[file.table], after, self.root)
+                pool.submit(write_assay, file, self.assays[file.table], after, self.root, abandoned)
                 for file in work
             ]
             try:
@@ -100,6 +102,7 @@ class Load:
                     job.result()
                     progress("Loading", done, len(jobs))
             finally:
+                abandoned.set()
                 pool.shutdown(cancel_futures=True)
         for file, job in zip(work, jobs, strict=True):
             self.add_assay(file, job.result(), after)

@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from concurrent.futures import CancelledError
 from contextlib import ExitStack, closing
 from itertools import count
 from pathlib import Path
-from uuid import uuid4
+from threading import Event
 
 import numpy as np
 import pandas as pd
@@ -25,61 +26,29 @@ from immucast.store.bulk import (
     plain_batches,
 )
 from immucast.store.layout import ANTIBODIES, FORMER_ANTIGENS, Assay, whole_ids
-from immucast.store.manifest import PARTS, Part
+from immucast.store.manifest import Part
+from immucast.store.part_file import PartWriter, sort_if_scattered
 
 LARGEST_CAREFUL_FILE = 20 << 20
-RUN_ROWS, SORTED_GROUP_ROWS = 1 << 20, 1 << 15
 SEPARATOR = "\x1f"
 
 
-def write_assay(file: BulkFile, assay: Assay, timetable: pd.DataFrame, root: Path) -> list[Part]:
+def write_assay(
+    file: BulkFile, assay: Assay, timetable: pd.DataFrame, root: Path, abandoned: Event
+) -> list[Part]:
+    """Write a file's parts, unless its load is `abandoned` meanwhile."""
     try:
-        return Splitter(file, assay, timetable, root).write(plain_batches(file.path, assay))
+        batches = plain_batches(file.path, assay)
+        return Splitter(file, assay, timetable, root).write(batches, abandoned)
     except NotPlainError as error:
         if file.path.stat().st_size > LARGEST_CAREFUL_FILE:
             raise DataError(
                 f"{file.path}: {error}. A file over 20 MB must be complete, with one header line, "
                 "tabs or commas between its columns and finite numbers with a decimal point."
             ) from error
-    return Splitter(file, assay, timetable, root).write(careful_batches(file.path, assay))
-
-
-def open_part(path: Path, schema: pa.Schema) -> pq.ParquetWriter:
-    coded = [field.name for field in schema if field.type != pa.float64()]
-    return pq.ParquetWriter(
-        path,
-        schema,
-        use_dictionary=coded,
-        write_statistics=coded,
-        write_batch_size=1 << 14,
-        compression="lz4",
-        store_schema=False,
+    return Splitter(file, assay, timetable, root).write(
+        careful_batches(file.path, assay), abandoned
     )
-
-
-class PartWriter:
-    """One part's file, with the features and specimens that went into it."""
-
-    def __init__(self, root: Path, schema: pa.Schema, specimens: int) -> None:
-        self.id = uuid4().hex
-        self.path = root / PARTS / f"{self.id}.parquet"
-        self.file = open_part(self.path, schema)
-        self.rows = 0
-        self.width = -(-specimens // 8)
-        self.seen = np.zeros((0, self.width), dtype=np.uint8)  # A bit per feature and specimen.
-
-    def add(self, batch: pa.RecordBatch, features: Ints, specimens: Ints) -> None:
-        self.file.write_batch(batch)
-        self.rows += len(batch)
-        if (needed := int(features.max()) + 1) > len(self.seen):
-            self.seen.resize((needed + needed // 8, self.width), refcheck=False)
-        bits = np.left_shift(np.uint8(1), (specimens & 7).astype(np.uint8))
-        np.add.at(self.seen.reshape(-1), features * self.width + (specimens >> 3), bits)
-
-    @property
-    def has_repeats(self) -> bool:
-        # Adding a bit that is already set never raises the number of set bits.
-        return int(np.bitwise_count(self.seen).sum()) < self.rows
 
 
 class Splitter:
@@ -92,12 +61,14 @@ class Splitter:
         self.keys: dict[str, int] = defaultdict(count().__next__)  # Numbered as they are met.
         self.writers: dict[int, PartWriter] = {}
 
-    def write(self, batches: Iterable[pa.RecordBatch]) -> list[Part]:
+    def write(self, batches: Iterable[pa.RecordBatch], abandoned: Event) -> list[Part]:
         batches = self.tidied(batches)
         if self.assay.name == ANTIBODIES:
             batches = with_normalised(list(batches), self.timetable)
         with ExitStack() as files:
             for batch in batches:
+                if abandoned.is_set():
+                    raise CancelledError
                 self.deal(batch, files)
         return [self.finish(group, writer) for group, writer in sorted(self.writers.items())]
 
@@ -141,7 +112,7 @@ class Splitter:
             )
         ids = self.ids.take(known).take(named.indices)
         batch = batch.set_column(batch.schema.get_field_index("specimen_id"), "specimen_id", ids)
-        features, specimens = self.number_keys(batch), named.indices.to_numpy()
+        features, specimens = self.number_keys(batch), named.indices.to_numpy().astype(np.intp)
         for group in np.unique(self.group[known]):
             mine = np.flatnonzero((self.group[known] == group).take(specimens))
             if not len(mine):
@@ -150,7 +121,7 @@ class Splitter:
                 size = int(np.sum(self.group == group))
                 self.writers[group] = PartWriter(self.root, batch.schema, size)
                 files.enter_context(closing(self.writers[group].file))
-            rows = batch if len(mine) == len(batch) else batch.take(mine)
+            rows = batch if len(mine) == len(batch) else pc.take(batch, mine, boundscheck=False)
             self.writers[group].add(rows, features[mine], self.place[known].take(specimens[mine]))
 
     def number_keys(self, batch: pa.RecordBatch) -> Ints:
@@ -206,34 +177,3 @@ class Splitter:
             f"{self.file.path}: more than one row has {named}. Keep one row for each specimen "
             "and feature."
         )
-
-
-def sort_if_scattered(path: Path, assay: Assay) -> None:
-    """Order a large part by feature, so that reading one feature skips most of its row groups.
-
-    Sorting runs of rows, not the whole, achieves that in linear time and constant memory.
-    """
-    name, layout = assay.feature[0], pq.read_metadata(path)
-    if layout.num_rows < 8 * SORTED_GROUP_ROWS:
-        return
-    column = layout.schema.names.index(name)
-    spans = [layout.row_group(i).column(column).statistics for i in range(layout.num_row_groups)]
-    if all(span.has_min_max for span in spans):
-        starts, ends = sorted(span.min for span in spans), sorted(span.max for span in spans)
-        if all(end < start for end, start in zip(ends, starts[3:], strict=False)):
-            return  # No feature falls within the span of more than three row groups.
-    ordered = path.with_suffix(".sorted")
-    with (
-        pq.ParquetFile(path, read_dictionary=[name], pre_buffer=False) as file,
-        open_part(ordered, pq.read_schema(path)) as writer,
-    ):
-        for groups in np.array_split(
-            range(len(spans)), min(len(spans), -(-layout.num_rows // RUN_ROWS))
-        ):
-            run = file.read_row_groups(groups, use_threads=False).combine_chunks()
-            words = run[name].chunk(0)
-            ranks = pc.rank(words.dictionary).take(words.indices).to_numpy()
-            run = run.take(np.argsort(ranks, kind="stable"))
-            for batch in run.to_batches(SORTED_GROUP_ROWS):
-                writer.write_batch(batch.cast(writer.schema))
-    ordered.replace(path)

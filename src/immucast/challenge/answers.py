@@ -73,7 +73,7 @@ def compute_answers(challenge: Challenge, store: Store) -> Answers:
     if not tables:
         raise DataError(
             f"The store has no post-vaccination values of cohort {cohort} for any task of "
-            f"{challenge.name}. {notes[0] if notes else 'Load them, or give a file of answers.'}"
+            f"{challenge.name}. {' '.join(['Load them, or give a file of answers.', *notes])}"
         )
     if unmeasured:
         notes.append(f"Cohort {cohort} has no values for {some(unmeasured, 20)}: not scored.")

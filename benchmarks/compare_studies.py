@@ -21,6 +21,7 @@ from immucast.study import Study
 from immucast.workflows.inputs import StudyInputs, load_study
 
 STUDIES = ("LTP", "Labour", "Multi-omics", "Influenza day 0", "Influenza day 7", "Infection")
+SLOW = ("Labour", "Multi-omics")  # One repeat by default; the others get three.
 MARKS = {"better": " ▲", "worse": " ▼"}
 
 
@@ -69,6 +70,7 @@ def table(results: dict[str, Comparison]) -> str:
         ["Metric", *(one.metric.label for one in columns)],
         ["Subjects", *(one.study.n_subjects for one in columns)],
         ["Features", *(f"{len(one.study.profiles.features):,}" for one in columns)],
+        ["Repeats", *(len(one.folds) for one in columns)],
         ["Priors", *("yes" if one.study.priors else "no" for one in columns)],
     ]
     for method, label in columns[0].labels.items():
@@ -80,17 +82,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("studies", nargs="*", default=STUDIES, metavar="STUDY")
     parser.add_argument("--methods", default="all")
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int)
     parser.add_argument("--jobs", type=int)
     parser.add_argument("--keep", type=Path, help="folder of finished steps, to resume from")
     options = parser.parse_args()
-    settings, methods = Settings(repeats=options.repeats), choose_methods(options.methods)
+    methods, results = choose_methods(options.methods), {}
     with start_workers(options.jobs) as workers:
         runner = Runner(workers, folder=options.keep)
-        studies = {name: replace(load(name), notes=()) for name in options.studies}
-        results = {
-            name: compare_methods(one, settings, methods, runner) for name, one in studies.items()
-        }
+        for name in options.studies:
+            settings = Settings(repeats=options.repeats or (1 if name in SLOW else 3))
+            results[name] = compare_methods(
+                replace(load(name), notes=()), settings, methods, runner
+            )
     print(table(results))
 
 

@@ -5,7 +5,6 @@ from hypothesis import strategies as st
 from scipy.stats import pearsonr, spearmanr
 from sklearn import metrics as oracle
 
-from immucast.evaluate import stats
 from immucast.evaluate.intervals import Resamples
 from immucast.evaluate.metrics import AUPRC, AUROC, CONCORDANCE, RMSE, score
 from immucast.study import Outcome
@@ -62,7 +61,8 @@ def test_weighting_a_subject_twice_equals_listing_it_twice_in_concordance(seed):
     time, risk, copies = rng.integers(1, 6, (3, 20))
     event = np.arange(20) % 2.0
     outcome = Outcome("y", "cox", time.astype(float), event=event)
-    expected = stats.concordance(*(np.repeat(one, copies) for one in (time, event, risk)))
+    rows = np.repeat(np.arange(20), copies)
+    expected = CONCORDANCE(outcome.take(rows), risk[rows])
     assert CONCORDANCE.weighted(outcome, risk, copies[None] * 1.0)[0] == pytest.approx(expected)
 
 

@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from immucast.evaluate import stats
+from immucast.evaluate.metrics import CONCORDANCE
+from immucast.study import Outcome
 
 
 @pytest.fixture(scope="module")
@@ -27,7 +29,6 @@ def test_correlations_match_r(oracle):
         linear = stats.pearson(x, y)
         assert_allclose(linear.statistic, case["pearson"]["r"])
         assert_tails(linear, case["pearson"]["p"])
-        assert_allclose(stats.pearson_interval(linear.statistic, len(x)), case["pearson"]["ci95"])
         assert_allclose(stats.spearman(x, y).statistic, case["spearman"]["rho"])
         assert_tails(stats.spearman(x, y), case["spearman"]["p_default"])
         assert_tails(stats.spearman(x, y, "t"), case["spearman"]["p_t"])
@@ -54,7 +55,8 @@ def test_aurocs_intervals_and_paired_tests_match_proc(oracle):
 
 def test_concordance_matches_the_survival_package(oracle):
     for case in oracle["concordance"]:
-        found = stats.concordance(case["time"], case["event"], case["risk"])
+        time, event, risk = (np.array(case[name], float) for name in ("time", "event", "risk"))
+        found = CONCORDANCE(Outcome("time", "cox", time, event=event), risk)
         assert_allclose(found, case["c_index"])
 
 

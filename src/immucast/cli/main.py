@@ -1,5 +1,7 @@
 """The `immucast` command: finds the subcommand and turns failures into one message."""
 
+import atexit
+import gc
 import signal
 import sys
 from importlib import import_module
@@ -70,6 +72,9 @@ def main(
 
 
 def run(arguments: list[str] | None = None) -> None:
+    # Imports make many objects and little garbage, and none is worth collecting at exit.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     # Schedulers and containers stop a run this way; it then cleans up as after Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

@@ -4,6 +4,7 @@ import numpy as np
 
 from immucast.arrays import Ints, Texts
 from immucast.errors import DataError, counted
+from immucast.evaluate.settings import Settings
 from immucast.study import Outcome, Study
 
 USUAL_FOLDS = 10
@@ -93,6 +94,14 @@ def draw_folds(study: Study, k: int, seed: int, repeat: int) -> Ints:
     labels, folds = np.unique(study.folds, return_inverse=True)
     check_fixed_folds(study, labels, folds)
     return folds
+
+
+def outer_folds(study: Study, settings: Settings) -> tuple[Ints, list[str]]:
+    """Return the repeats × samples outer folds, with any note on their number."""
+    k, notes = count_folds(study, settings.folds)
+    # Fixed folds, or one fold per subject, come out the same every time.
+    repeats = 1 if study.folds is not None or k == study.n_subjects else settings.repeats
+    return np.array([draw_folds(study, k, settings.seed, one) for one in range(repeats)]), notes
 
 
 def check_fixed_folds(study: Study, labels: Texts, folds: Ints) -> None:

@@ -5,20 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from immucast.arrays import Floats, Ints
-from immucast.evaluate.folds import count_folds, draw_folds
 from immucast.evaluate.search import nested_search
 from immucast.evaluate.settings import Settings
 from immucast.evaluate.space import BASELINE, ELASTIC_NET, IEN
 from immucast.study import Study
 
 SEARCHED = (IEN, ELASTIC_NET, BASELINE)
-
-
-def outer_folds(study: Study, settings: Settings) -> tuple[Ints, list[str]]:
-    """Return the repeats × samples folds that `fit` uses, with any note on their number."""
-    k, notes = count_folds(study, settings.folds)
-    repeats = 1 if study.folds is not None or k == study.n_subjects else settings.repeats
-    return np.array([draw_folds(study, k, settings.seed, one) for one in range(repeats)]), notes
 
 
 def search_repeat(shared: tuple[Study, Settings], folds: Ints) -> Floats:

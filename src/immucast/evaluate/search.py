@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from immucast.arrays import Floats, Ints
-from immucast.evaluate.folds import count_folds, draw_folds, inner_folds
+from immucast.evaluate.folds import inner_folds, outer_folds
 from immucast.evaluate.linear import Linear
 from immucast.evaluate.metrics import respond, score
 from immucast.evaluate.parallel import Workers, serial
@@ -140,10 +140,8 @@ def nested_search(
 ) -> Search:
     """Cross-validate iEN, the elastic net and the baseline, and short models of given `sizes`."""
     job = Job.of(study, settings)
-    k, notes = count_folds(study, settings.folds)
-    # Fixed folds, or one fold per subject, come out the same every time.
-    repeats = 1 if study.folds is not None or k == study.n_subjects else settings.repeats
-    folds = np.array([draw_folds(study, k, settings.seed, repeat) for repeat in range(repeats)])
+    folds, notes = outer_folds(study, settings)
+    repeats, k = len(folds), int(folds.max()) + 1
     announce_compiling(progress)
     outcome = study.outcome
     shape = folds.shape + ((len(outcome.classes),) if outcome.family == "multinomial" else ())

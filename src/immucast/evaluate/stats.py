@@ -72,13 +72,6 @@ def pearson(x: ArrayLike, y: ArrayLike) -> Tested:
     return Tested(r, stdtr(n - 2, t), stdtr(n - 2, -t), n)
 
 
-def pearson_interval(r: ArrayLike, n: ArrayLike) -> tuple[Floats, Floats]:
-    """The 95% interval of a correlation among n independent samples, by Fisher's transform."""
-    with np.errstate(invalid="ignore", divide="ignore"):
-        centre, half = np.arctanh(r), Z_95 / np.sqrt(np.asarray(n, dtype=float) - 3)
-        return np.tanh(centre - half), np.tanh(centre + half)
-
-
 def spearman(x: ArrayLike, y: ArrayLike, method: Literal["default", "t"] = "default") -> Tested:
     """Spearman's ρ.
 
@@ -154,16 +147,6 @@ def comparable_pairs(time: ArrayLike, event: ArrayLike) -> Bools:
     times, happened = np.asarray(time, dtype=float), np.asarray(event, dtype=bool)
     outlived = (times > times[:, None]) | ((times == times[:, None]) & ~happened)
     return happened[:, None] & outlived
-
-
-def concordance(time: ArrayLike, event: ArrayLike, risk: ArrayLike) -> Floats:
-    """Harrell's C. A higher risk should mean an earlier event, and tied risks count a half."""
-    pairs, risks = comparable_pairs(time, event), np.asarray(risk, dtype=float)
-    lead = np.zeros(risks.shape[1:])
-    for row in np.flatnonzero(pairs.any(axis=1)):
-        lead += np.sign(risks[row] - risks[pairs[row]]).sum(axis=0)
-    with np.errstate(invalid="ignore"):
-        return 0.5 + lead / (2 * pairs.sum())
 
 
 def p_adjust(p: ArrayLike, method: Literal["bh", "bonferroni", "holm"] = "bh") -> Floats:

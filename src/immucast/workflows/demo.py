@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from immucast.evaluate.simulation import Simulation, simulate_truth
-from immucast.io.output import atomic_folder
+from immucast.io.output import atomic_folder, check_folder
 from immucast.models.result import FitResult
 from immucast.progress import Progress, silent
 from immucast.study import Study
@@ -21,6 +21,7 @@ TARGET = "response"
 def demo(out: Path | str, progress: Progress = silent) -> FitResult:
     """Fit a simulated study into `out`, and leave its files and a new cohort's in `out`/data."""
     truth, data = simulate_truth(STUDY), Path(out) / DATA
+    check_folder(data, ("features.csv", "outcome.csv", "priors.csv"), mark="new_features.csv")
     with atomic_folder(data) as folder:
         write_study(named(truth.draw()), folder)
         write_study(replace(named(truth.draw(NEW_SUBJECTS, prefix="N")), priors=()), folder, "new_")

@@ -55,7 +55,7 @@ class SearchOptions:
             "jobs": None,
             "cluster": None,
         }
-        chosen = {name: value for name, value in given.items() if value is not None}
+        chosen: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
         return Settings.from_preset(**defaults | chosen)
 
 

@@ -24,7 +24,7 @@ def reduce_model(
     """Return a model of at most each size, dropping in turn the feature that is missed least."""
     n = len(X)
     importance = dense.importance
-    count = min(max(CANDIDATES, *sizes), np.count_nonzero(importance))
+    count = min(max(CANDIDATES, *sizes), int(np.count_nonzero(importance)))
     kept = np.argsort(-importance, kind="stable")[:count]
     # What the intercept and covariates can imitate of a feature costs no feature.
     free = np.column_stack([np.ones(n), covariates])

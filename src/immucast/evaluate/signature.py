@@ -14,6 +14,7 @@ from immucast.evaluate.search import Search
 from immucast.evaluate.space import BASELINE, IEN
 from immucast.evaluate.training import Split
 
+LEAST_GAIN = 1.5  # In standard errors. At 1, noise gets a signature in one run of ten.
 # In a small study one standard error can be most of what the features give.
 MOST_GAIN_LOST = 0.2
 STAND_IN_CORRELATION = 0.8
@@ -53,7 +54,7 @@ def signature_sizes(n_features: int, most: int | None) -> tuple[int, ...]:
 def choose_signature(
     search: Search, assessment: Assessment, split: Split, models: dict[str, Linear]
 ) -> Signature:
-    """Keep as few features as come within a standard error of them all, which may be none."""
+    """Keep no feature unless they beat the baseline; else as few as match them all."""
     resamples, metric = resamples_of(search), assessment.metric
     empty = scored_predictions(search, BASELINE, metric)
     curves = {
@@ -62,7 +63,7 @@ def choose_signature(
     }
     model, predicted, step, as_good = models[BASELINE], search.predicted[BASELINE], 0, True
     frequency = np.zeros(split.X.shape[1])
-    if assessment.gain.value > assessment.gain.error:
+    if assessment.gain.value > LEAST_GAIN * assessment.gain.error:
         # Accuracy moves in jumps, so several classes are compared by their probabilities.
         judge = LOG_LOSS if search.job.study.outcome.family == "multinomial" else metric
         full = resamples.estimate(judge, search.predicted[IEN])

@@ -68,7 +68,7 @@ class IENEstimator(BaseEstimator):
         if isinstance(X, pd.DataFrame):
             # Resampling repeats row labels. They then say nothing about which row is which.
             groups, index = in_row_order(groups, X), X.index if X.index.is_unique else None
-            table = pd.DataFrame(values, index, X.columns, copy=False)  # type: ignore[assignment]
+            table = pd.DataFrame(values, index, X.columns, copy=False)
         positive = 1 if family == "binomial" else None
         study = study_from_arrays(table, y, self.priors, groups, family, positive=positive)
         options = {k: v for k, v in self.get_params().items() if k not in ("priors", "jobs")}

@@ -1,6 +1,7 @@
 """Priors from an earlier study: an output folder of `fit`, or p-values or effect sizes."""
 
 import json
+import math
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -94,8 +95,8 @@ def read_evidence(table: pd.DataFrame, column: str, path: Path | Source) -> Evid
 
 def _from_p_values(p: Floats) -> Floats:
     """One minus the least Bayes factor for no effect, −e·p·ln p (Sellke et al. 2001)."""
-    capped = np.minimum(p, 1 / np.e)
-    return np.clip(1 + np.e * xlogy(capped, capped), 0, 1).round(12)
+    capped = np.minimum(p, 1 / math.e)
+    return np.clip(1 + math.e * xlogy(capped, capped), 0, 1).round(12)
 
 
 def _from_effects(effects: Floats, path: Path | Source) -> Floats:

@@ -90,6 +90,7 @@ def test_a_mistyped_readout_is_pointed_out_on_opening(cli, booster_files, booste
     options = ("--store", booster_store.root, "--database", tmp_path / "db")
     said = cli("host", "open", "--challenge", tmp_path / "typo.toml", *options).out
     assert "no readout for 'Monocytes_day1'" in said
+    assert str(tmp_path / "db") in said  # From the wrong folder, a deadline goes to a new database.
 
 
 def test_an_unusable_database_gets_one_message_without_its_password(cli, tmp_path, postgres_url):

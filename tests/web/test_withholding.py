@@ -13,11 +13,13 @@ from fastapi.testclient import TestClient
 from immucast.errors import DataError
 from immucast.store.layout import ASSAYS, GENE_ID, GENES, PLANNED_DAY
 from immucast.store.load import load
+from immucast.store.store import Store
 from immucast.web.app import ROUTERS, create_app
 from immucast.web.postgrest import COMPARISONS
 from immucast.web.state import contests
 from immucast.web.state.database import open_database
 from immucast.web.state.teams import issue_token
+from immucast.workflows.longitudinal import write_longitudinal_study
 from tests.longitudinal import loaded, read_tsv, rewrite
 from tests.web.site import API, PAGE, bearer, filled, form_key, frame, sign_in, submit, tomorrow
 
@@ -206,6 +208,54 @@ def test_a_cohort_loaded_while_the_server_runs_shows_its_baseline_only(
         assert last_days(client) == {2020: 30, 2021: 0, 2022: 0}
         (store.root / "store.json").write_text("damaged")
         assert last_days(client) == {2020: 30, 2021: 0, 2022: 0}
+
+
+@pytest.fixture(scope="module")
+def other_store(tmp_path_factory):
+    """Another study, with the same cohorts' names."""
+    folder = tmp_path_factory.mktemp("other")
+    write_longitudinal_study(folder / "files", seed=2, subjects=12, genes=12)
+    return loaded(folder / "files", folder / "store")
+
+
+def test_another_study_does_not_inherit_what_was_published(
+    cli, database, booster_files, booster_store, other_store, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("IMMUCAST_DATABASE", database)
+    opening = ("host", "open", "--challenge", booster_files / "challenge.toml", "--store")
+    cli(*opening, booster_store.root)
+    for command in (opening, ("serve", "--port", 0, "--store")):
+        assert "new --database" in cli(*command, other_store.root, fails=True).err
+    cli(*opening, loaded(booster_files, tmp_path / "loaded-afresh").root)
+    said = cli("host", "adopt", "--store", other_store.root).out
+    assert "'2020', '2021' are public" in " ".join(said.split())
+    cli(*opening, other_store.root)
+    cli(*opening, booster_store.root, fails=True)
+
+
+def test_a_running_server_takes_up_another_study_only_when_told(
+    cli, booster_store, booster_challenge, other_store, tmp_path
+):
+    store = Store.open(shutil.copytree(booster_store.root, tmp_path / "store"))
+    with site_on(store, tmp_path / "db", booster_challenge) as (client, engine):
+        contests.close_contest(engine, "simulated")
+
+        def shown():
+            return [client.get(a).text for a in (f"/api/{GENES}?limit=9", f"{API}/leaderboard")]
+
+        before = shown()
+        shutil.copytree(other_store.root, store.root, dirs_exist_ok=True)
+        assert shown() == before
+        cli("host", "adopt", "--store", store.root, "--database", tmp_path / "db")
+        assert not {*shown()} & {*before}
+
+
+def test_a_database_that_has_published_nothing_serves_any_study(
+    booster_store, other_store, tmp_path
+):
+    for store in (booster_store, other_store):
+        with site_on(store, tmp_path / "db") as (client, _):
+            assert last_days(client) == {2020: 0, 2021: 0, 2022: 0}
 
 
 def test_one_challenge_cannot_give_away_another(site, booster_challenge):

@@ -56,7 +56,7 @@ def open_(
 ) -> None:
     """Open a challenge and publish its training cohorts, or change an open one's terms."""
     from immucast.store.store import Store
-    from immucast.web.checks import check_database, checked_challenge, notes_on_tasks
+    from immucast.web.checks import check_database, checked_challenge, notes_on_site, notes_on_tasks
     from immucast.web.state.contests import open_contest, read_deadline
 
     study = Store.open(store)
@@ -65,7 +65,7 @@ def open_(
     with opened(database, create=True) as engine:
         check_database(engine, study)
         contest = open_contest(engine, rules, end, quota)
-    print_notes(notes_on_tasks(rules, study))
+        print_notes(notes_on_site(engine, study) + notes_on_tasks(rules, study))
     files = counted(contest.quota, "valid file")
     typer.echo(f"{contest.name} is {standing(contest)}. A team may send {files}.")
 
@@ -87,6 +87,18 @@ def release(name: Name, database: Database = DATABASE) -> None:
 
     with opened(database) as engine:
         typer.echo(f"All of cohort {contests.release(engine, name)} is now public.")
+
+
+@app.command()
+def adopt(store: StoreOption, database: Database = DATABASE) -> None:
+    """Say that a store holds the server's study, though every measurement file is new."""
+    from immucast.store.store import Store
+    from immucast.web.checks import check_database, notes_on_site
+
+    study = Store.open(store)
+    with opened(database) as engine:
+        check_database(engine, study, vouched=True)
+        print_notes(notes_on_site(engine, study))
 
 
 @app.command()

@@ -8,7 +8,9 @@ from immucast.challenge.definition import Challenge, load_challenge
 from immucast.challenge.submission import template
 from immucast.errors import DataError, some
 from immucast.store.store import Store
-from immucast.web.state.contests import read_contests
+from immucast.web.state.contests import read_contests, read_published
+from immucast.web.state.database import shown
+from immucast.web.state.study import follow_store
 
 
 def checked_challenge(name: str | Path, store: Store) -> Challenge:
@@ -42,7 +44,29 @@ def notes_on_tasks(challenge: Challenge, store: Store) -> list[str]:
     return [f"The store has no readout for {some(unknown)}. {advice}"] if unknown else []
 
 
-def check_database(engine: sa.Engine, store: Store) -> None:
+def check_database(engine: sa.Engine, store: Store, vouched: bool = False) -> None:
     with engine.connect() as connection:
         for contest in read_contests(connection).values():
             check_fit(contest.challenge, store)
+    follow_store(engine, store, vouched)
+
+
+def notes_on_site(engine: sa.Engine, store: Store) -> list[str]:
+    with engine.connect() as connection:
+        running, published = read_contests(connection), read_published(connection)
+    notes = [f"Teams and entries are kept in {shown(engine)}."]
+    if published:
+        notes.append(f"The responses of cohort {some(sorted(published), 20)} are public.")
+    tested = {contest.challenge.test for contest in running.values()}
+    if held := sorted(tested - published):
+        notes.append(f"Test cohort {some(held)} is shown up to vaccination only.")
+    if unused := sorted({*store.cohorts} - tested - published):
+        notes.append(
+            f"No challenge trains on cohort {some(unused, 20)}, so it is shown up to vaccination "
+            "only. `serve --publish COHORT` shows a cohort's responses."
+        )
+    return notes + [
+        f"{contest.name} has no deadline yet. Set one with `immucast host open`."
+        for contest in running.values()
+        if contest.deadline is None
+    ]

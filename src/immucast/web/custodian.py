@@ -21,6 +21,7 @@ from immucast.web.bulk import BulkFiles
 from immucast.web.publication import Publication
 from immucast.web.state.contests import Contest, read_contests, read_published, still_testing
 from immucast.web.state.entries import final_numbers, read_submission
+from immucast.web.state.study import follow_store
 
 
 class ScoresHiddenError(ImmucastError):
@@ -57,7 +58,6 @@ class Custodian:
 
     def __init__(self, root: Path, engine: sa.Engine) -> None:
         self._root, self._engine = root, engine
-        self._store = Store.open(root)
         self._scratch = TemporaryDirectory(prefix="immucast-downloads-")
         self._opening, self._scoring = Lock(), Lock()
         self._results: dict[str, tuple[Hashable, Results]] = {}
@@ -69,9 +69,11 @@ class Custodian:
             return (self._root / MANIFEST).stat().st_mtime_ns, read_published(connection)
 
     def _publish(self, published: frozenset[str]) -> Publication:
-        self._store = Store.open(self._root)
-        withheld = tuple(name for name in self._store.cohorts if name not in published)
-        view = self._store.withhold(withheld)
+        store = Store.open(self._root)
+        follow_store(self._engine, store)
+        self._store = store
+        withheld = tuple(name for name in store.cohorts if name not in published)
+        view = store.withhold(withheld)
         return Publication(view, withheld, BulkFiles(view, Path(self._scratch.name)))
 
     def publication(self) -> Publication:

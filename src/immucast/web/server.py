@@ -8,16 +8,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pyarrow as pa
-import sqlalchemy as sa
 import uvicorn
 
-from immucast.errors import DataError, some
+from immucast.errors import DataError
 from immucast.store.store import Store
 from immucast.web import demo
 from immucast.web.app import TITLE, create_app
-from immucast.web.checks import check_database, checked_challenge, notes_on_tasks
+from immucast.web.checks import check_database, checked_challenge, notes_on_site, notes_on_tasks
 from immucast.web.state import contests, teams
-from immucast.web.state.database import open_database, prepare_for_serving, shown
+from immucast.web.state.database import open_database, prepare_for_serving
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,9 +81,8 @@ def prepared_server(options: Options) -> Iterator[Server]:
             )
             host = f"[{options.host}]" if ":" in options.host else options.host
             url = f"http://{host}:{listener.getsockname()[1]}"
-            notes = notes_on(engine, store) + (
-                notes_on_tasks(challenge, store) if challenge else []
-            )
+            notes = notes_on_site(engine, store)
+            notes += notes_on_tasks(challenge, store) if challenge else []
             yield Server(url, notes, token, config, listener)
 
 
@@ -97,24 +95,3 @@ def listen(host: str, port: int) -> socket.socket:
         raise DataError(
             f"Cannot listen on {host}, port {port}: {cause}. Choose another --port or --host."
         ) from None
-
-
-def notes_on(engine: sa.Engine, store: Store) -> list[str]:
-    with engine.connect() as connection:
-        running, published = contests.read_contests(connection), contests.read_published(connection)
-    notes = [f"Teams and entries are kept in {shown(engine)}."]
-    if published:
-        notes.append(f"The responses of cohort {some(sorted(published), 20)} are public.")
-    tested = {contest.challenge.test for contest in running.values()}
-    if held := sorted(tested - published):
-        notes.append(f"Test cohort {some(held)} is shown up to vaccination only.")
-    if unused := sorted({*store.cohorts} - tested - published):
-        notes.append(
-            f"No challenge trains on cohort {some(unused, 20)}, so it is shown up to vaccination "
-            "only. Add --publish COHORT to show a cohort's responses."
-        )
-    return notes + [
-        f"{contest.name} has no deadline yet. Set one with `immucast host open`."
-        for contest in running.values()
-        if contest.deadline is None
-    ]

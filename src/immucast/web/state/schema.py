@@ -39,7 +39,10 @@ challenge = sa.Table(
     sa.Column("quota", sa.Integer, nullable=False),
 )
 
-# Only these cohorts' responses are public, so a wrong or empty database gives nothing away.
+# The measurement files of the store that was last used.
+study_file = sa.Table("study_file", metadata, sa.Column("sha256", sa.Text, primary_key=True))
+
+# Only these cohorts' responses are public, so an empty database gives nothing away.
 published_cohort = sa.Table(
     "published_cohort",
     metadata,

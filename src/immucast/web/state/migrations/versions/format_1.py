@@ -1,4 +1,4 @@
-"""Challenges, published cohorts, teams, tokens and entries."""
+"""Challenges, the study's files, published cohorts, teams, tokens and entries."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -16,6 +16,7 @@ def upgrade() -> None:
         sa.Column("deadline", sa.DateTime),
         sa.Column("quota", sa.Integer, nullable=False),
     )
+    op.create_table("study_file", sa.Column("sha256", sa.Text, primary_key=True))
     op.create_table(
         "published_cohort",
         sa.Column("cohort", sa.Text, primary_key=True),

@@ -26,7 +26,7 @@ def cells(row: Row) -> list[str]:
         duration(row.seconds),
         row.peer,
         duration(row.peer_seconds),
-        "" if row.ratio is None else f"{row.ratio:,.1f}×",
+        "" if row.ratio is None else f"{row.ratio:,.{1 + (row.ratio < 2)}f}×",
         "" if row.error is None else f"{row.error:.0e}",
         "" if row.peer_error is None else f"{row.peer_error:.0e}",
         "" if row.peak_mb is None else f"{row.peak_mb:,.0f} MB",

@@ -3,12 +3,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from benchmarks.solver_examples import simulate
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 
+from benchmarks.solver_examples import simulate
 from immucast.errors import DataError
 from immucast.solver import Grid, Problem, lambda_sequence, solve_grid
 from immucast.solver.problem import FAMILIES

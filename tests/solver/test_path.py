@@ -3,12 +3,12 @@ import json
 
 import numpy as np
 import pytest
-from benchmarks.solver_examples import FLAWS, simulate
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import ElasticNet
 
+from benchmarks.solver_examples import FLAWS, simulate
 from immucast.errors import ConvergenceError, DataError
 from immucast.solver import enet_path, lambda_sequence, tracing
 from immucast.solver.problem import FAMILIES

@@ -67,9 +67,3 @@ def test_a_panel_outvotes_the_errors_and_fills_the_gaps_that_a_lone_expert_passe
         moved = np.abs(perturb.spoil_expert(STUDY, 0.25, wrong, rng).priors[0].scores - scores)
         assert sorted(moved) == [0] * 30 + [step] * 10
         assert_array_equal(perturb.spoil_expert(panel, 0.25, wrong, rng).priors[0].scores, scores)
-
-
-def test_a_p_value_counts_the_real_arrangement_and_its_ties():
-    assert perturb.permutation_p_value(2, np.array([0, 1, 2, 3])) == 3 / 5
-    assert perturb.permutation_p_value(9, np.zeros(19)) == 1 / 20
-    assert perturb.permutation_p_value(np.nan, np.zeros(19)) == 1

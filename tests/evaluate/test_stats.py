@@ -60,11 +60,10 @@ def test_concordance_matches_the_survival_package(oracle):
         assert_allclose(found, case["c_index"])
 
 
-@pytest.mark.parametrize("method", ["bh", "bonferroni", "holm"])
-def test_adjusted_p_values_match_r(oracle, method):
+def test_adjusted_p_values_match_r(oracle):
     for case in oracle["p_adjust"]:
-        p, wanted = (np.array(case[key], dtype=float, ndmin=1) for key in ("p", method))
-        assert_allclose(stats.p_adjust(p, method), wanted)
+        p, wanted = (np.array(case[key], dtype=float, ndmin=1) for key in ("p", "bh"))
+        assert_allclose(stats.p_adjust(p), wanted)
 
 
 @given(seed=st.integers(0, 2**32 - 1), n=st.integers(8, 30), digits=st.sampled_from([0, 8]))
@@ -93,3 +92,9 @@ def test_a_constant_or_empty_column_has_no_result():
     for result in (stats.pearson(X, y), stats.spearman(X, y), stats.rank_sum(X[:3], X[3:])):
         assert np.isnan(result.p_value).all()
     assert np.isnan(stats.auroc(np.ones(7), y))
+
+
+def test_a_permutation_p_value_counts_the_real_arrangement_and_its_ties():
+    assert stats.permutation_p_value(2, np.array([0, 1, 2, 3])) == 3 / 5
+    assert stats.permutation_p_value(9, np.zeros(19)) == 1 / 20
+    assert stats.permutation_p_value(np.nan, np.zeros(19)) == 1

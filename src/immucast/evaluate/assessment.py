@@ -9,7 +9,7 @@ from immucast.evaluate.intervals import Estimate, Resamples
 from immucast.evaluate.metrics import METRICS, Metric, call_rates, headline
 from immucast.evaluate.search import Search
 from immucast.evaluate.space import BASELINE, ELASTIC_NET, IEN
-from immucast.study import Outcome
+from immucast.study import Outcome, Study
 
 COVERAGE = 0.95
 
@@ -40,15 +40,18 @@ def resamples_of(search: Search) -> Resamples:
     return Resamples.draw(study.outcome, study.profiles.subjects, search.job.settings.seed)
 
 
-def scored_predictions(search: Search, model: str, metric: Metric) -> Floats:
+def as_scored(predicted: Floats, model: str, metric: Metric, study: Study) -> Floats:
     """Return a model's predictions as `metric` should see them.
 
     The training average ranks nobody. Pooled over folds it would rank against the outcome.
     """
-    predicted = search.predicted[model]
-    if model == BASELINE and metric.ranks and not search.job.study.profiles.covariate_names:
+    if model == BASELINE and metric.ranks and not study.profiles.covariate_names:
         return np.zeros_like(predicted)
     return predicted
+
+
+def scored_predictions(search: Search, model: str, metric: Metric) -> Floats:
+    return as_scored(search.predicted[model], model, metric, search.job.study)
 
 
 def assess(search: Search) -> Assessment:

@@ -18,14 +18,13 @@ COMPARED_FEATURES = 50
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Tuning:
+class SettingShares:
     """The share of a model's weight on each value of each tuned setting."""
 
     l1_ratios: dict[float, float]
     phis: dict[float, float]
     fractions: dict[float, float]
     sources: dict[str | None, float]
-    blocks: dict[tuple[tuple[str, ...], bool], float]
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -37,22 +36,19 @@ class Overlap:
     both: Ints
 
 
-def tuning(search: Search, weights: Floats) -> Tuning:
+def tuning(search: Search, weights: Floats) -> SettingShares:
     """Sum weights on the scales × α × λ grid by setting."""
     space = search.job.space
     phis: dict[float, float] = defaultdict(float)
     sources: dict[str | None, float] = defaultdict(float)
-    blocks: dict[tuple[tuple[str, ...], bool], float] = defaultdict(float)
     for one, weight in zip(space.weightings, weights.sum(axis=(1, 2)), strict=True):
         phis[one.phi] += weight
         sources[one.source] += weight
-        blocks[one.blocks, one.balanced] += weight
-    return Tuning(
+    return SettingShares(
         dict(zip(space.grid.l1_ratios, weights.sum(axis=(0, 2)), strict=True)),
         dict(phis),
         dict(zip(space.grid.fractions, weights.sum(axis=(0, 1)), strict=True)),
         dict(sources),
-        dict(blocks),
     )
 
 
@@ -83,14 +79,9 @@ def coefficients_by_phi(search: Search, split: Split) -> Floats:
     return solve_grid(split.problem, grid, split.X[:0], split.covariates[:0], mixes).coefficients
 
 
-def weightiest(model: Linear, most: int) -> Ints:
-    importance = model.importance
-    return np.argsort(-importance, kind="stable")[: min(most, np.count_nonzero(importance))]
-
-
 def overlap(first: Linear, second: Linear) -> Overlap:
     most = min(COMPARED_FEATURES, max(1, len(first.features) // 4))
-    a, b = weightiest(first, most), weightiest(second, most)
+    a, b = first.weightiest(most), second.weightiest(most)
     return Overlap(np.setdiff1d(a, b), np.setdiff1d(b, a), np.intersect1d(a, b))
 
 

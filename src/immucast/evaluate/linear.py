@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from immucast.arrays import Floats
+from immucast.arrays import Floats, Ints
 from immucast.prepare.pipeline import Preparation
 from immucast.solver import GridFit
 
@@ -26,6 +26,11 @@ class Linear:
     def importance(self) -> Floats:
         """Each feature's largest coefficient over classes, without its sign."""
         return np.abs(self.features).max(axis=1)
+
+    def weightiest(self, most: int | None = None) -> Ints:
+        """Return the features in use, or the `most` of them, the weightiest first."""
+        importance = self.importance
+        return np.argsort(-importance, kind="stable")[: np.count_nonzero(importance)][:most]
 
     def __call__(self, X: Floats, covariates: Floats) -> Floats:
         return self.intercept + covariates @ self.covariates + X @ self.features

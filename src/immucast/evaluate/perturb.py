@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from immucast.arrays import Bools, Floats, Ints, Texts
+from immucast.arrays import Bools, Ints, Texts
 from immucast.priors.align import NEUTRAL
 from immucast.study import Outcome, Prior, Study
 
@@ -85,8 +85,3 @@ def shuffle_within(groups: Texts, rng: np.random.Generator) -> Ints:
     for rows in rows_by_group(groups):
         order[rows] = rng.permutation(rows)
     return order
-
-
-def permutation_p_value(observed: float, null: Floats) -> float:
-    """The share of all arrangements, the real one included, that score at least as high."""
-    return float((1 + np.sum(~(null < observed - 1e-12))) / (1 + len(null)))

@@ -22,10 +22,8 @@ def reduce_model(
     dense: Linear, X: Floats, covariates: Floats, sizes: Sequence[int]
 ) -> list[Linear]:
     """Return a model of at most each size, dropping in turn the feature that is missed least."""
-    n = len(X)
-    importance = dense.importance
-    count = min(max(CANDIDATES, *sizes), int(np.count_nonzero(importance)))
-    kept = np.argsort(-importance, kind="stable")[:count]
+    kept = dense.weightiest(max(CANDIDATES, *sizes))
+    n, count = len(X), len(kept)
     # What the intercept and covariates can imitate of a feature costs no feature.
     free = np.column_stack([np.ones(n), covariates])
     columns = np.column_stack([X[:, kept], X @ dense.features])

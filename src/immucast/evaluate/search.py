@@ -72,7 +72,7 @@ class Search:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Tested:
+class FoldResult:
     """What one outer fold's models predict for its rows."""
 
     predicted: dict[str, Floats]
@@ -82,7 +82,7 @@ class Tested:
     empty: bool
 
 
-def predict_fold(job: Job, task: tuple[Ints, Ints, Floats, Sequence[int]]) -> Tested:
+def predict_fold(job: Job, task: tuple[Ints, Ints, Floats, Sequence[int]]) -> FoldResult:
     training, test, evidence, sizes = task
     split = Split.of(job, training, test)
     fit = split.solve(job, job.mixes(evidence))
@@ -98,7 +98,7 @@ def predict_fold(job: Job, task: tuple[Ints, Ints, Floats, Sequence[int]]) -> Te
             short[name] = (
                 short[IEN] if twin else reduce_model(models[name], split.X, split.covariates, sizes)
             )
-    return Tested(
+    return FoldResult(
         predicted={name: predict(model) for name, model in models.items()},
         reduced={name: np.array([predict(one) for one in ones]) for name, ones in short.items()},
         selected=[np.flatnonzero(one.importance) for one in short.get(IEN, [])],

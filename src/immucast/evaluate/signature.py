@@ -42,8 +42,7 @@ class Signature:
     @property
     def columns(self) -> Ints:
         """The features in use, the weightiest first."""
-        importance = self.model.importance
-        return np.argsort(-importance, kind="stable")[: np.count_nonzero(importance)]
+        return self.model.weightiest()
 
 
 def signature_sizes(n_features: int, most: int | None) -> tuple[int, ...]:

@@ -34,8 +34,8 @@ class Tested:
 
 
 @dataclass(frozen=True, slots=True)
-class Estimate:
-    """A value with its variance and 95% interval."""
+class Area:
+    """An AUROC with its variance and 95% interval."""
 
     value: float
     variance: float
@@ -123,12 +123,12 @@ def auroc(positive: ArrayLike, scores: ArrayLike) -> Floats:
         return (np.nansum(ranked[case], axis=0) - m * (m + 1) / 2) / (m * n)
 
 
-def auroc_interval(positive: ArrayLike, scores: ArrayLike) -> Estimate:
+def auroc_interval(positive: ArrayLike, scores: ArrayLike) -> Area:
     """One vector's AUROC with DeLong's interval, which assumes independent samples."""
     cases, controls = _placements(positive, scores)
     value, variance = float(cases.mean()), _delong_variance(cases, controls)
     low, high = np.clip(value + np.array([-1, 1]) * Z_95 * np.sqrt(variance), 0, 1)
-    return Estimate(value, variance, float(low), float(high))
+    return Area(value, variance, float(low), float(high))
 
 
 def compare_aurocs(positive: ArrayLike, first: ArrayLike, second: ArrayLike) -> Tested:
@@ -149,19 +149,19 @@ def comparable_pairs(time: ArrayLike, event: ArrayLike) -> Bools:
     return happened[:, None] & outlived
 
 
-def p_adjust(p: ArrayLike, method: Literal["bh", "bonferroni", "holm"] = "bh") -> Floats:
-    """Adjust a vector of p-values for their number. A NaN does not count as a test."""
+def permutation_p_value(observed: float, null: Floats) -> float:
+    """The share of all arrangements, the real one included, that score at least as high."""
+    return float((1 + np.sum(~(null < observed - 1e-12))) / (1 + len(null)))
+
+
+def p_adjust(p: ArrayLike) -> Floats:
+    """Adjust a vector of p-values as Benjamini and Hochberg do. A NaN does not count as a test."""
     values = np.asarray(p, dtype=float)
     count = int(np.sum(~np.isnan(values)))
     order = np.argsort(values)[:count]
     rising, place = values[order], np.arange(1, count + 1)
     adjusted = np.full(values.shape, np.nan)
-    if method == "bonferroni":
-        adjusted[order] = rising * count
-    elif method == "holm":
-        adjusted[order] = np.maximum.accumulate(rising * (count + 1 - place))
-    else:
-        adjusted[order] = np.minimum.accumulate((rising * count / place)[::-1])[::-1]
+    adjusted[order] = np.minimum.accumulate((rising * count / place)[::-1])[::-1]
     return np.minimum(adjusted, 1.0)
 
 

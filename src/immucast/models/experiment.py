@@ -68,7 +68,7 @@ def run_cohort(shared: tuple[Simulation, Settings], task: tuple[int, int]) -> Fl
     seed = settings.seed + draw
     truth = simulate_truth(simulation, seed)
     training = Training(truth.draw(subjects, seed), settings)
-    count_folds(training.study, None)
+    count_folds(training.study, None)  # Refuses a cohort with too few of some class.
     new, models = truth.draw(NEW_SUBJECTS, seed, prefix="N"), fit_penalised(training)
     results = np.full((len(MODELS), len(MEASURES)), np.nan)
     for row, name in zip(results, MODELS, strict=True):

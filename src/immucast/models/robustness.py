@@ -10,12 +10,14 @@ import pandas as pd
 from immucast.arrays import Floats, Ints
 from immucast.errors import DataError
 from immucast.evaluate import perturb
+from immucast.evaluate.assessment import as_scored
 from immucast.evaluate.checkpoint import Runner
 from immucast.evaluate.folds import FEWEST_SUBJECTS, outer_folds, split, strata, tally
 from immucast.evaluate.metrics import Metric, headline
 from immucast.evaluate.repeats import SEARCHED, search_repeat
 from immucast.evaluate.settings import Settings, whole
 from immucast.evaluate.space import BASELINE, ELASTIC_NET, IEN, Space
+from immucast.evaluate.stats import permutation_p_value
 from immucast.models.comparators.penalised import fit_penalised, linear_predictor
 from immucast.models.comparators.training import Training
 from immucast.models.registry import Registry
@@ -120,7 +122,7 @@ class Robustness:
         observed, null = values[kinds == "real"][0], values[kinds == kind]
         if len(null) == 0:
             return None
-        return PermutationTest(observed, null, perturb.permutation_p_value(observed, null))
+        return PermutationTest(observed, null, permutation_p_value(observed, null))
 
 
 def altered(study: Study, trial: Trial, rng: np.random.Generator) -> Study:
@@ -152,10 +154,12 @@ def run_trial(shared: tuple[Study, Settings], trial: Trial) -> Floats:
     if predicted is None:
         return np.full(len(SEARCHED) + 2, np.nan)
     metric = headline(study.outcome.family)
-    if metric.ranks and not study.profiles.covariate_names:
-        predicted[SEARCHED.index(BASELINE)] = 0  # An average ranks nobody.
+    scores = [
+        metric(study.outcome, as_scored(one, model, metric, study))
+        for model, one in zip(SEARCHED, predicted, strict=True)
+    ]
     distance = perturb.prior_distance(real, study) if real.priors else 0.0
-    return np.array([*(metric(study.outcome, one) for one in predicted), distance, subjects])
+    return np.array([*scores, distance, subjects])
 
 
 def predict_from_fewer(

@@ -144,7 +144,7 @@ def network(result: FitResult, values: Floats, tests: Univariate) -> Network | N
     """Of very many features, map the model's weightiest and then the most significant."""
     if len(tests.order) < FEWEST_NODES:
         return None
-    weighty = explore.weightiest(result.models[IEN], MOST_POINTS // 4)
+    weighty = result.models[IEN].weightiest(MOST_POINTS // 4)
     wanted = pd.unique(np.concatenate([result.signature.columns, weighty, tests.order]))
     columns = wanted[np.isfinite(tests.p_value[wanted])][:MOST_POINTS][::-1]  # The last is on top.
     return correlation_network(values, result.study.profiles.subjects, columns, len(tests.order))

@@ -10,6 +10,7 @@ import pandas as pd
 from immucast.arrays import Floats, Ints
 from immucast.errors import DataError
 from immucast.evaluate import stats
+from immucast.evaluate.assessment import as_scored
 from immucast.evaluate.checkpoint import Runner
 from immucast.evaluate.folds import outer_folds
 from immucast.evaluate.intervals import Estimate, Resamples
@@ -198,8 +199,7 @@ def compare_methods(
     predicted[BASELINE] = searched[BASELINE]
 
     def seen_by(metric: Metric, name: str) -> Floats:
-        ranks_nobody = name == BASELINE and metric.ranks and not study.profiles.covariate_names
-        return np.zeros_like(predicted[name]) if ranks_nobody else predicted[name]
+        return as_scored(predicted[name], name, metric, study)
 
     resamples = Resamples.draw(outcome, study.profiles.subjects, settings.seed)
     metric = headline(outcome.family)

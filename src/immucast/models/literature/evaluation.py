@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from immucast.arrays import Ints
-from immucast.evaluate.stats import auroc, ranks, spearman
+from immucast.evaluate.stats import auroc, permutation_p_value, ranks, spearman
 
 Direction = Literal["high", "low", "none"]
 PERMUTATIONS = 10_000
@@ -33,20 +33,17 @@ def evaluate(scores: pd.Series, response: pd.Series, direction: Direction) -> di
     if direction == "none":
         by_chance, observed = np.abs(by_chance), abs(observed)
     result["spearman"] = float(spearman(x, y, method="t").statistic)
-    result["spearman_p"] = _p_value(by_chance, observed)
+    result["spearman_p"] = permutation_p_value(float(observed), by_chance)
     responder = y >= np.median(y)
     if not responder.all():
         if direction == "none" and np.median(x[~responder]) > np.median(x[responder]):
             side = -1
         result["auc"] = float(auroc(responder, side * x))
-        result["auc_p"] = _p_value(side * (shuffled @ responder), side * (centred @ responder))
+        by_chance, observed = side * (shuffled @ responder), side * (centred @ responder)
+        result["auc_p"] = permutation_p_value(float(observed), by_chance)
     return result
 
 
 @lru_cache(maxsize=4)
 def _orders(n: int) -> Ints:
     return np.random.default_rng(0).permuted(np.tile(np.arange(n), (PERMUTATIONS, 1)), axis=1)
-
-
-def _p_value(by_chance: np.ndarray, observed: np.ndarray | float) -> float:
-    return float((np.sum(by_chance >= observed) + 1) / (len(by_chance) + 1))

@@ -7,7 +7,6 @@ import numpy as np
 from matplotlib.collections import LineCollection
 from matplotlib.ticker import MaxNLocator
 
-from immucast.evaluate.explore import weightiest
 from immucast.evaluate.linear import Linear
 from immucast.evaluate.space import ELASTIC_NET, IEN
 from immucast.report.fit.findings import Drawing, Findings
@@ -51,7 +50,7 @@ ZERO_LINE: Look = {"color": GREY, "linewidth": 0.6, "zorder": 1}
 def top_coefficients(findings: Findings) -> Drawing | None:
     result = findings.result
     model, classes = result.models[IEN], result.study.outcome.classes
-    columns = weightiest(model, TOP_FEATURES)
+    columns = model.weightiest(TOP_FEATURES)
     if not len(columns):
         return None
     sides = [("Prior", findings.prior)] if findings.prior is not None else []

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from immucast.arrays import Floats, Ints
 from immucast.evaluate.curves import Roc, Survival
 from immucast.evaluate.embedding import Network
-from immucast.evaluate.explore import Overlap, Tuning
+from immucast.evaluate.explore import Overlap, SettingShares
 from immucast.evaluate.intervals import Estimate
 from immucast.evaluate.univariate import Univariate
 from immucast.models.result import FitResult
@@ -58,8 +58,8 @@ class Findings:
     by_phi: Floats | None
     overlap: Overlap | None
     block_shares: dict[str | None, float]
-    tuning: Tuning
-    fold_tuning: Tuning
+    tuning: SettingShares
+    fold_tuning: SettingShares
 
 
 @dataclass(frozen=True, slots=True)

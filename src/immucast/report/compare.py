@@ -5,12 +5,12 @@ from pathlib import Path
 import numpy as np
 
 from immucast.errors import counted
-from immucast.evaluate.intervals import Estimate
 from immucast.evaluate.metrics import METRICS
 from immucast.evaluate.space import BASELINE, IEN
 from immucast.models.comparators.comparison import Comparison
-from immucast.report.answers import in_text, with_interval
-from immucast.report.page import Cell, Page, Section, Table, number, write_page
+from immucast.report.answers import in_text
+from immucast.report.numbers import with_interval
+from immucast.report.page import Cell, Page, Section, Table, interval_cell, write_page
 from immucast.report.style import (
     FULL,
     GREY,
@@ -45,11 +45,6 @@ def comparison_answers(result: Comparison) -> dict[str, str]:
         ),
         "How does the iEN stand?": " ".join(sentences),
     }
-
-
-def interval_cell(estimate: Estimate) -> Cell:
-    ends = f"{number(estimate.low)} to {number(estimate.high)}"
-    return Cell(f"{number(estimate.value)} ({ends})", estimate.value)
 
 
 def ranking_table(result: Comparison) -> tuple[list[str], list[list[Cell]]]:

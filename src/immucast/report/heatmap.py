@@ -47,12 +47,12 @@ def draw_heatmap(scores: Scores) -> Figure:
     for cell in scores.table.fillna({"place": 0}).itertuples():
         row, column, rho = rows[cell.submission], tasks.index(cell.task), cell.spearman
         grid[row, column] = rho
-        write(row, column, "–" if cell.note else number(rho) if cell.significant else "×", rho)
+        write(row, column, "–" if cell.note else rho_text(rho) if cell.significant else "×", rho)
         if cell.place == 1 and cell.points:
             frame = Rectangle((column - 0.47, row - 0.44), 0.94, 0.88, fill=False, ec=INK, lw=0.9)
             axes.add_artist(frame).set_zorder(2)
     for row, mean in enumerate(grid[:, -1]):
-        write(row, len(tasks), "–" if np.isnan(mean) else number(mean), mean, "bold")
+        write(row, len(tasks), "–" if np.isnan(mean) else rho_text(mean), mean, "bold")
     edges = [np.arange(size + 1) - 0.5 for size in grid.shape[::-1]]
     mesh = axes.pcolormesh(*edges, grid, cmap=DIVERGING, vmin=-1, vmax=1, ec="white", lw=0.8)
     axes.axvline(len(tasks) - 0.5, color=GREY, lw=0.6)
@@ -77,7 +77,7 @@ def draw_heatmap(scores: Scores) -> Figure:
     return figure
 
 
-def number(rho: float) -> str:
+def rho_text(rho: float) -> str:
     return f"{rho:z.2f}".replace("-", "−")
 
 

@@ -11,7 +11,8 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from immucast.report.numbers import number
+from immucast.evaluate.intervals import Estimate
+from immucast.report.numbers import number, with_interval
 from immucast.report.style import HALF, Chart
 
 
@@ -75,6 +76,12 @@ def cell(content: object) -> Cell:
     if isinstance(content, Real):
         return Cell("–" if math.isnan(content) else number(float(content)), float(content))
     return Cell("" if content is None else str(content))
+
+
+def interval_cell(estimate: Estimate | None) -> Cell:
+    if estimate is None or math.isnan(estimate.value):
+        return Cell("–", math.nan)
+    return Cell(with_interval(estimate, lead=""), estimate.value)
 
 
 @cache

@@ -14,7 +14,8 @@ from immucast.models.robustness import PermutationTest, Robustness
 from immucast.priors.align import NEUTRAL
 from immucast.report.answers import in_text
 from immucast.report.bands import draw_band
-from immucast.report.page import Page, Section, Table, number, write_page
+from immucast.report.numbers import number
+from immucast.report.page import Page, Section, Table, write_page
 from immucast.report.style import (
     BLUE,
     GREEN,

@@ -9,7 +9,8 @@ from immucast.evaluate.space import ELASTIC_NET, IEN
 from immucast.models.experiment import MODELS, MOSTLY_FOUND, NEW_SUBJECTS, Experiment
 from immucast.report.answers import in_text
 from immucast.report.bands import draw_band
-from immucast.report.page import Page, Section, Table, number, write_page
+from immucast.report.numbers import number
+from immucast.report.page import Page, Section, Table, write_page
 from immucast.report.style import MARKERS, MODEL_COLOURS, Chart, new_figure, save_figure, styled
 
 LABELS = {IEN: "iEN", ELASTIC_NET: "Elastic net"}

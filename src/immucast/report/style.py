@@ -14,10 +14,8 @@ import matplotlib.style
 from cycler import cycler
 from markupsafe import Markup
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
-from matplotlib.ticker import FuncFormatter, NullLocator
 from numpy.typing import ArrayLike
 
 # Okabe and Ito's colours, which stay apart under each common kind of colour blindness.
@@ -118,12 +116,6 @@ def label(text: object, most: int = 40) -> str:
     """Make a user's text one printable line, shortened in the middle if it is long."""
     line = " ".join("".join(c if c.isprintable() else " " for c in str(text)).split())
     return line if len(line) <= most else f"{line[: most // 2]}…{line[-((most - 1) // 2) :]}"
-
-
-def plain_log(axis: Axis) -> None:
-    """Label a logarithmic axis with plain numbers, since its default labels are mathtext."""
-    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,g}"))
-    axis.set_minor_locator(NullLocator())
 
 
 def save_figure(

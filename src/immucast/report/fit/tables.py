@@ -3,24 +3,17 @@
 import numpy as np
 
 from immucast.errors import counted
-from immucast.evaluate.intervals import Estimate
 from immucast.evaluate.metrics import LABELS, METRICS
 from immucast.evaluate.space import ALL_SOURCES, BASELINE, ELASTIC_NET, IEN
 from immucast.report.answers import helped, in_text
 from immucast.report.fit.findings import Findings
 from immucast.report.fit.marks import linear_scale, model_names, one_coefficient
 from immucast.report.numbers import with_interval
-from immucast.report.page import Cell, Table
+from immucast.report.page import Cell, Table, interval_cell
 
 MOST_ROWS = 1000
 UNIVARIATE_FILE = "univariate.csv"
 FDR = 0.05
-
-
-def interval_cell(estimate: Estimate | None) -> Cell:
-    if estimate is None or np.isnan(estimate.value):
-        return Cell("–", np.nan)
-    return Cell(with_interval(estimate, lead=""), estimate.value)
 
 
 def share_cell(share: float) -> Cell:

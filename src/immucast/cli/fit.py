@@ -3,6 +3,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from immucast.cli.long_runs import NoReport, print_written
 from immucast.cli.search_options import SearchOptions, with_search_options
 from immucast.cli.shared_options import option
 from immucast.cli.study_options import with_study_inputs
@@ -36,9 +37,7 @@ def fit(
     validation_outcome: Annotated[
         list[str] | None, option("--validation-outcome", "FILE", "That cohort's outcomes.")
     ] = None,
-    no_report: Annotated[
-        bool, typer.Option("--no-report", help="Skip report.html and the figures.")
-    ] = False,
+    no_report: NoReport = False,
 ) -> None:
     """Fit a model and judge it by nested cross-validation."""
     from immucast.workflows.fit import fit
@@ -59,7 +58,7 @@ def fit(
             progress=progress,
         )
     print_fit(result)
-    typer.echo(f"\nWrote {out}." + ("" if no_report else f" Open {out / 'report.html'}."))
+    print_written(out, no_report)
 
 
 def print_fit(result: "FitResult") -> None:

@@ -1,4 +1,4 @@
-"""What compare, robustness and the simulation experiment share on the command line."""
+"""What fit, compare, robustness and the simulation experiment share on the command line."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -18,4 +18,8 @@ def print_answers(answers: Mapping[str, str], out: Path, no_report: bool) -> Non
     for question, answer in answers.items():
         typer.secho(f"\n{question}", bold=True)
         typer.echo(f"  {answer}")
+    print_written(out, no_report)
+
+
+def print_written(out: Path, no_report: bool) -> None:
     typer.echo(f"\nWrote {out}." + ("" if no_report else f" Open {out / 'report.html'}."))

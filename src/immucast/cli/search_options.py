@@ -9,6 +9,11 @@ from immucast.errors import DataError
 if TYPE_CHECKING:
     from immucast.evaluate.settings import Settings
 
+Jobs = Annotated[int | None, option("--jobs", "N", "Cores to use. Default: all.")]
+Cluster = Annotated[
+    str | None, option("--cluster", "ADDRESS", "Work on this Dask scheduler (extra: cluster).")
+]
+
 
 @dataclass(frozen=True)
 class SearchOptions:
@@ -40,23 +45,19 @@ class SearchOptions:
     lambda_min_ratio: Annotated[
         float | None, option("--lambda-min-ratio", "R", "The smallest λ over the largest.")
     ] = None
-    jobs: Annotated[int | None, option("--jobs", "N", "Cores to use. Default: all.")] = None
-    cluster: Annotated[
-        str | None, option("--cluster", "ADDRESS", "Work on this Dask scheduler (extra: cluster).")
-    ] = None
+    jobs: Jobs = None
+    cluster: Cluster = None
 
-    def settings(self, **defaults: Any) -> "Settings":
-        """Return what was asked for. `defaults` stand in for options that were left out."""
+    def settings(self) -> "Settings":
         from immucast.evaluate.settings import Settings
 
-        given = vars(self) | {
+        given: dict[str, Any] = vars(self) | {
             "l1_ratios": numbers(self.l1_ratios, "--l1-ratios"),
             "phis": numbers(self.phis, "--phis"),
             "jobs": None,
             "cluster": None,
         }
-        chosen: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
-        return Settings.from_preset(**defaults | chosen)
+        return Settings.from_preset(**given)
 
 
 def numbers(text: str | None, flag: str) -> tuple[float, ...] | None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from immucast.cli.long_runs import NoReport, print_answers
-from immucast.cli.search_options import numbers
+from immucast.cli.search_options import Cluster, Jobs, numbers
 from immucast.cli.shared_options import option, with_options
 from immucast.cli.terminal import new_app, print_notes, print_table, progress_bar
 from immucast.errors import DataError, counted
@@ -65,10 +65,8 @@ class Trials:
         str | None,
         option("--preset", "NAME", "The experiment's tuning: robust (default) or paper."),
     ] = None
-    jobs: Annotated[int | None, option("--jobs", "N", "Cores to use. Default: all.")] = None
-    cluster: Annotated[
-        str | None, option("--cluster", "ADDRESS", "Work on this Dask scheduler (extra: cluster).")
-    ] = None
+    jobs: Jobs = None
+    cluster: Cluster = None
 
 
 @app.command()

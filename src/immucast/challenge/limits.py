@@ -6,6 +6,8 @@ import zlib
 from collections import Counter
 from pathlib import Path
 
+from immucast.io.sheets import column_number
+
 LARGEST_FILE = 5 << 20
 LARGEST_UNPACKED = 50 << 20
 MOST_ROWS, MOST_COLUMNS, MOST_CELLS = 20_000, 5_000, 2_000_000
@@ -35,10 +37,7 @@ def workbook_excess(path: Path) -> str | None:
         markup = b"".join(map(book.read, book.infolist()))
     # A sheet is read as a full rectangle, so one stray cell far away would fill the memory.
     places = Counter(PLACE.findall(markup))
-    columns = (
-        sum((letter - 64) * 26**power for power, letter in enumerate(letters.upper()[::-1]))
-        for letters in {letters for _, letters, _ in places}
-    )
+    columns = map(column_number, {letters for _, letters, _ in places})
     # A row or a cell that gives no place follows the one before it.
     return shape_excess(
         max((int(row or 0) for *_, row in places), default=0) + places[b"row", b"", b""],

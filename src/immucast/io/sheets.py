@@ -33,6 +33,11 @@ def cell_text(value: object) -> str:
     return normalize("NFC", str(value))
 
 
+def column_number(letters: bytes) -> int:
+    """Return 1 for A and 27 for AA, also past Excel's last column."""
+    return sum((letter - 64) * 26**power for power, letter in enumerate(reversed(letters.upper())))
+
+
 def _workbook(source: Source) -> Any:
     from python_calamine import CalamineWorkbook
 
@@ -54,8 +59,7 @@ def _check_extent(markup: bytes, source: Source) -> None:
         last_row = max(last_row, int(cell[2]))
         columns.add(cell[1])
     last = max(columns, key=lambda letters: (len(letters), letters), default=b"")
-    width = sum((letter - 64) * 26**power for power, letter in enumerate(reversed(last)))
-    if width * last_row > sources.MAX_WORKBOOK_CELLS:
+    if column_number(last) * last_row > sources.MAX_WORKBOOK_CELLS:
         raise DataError(
             f"{source.file} has a sheet that reaches to {last.decode()}{last_row}, past the limit "
             f"of {sources.MAX_WORKBOOK_CELLS:,} cells. Clear any stray cells, or save it as CSV."

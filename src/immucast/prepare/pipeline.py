@@ -1,12 +1,13 @@
 """From measured values to the standardised matrix that models see, learned on training rows."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import asdict, dataclass, fields, replace
 from typing import Any, Self
 
 import numpy as np
 
 from immucast.arrays import Bools, Floats, Ints, Texts
 from immucast.errors import DataError
+from immucast.io.jsontext import plain
 from immucast.prepare.combat import ComBat
 from immucast.prepare.drift import Drift, measure_drift
 from immucast.prepare.scaling import Scaling
@@ -154,7 +155,7 @@ class Preparation:
 
     def to_dict(self) -> dict[str, Any]:
         """Return plain JSON values, with null for a limit or range that does not exist."""
-        return _plain(self)
+        return plain(asdict(self))
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Preparation":
@@ -211,14 +212,6 @@ def _select(step: Any, columns: Ints) -> Any:
     arrays = {field.name: getattr(step, field.name) for field in fields(step)}
     chosen = {name: a[..., columns] for name, a in arrays.items() if isinstance(a, np.ndarray)}
     return replace(step, **chosen)
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, Preparation | Transforms | ComBat | Scaling):
-        return {field.name: _plain(getattr(value, field.name)) for field in fields(value)}
-    if isinstance(value, np.ndarray) and value.dtype.kind == "f":
-        value = np.where(np.isfinite(value), value, np.array(None))
-    return np.asarray(value).tolist()
 
 
 def _scaling(stored: dict[str, Any]) -> Scaling:

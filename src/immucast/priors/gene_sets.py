@@ -1,7 +1,7 @@
 """Priors from gene sets: a GMT file, or the published signatures of vaccine response."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from importlib.resources import as_file, files
 from pathlib import Path
 
@@ -49,11 +49,16 @@ def literature_sets() -> GeneSets:
     }
 
 
-def chosen_genes(sets: GeneSets, wanted: str, origin: str) -> list[tuple[str, ...]]:
-    """Return the genes of the set named `wanted`, or else of all whose names contain it."""
+def sets_like(sets: Collection[str], wanted: str, origin: str) -> list[str]:
+    """Return the set named `wanted`, or else all whose names contain it."""
     names = [wanted] if wanted in sets else [n for n in sets if wanted.casefold() in n.casefold()]
     if not names:
         raise DataError(f"{origin} has no gene set like {wanted!r}. It has {some(sets, 20)}.")
+    return names
+
+
+def chosen_genes(sets: GeneSets, wanted: str, origin: str) -> list[tuple[str, ...]]:
+    names = sets_like(sets, wanted, origin)
     return list(dict.fromkeys(gene for name in names for gene in sets[name]))
 
 

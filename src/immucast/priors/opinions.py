@@ -257,9 +257,9 @@ def _once_each(rows: pd.DataFrame, source: Source) -> pd.Series:
     clashing = given[given["name"].duplicated(keep=False)]
     if not clashing.empty:
         name = clashing["name"].iloc[0]
+        lines = some(clashing.index[clashing["name"] == name]).replace("'", "")
         raise DataError(
-            f"{source} gives {name!r} different priors, on lines "
-            f"{some(clashing.index[clashing['name'] == name]).replace(chr(39), '')}. Keep one, "
+            f"{source} gives {name!r} different priors, on lines {lines}. Keep one, "
             "or give each expert a column or a file."
         )
     return rows.groupby("name", sort=False)["score"].max()

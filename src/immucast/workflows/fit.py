@@ -18,16 +18,8 @@ from immucast.models.tables import covariate_table
 from immucast.progress import Progress, silent
 from immucast.workflows.cohort import load_cohort
 from immucast.workflows.inputs import StudyInputs, load_inputs
-from immucast.workflows.predict import predict_cohort
+from immucast.workflows.predict import FIT_FILES, predict_cohort
 from immucast.workflows.summary import summarise
-
-ALWAYS_WRITTEN = (
-    "summary.json",
-    "predictions.csv",
-    "coefficients.csv",
-    "signature.csv",
-    MODEL_FILE,
-)
 
 
 def fit(
@@ -49,7 +41,7 @@ def fit(
     `validation` and `validation_outcome` are the files of a cohort that takes no part in the fit.
     """
     reported = ("report.html", "univariate.csv") if report else ()
-    check_folder(out, (*ALWAYS_WRITTEN, *reported), mark=MODEL_FILE)
+    check_folder(out, (*FIT_FILES, *reported), mark=MODEL_FILE)
     if validation_outcome and not validation:
         raise DataError("--validation-outcome needs --validation, that cohort's feature files.")
     loaded = load_inputs(inputs)

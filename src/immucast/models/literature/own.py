@@ -14,7 +14,7 @@ from immucast.models.literature.methods import Scored, over_genes, signed_sum
 from immucast.models.literature.published import same_score_for_all
 from immucast.models.literature.tables import literature_genes
 from immucast.models.problem import Forecast, Model, Problem
-from immucast.priors.gene_sets import read_gmt
+from immucast.priors.gene_sets import read_gmt, sets_like
 from immucast.store.layout import GENES, unversioned
 
 GENE_COLUMNS = ("gene", "gene_symbol", "symbol", "ensembl_gene_id", "ensembl_id", "gene_id")
@@ -34,9 +34,7 @@ def read_signatures(path: str) -> list[Model]:
     file, _, wanted = path.partition("#")
     if file.lower().endswith(".gmt"):
         sets = read_gmt(file)
-        chosen = [wanted] if wanted in sets else [n for n in sets if wanted.lower() in n.lower()]
-        if not chosen:
-            raise DataError(f"{file} has no gene set like {wanted!r}. It has {some(sets, 20)}.")
+        chosen = sets_like(sets, wanted, file)
         return [signature_model(name, dict.fromkeys(sets[name], 1.0)) for name in chosen]
     source, table = Source.of(path), read_table(path)
     if (column := find_column(table.columns, *GENE_COLUMNS)) is None:

@@ -84,12 +84,13 @@ def test_an_organiser_runs_a_round(cli, database, booster_files, booster_store, 
     assert "public: 2020, 2021, 2022" in status and "Lab [b] 0 0" in status
 
 
-def test_a_mistyped_readout_is_pointed_out_on_opening(cli, booster_files, booster_store, tmp_path):
+def test_a_mistyped_task_is_pointed_out_on_opening(cli, booster_files, booster_store, tmp_path):
     text = (booster_files / "challenge.toml").read_text().replace('"Monocytes"', '"Monocyte"')
-    (tmp_path / "typo.toml").write_text(text)
+    (tmp_path / "typo.toml").write_text(text.replace("day = 14", "day = 41"))
     options = ("--store", booster_store.root, "--database", tmp_path / "db")
     said = cli("host", "open", "--challenge", tmp_path / "typo.toml", *options).out
-    assert "no readout for 'Monocytes_day1'" in said
+    assert "no readout 'pbmc_cell_frequency:Monocyte'" in said
+    assert "day 41, which IgG_PT_day14 asks for" in said and "CCL3" not in said
     assert str(tmp_path / "db") in said  # From the wrong folder, a deadline goes to a new database.
 
 

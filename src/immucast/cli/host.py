@@ -61,11 +61,12 @@ def open_(
 
     study = Store.open(store)
     rules = checked_challenge(challenge, study)
+    doubts = notes_on_tasks(rules, study)
     end = read_deadline(deadline) if deadline else None
     with opened(database, create=True) as engine:
         check_database(engine, study)
         contest = open_contest(engine, rules, end, quota)
-        print_notes(notes_on_site(engine, study) + notes_on_tasks(rules, study))
+        print_notes(notes_on_site(engine, study) + doubts)
     files = counted(contest.quota, "valid file")
     typer.echo(f"{contest.name} is {standing(contest)}. A team may send {files}.")
 

@@ -8,6 +8,7 @@ from immucast.challenge.definition import Challenge, load_challenge
 from immucast.challenge.submission import template
 from immucast.errors import DataError, some
 from immucast.store.store import Store
+from immucast.store.task import unknown_readouts
 from immucast.web.state.contests import read_contests, read_published
 from immucast.web.state.database import shown
 from immucast.web.state.study import follow_store
@@ -35,13 +36,12 @@ def check_fit(challenge: Challenge, store: Store) -> None:
 
 def notes_on_tasks(challenge: Challenge, store: Store) -> list[str]:
     """Point out what may be a typing error now, not when the deadline has passed."""
-    unknown = [
-        task.name
+    return unknown_readouts(challenge.tasks, store) + [
+        f"The store has no {task.assay} on day {task.day}, which {task.name} asks for. Check it."
         for task in challenge.tasks
-        if task.assay not in store.assays or store.find(task.assay, task.feature) is None
+        if task.assay in store.assays
+        and task.day not in set(store.visits(task.assay)["planned_day"])
     ]
-    advice = "Check its assay and feature in the challenge's file."
-    return [f"The store has no readout for {some(unknown)}. {advice}"] if unknown else []
 
 
 def check_database(engine: sa.Engine, store: Store, vouched: bool = False) -> None:

@@ -59,6 +59,7 @@ def prepared_server(options: Options) -> Iterator[Server]:
     with listen(options.host, options.port) as listener:
         store = Store.open(options.store or demo.make_store())
         challenge = checked_challenge(options.challenge, store) if options.challenge else None
+        doubts = notes_on_tasks(challenge, store) if challenge else []
         published = [store.cohort(name) for name in options.publish]
         with open_database(options.database, create=True) as engine:
             check_database(engine, store)
@@ -81,9 +82,7 @@ def prepared_server(options: Options) -> Iterator[Server]:
             )
             host = f"[{options.host}]" if ":" in options.host else options.host
             url = f"http://{host}:{listener.getsockname()[1]}"
-            notes = notes_on_site(engine, store)
-            notes += notes_on_tasks(challenge, store) if challenge else []
-            yield Server(url, notes, token, config, listener)
+            yield Server(url, notes_on_site(engine, store) + doubts, token, config, listener)
 
 
 def listen(host: str, port: int) -> socket.socket:

@@ -2,6 +2,7 @@
 
 import html
 import re
+import shutil
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -16,7 +17,7 @@ from schemathesis.checks import not_a_server_error
 from immucast.web.state.contests import open_contest
 from immucast.web.state.database import open_database
 from immucast.web.state.teams import issue_token
-from tests.longitudinal import contents, loaded
+from tests.longitudinal import contents, loaded, rewrite
 from tests.web.site import API, bearer, filled, serving, submit, tomorrow
 
 pytest_plugins = ["tests.longitudinal"]
@@ -93,13 +94,20 @@ def test_fetch_gets_back_what_was_published(
     assert contents(fetched) == contents(booster_challenge.view(booster_store))
 
 
-def test_the_ten_lines_make_an_entry(running, monkeypatch, capsys):
-    server, token = running
-    page = server.client.get("/learn/first-submission").text
-    code = html.unescape(re.search(r'language-python">(.*?)</code>', page, re.DOTALL)[1])
-    assert len(code.splitlines()) == 10
-    monkeypatch.setenv("TOKEN", token)
-    exec(code, {})
+def test_the_ten_lines_make_an_entry_even_where_ids_have_leading_zeros(
+    cli, booster_files, tmp_path, monkeypatch, capsys
+):
+    files = shutil.copytree(booster_files, tmp_path / "files")
+    for path in (*files.glob("*_subject.tsv"), *files.glob("*_specimen.tsv")):
+        rewrite(path, lambda table: table.assign(subject_id=table["subject_id"].str.zfill(3)))
+    store = loaded(files, tmp_path / "store")
+    monkeypatch.chdir(tmp_path)
+    with serving(tmp_path, "--store", store.root, "--challenge", files / "challenge.toml") as site:
+        page = site.client.get("/learn/first-submission").text
+        code = html.unescape(re.search(r'language-python">(.*?)</code>', page, re.DOTALL)[1])
+        assert len(code.splitlines()) == 10
+        monkeypatch.setenv("TOKEN", cli("host", "token", "Team").out.strip())
+        exec(code, {})
     assert "'final': True" in capsys.readouterr().out
 
 

@@ -1,6 +1,7 @@
 """Entries, tokens and forms. The `site` fixture runs each test on SQLite and on PostgreSQL."""
 
 import hashlib
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pandas as pd
@@ -191,3 +192,27 @@ def test_terms_change_only_while_that_is_fair(site, booster_challenge):
 )
 def test_a_deadline_is_in_utc_unless_it_says_otherwise(text, meant):
     assert contests.read_deadline(text) == datetime(2030, *meant, tzinfo=UTC)
+
+
+@pytest.mark.parametrize("text", ["2030-06-30+02:00", "2030-06-30-07:00"])
+def test_a_date_with_an_offset_is_not_taken_for_an_early_hour(text):
+    with pytest.raises(DataError, match="not a time"):
+        contests.read_deadline(text)
+
+
+def test_an_upload_without_its_file_is_told_how_to_send_one(site):
+    headers = bearer(site.token())
+    for sent in ({"content": b"1"}, {"data": {"file": "a.tsv"}}, {"files": {"data": b"1"}}):
+        reply = site.client.post(f"{API}/submissions", headers=headers, **sent)
+        assert reply.status_code == 422 and "-F file=@entry.tsv" in reply.json()["message"]
+
+
+def test_the_address_of_a_refused_form_leads_back_to_the_challenge(client):
+    for form in ("entries", "sign-in"):
+        assert client.get(f"{PAGE}/{form}").url.path == PAGE
+
+
+def test_the_tasks_are_shown_with_their_columns_in_the_template(site, booster_challenge):
+    tasks = (replace(booster_challenge.tasks[0], column="B1.1.a) Toxin"),)
+    contests.open_contest(site.engine, replace(booster_challenge, tasks=tasks))
+    assert "B1.1.a) Toxin" in site.client.get(PAGE).text

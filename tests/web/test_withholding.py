@@ -81,6 +81,8 @@ def readings(client, store):
         yield API + end
     for end in (
         "",
+        "/sign-in",
+        "/entries",
         "/entries/1",
         "/leaderboard",
         "/leaderboard.csv",
@@ -208,6 +210,15 @@ def test_a_cohort_loaded_while_the_server_runs_shows_its_baseline_only(
         assert last_days(client) == {2020: 30, 2021: 0, 2022: 0}
         (store.root / "store.json").write_text("damaged")
         assert last_days(client) == {2020: 30, 2021: 0, 2022: 0}
+
+
+def test_a_store_that_is_gone_gets_503_without_its_path(booster_store, tmp_path):
+    store = Store.open(shutil.copytree(booster_store.root, tmp_path / "store"))
+    with site_on(store, tmp_path / "db") as (client, _):
+        shutil.rmtree(store.root)
+        for address in (f"/api/{GENES}", f"/downloads/2020_{GENES}.tsv"):
+            reply = client.get(address)
+            assert reply.status_code == 503 and tmp_path.name not in reply.text
 
 
 @pytest.fixture(scope="module")

@@ -7,6 +7,7 @@ from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 
+import duckdb
 import sqlalchemy as sa
 from anyio import to_thread
 from fastapi import FastAPI, Request, Response
@@ -28,6 +29,7 @@ from immucast.web.uploads import InvalidFileError
 TITLE = "Vaccine response study"
 THREADS = 8  # More would only queue for the interpreter, each with memory of its own.
 STATUSES = {DataError: 400, ScoresHiddenError: 403, TermsError: 409}
+OUTAGES = (sa.exc.OperationalError, duckdb.IOException, OSError)
 ROUTERS = (
     contest_api.router,  # Before the tables, whose addresses would match too.
     table_api.router,
@@ -62,9 +64,8 @@ def create_app(
         app.include_router(router)
     app.add_api_route("/static/plotly.js", chart_library.script, include_in_schema=False)
     app.mount("/static", StaticFiles(packages=[("immucast.web", "static")]))
-    for kind in (HTTPException, RequestValidationError, InvalidFileError, *STATUSES):
+    for kind in (HTTPException, RequestValidationError, InvalidFileError, *STATUSES, *OUTAGES):
         app.add_exception_handler(kind, refuse)
-    app.add_exception_handler(sa.exc.OperationalError, refuse)
     app.add_middleware(Guard, reads=rate_limit)
     return app
 
@@ -74,12 +75,16 @@ async def refuse(request: Request, error: Exception) -> Response:
         case InvalidFileError():
             problems = [asdict(problem) for problem in error.problems]
             return JSONResponse({"message": str(error), "problems": problems}, 422)
+        case RequestValidationError() if error.errors()[0]["loc"] == ("body", "file"):
+            advice = "Send the file as the form field `file`. With curl: -F file=@entry.tsv"
+            refusal = HTTPException(422, advice)
         case RequestValidationError():
             causes = (f"{cause['loc'][-1]}: {cause['msg']}." for cause in error.errors())
             refusal = HTTPException(422, " ".join(dict.fromkeys(causes)))
-        case sa.exc.OperationalError():
-            logging.getLogger("uvicorn.error").error("The database failed: %s", error.orig)
-            refusal = HTTPException(503, "The database is unavailable.", {"Retry-After": "10"})
+        case _ if isinstance(error, OUTAGES):
+            cause = getattr(error, "orig", error)  # SQLAlchemy's own text has the query's values.
+            logging.getLogger("uvicorn.error").error("The database or a file failed: %s", cause)
+            refusal = HTTPException(503, "The site's data is unavailable.", {"Retry-After": "10"})
         case HTTPException():
             refusal = error
         case _:

@@ -33,7 +33,7 @@ def read_lesson(path: Path, section: str) -> Lesson:
 
 def own_files(folder: Path | None, endings: Collection[str]) -> list[Path]:
     """List the organiser's files afresh, so that an edit needs no restart."""
-    paths = sorted(folder.iterdir()) if folder else []
+    paths = sorted(folder.glob("*")) if folder else []
     return [p for p in paths if p.suffix.lower() in endings and p.name[0] != "." and p.is_file()]
 
 

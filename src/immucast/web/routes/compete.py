@@ -60,6 +60,13 @@ def challenge(
     return challenge_page(request, public, contest, team, received=received)
 
 
+@router.get("/{challenge}/sign-in")
+@router.get("/{challenge}/entries")
+def after_refusal(contest: Named) -> Response:
+    """A refused form leaves its address in the browser, to be reopened or bookmarked."""
+    return back_to(contest)
+
+
 @router.get("/{challenge}/entries/{number}")
 def entry_file(request: Request, contest: Named, team: SignedIn, number: Number) -> Response:
     return contest_api.own_file(request, contest, team, number)

@@ -68,6 +68,8 @@ def read_deadline(text: str) -> datetime:
     """Read a time, in UTC unless it says otherwise. A date alone means the end of that day."""
     plain = text.strip().upper().removesuffix("UTC").strip()
     try:
+        if re.match(r"\d{4}-\d\d-\d\d[+-]", plain):  # Python would read the offset as a time.
+            raise ValueError(plain)
         moment = datetime.fromisoformat(plain)
         if len(plain) <= len(str(date.min)):
             moment = datetime.combine(moment, time(23, 59, 59))

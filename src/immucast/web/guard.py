@@ -12,7 +12,7 @@ from limits.strategies import FixedWindowRateLimiter
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from immucast.challenge.validation import LARGEST_FILE
+from immucast.challenge.limits import LARGEST_FILE
 from immucast.web.replies import error_reply
 
 READS_A_MINUTE, WRITES_A_MINUTE = 3000, 300

@@ -16,7 +16,7 @@ from immucast.evaluate.checkpoint import Runner
 from immucast.evaluate.parallel import start_workers
 from immucast.evaluate.settings import Settings
 from immucast.models.comparators.comparison import Comparison, choose_methods, compare_methods
-from immucast.report.page import number
+from immucast.report.numbers import number
 from immucast.study import Study
 from immucast.workflows.inputs import StudyInputs, load_study
 

@@ -7,7 +7,7 @@ from benchmarks.compare_studies import load, markdown
 from immucast.evaluate.settings import Settings
 from immucast.evaluate.space import ELASTIC_NET, IEN
 from immucast.report.compare import interval_cell
-from immucast.report.page import number
+from immucast.report.numbers import number
 from immucast.report.robustness import robustness_answers
 from immucast.report.simulation import experiment_answers, size_table
 from immucast.workflows.compare import compare

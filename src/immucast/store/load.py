@@ -271,7 +271,7 @@ class Load:
                 (self.root / PARTS / f"{name}.replaced").touch()
             Manifest(parts, self.own_assays).write(self.root)
         unchanged = len(self.files) - len({part.source.file for part in added})
-        return Loaded(added, unchanged, tuple(self.notes))
+        return Loaded(added, unchanged, tuple(dict.fromkeys(self.notes)))
 
 
 def by_slot(parts: Iterable[Part]) -> dict[Slot, list[Part]]:

@@ -1,6 +1,5 @@
 """From tubes of single cells to population statistics, a few tubes in memory at a time."""
 
-import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -10,6 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 import pandas as pd
+from joblib import cpu_count
 from threadpoolctl import threadpool_limits
 
 from immucast.errors import DataError, some
@@ -36,7 +36,7 @@ def each_tube(
     fitting = MEMORY_BYTES // max(1, *(tube.n_bytes for tube in tubes))
     results = []
     progress(stage, 0, len(tubes))
-    pool = ThreadPoolExecutor(max(1, min(os.cpu_count() or 1, fitting)))
+    pool = ThreadPoolExecutor(max(1, min(cpu_count(), fitting)))
     try:
         with threadpool_limits(1, "blas"):
             for result in pool.map(work, tubes):

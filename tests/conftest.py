@@ -7,7 +7,7 @@ from hypothesis import settings
 
 from immucast.cli.main import run
 
-pytest_plugins = ["tests.postgres"]
+pytest_plugins = ["tests.longitudinal", "tests.postgres"]
 
 # No deadline, because a first call may compile a kernel.
 settings.register_profile("seeded", deadline=None, derandomize=True, max_examples=40)

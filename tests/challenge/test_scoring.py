@@ -17,8 +17,6 @@ from immucast.errors import DataError
 from immucast.evaluate.stats import spearman
 from tests.longitudinal import read_tsv
 
-pytest_plugins = ["tests.longitudinal"]
-
 
 def entry(name, ranks, control=False):
     return Submission(name, pd.DataFrame({"t": ranks}, dtype=float).rename(index=str), control)

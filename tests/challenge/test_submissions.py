@@ -10,13 +10,13 @@ from hypothesis import strategies as st
 
 from immucast.challenge.answers import compute_answers, controls, read_answers
 from immucast.challenge.definition import Challenge, load_challenge
+from immucast.challenge.limits import LARGEST_FILE
 from immucast.challenge.submission import Submission, write_submission
-from immucast.challenge.validation import LARGEST_FILE, validate, validate_bytes
+from immucast.challenge.validation import validate, validate_bytes
 from immucast.errors import DataError
 from immucast.store.task import Task
 from tests.longitudinal import read_tsv
 
-pytest_plugins = ["tests.longitudinal"]
 TASKS = (Task("titre", "a", "f", 14, column="1.1) Titre-Rank"), Task("cells", "a", "g", 1))
 SMALL = Challenge("small", TASKS, ("x",), "y")
 SUBJECTS = ["07", "8", "9"]

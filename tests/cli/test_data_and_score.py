@@ -7,8 +7,6 @@ import pytest
 from immucast.workflows.score import score_submissions
 from tests.longitudinal import read_tsv
 
-pytest_plugins = ["tests.longitudinal"]
-
 
 def test_a_study_is_loaded_and_listed(cli, one_cohort, tmp_path):
     store = ("--store", tmp_path / "store")

@@ -3,13 +3,11 @@ import shutil
 import pytest
 
 from immucast.challenge.validation import validate
-from immucast.io.output import atomic_folder
+from immucast.io.atomic import atomic_folder
 from immucast.workflows.benchmark import benchmark
 from immucast.workflows.forecast import forecast
 from tests.browser import check_page
 from tests.longitudinal import loaded, read_tsv, rewrite
-
-pytest_plugins = ["tests.longitudinal"]
 
 
 @pytest.fixture

@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from immucast.errors import DataError
-from immucast.io.output import MANIFEST, atomic_file, atomic_folder, refuse_overwriting, write_table
+from immucast.io.atomic import MANIFEST, atomic_file, atomic_folder, refuse_overwriting
+from immucast.io.output import write_table
 from immucast.io.tables import read_table
 
 NAMES = ["=1+1", "+x", "-x", "@SUM(A1)", "'=quoted", "-3", "-1+2", "plain", "#REF!"]

@@ -14,7 +14,6 @@ from immucast.models.forecast.panels import Panel
 from immucast.models.problem import Problem
 from immucast.store.task import Task
 
-pytest_plugins = ["tests.longitudinal"]
 BEFORE = np.array([-30, -15, 0])
 TRAIN, TEST = np.arange(60), np.arange(60, 120)
 

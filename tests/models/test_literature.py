@@ -12,7 +12,6 @@ from immucast.models.literature.tables import packaged
 from immucast.models.problem import Problem
 from tests.longitudinal import read_tsv
 
-pytest_plugins = ["tests.longitudinal"]
 MODELS = {model.name: model for model in published_models()}
 EXACT = {
     *("bartholomeus_2018_gene_sig", "fourati_2016_LR", "franco_2013_gene_sig"),

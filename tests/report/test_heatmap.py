@@ -4,8 +4,6 @@ from immucast.challenge.scoring import score
 from immucast.challenge.validation import validate
 from immucast.report.heatmap import draw_heatmap
 
-pytest_plugins = ["tests.longitudinal"]
-
 
 def test_cells_show_significant_scores_and_mark_the_others(cmipb):
     paths = [cmipb / f"challenge1/submissions/{n}.tsv" for n in ("furman_2013_age", "Baseline")]

@@ -19,7 +19,6 @@ from immucast.store.load import load
 from immucast.store.store import Store
 from tests.longitudinal import loaded, read_tsv
 
-pytest_plugins = ["tests.longitudinal"]
 OLD_IDS = "superseded/2020LD_plasma_ab_titer.old_specimen_ids.tsv.gz"
 
 

@@ -11,7 +11,6 @@ from immucast.workflows.data import export_database, export_matrices, export_raw
 from immucast.workflows.longitudinal import write_longitudinal_study
 from tests.longitudinal import contents, loaded, read_tsv, rewrite
 
-pytest_plugins = ["tests.longitudinal", "tests.postgres"]
 ODD_NAMES = {"NK": "=1+1", "Bcells": 'B "naive", CD27-', "pDC": "-ve\tgate", "mDC": "mDC β"}
 
 

@@ -20,7 +20,6 @@ from immucast.store.layout import ANTIBODIES, CELLS
 from immucast.workflows.fetch import fetch_cmipb, fetch_ltp
 from tests.longitudinal import contents, loaded
 
-pytest_plugins = ["tests.longitudinal"]
 ROW_CAP = 300
 
 

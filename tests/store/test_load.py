@@ -22,7 +22,6 @@ from immucast.store.lock import LOCK
 from immucast.store.store import Store
 from tests.longitudinal import contents, loaded, read_tsv, rewrite
 
-pytest_plugins = ["tests.longitudinal"]
 SUBJECT, SPECIMEN, CELL_FILE = (f"2020LD_{name}.tsv" for name in ("subject", "specimen", CELLS))
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "store-1"
 

@@ -13,8 +13,6 @@ from immucast.store.store import Store
 from immucast.store.task import Task
 from tests.longitudinal import contents, loaded, read_tsv, rewrite
 
-pytest_plugins = ["tests.longitudinal"]
-
 
 def test_a_matrix_is_the_pivot_of_its_file(booster_files, booster_store):
     rows = read_tsv(booster_files / f"2021LD_{CELLS}.tsv")

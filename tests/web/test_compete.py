@@ -23,8 +23,6 @@ from tests.web.site import (
     tomorrow,
 )
 
-pytest_plugins = ["tests.longitudinal"]
-
 
 def finals(site, token):
     listed = site.client.get(f"{API}/submissions", headers=bearer(token)).json()

@@ -21,8 +21,6 @@ from immucast.web.state.database import open_database
 from tests.longitudinal import loaded, rewrite
 from tests.web.site import frame
 
-pytest_plugins = ["tests.longitudinal"]
-
 
 @pytest.fixture(scope="module")
 def view(booster_store, booster_challenge):

@@ -5,8 +5,6 @@ from immucast.web import guard
 from immucast.web.app import create_app
 from tests.web.site import API, PAGE, submit
 
-pytest_plugins = ["tests.longitudinal"]
-
 
 @pytest.fixture(scope="module")
 def strict(client, booster_store):

@@ -20,8 +20,6 @@ from immucast.web.state.teams import issue_token
 from tests.longitudinal import contents, loaded, rewrite
 from tests.web.site import API, bearer, filled, serving, submit, tomorrow
 
-pytest_plugins = ["tests.longitudinal"]
-
 
 @pytest.fixture(scope="module")
 def running(tmp_path_factory, booster_store, booster_files):

@@ -15,7 +15,6 @@ from immucast.web.state import backup, schema
 from immucast.web.state.database import FORMAT, VERSION_TABLE, open_database, stored_format
 from tests.web.site import API, bearer
 
-pytest_plugins = ["tests.longitudinal"]
 FORMAT_1 = Path(__file__).parents[1] / "fixtures" / "server-1.sql"
 ITS_TOKEN = "imc_of-the-simulated-fixture"
 

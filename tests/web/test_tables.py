@@ -14,7 +14,6 @@ from immucast.web import tables
 from immucast.web.postgrest import parse_list, parse_query
 from tests.web.site import frame
 
-pytest_plugins = ["tests.longitudinal"]
 CSV = {"Accept": "text/csv"}
 TESTS = {"eq": "eq", "neq": "ne", "gt": "gt", "gte": "ge", "lt": "lt", "lte": "le"}
 

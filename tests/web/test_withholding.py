@@ -23,7 +23,6 @@ from immucast.workflows.longitudinal import write_longitudinal_study
 from tests.longitudinal import loaded, read_tsv, rewrite
 from tests.web.site import API, PAGE, bearer, filled, form_key, frame, sign_in, submit, tomorrow
 
-pytest_plugins = ["tests.longitudinal"]
 MARK, SECRET = "987654", "PLANTED"
 # The clock, and each site's own random keys.
 VARYING = re.compile(

@@ -3,8 +3,6 @@ from immucast.challenge.scoring import score
 from immucast.store.layout import ASSAYS
 from immucast.workflows.longitudinal import write_longitudinal_study
 
-pytest_plugins = ["tests.longitudinal"]
-
 
 def test_a_seed_fixes_the_study(booster_files, tmp_path):
     write_longitudinal_study(tmp_path, seed=1, subjects=12, genes=12)

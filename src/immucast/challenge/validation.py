@@ -17,7 +17,6 @@ from immucast.errors import DataError, counted, some
 from immucast.io.tables import find_column, read_table, try_numbers
 from immucast.store.layout import whole_ids
 
-LARGEST_FILE = limits.LARGEST_FILE
 MOST_PROBLEMS = 100
 WIDEST_SPACING = 10  # Ranks may skip numbers, or be those of a larger cohort.
 SUBJECT_HEADERS = ("subject_id", "subject", "id", "sample_id", "sample")

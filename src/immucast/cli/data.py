@@ -102,7 +102,8 @@ def list_(
     out: Annotated[Path | None, typer.Option(help="Write the table to this file.")] = None,
 ) -> None:
     """Show which subjects have which assay on which planned day."""
-    from immucast.io.output import refuse_overwriting, write_table
+    from immucast.io.atomic import refuse_overwriting
+    from immucast.io.output import write_table
     from immucast.store.manifest import store_files
     from immucast.workflows.data import list_store
 

@@ -18,7 +18,8 @@ from openpyxl.utils import get_column_letter
 from openpyxl.worksheet.datavalidation import DataValidation
 
 from immucast.errors import DataError
-from immucast.io.output import EXCEL_ROWS, atomic_file
+from immucast.io.atomic import atomic_file
+from immucast.io.output import EXCEL_ROWS
 from immucast.priors.matching import FeatureIndex
 from immucast.priors.names import parse_feature
 from immucast.priors.opinions import CELL_TYPE, MODEL_LABELLED, READ_ME, REASONS, is_reserved

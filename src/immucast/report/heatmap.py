@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from immucast.challenge.scoring import Scores
-from immucast.io.output import atomic_file
+from immucast.io.atomic import atomic_file
 from immucast.report.style import DIVERGING, GREY, INK, label, new_figure, styled
 
 CELL_WIDTH, CELL_HEIGHT, LETTER = 0.36, 0.2, 0.056  # Inches.

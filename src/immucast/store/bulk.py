@@ -19,7 +19,7 @@ from isal import igzip
 from isal.igzip_lib import IsalError
 
 from immucast.errors import DataError, counted, some
-from immucast.io.output import file_hash
+from immucast.io.atomic import file_hash
 from immucast.io.tables import read_table, to_numbers
 from immucast.store.layout import (
     DECLARATIONS,

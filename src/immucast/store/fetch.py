@@ -14,7 +14,7 @@ from urllib.parse import quote
 import httpx
 
 from immucast.errors import DataError, some
-from immucast.io.output import atomic_file
+from immucast.io.atomic import atomic_file
 from immucast.progress import Progress
 from immucast.store.download import download, get
 from immucast.store.layout import (

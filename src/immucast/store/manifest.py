@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Self
 
 from immucast.errors import DataError
-from immucast.io.output import atomic_file
+from immucast.io.atomic import atomic_file
 from immucast.store.layout import ASSAYS, Assay, declaration, declared_assay
 
 FORMAT = 1

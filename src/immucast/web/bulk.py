@@ -13,7 +13,7 @@ from uuid import uuid4
 import pandas as pd
 
 from immucast.challenge.definition import Challenge
-from immucast.io.output import file_hash
+from immucast.io.atomic import file_hash
 from immucast.store.export import text_chunks, write_matrix, write_rows
 from immucast.store.harmonise import Harmonised, harmonise, harmonised_outcome
 from immucast.store.layout import DECLARATIONS, LOOKUPS, declarations

@@ -7,7 +7,8 @@ from immucast.challenge.answers import compute_answers, controls, read_answers
 from immucast.challenge.definition import Challenge
 from immucast.challenge.scoring import Scores, score
 from immucast.challenge.submission import Submission
-from immucast.io.output import atomic_folder, check_folder, write_table
+from immucast.io.atomic import atomic_folder, check_folder
+from immucast.io.output import write_table
 from immucast.models.forecast.catalogue import MODELS, find_models
 from immucast.models.problem import Model
 from immucast.progress import Progress, silent

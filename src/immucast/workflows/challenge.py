@@ -10,7 +10,8 @@ from immucast.challenge.definition import load_challenge
 from immucast.challenge.submission import template, whole_where_possible
 from immucast.challenge.validation import Problem, Validation, validate
 from immucast.errors import DataError
-from immucast.io.output import refuse_overwriting, write_table
+from immucast.io.atomic import refuse_overwriting
+from immucast.io.output import write_table
 from immucast.store.manifest import store_files
 from immucast.store.store import Store
 

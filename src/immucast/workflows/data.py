@@ -11,7 +11,7 @@ import pandas as pd
 
 from immucast.challenge.definition import load_challenge
 from immucast.errors import DataError, some
-from immucast.io.output import atomic_folder, check_folder
+from immucast.io.atomic import atomic_folder, check_folder
 from immucast.progress import Progress, silent
 from immucast.store import export, postgres
 from immucast.store.harmonise import harmonise, harmonised_outcome

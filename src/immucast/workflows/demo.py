@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from immucast.evaluate.simulation import Simulation, simulate_truth
-from immucast.io.output import atomic_folder, check_folder
+from immucast.io.atomic import atomic_folder, check_folder
 from immucast.models.result import FitResult
 from immucast.progress import Progress, silent
 from immucast.study import Study

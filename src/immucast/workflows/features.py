@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from immucast.errors import DataError, some
+from immucast.io.atomic import atomic_file
 from immucast.io.cytometry import exports, olink
 from immucast.io.cytometry.cell_table import read_cell_table
 from immucast.io.cytometry.channels import unknown_instrument
@@ -17,7 +18,7 @@ from immucast.io.cytometry.panel import read_panel
 from immucast.io.cytometry.sample_sheet import join_sheet
 from immucast.io.cytometry.statistics import ALL_CELLS, Statistics
 from immucast.io.cytometry.tubes import Tubes
-from immucast.io.output import atomic_file, write_table
+from immucast.io.output import write_table
 from immucast.io.sources import Source
 from immucast.io.tables import read_table
 from immucast.prepare.cytometry.clustering import Clustering

@@ -10,7 +10,8 @@ from pathlib import Path
 import httpx
 
 from immucast.errors import DataError
-from immucast.io.output import atomic_folder, check_folder, file_hash, write_table
+from immucast.io.atomic import atomic_folder, check_folder, file_hash
+from immucast.io.output import write_table
 from immucast.progress import Progress, silent
 from immucast.store.download import download, new_client
 from immucast.store.fetch import SITE, Fetcher

@@ -8,8 +8,9 @@ from immucast.errors import DataError
 from immucast.evaluate.parallel import start_workers
 from immucast.evaluate.settings import Settings
 from immucast.evaluate.space import IEN
+from immucast.io.atomic import atomic_folder, check_folder
 from immucast.io.jsontext import json_text
-from immucast.io.output import atomic_folder, check_folder, write_table
+from immucast.io.output import write_table
 from immucast.models.apply import apply_model
 from immucast.models.fitting import fit_study
 from immucast.models.frozen import MODEL_FILE

@@ -9,7 +9,8 @@ import pandas as pd
 from immucast.challenge.definition import Challenge, load_challenge
 from immucast.challenge.submission import Submission, write_submission
 from immucast.errors import DataError, some
-from immucast.io.output import atomic_folder, check_folder, refuse_overwriting, write_table
+from immucast.io.atomic import atomic_folder, check_folder, refuse_overwriting
+from immucast.io.output import write_table
 from immucast.models.forecast.catalogue import DEFAULT, find_models
 from immucast.models.problem import Forecast, Model, Problem
 from immucast.store.manifest import store_files

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from immucast.errors import DataError
-from immucast.io.output import atomic_folder, check_folder, write_table
+from immucast.io.atomic import atomic_folder, check_folder
+from immucast.io.output import write_table
 from immucast.store import layout
 from immucast.store.antibodies import LIMIT, normalise
 from immucast.store.layout import ACTUAL_DAY, ASSAYS, GENE_ID, PLANNED_DAY

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from immucast.errors import DataError, some
 from immucast.evaluate.metrics import headline
-from immucast.io.output import refuse_overwriting, write_table
+from immucast.io.atomic import refuse_overwriting
+from immucast.io.output import write_table
 from immucast.models.apply import apply_model
 from immucast.models.frozen import MODEL_FILE, SIGNATURE, FrozenModel
 from immucast.models.result import Predicted

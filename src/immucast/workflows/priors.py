@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from immucast.errors import DataError, counted
+from immucast.io.atomic import refuse_overwriting
 from immucast.io.blocks import name_blocks
 from immucast.io.matrix import read_matrix
-from immucast.io.output import refuse_overwriting, write_table
+from immucast.io.output import write_table
 from immucast.prepare.assembly import feature_arrays
 from immucast.prepare.encoding import Target
 from immucast.prepare.schema import Schema

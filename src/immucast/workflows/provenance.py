@@ -6,7 +6,7 @@ from importlib.metadata import version
 from typing import Any
 
 from immucast.evaluate.settings import Settings
-from immucast.io.output import file_hash
+from immucast.io.atomic import file_hash
 from immucast.priors.load import prior_files
 from immucast.study import Study
 from immucast.workflows.inputs import StudyInputs

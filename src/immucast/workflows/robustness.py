@@ -5,8 +5,9 @@ from pathlib import Path
 
 from immucast.evaluate.checkpoint import long_run
 from immucast.evaluate.settings import Settings
+from immucast.io.atomic import atomic_folder, check_folder
 from immucast.io.jsontext import json_text
-from immucast.io.output import atomic_folder, check_folder, write_table
+from immucast.io.output import write_table
 from immucast.models.robustness import PERMUTATIONS, Robustness, assess_robustness
 from immucast.progress import Progress, silent
 from immucast.study import Study

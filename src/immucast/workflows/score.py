@@ -17,7 +17,8 @@ from immucast.challenge.scoring import Scores, score
 from immucast.challenge.submission import Submission
 from immucast.challenge.validation import header_keys, validate
 from immucast.errors import DataError, some
-from immucast.io.output import refuse_overwriting, write_table
+from immucast.io.atomic import refuse_overwriting
+from immucast.io.output import write_table
 from immucast.store.manifest import store_files
 from immucast.store.store import Store
 from immucast.store.task import Task

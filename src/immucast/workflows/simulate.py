@@ -9,7 +9,8 @@ import pandas as pd
 
 from immucast.errors import DataError
 from immucast.evaluate.simulation import Simulation, Truth, simulate_truth
-from immucast.io.output import atomic_folder, check_folder, write_table
+from immucast.io.atomic import atomic_folder, check_folder
+from immucast.io.output import write_table
 from immucast.progress import Progress, silent
 from immucast.study import Study
 

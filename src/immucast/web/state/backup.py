@@ -5,7 +5,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from immucast.errors import DataError
-from immucast.io.output import atomic_file
+from immucast.io.atomic import atomic_file
 from immucast.web.state import schema
 from immucast.web.state.database import open_database, shown, writing
 

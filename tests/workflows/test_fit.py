@@ -134,7 +134,7 @@ def test_renaming_the_positive_class_changes_nothing(fit):
     first, second = (pd.read_csv(f"{name}/predictions.csv") for name in ("model", "renamed"))
     assert first.predicted.equals(second.predicted)
     assert summary("renamed")["positive"] == "sick"
-    assert "a: higher in 'sick'" in printed
+    assert "a: raises the chance of 'sick'" in printed
 
 
 def test_an_absent_block_is_met_by_a_model_trained_without_it(fit, predict, base):

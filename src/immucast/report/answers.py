@@ -150,10 +150,10 @@ def biomarkers(result: FitResult) -> tuple[str, ...]:
 
 
 def direction(result: FitResult, weights: list[float]) -> str:
-    outcome = result.study.outcome
-    if outcome.family == "multinomial":
-        return f"highest in {outcome.classes[weights.index(max(weights))]!r}"
-    if outcome.family == "binomial":
-        return f"{'higher' if weights[0] > 0 else 'lower'} in {outcome.classes[1]!r}"
-    rising = "risk" if outcome.family == "cox" else outcome.name
-    return f"{'rises' if weights[0] > 0 else 'falls'} with {rising}"
+    """Say what a higher value does in the model, where the other features stay as they are."""
+    outcome, weight = result.study.outcome, max(weights, key=abs)
+    moved = "risk" if outcome.family == "cox" else f"predicted {outcome.name}"
+    if outcome.classes:
+        label = outcome.classes[weights.index(weight) if len(weights) > 1 else 1]
+        moved = f"chance of {label!r}"
+    return f"{'raises' if weight > 0 else 'lowers'} the {moved}"

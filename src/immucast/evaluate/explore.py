@@ -75,7 +75,7 @@ def coefficients_by_phi(search: Search, split: Split) -> Floats:
     guided = [Weighting(source, phi, plain.blocks, False) for phi in job.settings.phis[1:]]
     rows = [space.weightings.index(one) for one in (plain, *guided)]
     grid = Grid(space.grid.scales[rows], space.grid.l1_ratios, space.grid.fractions)
-    mixes = np.eye(len(rows))[:, :, None, None] * job.mixes(search.evidence)[0].sum(axis=0)
+    mixes = np.eye(len(rows))[:, :, None, None] * job.weights(search.evidence).sum(axis=0)
     return solve_grid(split.problem, grid, split.X[:0], split.covariates[:0], mixes).coefficients
 
 

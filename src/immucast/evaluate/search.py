@@ -171,7 +171,7 @@ def nested_search(
             for size, features in enumerate(tested.selected):
                 selected[size, features] += 1
             thresholds[repeat, rows] = tuned[fold].threshold
-            chosen = chosen + job.mixes(tuned[fold].evidence)[0]
+            chosen = chosen + job.weights(tuned[fold].evidence)
             digests.append(tested.digest)
             empty &= tested.empty
         final = job.tuning(digests)

@@ -10,7 +10,7 @@ from scipy.special import expit
 from immucast.arrays import Floats, Ints
 from immucast.evaluate.linear import Linear
 from immucast.evaluate.settings import Settings
-from immucast.evaluate.space import BASELINE, Space
+from immucast.evaluate.space import BASELINE, IEN, Space
 from immucast.evaluate.tuning import Criterion, weigh
 from immucast.prepare.pipeline import Preparation
 from immucast.solver import Grid, GridFit, Problem, solve_grid
@@ -72,13 +72,15 @@ class Job:
         # both are normal with one variance. Trying every cut on a few dozen rows adds noise.
         sums = np.sum([np.asarray(one.class_sums) for one in digests], axis=0)
         counts = np.bincount(outcome.values.astype(int), minlength=2)
-        means = np.tensordot(self.mixes(evidence)[0], sums, 3)[counts > 0] / counts[counts > 0]
+        means = np.tensordot(self.weights(evidence), sums, 3)[counts > 0] / counts[counts > 0]
         return Tuning(evidence, float(expit(means.mean())))
 
+    def weights(self, evidence: Floats, model: str = IEN) -> Floats:
+        """Return one named model's weights over the grid."""
+        return weigh(evidence, self.space.models[model], self.settings.rule)
+
     def mixes(self, evidence: Floats) -> Floats:
-        """Return each named model's weights over the grid."""
-        rule = self.settings.rule
-        return np.array([weigh(evidence, start, rule) for start in self.space.models.values()])
+        return np.array([self.weights(evidence, model) for model in self.space.models])
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -72,7 +72,7 @@ def explore_fit(result: FitResult) -> Findings:
         by_phi=explore.coefficients_by_phi(search, split) if guided else None,
         overlap=explore.overlap(model, result.models[ELASTIC_NET]) if guided else None,
         block_shares=explore.block_shares(model, split, profiles.blocks),
-        tuning=explore.tuning(search, search.job.mixes(search.evidence)[0]),
+        tuning=explore.tuning(search, search.job.weights(search.evidence)),
         fold_tuning=explore.tuning(search, search.chosen),
     )
 

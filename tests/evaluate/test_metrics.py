@@ -6,10 +6,14 @@ from scipy.stats import pearsonr, spearmanr
 from sklearn import metrics as oracle
 
 from immucast.evaluate.intervals import Resamples
-from immucast.evaluate.metrics import AUPRC, AUROC, CONCORDANCE, RMSE, score
+from immucast.evaluate.metrics import AUPRC, AUROC, CONCORDANCE, METRICS, RMSE
 from immucast.study import Outcome
 
 seeds = st.integers(0, 2**32 - 1)
+
+
+def score(outcome, predicted):
+    return {metric.name: metric(outcome, predicted) for metric in METRICS[outcome.family]}
 
 
 def two_classes(rng, n=30):

@@ -146,6 +146,13 @@ def test_the_gain_over_chance_of_a_perfect_model_has_an_interval():
     assert 0 < assessment.gain.low < 0.45
 
 
+def test_python_and_the_summary_give_the_baseline_the_same_scores():
+    search = held_out(small("binomial"))
+    assessed = {name: one.value for name, one in assess(search).scores["baseline"].items()}
+    assert search.scores.loc["baseline"].to_dict() == pytest.approx(assessed)
+    assert search.scores.loc["baseline", "auroc"] == 0.5
+
+
 def test_the_elastic_net_is_the_fit_without_priors():
     study = small()
     plain = held_out(replace(study, priors=()))

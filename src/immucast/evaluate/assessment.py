@@ -7,9 +7,10 @@ import numpy as np
 from immucast.arrays import Floats
 from immucast.evaluate.intervals import Estimate, Resamples
 from immucast.evaluate.metrics import METRICS, Metric, call_rates, headline
+from immucast.evaluate.predictions import as_scored
 from immucast.evaluate.search import Search
 from immucast.evaluate.space import BASELINE, ELASTIC_NET, IEN
-from immucast.study import Outcome, Study
+from immucast.study import Outcome
 
 COVERAGE = 0.95
 
@@ -38,16 +39,6 @@ class Assessment:
 def resamples_of(search: Search) -> Resamples:
     study = search.job.study
     return Resamples.draw(study.outcome, study.profiles.subjects, search.job.settings.seed)
-
-
-def as_scored(predicted: Floats, model: str, metric: Metric, study: Study) -> Floats:
-    """Return a model's predictions as `metric` should see them.
-
-    The training average ranks nobody. Pooled over folds it would rank against the outcome.
-    """
-    if model == BASELINE and metric.ranks and not study.profiles.covariate_names:
-        return np.zeros_like(predicted)
-    return predicted
 
 
 def scored_predictions(search: Search, model: str, metric: Metric) -> Floats:

@@ -208,8 +208,3 @@ LABELS = {metric.name: metric.label for metrics in METRICS.values() for metric i
 def headline(family: Family) -> Metric:
     """Return the metric by which models of a family are judged."""
     return METRICS[family][0]
-
-
-def score(outcome: Outcome, predicted: Floats) -> dict[str, float]:
-    """Return every metric of the outcome's family, by name."""
-    return {metric.name: metric(outcome, predicted) for metric in METRICS[outcome.family]}

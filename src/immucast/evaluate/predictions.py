@@ -1,4 +1,4 @@
-"""Predictions as the tables that users read."""
+"""Predictions as metrics score them and as users read them."""
 
 from typing import Any
 
@@ -6,8 +6,19 @@ import numpy as np
 import pandas as pd
 
 from immucast.arrays import Floats, Ints
+from immucast.evaluate.metrics import Metric
 from immucast.evaluate.space import BASELINE, ELASTIC_NET, IEN
 from immucast.study import Outcome, Study
+
+
+def as_scored(predicted: Floats, model: str, metric: Metric, study: Study) -> Floats:
+    """Return a model's predictions as `metric` should see them.
+
+    The training average ranks nobody. Pooled over folds it would rank against the outcome.
+    """
+    if model == BASELINE and metric.ranks and not study.profiles.covariate_names:
+        return np.zeros_like(predicted)
+    return predicted
 
 
 def observed_columns(outcome: Outcome) -> dict[str, Any]:

@@ -11,9 +11,9 @@ import pandas as pd
 from immucast.arrays import Floats, Ints
 from immucast.evaluate.folds import inner_folds, outer_folds
 from immucast.evaluate.linear import Linear
-from immucast.evaluate.metrics import respond, score
+from immucast.evaluate.metrics import METRICS, Metric, respond
 from immucast.evaluate.parallel import Workers, serial
-from immucast.evaluate.predictions import prediction_table
+from immucast.evaluate.predictions import as_scored, prediction_table
 from immucast.evaluate.reduction import reduce_model
 from immucast.evaluate.settings import Settings
 from immucast.evaluate.space import BASELINE, ELASTIC_NET, IEN
@@ -62,13 +62,18 @@ class Search:
     @property
     def scores(self) -> pd.DataFrame:
         """Each metric as a mean over repeats, with a row per model."""
-        outcome = self.job.study.outcome
+        study = self.job.study
+
+        def mean_score(model: str, metric: Metric) -> float:
+            repeats = as_scored(self.predicted[model], model, metric, study)
+            return float(np.mean([metric(study.outcome, one) for one in repeats]))
+
         return pd.DataFrame(
             {
-                name: pd.DataFrame([score(outcome, one) for one in repeats]).mean()
-                for name, repeats in self.predicted.items()
+                metric.name: {model: mean_score(model, metric) for model in self.predicted}
+                for metric in METRICS[study.outcome.family]
             }
-        ).T
+        )
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -10,10 +10,10 @@ import pandas as pd
 from immucast.arrays import Floats, Ints
 from immucast.errors import DataError
 from immucast.evaluate import perturb
-from immucast.evaluate.assessment import as_scored
 from immucast.evaluate.checkpoint import Runner
 from immucast.evaluate.folds import FEWEST_SUBJECTS, outer_folds, split, strata, tally
 from immucast.evaluate.metrics import Metric, headline
+from immucast.evaluate.predictions import as_scored
 from immucast.evaluate.repeats import SEARCHED, search_repeat
 from immucast.evaluate.settings import Settings, whole
 from immucast.evaluate.space import BASELINE, ELASTIC_NET, IEN, Space

@@ -10,12 +10,11 @@ import pandas as pd
 from immucast.arrays import Floats, Ints
 from immucast.errors import DataError
 from immucast.evaluate import stats
-from immucast.evaluate.assessment import as_scored
 from immucast.evaluate.checkpoint import Runner
 from immucast.evaluate.folds import outer_folds
 from immucast.evaluate.intervals import Estimate, Resamples
 from immucast.evaluate.metrics import METRICS, Metric, headline
-from immucast.evaluate.predictions import observed_columns, predicted_columns
+from immucast.evaluate.predictions import as_scored, observed_columns, predicted_columns
 from immucast.evaluate.repeats import SEARCHED, search_repeat
 from immucast.evaluate.settings import Settings
 from immucast.evaluate.space import BASELINE, IEN

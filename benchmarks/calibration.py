@@ -13,14 +13,14 @@ import pandas as pd
 
 from immucast.evaluate.assessment import error_scale
 from immucast.evaluate.metrics import respond
-from immucast.evaluate.parallel import serial, start_workers
 from immucast.evaluate.settings import Settings
-from immucast.evaluate.simulation import Simulation, simulate_truth
-from immucast.evaluate.space import ELASTIC_NET, IEN
 from immucast.models.fitting import fit_study
-from immucast.prepare.encoding import Target
-from immucast.prepare.schema import Schema
+from immucast.models.ien.space import ELASTIC_NET, IEN
+from immucast.parallel import serial, start_workers
+from immucast.prepare.assemble.encoding import Target
+from immucast.prepare.assemble.schema import Schema
 from immucast.progress import silent
+from immucast.simulate.profiles import Simulation, simulate_truth
 
 SMALL = Simulation(subjects=50, strong=8, moderate=32, null=160, correlation=0.5)
 SCENARIOS = {

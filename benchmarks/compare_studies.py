@@ -13,12 +13,13 @@ import pandas as pd
 
 from benchmarks.harness import DATA
 from immucast.evaluate.checkpoint import Runner
-from immucast.evaluate.parallel import start_workers
 from immucast.evaluate.settings import Settings
 from immucast.models.comparators.comparison import Comparison, choose_methods, compare_methods
+from immucast.parallel import start_workers
+from immucast.prepare.from_files import StudyInputs
 from immucast.report.numbers import number
 from immucast.study import Study
-from immucast.workflows.inputs import StudyInputs, load_study
+from immucast.workflows.inputs import load_study
 
 STUDIES = ("LTP", "Labour", "Multi-omics", "Influenza day 0", "Influenza day 7", "Infection")
 SLOW = ("Labour", "Multi-omics")  # One repeat by default; the others get three.

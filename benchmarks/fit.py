@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.harness import DATA, IMMUCAST, Row, time_command
-from immucast.evaluate.simulation import Simulation, simulate_study
+from immucast.simulate.profiles import Simulation, simulate_study
 from immucast.workflows.simulate import write_study
 
 

@@ -17,15 +17,15 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.harness import DATA, IMMUCAST, Row, time_call, time_command
-from immucast.models.jive import JIVE
-from immucast.models.mcia import MCIA
-from immucast.prepare.components import gram_axes
-from immucast.prepare.mice import MICE
+from immucast.models.vaccine.components import gram_axes
+from immucast.models.vaccine.jive import JIVE
+from immucast.models.vaccine.mcia import MCIA
+from immucast.models.vaccine.mice import MICE
+from immucast.simulate.longitudinal import write_longitudinal_study
 from immucast.store.harmonise import harmonise
 from immucast.store.layout import ANTIBODIES, CELLS, GENES, OLINK
 from immucast.store.load import load
 from immucast.store.store import Store
-from immucast.workflows.longitudinal import write_longitudinal_study
 
 R_MICE = """
 x <- read.csv("gaps.csv")

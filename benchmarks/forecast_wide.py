@@ -15,11 +15,11 @@ import numpy as np
 import pandas as pd
 
 from immucast.evaluate.stats import spearman
-from immucast.models.forecast.baseline import Visits
-from immucast.models.forecast.catalogue import DEFAULT
-from immucast.models.forecast.course import Course
-from immucast.models.forecast.panels import read_panels
 from immucast.models.problem import Problem
+from immucast.models.vaccine.baseline import Visits
+from immucast.models.vaccine.catalogue import DEFAULT
+from immucast.models.vaccine.course import Course
+from immucast.models.vaccine.panels import read_panels
 from immucast.store.layout import ANTIBODIES, CELLS, OLINK
 from immucast.store.store import Store
 from immucast.store.task import Task, log_scaled

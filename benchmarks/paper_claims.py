@@ -5,7 +5,7 @@ python -m benchmarks.paper_claims
 
 from benchmarks.compare_studies import load, markdown
 from immucast.evaluate.settings import Settings
-from immucast.evaluate.space import ELASTIC_NET, IEN
+from immucast.models.ien.space import ELASTIC_NET, IEN
 from immucast.report.numbers import number
 from immucast.report.page import interval_cell
 from immucast.report.robustness import robustness_answers

@@ -16,12 +16,12 @@ from sklearn.manifold import TSNE, trustworthiness
 from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import DATA, ONE_THREAD, Row, time_call, time_command
-from immucast.evaluate.embedding import tsne
 from immucast.evaluate.settings import Settings
-from immucast.evaluate.simulation import Simulation, simulate_study
+from immucast.interpret.maps import tsne
 from immucast.models.result import FitResult
+from immucast.prepare.from_files import StudyInputs
+from immucast.simulate.profiles import Simulation, simulate_study
 from immucast.workflows.fit import fit
-from immucast.workflows.inputs import StudyInputs
 from immucast.workflows.simulate import write_study
 
 WRITE = """

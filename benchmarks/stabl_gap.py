@@ -10,15 +10,15 @@ from immucast.arrays import Floats, Ints
 from immucast.evaluate.checkpoint import Runner
 from immucast.evaluate.intervals import Resamples
 from immucast.evaluate.metrics import AUROC
-from immucast.evaluate.parallel import start_workers
 from immucast.evaluate.settings import Settings
-from immucast.evaluate.simulation import Simulation, simulate_truth
-from immucast.evaluate.space import BASELINE, IEN
 from immucast.models.comparators.comparison import choose_methods, compare_methods
 from immucast.models.comparators.methods import Method
 from immucast.models.comparators.stabl import fit_stabl, permuted_columns, select_stable
 from immucast.models.comparators.training import Predictor, Training
+from immucast.models.ien.space import BASELINE, IEN
+from immucast.parallel import start_workers
 from immucast.prepare.pipeline import Recipe
+from immucast.simulate.profiles import Simulation, simulate_truth
 
 
 def knockoffs(X: Floats, subject: Ints, rng: np.random.Generator) -> Floats:

@@ -22,7 +22,7 @@ from immucast.prepare.from_arrays import study_from_arrays
 from immucast.prepare.pipeline import Recipe
 
 LOAD = (
-    "from immucast.workflows.inputs import StudyInputs, load_study;"
+    "from immucast.prepare.from_files import StudyInputs, load_study;"
     "load_study(StudyInputs('features.csv', 'outcome.csv', 'y'))"
 )
 PANDAS = "import pandas; pandas.read_csv('features.csv', index_col=0)"

@@ -9,9 +9,9 @@ from dataclasses import replace
 import numpy as np
 
 from benchmarks.compare_studies import load, markdown
-from immucast.evaluate.parallel import start_workers
 from immucast.evaluate.search import nested_search
 from immucast.evaluate.settings import Settings
+from immucast.parallel import start_workers
 from immucast.priors.load import load_priors
 from immucast.study import Prior, Study
 

@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 
 from immucast.challenge.definition import load_challenge
+from immucast.simulate.longitudinal import write_longitudinal_study
 from immucast.store.load import load
 from immucast.store.store import Store
-from immucast.workflows.longitudinal import write_longitudinal_study
 
 
 def read_tsv(path):

@@ -7,19 +7,19 @@ if TYPE_CHECKING:
     from immucast.errors import DataError as DataError
     from immucast.errors import ImmucastError as ImmucastError
     from immucast.evaluate.settings import Settings as Settings
-    from immucast.evaluate.simulation import Simulation as Simulation
-    from immucast.evaluate.simulation import simulate_study as simulate_study
     from immucast.models.crossval import cross_validate as cross_validate
-    from immucast.models.ien import IENClassifier as IENClassifier
-    from immucast.models.ien import IENRegressor as IENRegressor
-    from immucast.models.jive import JIVE as JIVE
-    from immucast.models.mcia import MCIA as MCIA
-    from immucast.prepare.mice import MICE as MICE
+    from immucast.models.estimators import IENClassifier as IENClassifier
+    from immucast.models.estimators import IENRegressor as IENRegressor
+    from immucast.models.vaccine.jive import JIVE as JIVE
+    from immucast.models.vaccine.mcia import MCIA as MCIA
+    from immucast.models.vaccine.mice import MICE as MICE
+    from immucast.prepare.from_files import StudyInputs as StudyInputs
+    from immucast.simulate.profiles import Simulation as Simulation
+    from immucast.simulate.profiles import simulate_study as simulate_study
     from immucast.solver import enet_path as enet_path
     from immucast.workflows.compare import compare as compare
     from immucast.workflows.fit import fit as fit
     from immucast.workflows.forecast import forecast as forecast
-    from immucast.workflows.inputs import StudyInputs as StudyInputs
     from immucast.workflows.inputs import load_study as load_study
     from immucast.workflows.predict import predict as predict
     from immucast.workflows.robustness import robustness as robustness
@@ -30,15 +30,15 @@ _HOMES = {
     "ImmucastError": "errors",
     "enet_path": "solver",
     "cross_validate": "models.crossval",
-    "IENClassifier": "models.ien",
-    "IENRegressor": "models.ien",
-    "JIVE": "models.jive",
-    "MCIA": "models.mcia",
-    "MICE": "prepare.mice",
+    "IENClassifier": "models.estimators",
+    "IENRegressor": "models.estimators",
+    "JIVE": "models.vaccine.jive",
+    "MCIA": "models.vaccine.mcia",
+    "MICE": "models.vaccine.mice",
     "Settings": "evaluate.settings",
-    "Simulation": "evaluate.simulation",
-    "simulate_study": "evaluate.simulation",
-    "StudyInputs": "workflows.inputs",
+    "Simulation": "simulate.profiles",
+    "simulate_study": "simulate.profiles",
+    "StudyInputs": "prepare.from_files",
     "load_study": "workflows.inputs",
     "fit": "workflows.fit",
     "predict": "workflows.predict",

@@ -32,7 +32,7 @@ def import_extra(module: str, extra: str) -> ModuleType:
         ) from error
 
 
-def some(names: Iterable[object], most: int = 5) -> str:
+def a_few(names: Iterable[object], most: int = 5) -> str:
     """Quote the first few names for a message, and count the others."""
     texts = [str(name) for name in names]
     shown = ", ".join(repr(text) for text in texts[:most])

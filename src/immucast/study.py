@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
 import numpy as np
+import pandas as pd
 
 from immucast.arrays import Floats, Ints, Texts
 
@@ -91,14 +92,18 @@ class Study:
     """Profiles with their outcome, and the notes that the user should read about them.
 
     Samples and features are sorted by name, so that no result depends on a file's order.
-    `folds` holds each sample's fold where the user fixed them.
+    `folds` holds each sample's fold where the user fixed them. `sheet` has a row per sample
+    with all else that the files say of it, and `origins` the file that each sample's values came
+    from, for each block that has several.
     """
 
     profiles: Profiles
     outcome: Outcome
     priors: tuple[Prior, ...] = ()
     folds: Texts | None = None
-    notes: tuple[str, ...] = field(default=())
+    notes: tuple[str, ...] = ()
+    sheet: pd.DataFrame | None = None
+    origins: dict[str, Texts] = field(default_factory=dict)
 
     @property
     def n_subjects(self) -> int:
@@ -110,6 +115,8 @@ class Study:
             profiles=self.profiles.take(rows),
             outcome=self.outcome.take(rows),
             folds=None if self.folds is None else self.folds[rows],
+            sheet=None if self.sheet is None else self.sheet.iloc[rows],
+            origins={block: files[rows] for block, files in self.origins.items()},
         )
 
     def select(self, columns: Ints) -> Self:

@@ -5,7 +5,7 @@ from typer.testing import CliRunner
 
 from immucast.cli.study_options import declaration, with_study_inputs
 from immucast.cli.terminal import new_app
-from immucast.workflows.inputs import StudyInputs
+from immucast.prepare.from_files import StudyInputs
 
 
 def test_every_field_of_the_inputs_has_an_option():

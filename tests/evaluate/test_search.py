@@ -12,7 +12,7 @@ from immucast.evaluate.assessment import assess
 from immucast.evaluate.metrics import headline
 from immucast.evaluate.search import nested_search
 from immucast.evaluate.settings import Settings
-from immucast.evaluate.simulation import Simulation, simulate_study
+from immucast.simulate.profiles import Simulation, simulate_study
 from immucast.study import Prior
 
 QUICK = {"l1_ratios": (0.1, 0.9), "phis": (2,), "n_lambdas": 8, "repeats": 1}

@@ -148,7 +148,7 @@ def test_a_batch_that_training_never_saw_is_left_unadjusted_and_named():
     assert (preparation.adjust(new) == new.values).all(axis=1).tolist() == [False] * 20 + [
         True
     ] * 20
-    assert "never saw batch 'r'" in preparation.check(new).notes[-1]
+    assert "never saw batch 'r'" in measure_drift(preparation, new).notes[-1]
 
 
 @pytest.mark.parametrize("clip", [0, 0.025])
@@ -170,15 +170,15 @@ def test_a_preparation_survives_json_and_selection(clip):
 def test_a_cohort_on_another_scale_is_noticed_and_an_ordinary_one_is_not(change):
     X = np.random.default_rng(0).normal(size=(70, 50))
     preparation = Recipe().learn(profiles(X[:40]))
-    ordinary = preparation.check(profiles(X[40:]))
+    ordinary = measure_drift(preparation, profiles(X[40:]))
     assert not ordinary.notes
     assert ordinary.outside.mean() == pytest.approx(2 / 41, abs=0.02)
-    assert "another scale" in preparation.check(profiles(change(X[40:]))).notes[0]
+    assert "another scale" in measure_drift(preparation, profiles(change(X[40:]))).notes[0]
 
 
 def test_measured_values_are_noticed_by_a_model_of_standardised_ones(data):
     theirs, ours = (read_matrix(data / "ltp" / name) for name in ("test_data.rda", "features.csv"))
-    drift = Recipe().learn(profiles(theirs.values)).check(profiles(ours.values))
+    drift = measure_drift(Recipe().learn(profiles(theirs.values)), profiles(ours.values))
     assert "another scale" in drift.notes[0]
 
 
@@ -187,7 +187,7 @@ def test_one_stray_sample_or_feature_is_named():
     preparation = Recipe().learn(profiles(X[:40]))
     X[43] *= 10
     X[40:, 7] *= 100
-    feature, sample = preparation.check(profiles(X[40:])).notes
+    feature, sample = measure_drift(preparation, profiles(X[40:])).notes
     assert "('x00007')" in feature and "('003')" in sample
 
 
@@ -207,4 +207,6 @@ def test_real_blocks_get_a_fitting_transform_and_look_like_themselves(data, file
     held_out = np.random.default_rng(0).random(len(X)) < 0.3
     preparation = Recipe().learn(profiles(X[~held_out]))
     assert set(preparation.transform) == {transform}
-    assert not [n for n in preparation.check(profiles(X[held_out])).notes if "another scale" in n]
+    assert not [
+        n for n in measure_drift(preparation, profiles(X[held_out])).notes if "another scale" in n
+    ]

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from immucast.prepare.subjects import evident_subject_column, subjects_in_ids
+from immucast.prepare.assemble.subjects import evident_subject_column, subjects_in_ids
 
 PERSON, VISIT = np.divmod(np.arange(60), 3)
 CODES = [f"K{person:02}" for person in PERSON]

@@ -109,7 +109,7 @@ def test_an_unknown_part_is_known_by_its_place_or_by_elimination(name, parts):
 
 
 def test_every_name_that_clustering_gives_is_a_known_cell_type():
-    with (files("immucast.prepare.cytometry") / "blood_cell_types.csv").open() as table:
+    with (files("immucast.cytometry") / "blood_cell_types.csv").open() as table:
         for name in pd.read_csv(table)["cell_type"]:
             parsed = parse_feature(f"{name}|LPS|pS6")
             assert parsed.cell_type, name

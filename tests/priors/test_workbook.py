@@ -4,9 +4,9 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
+from immucast.priors.experts import convene
 from immucast.priors.matching import FeatureIndex
 from immucast.priors.opinions import read_opinions
-from immucast.priors.panel import convene
 from immucast.priors.workbook import write_workbook
 
 CELLS = ["cMCs", "CD45RA+Tregs", "CD45RA-Tregs", "CD3+/CD4+", "=B cells", "7", "cluster 12", "NA"]

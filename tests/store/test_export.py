@@ -4,11 +4,11 @@ import pandas as pd
 import pytest
 
 from immucast.errors import DataError
+from immucast.simulate.longitudinal import write_longitudinal_study
 from immucast.store.harmonise import harmonise
 from immucast.store.layout import ANTIBODIES, CELLS
 from immucast.store.load import load
 from immucast.workflows.data import export_database, export_matrices, export_raw
-from immucast.workflows.longitudinal import write_longitudinal_study
 from tests.longitudinal import contents, loaded, read_tsv, rewrite
 
 ODD_NAMES = {"NK": "=1+1", "Bcells": 'B "naive", CD27-', "pDC": "-ve\tgate", "mDC": "mDC β"}

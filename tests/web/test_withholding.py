@@ -11,6 +11,7 @@ import pytest
 from fastapi.testclient import TestClient
 
 from immucast.errors import DataError
+from immucast.simulate.longitudinal import write_longitudinal_study
 from immucast.store.layout import ASSAYS, GENE_ID, GENES, PLANNED_DAY
 from immucast.store.load import load
 from immucast.store.store import Store
@@ -19,7 +20,6 @@ from immucast.web.postgrest import COMPARISONS
 from immucast.web.state import contests
 from immucast.web.state.database import open_database
 from immucast.web.state.teams import issue_token
-from immucast.workflows.longitudinal import write_longitudinal_study
 from tests.longitudinal import loaded, read_tsv, rewrite
 from tests.web.site import API, PAGE, bearer, filled, form_key, frame, sign_in, submit, tomorrow
 

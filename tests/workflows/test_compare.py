@@ -16,9 +16,9 @@ from sklearn.svm import LinearSVC
 from immucast.errors import DataError
 from immucast.evaluate.search import nested_search
 from immucast.evaluate.settings import Settings
-from immucast.evaluate.simulation import Simulation, simulate_study
 from immucast.models.comparators import know_grrf
 from immucast.models.comparators.methods import METHODS
+from immucast.simulate.profiles import Simulation, simulate_study
 from immucast.workflows.compare import compare
 from immucast.workflows.simulate import write_study
 from tests.browser import check_page

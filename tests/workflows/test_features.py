@@ -4,12 +4,13 @@ import pytest
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
+from immucast.cytometry.readers.columns import Columns
+from immucast.cytometry.table import Summary
 from immucast.errors import DataError
-from immucast.io.cytometry.columns import Columns
 from immucast.io.tables import read_table
-from immucast.prepare.cytometry.table import Summary
+from immucast.prepare.from_files import StudyInputs
 from immucast.workflows.features import FeatureInputs, build_features
-from immucast.workflows.inputs import StudyInputs, load_study
+from immucast.workflows.inputs import load_study
 from tests.fcs_files import write_fcs
 
 LAYOUTS = ["cellengine_tall", "cellengine_medium", "cellengine_wide", "omiq", "cytobank"]

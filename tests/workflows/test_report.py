@@ -8,10 +8,10 @@ import pytest
 from scipy import stats
 
 from immucast.evaluate.settings import Settings
-from immucast.evaluate.simulation import Simulation, simulate_study
 from immucast.io.output import write_table
+from immucast.prepare.from_files import StudyInputs
+from immucast.simulate.profiles import Simulation, simulate_study
 from immucast.workflows.fit import fit
-from immucast.workflows.inputs import StudyInputs
 from immucast.workflows.report import structured_names
 from tests.browser import checked_page, chromium
 

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 from immucast.errors import DataError
 from immucast.evaluate.settings import Settings
-from immucast.evaluate.simulation import Simulation, simulate_study
+from immucast.simulate.profiles import Simulation, simulate_study
 from immucast.workflows.robustness import robustness
 from immucast.workflows.simulate import write_study
 from tests.browser import check_page

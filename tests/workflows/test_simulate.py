@@ -6,11 +6,12 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from immucast.evaluate.simulation import Simulation, simulate_study
 from immucast.evaluate.stats import pearson
-from immucast.models.experiment import minus_log10_p
+from immucast.prepare.from_files import StudyInputs
+from immucast.simulate.experiment import minus_log10_p
+from immucast.simulate.profiles import Simulation, simulate_study
 from immucast.study import Family
-from immucast.workflows.inputs import StudyInputs, load_study
+from immucast.workflows.inputs import load_study
 from tests.browser import check_page
 
 SMALL = ["--strong=10", "--moderate=10", "--null=100"]

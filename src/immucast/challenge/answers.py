@@ -8,7 +8,7 @@ import pandas as pd
 
 from immucast.challenge.definition import Challenge, header_key
 from immucast.challenge.submission import Submission, to_ranks
-from immucast.errors import DataError, some
+from immucast.errors import DataError, a_few
 from immucast.io.tables import find_column, read_table, require_column, to_numbers
 from immucast.store.layout import whole_ids
 from immucast.store.store import Store
@@ -39,14 +39,14 @@ class Answers:
         tasks = self.table["task"].map({name: known.get(header_key(name)) for name in self.tasks})
         table = self.table.assign(task=tasks).dropna(subset="task")
         if table.empty:
-            raise DataError(f"{path} answers {some(self.tasks)}, and no task of {challenge.name}.")
+            raise DataError(f"{path} answers {a_few(self.tasks)}, and no task of {challenge.name}.")
         if len(twice := table["task"][table.duplicated(["task", "subject_id"])]):
             raise DataError(f"{path} answers {twice.iloc[0]!r} under two names. Keep one.")
         notes = []
         if len(others := self.table["task"][tasks.isna()].unique()):
-            notes.append(f"{challenge.name} has no task {some(others)}: not scored.")
+            notes.append(f"{challenge.name} has no task {a_few(others)}: not scored.")
         if absent := [task.name for task in challenge.tasks if task.name not in set(tasks)]:
-            notes.append(f"{path} has no answers to {some(absent)}: not scored.")
+            notes.append(f"{path} has no answers to {a_few(absent)}: not scored.")
         return type(self)(table, (*self.notes, *notes))
 
 
@@ -76,7 +76,7 @@ def compute_answers(challenge: Challenge, store: Store) -> Answers:
             f"{challenge.name}. {' '.join(['Load them, or give a file of answers.', *notes])}"
         )
     if unmeasured:
-        notes.append(f"Cohort {cohort} has no values for {some(unmeasured, 20)}: not scored.")
+        notes.append(f"Cohort {cohort} has no values for {a_few(unmeasured, 20)}: not scored.")
     table = pd.concat(tables, ignore_index=True)
     return Answers(table[["task", "subject_id", "value", "rank"]], tuple(notes))
 

@@ -10,7 +10,7 @@ from typing import Any, Literal, Self, get_args
 
 import pandas as pd
 
-from immucast.errors import DataError, some
+from immucast.errors import DataError, a_few
 from immucast.io.tables import plain_name
 from immucast.store.layout import cohort_name, read_toml
 from immucast.store.store import Store
@@ -85,7 +85,7 @@ def load_challenge(name: str | Path) -> Challenge:
     """Return a built-in challenge by its name, or the one in a file."""
     path = BUILT_IN.get(str(name).lower(), Path(name))
     if not path.is_file():
-        raise DataError(f"There is no challenge {str(name)!r}. Name a file, or {some(BUILT_IN)}.")
+        raise DataError(f"There is no challenge {str(name)!r}. Name a file, or {a_few(BUILT_IN)}.")
     settings = read_toml(path)
     entries = settings.pop("task", None)
     if not (isinstance(entries, list) and entries and all(isinstance(e, dict) for e in entries)):
@@ -132,16 +132,16 @@ def choice(typed: str, choices: Any, place: str) -> Any:
     for name in get_args(choices):
         if header_key(typed) == header_key(name):
             return name
-    raise DataError(f"{place} is {typed!r}. Choose from {some(get_args(choices))}.")
+    raise DataError(f"{place} is {typed!r}. Choose from {a_few(get_args(choices))}.")
 
 
 def check_settings(
     given: Mapping[str, Any], types: Mapping[str, type], required: Sequence[str], place: str
 ) -> None:
     if unknown := given.keys() - types.keys():
-        raise DataError(f"{place}: there is no setting {some(unknown)}. Use {some(types, 10)}.")
+        raise DataError(f"{place}: there is no setting {a_few(unknown)}. Use {a_few(types, 10)}.")
     if absent := [key for key in required if given.get(key, "") == ""]:
-        raise DataError(f"{place} lacks {some(absent)}.")
+        raise DataError(f"{place} lacks {a_few(absent)}.")
     for key, value in given.items():
         if type(value) is not types[key]:
             wanted = TYPE_NAMES.get(types[key], f"a {types[key].__name__}")

@@ -13,7 +13,7 @@ from immucast.challenge.answers import Answers
 from immucast.challenge.definition import Rule
 from immucast.challenge.resampling import draw_counts, resampled_spearman
 from immucast.challenge.submission import Submission
-from immucast.errors import DataError, some
+from immucast.errors import DataError, a_few
 from immucast.evaluate.stats import spearman
 
 SIGNIFICANCE = 0.05
@@ -52,7 +52,7 @@ def score(
     best unless it falls behind it in over 97.5% of those resamples.
     """
     if repeated := [name for name, n in Counter(e.name for e in entries).items() if n > 1]:
-        raise DataError(f"Two submissions are called {some(repeated)}. Rename one of the files.")
+        raise DataError(f"Two submissions are called {a_few(repeated)}. Rename one of the files.")
     entries = sorted(entries, key=lambda entry: entry.name)
     truth = answers.ranks
     counts = draw_counts(len(truth))

@@ -7,7 +7,7 @@ from typing import Self, TypeVar
 import pandas as pd
 
 from immucast.challenge.definition import Challenge
-from immucast.errors import DataError, some
+from immucast.errors import DataError, a_few
 from immucast.io.output import write_table
 from immucast.store.store import Store
 
@@ -39,8 +39,8 @@ def template(challenge: Challenge, store: Store) -> pd.DataFrame:
     subjects = challenge.subjects(store)
     if absent := challenge.columns.keys() - {"subject_id", *subjects}:
         raise DataError(
-            f"{challenge.name} repeats {some(sorted(absent))} of the subject table, whose columns "
-            f"are {some(subjects, 12)}. Change [columns] in the challenge's file."
+            f"{challenge.name} repeats {a_few(sorted(absent))} of the subject table, whose columns "
+            f"are {a_few(subjects, 12)}. Change [columns] in the challenge's file."
         )
     age = subjects["age"]
     if {"date_of_boost", "year_of_birth"} <= set(subjects):  # As the official templates count it.

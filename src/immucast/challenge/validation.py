@@ -13,7 +13,7 @@ import pandas as pd
 from immucast.challenge import limits
 from immucast.challenge.definition import Challenge, header_key
 from immucast.challenge.submission import Submission
-from immucast.errors import DataError, counted, some
+from immucast.errors import DataError, a_few, counted
 from immucast.io.tables import find_column, read_table, try_numbers
 from immucast.store.layout import whole_ids
 
@@ -32,7 +32,7 @@ DESCRIPTIONS = (
 
 
 @dataclass(frozen=True, slots=True)
-class Problem:
+class Fault:
     """A reason to refuse a file. `line` counts from 1 as an editor or a spreadsheet does."""
 
     cause: str
@@ -53,7 +53,7 @@ class Validation:
     """
 
     submission: Submission | None
-    problems: tuple[Problem, ...] = ()
+    problems: tuple[Fault, ...] = ()
     notes: tuple[str, ...] = ()
     left_out: tuple[str, ...] = ()
 
@@ -89,27 +89,27 @@ def validate(
     """
     path = Path(path)
     if path.is_file() and (cause := limits.excess(path)):
-        return Validation(None, (Problem(cause),))
+        return Validation(None, (Fault(cause),))
     try:
         cells = read_table(path)
     except DataError as error:
         return Validation(
-            None, (Problem(str(error).removeprefix(f"{path}: ").replace(str(path), "The file")),)
+            None, (Fault(str(error).removeprefix(f"{path}: ").replace(str(path), "The file")),)
         )
     subject = find_column(cells, challenge.subject_header, *SUBJECT_HEADERS)
     if subject is None:
-        cause = f"There is no column {challenge.subject_header!r}. The file has {some(cells)}."
-        return Validation(None, (Problem(cause),))
+        cause = f"There is no column {challenge.subject_header!r}. The file has {a_few(cells)}."
+        return Validation(None, (Fault(cause),))
     columns, problems, notes = match_columns(cells.drop(columns=subject), challenge)
     totals = cells[subject].str.lower().isin(TOTALS) & ~cells[subject].isin(subjects or ())
     if totals.any():
-        notes.append(f"Dropped the row {some(cells[subject][totals])}, which is no subject.")
+        notes.append(f"Dropped the row {a_few(cells[subject][totals])}, which is no subject.")
         cells = cells[~totals]
     ranks = pd.DataFrame(index=cells.index)
     for task, header in columns.items():
         ranks[task], unread = try_numbers(cells, header)
         problems += [
-            Problem(f"{text[:40]!r} is not a number. Give a rank or leave it empty.", line, header)
+            Fault(f"{text[:40]!r} is not a number. Give a rank or leave it empty.", line, header)
             for line, text in cells[header][unread][:MOST_PROBLEMS].items()
         ]
         problems += rank_problems(ranks[task], header, max(len(cells), len(subjects or ())))
@@ -137,7 +137,7 @@ def header_keys(path: Path) -> set[str]:
 
 def match_columns(
     cells: pd.DataFrame, challenge: Challenge
-) -> tuple[dict[str, str], list[Problem], list[str]]:
+) -> tuple[dict[str, str], list[Fault], list[str]]:
     """Return each task's header in the file, with problems and notes about the other headers."""
     known = challenge.spellings
     described = {header_key(name) for name in (*DESCRIPTIONS, *challenge.columns.values())}
@@ -149,19 +149,19 @@ def match_columns(
             continue
         unnumbered = header_key(re.sub(r"( \(\d+\)|[._]\d+)$", "", header))
         if header_key(header) in known or unnumbered in known:
-            problems.append(Problem("The task has a second column. Keep one.", None, header))
+            problems.append(Fault("The task has a second column. Keep one.", None, header))
         elif close := get_close_matches(header, absent, n=1, cutoff=0.7):
-            problems.append(Problem(f"No task has this name. Is it {close[0]!r}?", None, header))
+            problems.append(Fault(f"No task has this name. Is it {close[0]!r}?", None, header))
         else:
             ignored.append(header)
     if not columns and not problems:
-        cause = f"No column is a task of {challenge.name}. Its tasks are {some(absent)}."
-        problems.append(Problem(cause))
-    notes = [f"Ignored columns that are no task: {some(ignored)}."] if ignored else []
+        cause = f"No column is a task of {challenge.name}. Its tasks are {a_few(absent)}."
+        problems.append(Fault(cause))
+    notes = [f"Ignored columns that are no task: {a_few(ignored)}."] if ignored else []
     return {t.name: columns[t.name] for t in challenge.tasks if t.name in columns}, problems, notes
 
 
-def rank_problems(ranks: pd.Series, header: str, subjects: int) -> list[Problem]:
+def rank_problems(ranks: pd.Series, header: str, subjects: int) -> list[Fault]:
     """Refuse predicted values in place of ranks, which would be scored upside down."""
     odd = ranks[(ranks < 1) | (ranks % 0.5 > 0) | (ranks > WIDEST_SPACING * subjects)]
     if odd.empty:
@@ -170,10 +170,10 @@ def rank_problems(ranks: pd.Series, header: str, subjects: int) -> list[Problem]
         f"{odd.iloc[0]:g} is not a rank. Give 1 to the subject with the highest predicted value, "
         "2 to the next, and so on."
     )
-    return [Problem(cause, int(odd.index[0]), header)]
+    return [Fault(cause, int(odd.index[0]), header)]
 
 
-def subject_problems(ids: pd.Series, header: str, subjects: Sequence[str] | None) -> list[Problem]:
+def subject_problems(ids: pd.Series, header: str, subjects: Sequence[str] | None) -> list[Fault]:
     known = None if subjects is None else set(subjects)
     padded: Mapping[str, str] = {name.lstrip("0").lower(): name for name in subjects or ()}
     first: dict[str, int] = {}
@@ -189,7 +189,7 @@ def subject_problems(ids: pd.Series, header: str, subjects: Sequence[str] | None
             cause = f"{name[:40]!r} is not a subject of the test cohort. {advice}"
         else:
             continue
-        problems.append(Problem(cause, line, header))
+        problems.append(Fault(cause, line, header))
     return problems
 
 
@@ -198,11 +198,11 @@ def rank_notes(ranks: pd.DataFrame, challenge: Challenge) -> list[str]:
         return ["There is no rank at all, so no task is attempted."]
     notes = []
     if skipped := [task.name for task in challenge.tasks if task.name not in ranks]:
-        notes.append(f"Not attempted: {some(skipped)}.")
+        notes.append(f"Not attempted: {a_few(skipped)}.")
     if len(gaps := ranks.index[ranks.isna().any(axis=1)]):
         notes.append(
-            f"The median rank fills the gaps of {counted(len(gaps), 'subject')}: {some(gaps)}."
+            f"The median rank fills the gaps of {counted(len(gaps), 'subject')}: {a_few(gaps)}."
         )
     if len(constant := ranks.columns[ranks.nunique() == 1]):
-        notes.append(f"All ranks are equal, which earns no score, in {some(constant)}.")
+        notes.append(f"All ranks are equal, which earns no score, in {a_few(constant)}.")
     return notes

@@ -8,7 +8,7 @@ import typer
 
 from immucast.cli.challenge import StoreOption, TestOption
 from immucast.cli.terminal import new_app, print_notes, print_table, progress_bar
-from immucast.errors import DataError, counted, some
+from immucast.errors import DataError, a_few, counted
 
 app = new_app("Fetch, load, list and export a longitudinal multi-omics study.")
 
@@ -74,7 +74,7 @@ def load(
     """Check a folder's bulk files and add them to a store: all of them, or none."""
     # Arrow reads this on import. Its own allocator has the kernel clear pages again and again.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
-    from immucast.workflows.load import load_store
+    from immucast.store.load import load as load_store
 
     with progress_bar() as progress:
         loaded = load_store(folder, store, force, progress)
@@ -181,4 +181,4 @@ def export(
             harmonise,
         )
     print_notes(done.notes)
-    typer.echo(f"Wrote {some(done.names, 10)} to {out or 'the database'}.")
+    typer.echo(f"Wrote {a_few(done.names, 10)} to {out or 'the database'}.")

@@ -69,8 +69,8 @@ def features(
     Columns with usual names (sample, donor, visit, stimulation, population, marker, value) are
     found without being named.
     """
-    from immucast.io.cytometry.columns import Columns
-    from immucast.prepare.cytometry.table import Summary
+    from immucast.cytometry.readers.columns import Columns
+    from immucast.cytometry.table import Summary
     from immucast.workflows.features import FeatureInputs, build_features
 
     inputs = FeatureInputs(

@@ -12,7 +12,7 @@ from immucast.errors import counted
 
 if TYPE_CHECKING:
     from immucast.models.result import FitResult
-    from immucast.workflows.inputs import StudyInputs
+    from immucast.prepare.from_files import StudyInputs
 
 app = new_app()
 

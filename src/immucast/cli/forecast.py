@@ -32,7 +32,7 @@ MODEL_HELP = "A name from --list-models, a table of genes and weights, or FILE.g
 
 def list_models(wanted: bool) -> None:
     if wanted:
-        from immucast.models.forecast.catalogue import MODELS
+        from immucast.models.vaccine.catalogue import MODELS
 
         print_table(["Model", "What it is"], [(m.label, m.summary) for m in MODELS.values()])
         raise typer.Exit

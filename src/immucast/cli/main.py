@@ -10,7 +10,9 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
+from immucast.cli.spelling import as_option
 from immucast.errors import ImmucastError
+from immucast.notes import spelling
 
 COMMANDS = (
     "demo",
@@ -78,7 +80,8 @@ def run(arguments: list[str] | None = None) -> None:
     # Schedulers and containers stop a run this way; it then cleans up as after Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        app(arguments, prog_name="immucast")
+        with spelling(as_option):
+            app(arguments, prog_name="immucast")
     except ImmucastError as error:
         fail(str(error))
     except OSError as error:

@@ -7,7 +7,7 @@ from immucast.cli.study_options import with_study_inputs
 from immucast.cli.terminal import new_app, print_notes, progress_bar
 
 if TYPE_CHECKING:
-    from immucast.workflows.inputs import StudyInputs
+    from immucast.prepare.from_files import StudyInputs
 
 app = new_app()
 

@@ -12,13 +12,13 @@ from immucast.cli.terminal import new_app, print_notes, print_table, progress_ba
 from immucast.errors import DataError, counted
 
 if TYPE_CHECKING:
-    from immucast.evaluate.simulation import Simulation
+    from immucast.simulate.profiles import Simulation
 
 app = new_app()
 
 
 @dataclass(frozen=True)
-class Design:
+class SimulationOptions:
     """The fields of a `Simulation`. None leaves its default."""
 
     subjects: Annotated[int | None, option("--subjects", "N", "Default: 100.")] = None
@@ -70,10 +70,10 @@ class Trials:
 
 
 @app.command()
-@with_options(Design, "design", Design)
+@with_options(SimulationOptions, "design", SimulationOptions)
 @with_options(Trials, "trials", Trials)
 def simulate(
-    design: Design,
+    design: SimulationOptions,
     trials: Trials,
     out: Annotated[Path, option("--out", "DIR", "Folder to write.")],
     experiment: Annotated[
@@ -88,7 +88,7 @@ def simulate(
     no_report: NoReport = False,
 ) -> None:
     """Simulate a study, or run the iEN paper's experiment."""
-    from immucast.evaluate.simulation import Simulation
+    from immucast.simulate.profiles import Simulation
 
     chosen = given(design)
     if longitudinal:
@@ -103,7 +103,7 @@ def simulate(
         write_one_study(out, Simulation(**chosen), seed)
 
 
-def given(options: Design | Trials) -> dict[str, Any]:
+def given(options: SimulationOptions | Trials) -> dict[str, Any]:
     return {name: value for name, value in vars(options).items() if value is not None}
 
 
@@ -113,7 +113,7 @@ def refuse(names: list[str], cause: str) -> None:
 
 
 def write_longitudinal(out: Path, seed: int, sizes: dict[str, Any]) -> None:
-    from immucast.workflows.longitudinal import write_longitudinal_study
+    from immucast.simulate.longitudinal import write_longitudinal_study
 
     challenge = write_longitudinal_study(out, seed, **sizes)
     typer.echo(f"Wrote three cohorts to {out}, and a challenge on them to {challenge}. Next:")

@@ -109,7 +109,7 @@ def declaration(
 
 
 def _study_inputs(**options: Any) -> object:
-    from immucast.workflows.inputs import StudyInputs
+    from immucast.prepare.from_files import StudyInputs
 
     return StudyInputs(**options)
 

@@ -9,7 +9,7 @@ from immucast.evaluate.intervals import Estimate, Resamples
 from immucast.evaluate.metrics import METRICS, Metric, call_rates, headline
 from immucast.evaluate.predictions import as_scored
 from immucast.evaluate.search import Search
-from immucast.evaluate.space import BASELINE, ELASTIC_NET, IEN
+from immucast.models.ien.space import BASELINE, ELASTIC_NET, IEN
 from immucast.study import Outcome
 
 COVERAGE = 0.95

@@ -12,9 +12,9 @@ import numpy as np
 
 from immucast.arrays import Floats
 from immucast.errors import counted
-from immucast.evaluate.parallel import Workers, serial, start_workers
 from immucast.evaluate.search import announce_compiling
 from immucast.io.atomic import atomic_file
+from immucast.parallel import Workers, serial, start_workers
 from immucast.progress import Progress, silent
 
 SUFFIX = ".step.npy"

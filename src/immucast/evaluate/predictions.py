@@ -7,7 +7,7 @@ import pandas as pd
 
 from immucast.arrays import Floats, Ints
 from immucast.evaluate.metrics import Metric
-from immucast.evaluate.space import BASELINE, ELASTIC_NET, IEN
+from immucast.models.ien.space import BASELINE, ELASTIC_NET, IEN
 from immucast.study import Outcome, Study
 
 

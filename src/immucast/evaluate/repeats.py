@@ -7,7 +7,7 @@ import numpy as np
 from immucast.arrays import Floats, Ints
 from immucast.evaluate.search import nested_search
 from immucast.evaluate.settings import Settings
-from immucast.evaluate.space import BASELINE, ELASTIC_NET, IEN
+from immucast.models.ien.space import BASELINE, ELASTIC_NET, IEN
 from immucast.study import Study
 
 SEARCHED = (IEN, ELASTIC_NET, BASELINE)

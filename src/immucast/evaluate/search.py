@@ -10,14 +10,14 @@ import pandas as pd
 
 from immucast.arrays import Floats, Ints
 from immucast.evaluate.folds import inner_folds, outer_folds
-from immucast.evaluate.linear import Linear
 from immucast.evaluate.metrics import METRICS, Metric, respond
-from immucast.evaluate.parallel import Workers, serial
 from immucast.evaluate.predictions import as_scored, prediction_table
-from immucast.evaluate.reduction import reduce_model
 from immucast.evaluate.settings import Settings
-from immucast.evaluate.space import BASELINE, ELASTIC_NET, IEN
-from immucast.evaluate.training import NO_ROWS, Digest, Job, Split, Tuning, judge_grid
+from immucast.models.ien.linear import Linear
+from immucast.models.ien.reduction import reduce_model
+from immucast.models.ien.space import BASELINE, ELASTIC_NET, IEN
+from immucast.models.ien.training import NO_ROWS, Digest, Job, Split, Tuning, judge_grid
+from immucast.parallel import Workers, serial
 from immucast.progress import Progress, silent
 from immucast.solver import compiled, enet_path
 from immucast.study import Study

@@ -11,7 +11,7 @@ from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from immucast.errors import DataError, some
+from immucast.errors import DataError, a_few
 
 MANIFEST = ".immucast-files.json"
 MANIFEST_FORMAT = 1
@@ -80,14 +80,14 @@ def check_folder(path: Path | str, names: Iterable[str], mark: str | None = None
     for run in runs:
         if mark is not None and mark not in run and run.keys() & names:
             raise DataError(
-                f"{path} holds the results of another command ({some(run, 3)}), which this one "
+                f"{path} holds the results of another command ({a_few(run, 3)}), which this one "
                 "would replace. Choose another folder for --out."
             )
     ours = {name for run in runs for name in run}
     taken = [name for name in names if name not in ours and os.path.lexists(folder / name)]
     if taken:
         raise DataError(
-            f"{path} holds {some(taken)}, which immucast did not write there and will not "
+            f"{path} holds {a_few(taken)}, which immucast did not write there and will not "
             "overwrite. Choose another folder for --out, or move them away."
         )
 

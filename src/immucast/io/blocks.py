@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from immucast.errors import DataError, counted, some
+from immucast.errors import DataError, a_few, counted
 from immucast.io import identifiers, joins
 from immucast.io.frames import modalities
 from immucast.io.matrix import Matrix, read_matrix
@@ -189,7 +189,7 @@ def _joined(sheets: dict[str, pd.DataFrame]) -> tuple[pd.DataFrame, dict[str, st
             if len(differ := both.index[both.iloc[:, 0] != both.iloc[:, 1]]):
                 raise DataError(
                     f"Column {column!r} differs between {origins[column]} and {path} for "
-                    f"{some(differ)}. Make them agree, or rename one."
+                    f"{a_few(differ)}. Make them agree, or rename one."
                 )
         if len(shared) < other.shape[1]:  # The same columns for other samples need no match.
             joins.check_shared(other.index.tolist(), path, sheet.index.tolist(), first)

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from immucast.arrays import Bools, Ints
-from immucast.errors import DataError, counted, some
+from immucast.errors import DataError, a_few, counted
 from immucast.io.numbers import MISSING, Notation
 from immucast.io.rows import HEAD, Rows, read_rows
 from immucast.io.sources import Source
@@ -70,7 +70,7 @@ def distinct_names(names: Sequence[str], source: object) -> tuple[list[str], lis
         numbered.append(name if uses[name] == 1 else f"{name} ({uses[name]})")
     repeated = [name for name, count in uses.items() if count > 1]
     note = (
-        f"{source} repeats {counted(len(repeated), 'name')} ({some(repeated)}). All are kept, "
+        f"{source} repeats {counted(len(repeated), 'name')} ({a_few(repeated)}). All are kept, "
         f"numbered in the file's order, as in '{repeated[0]} (2)'."
     )
     return numbered, [note]

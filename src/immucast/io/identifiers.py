@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 
 from immucast.arrays import Ints, Texts
-from immucast.errors import DataError, counted, some
+from immucast.errors import DataError, a_few, counted
 from immucast.io.tables import plain_name
 
 _ID = r"(id|ids|identifier|name|no|nr|num|number|code|key|#)"
@@ -78,7 +78,7 @@ def without_summary(ids: Sequence[str], source: object) -> tuple[int, list[str]]
     end = len(ids)
     while end > 1 and _SUMMARY.fullmatch(ids[end - 1]):
         end -= 1
-    note = f"{source}: the rows of summaries at the end are left out ({some(ids[end:])})."
+    note = f"{source}: the rows of summaries at the end are left out ({a_few(ids[end:])})."
     return end, [note] if end < len(ids) else []
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from immucast.arrays import Texts
-from immucast.errors import DataError, counted, some
+from immucast.errors import DataError, a_few, counted
 from immucast.io.identifiers import check_unique, id_key
 from immucast.io.matrix import Matrix
 from immucast.io.tables import find_column, read_table, require_column
@@ -75,8 +75,8 @@ def check_shared(
     if set(ours).isdisjoint(theirs):
         tubes = any(name.lower().endswith(".fcs") for name in ours)
         raise DataError(
-            f"No sample ids match between {source} ({some(ours, 3)}) and {other} "
-            f"({some(theirs, 3)}).{likely_slip(ours, theirs)} Ids are text and must be the same in "
+            f"No sample ids match between {source} ({a_few(ours, 3)}) and {other} "
+            f"({a_few(theirs, 3)}).{likely_slip(ours, theirs)} Ids are text and must be the same in "
             "both files. Correct them, name their column with --id, or give --id-map."
             + (" `immucast features` turns an export of tubes into samples." if tubes else "")
         )
@@ -143,7 +143,7 @@ def read_id_map(path: Path | str, blocks: Iterable[str]) -> dict[str, dict[str, 
     if not maps:
         raise DataError(
             f"{path} has no column named after a block. Beside 'sample', name a column after "
-            f"each block whose ids differ: {some(blocks, 12)}."
+            f"each block whose ids differ: {a_few(blocks, 12)}."
         )
     return maps
 
@@ -154,7 +154,7 @@ def renamed(matrix: Matrix, ids: Mapping[str, str], path: Path | str) -> Matrix:
     mapped = np.isin(matrix.samples, list(ids))
     note = f"{path} translates {counted(int(mapped.sum()), 'id')} of {matrix.source}."
     if not mapped.all():
-        note += f" Those that it omits are left out ({some(matrix.samples[~mapped])})."
+        note += f" Those that it omits are left out ({a_few(matrix.samples[~mapped])})."
     return replace(
         matrix,
         samples=np.array([ids[name] for name in matrix.samples[mapped]]),

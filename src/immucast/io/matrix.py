@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from immucast.arrays import Floats, Ints, Texts
-from immucast.errors import DataError, counted, some
+from immucast.errors import DataError, a_few, counted
 from immucast.io import identifiers, sources
 from immucast.io.frames import read_measurements
 from immucast.io.header import distinct_names, read_body
@@ -135,7 +135,7 @@ def _wide(scan: Scan, ids: int, source: Source, labels: set[str], average: bool)
     columns, said = _numeric_columns(scan, samples, {ids, *apart}, "sample", source)
     named = (scan.header[at] for at in sorted(apart - {ids}))
     if other_ids := [n for n in named if identifiers.id_rank(n) and plain_name(n) not in labels]:
-        said.append(f"{source}: columns of ids are not features ({some(other_ids)}).")
+        said.append(f"{source}: columns of ids are not features ({a_few(other_ids)}).")
     names, repeats = distinct_names([scan.header[at] for at in columns], source)
     text = {
         scan.header[at]: [None if cell in MISSING else cell for cell in cells[: len(samples)]]
@@ -205,7 +205,9 @@ def _long(
     measured = np.array(scan.texts[feature][: len(owners)])
     identifiers.check_given(measured, scan.lines, names[feature], source)
     if value in scan.strays and (row := scan.strays[value][0]) < len(owners):
-        raise _not_a_number(scan, value, f"{some([owners[row]])}, {some([measured[row]])}", source)
+        raise _not_a_number(
+            scan, value, f"{a_few([owners[row]])}, {a_few([measured[row]])}", source
+        )
     (row_of, samples), (column_of, features) = pd.factorize(owners), pd.factorize(measured)
     check_size(len(samples) * len(features), sources.MAX_CELLS, "cells when made wide", source)
     cell = row_of * len(features) + column_of
@@ -214,7 +216,7 @@ def _long(
         row = int(repeated.argmax())
         lines = " and ".join(map(str, scan.lines[: len(cell)][cell == cell[row]][:4]))
         raise DataError(
-            f"{source}: sample {some([owners[row]])} has {some([measured[row]])} more than once, "
+            f"{source}: sample {a_few([owners[row]])} has {a_few([measured[row]])} more than once, "
             f"in lines {lines}. Keep one, use `immucast features` if other columns tell them "
             f"apart, {AVERAGE}"
         )
@@ -238,7 +240,7 @@ def _row_names(scan: Scan, ids: int, source: Source) -> tuple[Texts, list[str]]:
     if not identifiers.id_rank(column) and (scan.values[:end, ids] % 1 > 0).mean() > 0.5:
         raise DataError(
             f"{source} has no column of sample ids: its first column, {column!r}, holds "
-            f"measurements ({some(names, 2)}). Add a column 'sample'; rows never join by position."
+            f"measurements ({a_few(names, 2)}). Add a column 'sample'; rows never join by position."
         )
     identifiers.check_given(names, scan.lines, column, source)
     return names, notes
@@ -252,21 +254,21 @@ def _numeric_columns(
     strays = {at: s for at, s in scan.strays.items() if at not in apart and s[0] < len(rows)}
     for at, (row, text) in sorted(strays.items(), key=lambda stray: (stray[1][0], stray[0])):
         if scan.header[at] and (filled[at] or _meant_as_number(text)):
-            raise _not_a_number(scan, at, f"{noun} {some([rows[row]])}", source)
+            raise _not_a_number(scan, at, f"{noun} {a_few([rows[row]])}", source)
     used = np.array([bool(name) for name in scan.header])
     nameless = [at + 1 for at in np.flatnonzero(~used & filled).tolist() if at not in apart]
     used[[*apart, *strays]] = False
     if not (used & filled).any():
         raise DataError(
-            f"{source} has no column of numbers; its columns are {some(scan.header)}. Give a "
+            f"{source} has no column of numbers; its columns are {a_few(scan.header)}. Give a "
             "table with a column of sample ids and a column for each feature."
         )
     notes = []
     if strays:
         names = (scan.header[at] or f"column {at + 1}" for at in sorted(strays))
-        notes.append(f"{source}: columns of text are not features ({some(names)}).")
+        notes.append(f"{source}: columns of text are not features ({a_few(names)}).")
     if nameless:
-        notes.append(f"{source}: columns without a name are left out (number {some(nameless)}).")
+        notes.append(f"{source}: columns without a name are left out (number {a_few(nameless)}).")
     return np.flatnonzero(used), notes
 
 
@@ -309,5 +311,5 @@ def _one_row_each(matrix: Matrix, places: Sequence[int] | Ints, noun: str, avera
         samples=matrix.samples[~repeated],
         values=pd.DataFrame(matrix.values).groupby(matrix.samples, sort=False).mean().to_numpy(),
         labels=matrix.labels[~repeated],
-        notes=(*matrix.notes, f"{note} ({some(names)})."),
+        notes=(*matrix.notes, f"{note} ({a_few(names)})."),
     )

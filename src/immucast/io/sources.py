@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from immucast.errors import DataError, ImmucastError, some
+from immucast.errors import DataError, ImmucastError, a_few
 
 Format = Literal["text", "workbook", "parquet", "r", "anndata", "mudata"]
 
@@ -71,7 +71,7 @@ class Source:
             raise DataError(f"{self.file} holds no {noun} with data. Check the file.")
         fault = f"has no {noun} {self.part!r}" if self.part else f"has more than one {noun}"
         raise DataError(
-            f"{self.file} {fault}. Name one of {some(parts, 12)}, as in '{self.file}#{parts[0]}'."
+            f"{self.file} {fault}. Name one of {a_few(parts, 12)}, as in '{self.file}#{parts[0]}'."
         )
 
 

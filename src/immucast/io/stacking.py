@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from immucast.errors import DataError, counted, some
+from immucast.errors import DataError, a_few, counted
 from immucast.io.matrix import Matrix
 
 
@@ -38,7 +38,7 @@ def _stacked(one: Matrix, other: Matrix) -> Matrix:
     if len(twice := np.intersect1d(one.samples, other.samples)):
         raise DataError(
             f"{other.source} has the features of {one.source} for other samples, but repeats "
-            f"{counted(len(twice), 'sample')} ({some(twice)}). Give each sample once."
+            f"{counted(len(twice), 'sample')} ({a_few(twice)}). Give each sample once."
         )
     table = pd.concat([pd.DataFrame(m.values, m.samples, m.features) for m in (one, other)])
     return replace(

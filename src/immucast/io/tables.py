@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from immucast.arrays import Floats
-from immucast.errors import DataError, some
+from immucast.errors import DataError, a_few
 from immucast.io.frames import read_frame
 from immucast.io.header import distinct_names, read_body
 from immucast.io.numbers import MISSING, Notation, blank_out, parse_numbers, why_not_a_number
@@ -142,7 +142,7 @@ def require_column(columns: Iterable[str], name: str, path: object, purpose: str
         advice = f"Did you mean {close[0]!r}? " if close else ""
         raise DataError(
             f"{path} has no column {name!r}{f' for {purpose}' if purpose else ''}. "
-            f"{advice}Its columns are {some(columns, 12)}."
+            f"{advice}Its columns are {a_few(columns, 12)}."
         )
     return found
 

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 
 from immucast.arrays import Ints
-from immucast.errors import counted, some
+from immucast.audit.drift import measure_drift
+from immucast.errors import a_few, counted
 from immucast.evaluate.assessment import assess_calls, error_scale
 from immucast.evaluate.intervals import Estimate, Resamples
 from immucast.evaluate.metrics import METRICS, respond
@@ -33,7 +34,7 @@ def apply_model(
     used = predictor.columns
     notes: tuple[str, ...] = ()
     if len(used):
-        drift = model.preparation.select(used).check(profiles.select(used))
+        drift = measure_drift(model.preparation.select(used), profiles.select(used))
         columns["outside_training_range"], notes = drift.outside, drift.notes
     table = pd.DataFrame({"sample": profiles.samples, **columns})
     if model.schema.subject:
@@ -44,7 +45,7 @@ def apply_model(
     known = pd.DataFrame(observed_columns(outcome), index=scored).convert_dtypes()
     if seen := reused_samples(model.fingerprints, profiles.take(scored)):
         notes += (
-            f"The model was trained on {counted(len(seen), 'scored sample')} ({some(seen)}), so "
+            f"The model was trained on {counted(len(seen), 'scored sample')} ({a_few(seen)}), so "
             "these scores flatter it. Its held-out scores are in summary.json.",
         )
     scores = score_cohort(model, predicted[scored], outcome, profiles.take(scored))

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from immucast.evaluate.parallel import start_workers
 from immucast.evaluate.search import Search, nested_search
 from immucast.evaluate.settings import Preset, Settings
+from immucast.parallel import start_workers
 from immucast.prepare.from_arrays import row_labels, study_from_arrays
 from immucast.progress import Progress, silent
 

@@ -7,17 +7,17 @@ from immucast.arrays import Floats
 from immucast.errors import DataError
 from immucast.evaluate.assessment import assess, prediction_margin
 from immucast.evaluate.intervals import Estimate
-from immucast.evaluate.linear import Linear
-from immucast.evaluate.parallel import Workers
 from immucast.evaluate.search import fit_all_rows, nested_search
 from immucast.evaluate.settings import Settings
-from immucast.evaluate.signature import choose_signature, signature_sizes
-from immucast.evaluate.space import IEN
-from immucast.evaluate.training import Split
 from immucast.models.frozen import SIGNATURE, FrozenModel, Predictor
+from immucast.models.ien.linear import Linear
+from immucast.models.ien.signature import choose_signature, signature_sizes
+from immucast.models.ien.space import IEN
+from immucast.models.ien.training import Split
 from immucast.models.result import FitResult
 from immucast.models.tables import coefficient_table, signature_table
-from immucast.prepare.schema import Schema
+from immucast.parallel import Workers
+from immucast.prepare.assemble.schema import Schema
 from immucast.priors.provenance import fingerprints
 from immucast.progress import Progress
 from immucast.study import Study

@@ -9,17 +9,17 @@ from typing import Any, Self
 import numpy as np
 
 from immucast.arrays import Floats, Ints
-from immucast.errors import DataError, some
+from immucast.errors import DataError, a_few
 from immucast.evaluate.intervals import Estimate
-from immucast.evaluate.linear import Linear
 from immucast.evaluate.metrics import headline
 from immucast.io.jsontext import json_text
+from immucast.models.ien.linear import Linear
+from immucast.models.migration import FORMAT_VERSION, upgrade
+from immucast.prepare.assemble.schema import Schema
 from immucast.prepare.pipeline import Preparation
-from immucast.prepare.schema import Schema
 from immucast.study import Family
 
 FORMAT = "immucast-model"
-FORMAT_VERSION = 1
 MODEL_FILE = "model.json"
 SIGNATURE = "signature"
 
@@ -87,7 +87,7 @@ class FrozenModel:
         usable = [one for one in models if set(one.blocks).isdisjoint(absent)]
         if not usable:
             raise DataError(
-                f"The model needs block {some(absent)}, and none was trained without it. "
+                f"The model needs block {a_few(absent)}, and none was trained without it. "
                 "Give its file too, or fit again without it."
             )
         sign = headline(self.family).sign
@@ -120,7 +120,7 @@ class FrozenModel:
             if saved["format"] != FORMAT:
                 raise ValueError(saved["format"])
             if saved["format_version"] <= FORMAT_VERSION:
-                return cls.from_dict(saved)
+                return cls.from_dict(upgrade(saved))
         except (ValueError, LookupError, TypeError, RecursionError) as error:
             raise DataError(f"{path}: this is not a whole immucast model. {remedy}") from error
         raise DataError(

@@ -8,8 +8,8 @@ from typing import Any, Self, TypeVar
 import pandas as pd
 
 from immucast.errors import DataError
-from immucast.models.jive import JIVE
-from immucast.models.mcia import MCIA
+from immucast.models.vaccine.jive import JIVE
+from immucast.models.vaccine.mcia import MCIA
 from immucast.store.store import Store
 from immucast.store.task import Task
 

@@ -7,12 +7,12 @@ import pandas as pd
 from immucast.arrays import Floats
 from immucast.evaluate.assessment import Assessment
 from immucast.evaluate.intervals import Estimate
-from immucast.evaluate.linear import Linear
 from immucast.evaluate.search import Search
 from immucast.evaluate.settings import Settings
-from immucast.evaluate.signature import Signature
-from immucast.evaluate.training import Split
 from immucast.models.frozen import FrozenModel
+from immucast.models.ien.linear import Linear
+from immucast.models.ien.signature import Signature
+from immucast.models.ien.training import Split
 from immucast.study import Outcome, Study
 
 

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from immucast.arrays import Floats
-from immucast.evaluate.explore import consensus_prior
-from immucast.evaluate.linear import Linear
-from immucast.evaluate.signature import Signature
+from immucast.interpret.explore import consensus_prior
+from immucast.models.ien.linear import Linear
+from immucast.models.ien.signature import Signature
 from immucast.prepare.pipeline import Preparation
 from immucast.study import Study
 

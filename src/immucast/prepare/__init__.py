@@ -1,1 +1,1 @@
-"""Steps that learn from training rows and apply to any rows."""
+"""From files or arrays to a study, and from a study to the matrix that models see."""

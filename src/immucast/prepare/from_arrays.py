@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from immucast.arrays import Floats, Texts
-from immucast.errors import DataError, counted, some
+from immucast.errors import DataError, a_few, counted
 from immucast.io.numbers import LARGEST
 from immucast.io.tables import to_numbers
-from immucast.prepare.encoding import (
+from immucast.prepare.assemble.encoding import (
     encode_covariates,
     encode_outcome,
     has_value,
@@ -58,7 +58,7 @@ def study_from_arrays(
             raise DataError(f"{name} has {table.shape[1]} columns. Give one value per sample.")
         absent = ~has_value(table, table.columns[0], name, as_labels=True)
         if absent.any():
-            raise DataError(f"{name} is missing for {some(table.index[absent])}. Drop those rows.")
+            raise DataError(f"{name} is missing for {a_few(table.index[absent])}. Drop those rows.")
         return table
 
     def labels(given: Any, name: str) -> Texts:
@@ -128,13 +128,13 @@ def _by_index(given: Any, index: pd.Index, name: str) -> Any:
         return given
     if given.index.has_duplicates:
         raise DataError(
-            f"The index of {name} repeats {some(given.index[given.index.duplicated()])} and is not "
+            f"The index of {name} repeats {a_few(given.index[given.index.duplicated()])} and is not "
             "that of X, so the rows cannot be matched. Pass an array in X's order."
         )
     if len(absent := index[~index.isin(given.index)]):
         raise DataError(
-            f"The index of {name} ({some(given.index, 3)}) lacks {counted(len(absent), 'row')} "
-            f"of X ({some(absent, 3)}). Use X's index, or pass an array in X's order."
+            f"The index of {name} ({a_few(given.index, 3)}) lacks {counted(len(absent), 'row')} "
+            f"of X ({a_few(absent, 3)}). Use X's index, or pass an array in X's order."
         )
     return given.reindex(index)
 
@@ -143,7 +143,7 @@ def _names(index: Iterable[object], noun: str) -> Texts:
     names = pd.Index([str(name) for name in index])
     if names.has_duplicates:
         raise DataError(
-            f"X has more than one {noun} named {some(names[names.duplicated()].unique())}. "
+            f"X has more than one {noun} named {a_few(names[names.duplicated()].unique())}. "
             f"Give each {noun} its own name{', and subjects as groups' if noun == 'row' else ''}."
         )
     return names.to_numpy(dtype=str)

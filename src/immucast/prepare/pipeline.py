@@ -8,10 +8,9 @@ import numpy as np
 from immucast.arrays import Bools, Floats, Ints, Texts
 from immucast.errors import DataError
 from immucast.io.jsontext import plain
-from immucast.prepare.combat import ComBat
-from immucast.prepare.drift import Drift, measure_drift
-from immucast.prepare.scaling import Scaling
-from immucast.prepare.transforms import NAMES, Transforms, block_columns, parse_transform
+from immucast.prepare.steps.combat import ComBat
+from immucast.prepare.steps.scaling import Scaling
+from immucast.prepare.steps.transforms import NAMES, Transforms, block_columns, parse_transform
 from immucast.prepare.wording import describe_steps
 from immucast.study import Profiles
 
@@ -137,10 +136,6 @@ class Preparation:
             self.scaling.apply(self.adjust(profiles)),
             self.covariate_scaling.apply(profiles.covariates),
         )
-
-    def check(self, profiles: Profiles) -> Drift:
-        """Say where new samples are unlike the training ones."""
-        return measure_drift(self, profiles)
 
     def select(self, columns: Ints) -> Self:
         return replace(

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from immucast.errors import counted, some
-from immucast.prepare.transforms import ASINH, LOG, NONE
+from immucast.errors import a_few, counted
+from immucast.prepare.steps.transforms import ASINH, LOG, NONE
 
 if TYPE_CHECKING:
     from immucast.prepare.pipeline import Preparation
@@ -37,7 +37,7 @@ def describe_steps(preparation: "Preparation") -> tuple[tuple[str, ...], tuple[s
         if len(confounded) and len(combat.batches) > 1:
             notes.append(
                 f"Confounded with batch (constant within a batch, or measured in one only) and "
-                f"left unadjusted: {counted(len(confounded), 'feature')} ({some(confounded)})."
+                f"left unadjusted: {counted(len(confounded), 'feature')} ({a_few(confounded)})."
             )
     if preparation.clip:
         low, high = 100 * preparation.clip, 100 * (1 - preparation.clip)
@@ -51,7 +51,7 @@ def describe_steps(preparation: "Preparation") -> tuple[tuple[str, ...], tuple[s
         if len(names := preparation.features[chosen]):
             notes.append(
                 f"Unusable because {reason}, with no effect on predictions: "
-                f"{counted(len(names), 'feature')} ({some(names)})."
+                f"{counted(len(names), 'feature')} ({a_few(names)})."
             )
     return tuple(steps), tuple(notes)
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from immucast.arrays import Floats
-from immucast.errors import DataError, counted, some
+from immucast.errors import DataError, a_few, counted
 from immucast.priors.matching import FeatureIndex
 
 NEUTRAL = 0.5
@@ -65,17 +65,17 @@ def _by_name(scores: pd.Series, features: Sequence[object]) -> Floats:
     names = [str(name) for name in scores.index]
     if scores.index.has_duplicates:
         repeated = scores.index[scores.index.duplicated()].unique()
-        raise DataError(f"priors name {some(repeated)} more than once. Keep one score for each.")
+        raise DataError(f"priors name {a_few(repeated)} more than once. Keep one score for each.")
     columns = [str(feature) for feature in features]
     match = FeatureIndex(columns).match(names)
     if not match.found.any():
         raise DataError(
-            f"No prior names a column of X. The priors name {some(names, 3)}; "
-            f"X has {some(columns, 3)}."
+            f"No prior names a column of X. The priors name {a_few(names, 3)}; "
+            f"X has {a_few(columns, 3)}."
         )
     if match.unused:
         warnings.warn(
-            f"{counted(len(match.unused), 'prior')} matched no column of X: {some(match.unused)}. "
+            f"{counted(len(match.unused), 'prior')} matched no column of X: {a_few(match.unused)}. "
             f"Columns without a prior get {NEUTRAL}.",
             stacklevel=2,
         )

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from immucast.arrays import Floats
-from immucast.errors import DataError, some
+from immucast.errors import DataError, a_few
 from immucast.io.sources import Source, readable
 from immucast.priors.matching import FeatureIndex, same_spelling
 
@@ -53,7 +53,7 @@ def sets_like(sets: Collection[str], wanted: str, origin: str) -> list[str]:
     """Return the set named `wanted`, or else all whose names contain it."""
     names = [wanted] if wanted in sets else [n for n in sets if wanted.casefold() in n.casefold()]
     if not names:
-        raise DataError(f"{origin} has no gene set like {wanted!r}. It has {some(sets, 20)}.")
+        raise DataError(f"{origin} has no gene set like {wanted!r}. It has {a_few(sets, 20)}.")
     return names
 
 
@@ -73,8 +73,8 @@ def membership(
     absent = [gene[0] for gene, names in spellings.items() if names.isdisjoint(measured)]
     if not member.any():
         raise DataError(
-            f"{origin}: no gene is among the features. It has {some(absent, 3)}; the study has "
-            f"{some(index.features, 3)}. Name the features by the same symbols or ids."
+            f"{origin}: no gene is among the features. It has {a_few(absent, 3)}; the study has "
+            f"{a_few(index.features, 3)}. Name the features by the same symbols or ids."
         )
     covered = member.groupby(np.array(index.blocks)).transform("any")
     return np.where(covered, member, np.nan), list(dict.fromkeys(absent))

@@ -8,7 +8,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from immucast.errors import DataError, some
+from immucast.errors import DataError, a_few
 from immucast.priors.cells import CellType, CellTypes
 from immucast.priors.words import spelling
 
@@ -75,7 +75,7 @@ class Knowledge:
 
 def _require(names: Iterable[str], defined: Mapping[str, Any], owner: str, section: str) -> None:
     if unknown := [name for name in names if name not in defined]:
-        raise ValueError(f"{owner} names {some(unknown)}, which [{section}] does not define")
+        raise ValueError(f"{owner} names {a_few(unknown)}, which [{section}] does not define")
 
 
 def _require_weights(
@@ -103,7 +103,7 @@ def load_knowledge(extensions: Sequence[Path] = ()) -> Knowledge:
         try:
             extension = tomllib.loads(path.read_text("utf-8-sig"))
             if unknown := extension.keys() - table.keys():
-                raise ValueError(f"{some(sorted(unknown))} is not among {some(table, 6)}")
+                raise ValueError(f"{a_few(sorted(unknown))} is not among {a_few(table, 6)}")
             table = _merged(table, extension)
             knowledge = Knowledge(table)
         except (ValueError, TypeError, AttributeError) as error:

@@ -9,16 +9,16 @@ from pathlib import Path
 import numpy as np
 
 from immucast.arrays import Floats
-from immucast.errors import DataError, counted, some
+from immucast.errors import DataError, a_few, counted
 from immucast.io.header import distinct_names
 from immucast.io.sources import Source
 from immucast.io.tables import read_table, sheet_names
-from immucast.priors import evidence, gene_sets
+from immucast.priors import earlier_studies, gene_sets
 from immucast.priors.align import NEUTRAL
+from immucast.priors.experts import convene, coverage_note, match_notes, match_source
 from immucast.priors.knowledge import load_knowledge
 from immucast.priors.matching import FeatureIndex, Match
 from immucast.priors.opinions import Opinion, read_opinions
-from immucast.priors.panel import convene, coverage_note, match_notes, match_source
 from immucast.priors.suggest import suggest_priors, suggestion_notes
 from immucast.study import Prior, Profiles
 
@@ -63,7 +63,9 @@ def prior_files(specs: Sequence[str]) -> list[Path]:
         path = sets[1] if sets else spec
         if path.casefold() not in (SUGGEST, LITERATURE):
             folder = Path(path).is_dir()
-            files.append(Path(path, evidence.FIT_TABLES[0]) if folder else Source.of(path).file)
+            files.append(
+                Path(path, earlier_studies.FIT_TABLES[0]) if folder else Source.of(path).file
+            )
     return files
 
 
@@ -80,8 +82,8 @@ def read_sources(specs: Sequence[str], profiles: Profiles) -> list[Reading]:
             suggesting.append(spec)
         elif sets := _GENE_SETS.fullmatch(spec):
             readings.append(_gene_sets(name, sets[1], sets[2] or "", index))
-        elif folder := evidence.fit_folder(Path(spec)):
-            found = evidence.read_fit(Path(spec), profiles)
+        elif folder := earlier_studies.fit_folder(Path(spec)):
+            found = earlier_studies.read_fit(Path(spec), profiles)
             readings.append(_results(name or folder.resolve().name, spec, found, index))
         elif results := _results_table(Source.of(spec)):
             readings.append(_results(name or Source.of(spec).stem, spec, results, index))
@@ -101,7 +103,7 @@ def _named_specs(specs: Sequence[str]) -> Iterator[tuple[str, str]]:
         yield (named[1], named[2]) if named else ("", spec)
 
 
-def _results_table(source: Source) -> evidence.Evidence | None:
+def _results_table(source: Source) -> earlier_studies.EarlierScores | None:
     if source.format == "workbook" and not source.part and len(sheet_names(source.file)) != 1:
         return None
     table = read_table(str(source))
@@ -110,8 +112,8 @@ def _results_table(source: Source) -> evidence.Evidence | None:
             f"{source} comes from `immucast fit`, and only its folder shows whether that fit saw "
             "these samples. Give the whole output folder."
         )
-    column = evidence.evidence_column(table)
-    return evidence.read_evidence(table, column, source) if column else None
+    column = earlier_studies.evidence_column(table)
+    return earlier_studies.read_evidence(table, column, source) if column else None
 
 
 def _suggested(extensions: Sequence[Path], index: FeatureIndex) -> Reading:
@@ -133,11 +135,13 @@ def _gene_sets(name: str, path: str, wanted: str, index: FeatureIndex) -> Readin
         f"({(scores == 1).sum():,}) score 1, and the rest of their blocks 0."
     ]
     if absent:
-        notes.append(f"{path}: the study lacks {counted(len(absent), 'gene')}: {some(absent)}.")
+        notes.append(f"{path}: the study lacks {counted(len(absent), 'gene')}: {a_few(absent)}.")
     return Reading(name, scores, notes)
 
 
-def _results(name: str, origin: str, found: evidence.Evidence, index: FeatureIndex) -> Reading:
+def _results(
+    name: str, origin: str, found: earlier_studies.EarlierScores, index: FeatureIndex
+) -> Reading:
     names = found.scores.index.tolist()
     match = match_source(origin, names, index)
     scores = match.spread(found.scores.to_numpy())
@@ -152,7 +156,7 @@ def _panel(name: str, opinions: Sequence[Opinion], index: FeatureIndex) -> Readi
     panel = convene(opinions, index)
     consensus = panel.consensus()
     scores = consensus["prior"].to_numpy()
-    note = coverage_note(some(dict.fromkeys(one.origin for one in opinions)), scores, index)
+    note = coverage_note(a_few(dict.fromkeys(one.origin for one in opinions)), scores, index)
     if len(opinions) > 1:
         note += (
             f" They are the median of {len(opinions)} opinions, which disagree on "

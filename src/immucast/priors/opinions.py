@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from immucast.errors import DataError, some
+from immucast.errors import DataError, a_few
 from immucast.io.numbers import MISSING, why_not_a_number
 from immucast.io.sources import Source
 from immucast.io.tables import find_column, read_cells, read_table, sheet_names, try_numbers
@@ -257,7 +257,7 @@ def _once_each(rows: pd.DataFrame, source: Source) -> pd.Series:
     clashing = given[given["name"].duplicated(keep=False)]
     if not clashing.empty:
         name = clashing["name"].iloc[0]
-        lines = some(clashing.index[clashing["name"] == name]).replace("'", "")
+        lines = a_few(clashing.index[clashing["name"] == name]).replace("'", "")
         raise DataError(
             f"{source} gives {name!r} different priors, on lines {lines}. Keep one, "
             "or give each expert a column or a file."

@@ -6,7 +6,7 @@ from statistics import fmean
 import numpy as np
 import pandas as pd
 
-from immucast.errors import counted, some
+from immucast.errors import a_few, counted
 from immucast.priors.align import NEUTRAL
 from immucast.priors.knowledge import FREQUENCY, UNSTIMULATED, Knowledge, Receptor
 from immucast.priors.matching import FeatureIndex
@@ -39,7 +39,7 @@ def suggestion_notes(table: pd.DataFrame) -> list[str]:
     if len(unknown):
         notes.append(
             f"The neutral prior {NEUTRAL} goes to {counted(len(unknown), 'name')} that the table "
-            f"does not know: {some(unknown)}."
+            f"does not know: {a_few(unknown)}."
         )
     return notes
 
@@ -54,7 +54,7 @@ def _judge(name: FeatureName, knowledge: Knowledge) -> tuple[float, str]:
         return np.nan, f"unknown cell type {name.cell!r}" if known else NOT_A_CELL_FEATURE
     if not stimuli:
         if name.unknown and name.readout != FREQUENCY:
-            return np.nan, f"unknown stimulation or marker {some(name.unknown)}"
+            return np.nan, f"unknown stimulation or marker {a_few(name.unknown)}"
         return 1.0, "no stimulation named: the cells' own state"
     if name.readout == FREQUENCY:
         return 0.0, "a brief stimulation does not change a cell type's frequency"

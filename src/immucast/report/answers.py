@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from immucast.errors import counted, some
+from immucast.errors import a_few, counted
 from immucast.evaluate.intervals import Estimate
 from immucast.evaluate.metrics import LABELS, Metric
-from immucast.evaluate.space import BASELINE, ELASTIC_NET, IEN
+from immucast.models.ien.space import BASELINE, ELASTIC_NET, IEN
 from immucast.models.result import FitResult
 from immucast.report.numbers import number, with_interval
 
@@ -102,7 +102,7 @@ def priors(result: FitResult) -> Answer:
         for source, one in assessment.source_gains.items()
     ]
     if labelled := [prior.name for prior in result.study.priors if prior.model_labelled]:
-        details.append(f"The priors {some(labelled)} are model-labelled, not experts' scores.")
+        details.append(f"The priors {a_few(labelled)} are model-labelled, not experts' scores.")
     return Answer(question, verdict, tuple(details))
 
 
@@ -144,7 +144,7 @@ def biomarkers(result: FitResult) -> tuple[str, ...]:
     false = found["estimated_fdp"].iloc[0]
     doubt = ", so the list is unreliable" if false >= 0.5 else ""
     return (
-        f"Stabl selects {counted(len(found), 'biomarker')} ({some(found['feature'], 3)}), of "
+        f"Stabl selects {counted(len(found), 'biomarker')} ({a_few(found['feature'], 3)}), of "
         f"which an estimated {false:.0%} are false{doubt}.",
     )
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from immucast.prepare.cytometry.clustering import Clustering
+from immucast.cytometry.clustering import Clustering
 from immucast.report import style
 
 ROW, COLUMN = 0.095, 0.26  # Inches.

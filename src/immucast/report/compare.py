@@ -6,8 +6,8 @@ import numpy as np
 
 from immucast.errors import counted
 from immucast.evaluate.metrics import METRICS
-from immucast.evaluate.space import BASELINE, IEN
 from immucast.models.comparators.comparison import Comparison
+from immucast.models.ien.space import BASELINE, IEN
 from immucast.report.answers import in_text
 from immucast.report.numbers import with_interval
 from immucast.report.page import Cell, Page, Section, Table, interval_cell, write_page

@@ -8,9 +8,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from immucast.errors import DataError, some
-from immucast.models.jive import JIVE
-from immucast.models.mcia import MCIA
+from immucast.errors import DataError, a_few
+from immucast.models.vaccine.jive import JIVE
+from immucast.models.vaccine.mcia import MCIA
 from immucast.report import style
 from immucast.report.style import Chart, label, new_figure, save_figure, styled
 
@@ -53,7 +53,7 @@ def draw_scores(
     scores = model.scores_
     chosen = list(factors or scores.columns[:2])
     if len(chosen) < 2 or not set(chosen) <= set(scores):
-        raise DataError(f"A score plot needs two of the model's factors: {some(scores, 20)}.")
+        raise DataError(f"A score plot needs two of the model's factors: {a_few(scores, 20)}.")
     members = (
         pd.Series("" if groups is None else groups, scores.index).astype("str").fillna("unknown")
     )
@@ -78,7 +78,7 @@ def draw_loadings(
     factor = factor or next(iter(model.scores_), "")
     blocks = {name: table[factor] for name, table in model.loadings_.items() if factor in table}
     if not blocks:
-        raise DataError(f"The model has no factor {factor!r}. It has {some(model.scores_, 20)}.")
+        raise DataError(f"The model has no factor {factor!r}. It has {a_few(model.scores_, 20)}.")
     rows = (len(blocks) + 1) // 2
     figure = new_figure(style.FULL, 1.8 * rows)
     for place, (block, loadings) in enumerate(blocks.items(), 1):

@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from immucast.errors import counted
-from immucast.evaluate.space import BASELINE, ELASTIC_NET, IEN
-from immucast.models.robustness import PermutationTest, Robustness
+from immucast.interpret.robustness import PermutationTest, Robustness
+from immucast.models.ien.space import BASELINE, ELASTIC_NET, IEN
 from immucast.priors.align import NEUTRAL
 from immucast.report.answers import in_text
 from immucast.report.bands import draw_band

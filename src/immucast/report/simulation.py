@@ -5,13 +5,13 @@ from pathlib import Path
 from matplotlib.ticker import PercentFormatter
 
 from immucast.errors import counted
-from immucast.evaluate.space import ELASTIC_NET, IEN
-from immucast.models.experiment import MODELS, MOSTLY_FOUND, NEW_SUBJECTS, Experiment
+from immucast.models.ien.space import ELASTIC_NET, IEN
 from immucast.report.answers import in_text
 from immucast.report.bands import draw_band
 from immucast.report.numbers import number
 from immucast.report.page import Page, Section, Table, write_page
 from immucast.report.style import MARKERS, MODEL_COLOURS, Chart, new_figure, save_figure, styled
+from immucast.simulate.experiment import MODELS, MOSTLY_FOUND, NEW_SUBJECTS, Experiment
 
 LABELS = {IEN: "iEN", ELASTIC_NET: "Elastic net"}
 

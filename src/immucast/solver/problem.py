@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from immucast.arrays import Floats
-from immucast.errors import DataError, some
+from immucast.errors import DataError, a_few
 
 FAMILIES = ("gaussian", "binomial", "multinomial", "poisson", "cox")
 
@@ -51,7 +51,7 @@ class Problem:
         classes: int | None = None,
     ) -> None:
         if family not in FAMILIES:
-            raise DataError(f"There is no family {family!r}. Choose from {some(FAMILIES)}.")
+            raise DataError(f"There is no family {family!r}. Choose from {a_few(FAMILIES)}.")
         self.family = family
         self.X = numbers(X, "X", None, None, finite=False)  # The kernels check it as they read it.
         n = len(self.X)

@@ -18,7 +18,7 @@ import pyarrow.parquet as pq
 from isal import igzip
 from isal.igzip_lib import IsalError
 
-from immucast.errors import DataError, counted, some
+from immucast.errors import DataError, a_few, counted
 from immucast.io.atomic import file_hash
 from immucast.io.tables import read_table, to_numbers
 from immucast.store.layout import (
@@ -31,7 +31,7 @@ from immucast.store.layout import (
     table_name,
     whole_ids,
 )
-from immucast.store.manifest import MANIFEST, Source
+from immucast.store.manifest import MANIFEST, Origin
 
 TABLE_FILE = re.compile(r"(?i)(.+?)\.(?:(?:tsv|csv|txt|json)(?:\.gz)?|parquet|xlsx)")
 MISSING = ["", "NA", "N/A", "nan", "NaN", "NULL", "null"]
@@ -47,7 +47,7 @@ class BulkFile:
     path: Path
     table: str
     cohort: str | None
-    source: Source
+    source: Origin
 
 
 class NotPlainError(Exception):
@@ -67,7 +67,7 @@ def find_files(folder: Path, assays: Mapping[str, Assay]) -> tuple[list[BulkFile
         if any((folder / inner / mark).exists() for inner, mark in marks):
             continue  # A store and its exports may lie in the folder that it is loaded from.
         if named := split_name(match[1], assays.keys() | KEYS.keys()):
-            found.append(BulkFile(path, *named, Source(relative.as_posix(), file_hash(path), now)))
+            found.append(BulkFile(path, *named, Origin(relative.as_posix(), file_hash(path), now)))
         else:
             others.append(relative)
     if not found:
@@ -76,7 +76,7 @@ def find_files(folder: Path, assays: Mapping[str, Assay]) -> tuple[list[BulkFile
             "2020LD_subject.tsv, 2020LD_specimen.tsv and 2020LD_plasma_ab_titer.tsv."
         )
     note = (
-        f"Left out {counted(len(others), 'file')} of no known table: {some(others)}. "
+        f"Left out {counted(len(others), 'file')} of no known table: {a_few(others)}. "
         f"Declare an assay of your own in {DECLARATIONS}."
     )
     return found, [note] if others else []
@@ -108,7 +108,7 @@ def read_text(path: Path, known: tuple[str, ...], required: tuple[str, ...]) -> 
         raise DataError(f"{path}: column {repeated[0]!r} occurs twice. Remove or rename one.")
     if absent := [name for name in required if name not in table]:
         raise DataError(
-            f"{path} has no column {some(absent)}. Its columns are {some(table.columns, 10)}."
+            f"{path} has no column {a_few(absent)}. Its columns are {a_few(table.columns, 10)}."
         )
     for name in required:
         if table[name].isna().any():
@@ -125,7 +125,7 @@ def careful_batches(path: Path, assay: Assay) -> Iterator[pa.RecordBatch]:
     if not set(assay.values) & set(table):
         raise DataError(
             f"{path} has no column {' or '.join(map(repr, assay.values))}. "
-            f"Its columns are {some(table.columns, 10)}."
+            f"Its columns are {a_few(table.columns, 10)}."
         )
     columns = {
         name: pa.array(to_numbers(table, name, path), from_pandas=True)
@@ -202,5 +202,5 @@ def plain_schema(header: list[str], assay: Assay) -> pa.Schema:
         distinct and {"specimen_id", *assay.feature} <= {*names} and {*assay.values} & {*names}
     ):
         wanted = ("specimen_id", *assay.feature, assay.values[0])
-        raise NotPlainError(f"the first line must name the columns {some(wanted)} once each")
+        raise NotPlainError(f"the first line must name the columns {a_few(wanted)} once each")
     return pa.schema({name: pa.float64() if name in assay.numbers else TEXT for name in names})

@@ -13,7 +13,7 @@ from urllib.parse import quote
 
 import httpx
 
-from immucast.errors import DataError, some
+from immucast.errors import DataError, a_few
 from immucast.io.atomic import atomic_file
 from immucast.progress import Progress
 from immucast.store.download import download, get
@@ -96,12 +96,14 @@ class Fetcher:
         for name in names:
             files |= self.file("downloads", name)
         if lost := [name for name in names if name not in files]:
-            raise DataError(f"{self.site} lists {some(lost)} but does not have it. Try --api.")
+            raise DataError(f"{self.site} lists {a_few(lost)} but does not have it. Try --api.")
         return files
 
     def official_files(self, release: str) -> dict[str, Path]:
         if release not in RELEASES:
-            raise DataError(f"There is no release {release!r} of bulk files. Use {some(RELEASES)}.")
+            raise DataError(
+                f"There is no release {release!r} of bulk files. Use {a_few(RELEASES)}."
+            )
         suffix, cohorts = RELEASES[release]
         files: dict[str, Path] = {}
         fetched: set[str] = set()
@@ -165,7 +167,7 @@ class Fetcher:
         if key[0] not in columns:
             if table in LOOKUPS:
                 return {}
-            raise DataError(f"{url} has no column {key[0]!r}. Its columns are {some(header)}.")
+            raise DataError(f"{url} has no column {key[0]!r}. Its columns are {a_few(header)}.")
         query = {"order": ",".join(columns[name] for name in key if name in columns)}
         whole, stamp = self.place(url), self.place(release).name
         with whole.open("wb") as file:

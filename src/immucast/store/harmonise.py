@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from immucast.errors import some
+from immucast.errors import a_few
 from immucast.store.layout import ANTIBODIES, GENES, OLINK
 from immucast.store.store import Store
 from immucast.store.task import Task, log_scaled
@@ -45,7 +45,7 @@ def harmonise(
         if not baselines:
             continue
         if lacking := [name for name in names if name not in baselines]:
-            notes.append(f"{assay}: cohort {some(lacking)} has no day-0 values.")
+            notes.append(f"{assay}: cohort {a_few(lacking)} has no day-0 values.")
         kept = [informative(store, assay, table) for table in baselines.values()]
         shared = kept[0][np.all([kept[0].isin(other) for other in kept], axis=0)]
         if shared.empty:
@@ -54,7 +54,7 @@ def harmonise(
         baselines = {name: table[shared] for name, table in baselines.items()}
         for name, table in baselines.items():
             if len(empty := shared[table.isna().all()]):
-                notes.append(f"{assay}: in cohort {name}, no day-0 value of {some(empty)} passes.")
+                notes.append(f"{assay}: in cohort {name}, no day-0 value of {a_few(empty)} passes.")
         tables = {
             name: passing_values(store, assay, name, day).reindex(columns=shared) if day else table
             for name, table in baselines.items()

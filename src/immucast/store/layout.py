@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from immucast.errors import DataError, some
+from immucast.errors import DataError, a_few
 
 ANTIBODIES = "plasma_ab_titer"
 CELLS = "pbmc_cell_frequency"
@@ -195,6 +195,6 @@ def read_declarations(path: Path) -> dict[str, Assay]:
         if not named or len(set(columns)) < len(columns):
             raise DataError(f"{path}: [{name}] must name different columns. {remedy}")
         if unknown := entry.keys() - declaration(assay).keys():
-            raise DataError(f"{path}: [{name}] has no setting {some(sorted(unknown))}. {remedy}")
+            raise DataError(f"{path}: [{name}] has no setting {a_few(sorted(unknown))}. {remedy}")
         assays[name] = assay
     return assays

@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from immucast.errors import DataError, counted, some
+from immucast.errors import DataError, a_few, counted
 from immucast.progress import Progress, silent
 from immucast.store import releases, roster
 from immucast.store.bulk import BulkFile, find_files
@@ -146,7 +146,7 @@ class Load:
                 kept = {name for part in members for name in part.specimens}
                 if lost := [name for part in old for name in part.specimens if name not in kept]:
                     loss = (
-                        f"{file.path} lacks {counted(len(lost), 'specimen')} ({some(lost)}) of "
+                        f"{file.path} lacks {counted(len(lost), 'specimen')} ({a_few(lost)}) of "
                         f"{old[0].source.file}, which it replaces."
                     )
                     # A correction drops a few; a baseline-only release would drop most.
@@ -180,7 +180,7 @@ class Load:
             visits = roster.timetable(self.roster("subject"), table).set_axis(table.index)
             if len(unknown := visits["subject_id"][visits["cohort"].isna()]):
                 raise DataError(
-                    f"{file.path}, line {unknown.index[0]}: subject_id {some(unknown.unique())} is "
+                    f"{file.path}, line {unknown.index[0]}: subject_id {a_few(unknown.unique())} is "
                     "in no subject table. Load the subject file of the same release too."
                 )
             groups = [visits["cohort"], visits["post"]]
@@ -199,7 +199,7 @@ class Load:
         if file.cohort in set(timetable["cohort"]) and cohorts - {file.cohort}:
             stray = next(part for part in parts if part.cohort != file.cohort)
             raise DataError(
-                f"{file.path}: specimen {some(stray.specimens)} belongs to cohort {stray.cohort}, "
+                f"{file.path}: specimen {a_few(stray.specimens)} belongs to cohort {stray.cohort}, "
                 f"not {file.cohort}. {releases.REMEDY}"
             )
         for members in by_slot(parts).values():
@@ -235,7 +235,7 @@ class Load:
             visits = table.loc[list(part.specimens)]
             if len(moved := visits["subject_id"][visits["cohort"] != part.cohort]):
                 raise DataError(
-                    f"Subject {some(moved.unique())} has specimens in {part.source.file} but is no "
+                    f"Subject {a_few(moved.unique())} has specimens in {part.source.file} but is no "
                     f"longer in cohort {part.cohort}. Load into a new store. {releases.REMEDY}"
                 )
         return table

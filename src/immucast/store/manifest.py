@@ -22,7 +22,7 @@ def store_files(root: Path | str) -> list[Path]:
 
 
 @dataclass(frozen=True, slots=True)
-class Source:
+class Origin:
     """The file that some rows came from, and when they were loaded (UTC)."""
 
     file: str
@@ -43,7 +43,7 @@ class Part:
     post_vaccination: bool
     id: str
     rows: int
-    source: Source
+    source: Origin
     specimens: tuple[str, ...] = ()
 
     def path(self, root: Path) -> Path:
@@ -74,7 +74,7 @@ class Manifest:
             saved = json.loads(path.read_bytes())
             if saved["format"] <= FORMAT:
                 parts = tuple(
-                    Part(**p | {"source": Source(**p["source"]), "specimens": (*p["specimens"],)})
+                    Part(**p | {"source": Origin(**p["source"]), "specimens": (*p["specimens"],)})
                     for p in saved["parts"]
                 )
                 return cls(parts, {n: declared_assay(n, e) for n, e in saved["assays"].items()})

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from immucast.arrays import Ints
-from immucast.errors import DataError, some
+from immucast.errors import DataError, a_few
 from immucast.io.output import FORMULA_START
 from immucast.store.antibodies import with_normalised
 from immucast.store.bulk import (
@@ -107,7 +107,7 @@ class Splitter:
             known = self.timetable.index.get_indexer(whole_ids(named.dictionary.to_pandas()))
         if (known < 0).any():
             raise DataError(
-                f"{self.file.path}: specimen_id {some(named.dictionary.filter(known < 0))} is in "
+                f"{self.file.path}: specimen_id {a_few(named.dictionary.filter(known < 0))} is in "
                 "no specimen table. Load the subject and specimen files of the same release too."
             )
         ids = self.ids.take(known).take(named.indices)
@@ -161,7 +161,7 @@ class Splitter:
             name = clash["feature"].iloc[0]
             spellings = clash[clash["feature"] == name].iloc[:, 1:].agg(" ".join, axis=1)
             raise DataError(
-                f"{self.file.path}: {some(spellings)} would both be the feature {name!r}. "
+                f"{self.file.path}: {a_few(spellings)} would both be the feature {name!r}. "
                 "Keep or rename one."
             )
 

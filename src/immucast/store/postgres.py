@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
-from immucast.errors import DataError, import_extra, some
+from immucast.errors import DataError, a_few, import_extra
 from immucast.progress import Progress, silent
 from immucast.store.layout import KEYS
 from immucast.store.store import Store
@@ -49,7 +49,7 @@ def drop_earlier_export(cursor: Any, tables: Iterable[str]) -> None:
     )
     if foreign := [table for table in tables if marks.get(table, MARK) != MARK]:
         raise DataError(
-            f"The database has {some(foreign)}, which immucast did not write and will not "
+            f"The database has {a_few(foreign)}, which immucast did not write and will not "
             "replace. Export into an empty database."
         )
     if ours := [quoted(name) for name, mark in marks.items() if mark == MARK]:

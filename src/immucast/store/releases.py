@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from immucast.errors import counted, some
+from immucast.errors import a_few, counted
 from immucast.store.manifest import Part
 
 REMEDY = "Take all of a cohort's files from one release."
@@ -36,7 +36,7 @@ def shifted_visits(parts: Sequence[Part], timetable: pd.DataFrame) -> str | None
     return (
         f"{parts[0].source.file} seems to number specimens differently from cohort "
         f"{parts[0].cohort}'s specimen table, which would give subjects the wrong visits. "
-        f"{counted(len(shifted), 'subject')} ({some(shifted)}) lack a visit that most others have "
+        f"{counted(len(shifted), 'subject')} ({a_few(shifted)}) lack a visit that most others have "
         f"and have one that few have: subject {first} has values on day "
         f"{min(measured[first] & rare)}, but none for the specimen of day {min(skipped[first])}. "
         f"{REMEDY}"
@@ -53,6 +53,6 @@ def changed_specimens(part: Part, before: pd.DataFrame, after: pd.DataFrame) -> 
 def renumbered(part: Part, changed: pd.Index) -> str:
     return (
         f"The new subject or specimen table of cohort {part.cohort} drops or reassigns specimen "
-        f"{some(changed)}, while {part.source.file} is unchanged: its values would go to the "
+        f"{a_few(changed)}, while {part.source.file} is unchanged: its values would go to the "
         f"wrong visits. {REMEDY}"
     )

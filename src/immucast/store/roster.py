@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from immucast.errors import DataError, counted, some
+from immucast.errors import DataError, a_few, counted
 from immucast.io.tables import to_numbers
 from immucast.store.bulk import BulkFile, read_text
 from immucast.store.layout import (
@@ -103,7 +103,7 @@ def to_dates(texts: pd.Series, path: Path) -> pd.Series:
         if not readings or not all(dates.equals(readings[0]) for dates in readings):
             cause = "could have the day or the month first" if readings else "is not a date"
             raise DataError(
-                f"{path}, line {texts.index[unread][0]}: {texts.name} {some(texts[unread], 1)} "
+                f"{path}, line {texts.index[unread][0]}: {texts.name} {a_few(texts[unread], 1)} "
                 f"{cause}. Write dates as 2021-11-29."
             )
     return readings[0].dt.tz_localize(None)

@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from immucast.errors import DataError, some
+from immucast.errors import DataError, a_few
 from immucast.store import views
 from immucast.store.layout import (
     ACTUAL_DAY,
@@ -52,7 +52,7 @@ def remembered(method: Method) -> Method:
 
 def value_column(assay: Assay, column: str | None) -> str:
     if column and column not in assay.numbers:
-        raise DataError(f"{assay.name} has no column {column!r}. Use {some(assay.numbers)}.")
+        raise DataError(f"{assay.name} has no column {column!r}. Use {a_few(assay.numbers)}.")
     return column or assay.values[0]
 
 
@@ -96,7 +96,7 @@ class Store:
     def cohort(self, name: str) -> str:
         """Return a cohort's name in the store; `2020LD` is `2020`."""
         if (cohort := cohort_name(str(name))) not in self.cohorts:
-            raise DataError(f"The store has no cohort {name!r}. It has {some(self.cohorts, 20)}.")
+            raise DataError(f"The store has no cohort {name!r}. It has {a_few(self.cohorts, 20)}.")
         return cohort
 
     def named_cohorts(self, names: Iterable[str] | None) -> list[str]:
@@ -107,7 +107,7 @@ class Store:
     def assay(self, name: str) -> Assay:
         """Return an assay by its present, former or short name."""
         if (assay := self.assays.get(table_name(name))) is None:
-            raise DataError(f"The store has no assay {name!r}. It has {some(self.assays, 20)}.")
+            raise DataError(f"The store has no assay {name!r}. It has {a_few(self.assays, 20)}.")
         return assay
 
     def parts(self, table: str, cohorts: Iterable[str] | None = None) -> list[Part]:
@@ -260,7 +260,9 @@ class Store:
         alike = (labels.str.lower() == name.lower()) | (labels.index.str.lower() == spelled.lower())
         matches = labels.index[alike]
         if len(matches) > 1:
-            raise DataError(f"{name!r} could be {some(matches)} in {found.name}. Name one of them.")
+            raise DataError(
+                f"{name!r} could be {a_few(matches)} in {found.name}. Name one of them."
+            )
         return matches[0] if len(matches) else None
 
     def _measure(

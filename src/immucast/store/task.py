@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from immucast.errors import some
+from immucast.errors import a_few
 from immucast.store.layout import table_name
 from immucast.store.store import Store
 
@@ -79,7 +79,7 @@ def unknown_readouts(tasks: Iterable[Task], store: Store) -> list[str]:
         for task in tasks
         if not task.features(store)
     }
-    return [f"The store has no readout {some(names)}. Check the spelling."] if names else []
+    return [f"The store has no readout {a_few(names)}. Check the spelling."] if names else []
 
 
 def log_scaled(store: Store, assay: str, cohorts: Iterable[str]) -> list[str]:

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from immucast.report.numbers import number
 from immucast.web.overview import Overview
-from immucast.web.readouts import Course, Pair, Series, correlation, days_of, medians
+from immucast.web.readouts import Pair, Series, TimeCourse, correlation, days_of, medians
 
 Trace = dict[str, Any]
 Subject = TypeVar("Subject", Series, Pair)
@@ -15,7 +15,7 @@ LOG_SPREAD = 30  # Positive values that span this ratio get a logarithmic axis.
 
 
 @dataclass(frozen=True, slots=True)
-class Panel:
+class Facet:
     """A trace's `meta` numbers its group, from which the page's script takes colour and marker."""
 
     title: str
@@ -41,7 +41,7 @@ def axis(title: str, values: Sequence[float], logged: bool) -> Trace:
     return {"title": {"text": f"{text}, log scale"}, "type": "log", "dtick": ticks}
 
 
-def course_panels(course: Course, split: str, overview: Overview) -> list[Panel]:
+def course_panels(course: TimeCourse, split: str, overview: Overview) -> list[Facet]:
     """Give each cohort a panel, as their scales may differ. Split by cohort, each unit has one."""
     panels: dict[str, list[Series]] = {}
     for cohort, series in grouped(course.series, "cohort").items():
@@ -49,7 +49,7 @@ def course_panels(course: Course, split: str, overview: Overview) -> list[Panel]
     return [course_panel(course, series, split, overview) for series in panels.values()]
 
 
-def course_panel(course: Course, series: list[Series], split: str, overview: Overview) -> Panel:
+def course_panel(course: TimeCourse, series: list[Series], split: str, overview: Overview) -> Facet:
     days, cohorts = days_of(series), list(grouped(series, "cohort"))
     groups = grouped(series, split)
     middles = {name: medians(members) for name, members in groups.items()}
@@ -73,7 +73,7 @@ def course_panel(course: Course, series: list[Series], split: str, overview: Ove
         "yaxis": axis(course.units[cohorts[0]], values, cohorts[0] in course.logged),
     }
     title = f"Cohort{'s' * (len(cohorts) > 1)} {', '.join(cohorts)}"
-    return Panel(
+    return Facet(
         title, f"n = {len(series)}", {"data": lines + bold, "layout": layout}, days, middles
     )
 
@@ -105,8 +105,8 @@ def median_line(
 
 
 def scatter_panels(
-    pairs: list[Pair], sides: Sequence[tuple[Course, int]], split: str, overview: Overview
-) -> list[Panel]:
+    pairs: list[Pair], sides: Sequence[tuple[TimeCourse, int]], split: str, overview: Overview
+) -> list[Facet]:
     """Give each cohort a panel and a correlation, since a pooled one would mirror their scales."""
     panels = []
     for cohort, members in grouped(pairs, "cohort").items():
@@ -132,5 +132,5 @@ def scatter_panels(
         }
         rho, p_value = correlation(members)
         subtitle = f"n = {len(members)}, Spearman's ρ = {number(rho)}, p = {number(p_value)}"
-        panels.append(Panel(f"Cohort {cohort}", subtitle, {"data": traces, "layout": layout}))
+        panels.append(Facet(f"Cohort {cohort}", subtitle, {"data": traces, "layout": layout}))
     return panels

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from immucast.challenge.definition import Challenge, load_challenge
 from immucast.challenge.submission import template
-from immucast.errors import DataError, some
+from immucast.errors import DataError, a_few
 from immucast.store.store import Store
 from immucast.store.task import unknown_readouts
 from immucast.web.state.contests import read_contests, read_published
@@ -24,8 +24,8 @@ def checked_challenge(name: str | Path, store: Store) -> Challenge:
 def check_fit(challenge: Challenge, store: Store) -> None:
     if absent := {*challenge.train, challenge.test} - {*store.cohorts}:
         raise DataError(
-            f"The challenge {challenge.name} needs cohort {some(sorted(absent))}, and the store "
-            f"has {some(store.cohorts, 20)}. Check --store, and that --database belongs to it."
+            f"The challenge {challenge.name} needs cohort {a_few(sorted(absent))}, and the store "
+            f"has {a_few(store.cohorts, 20)}. Check --store, and that --database belongs to it."
         )
     if template(challenge, store).empty:
         raise DataError(
@@ -56,13 +56,13 @@ def notes_on_site(engine: sa.Engine, store: Store) -> list[str]:
         running, published = read_contests(connection), read_published(connection)
     notes = [f"Teams and entries are kept in {shown(engine)}."]
     if published:
-        notes.append(f"The responses of cohort {some(sorted(published), 20)} are public.")
+        notes.append(f"The responses of cohort {a_few(sorted(published), 20)} are public.")
     tested = {contest.challenge.test for contest in running.values()}
     if held := sorted(tested - published):
-        notes.append(f"Test cohort {some(held)} is shown up to vaccination only.")
+        notes.append(f"Test cohort {a_few(held)} is shown up to vaccination only.")
     if unused := sorted({*store.cohorts} - tested - published):
         notes.append(
-            f"No challenge trains on cohort {some(unused, 20)}, so it is shown up to vaccination "
+            f"No challenge trains on cohort {a_few(unused, 20)}, so it is shown up to vaccination "
             "only. `serve --publish COHORT` shows a cohort's responses."
         )
     return notes + [

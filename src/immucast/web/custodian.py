@@ -14,7 +14,7 @@ import sqlalchemy as sa
 
 from immucast.challenge.answers import compute_answers, controls
 from immucast.challenge.scoring import Scores, score
-from immucast.errors import DataError, ImmucastError, some
+from immucast.errors import DataError, ImmucastError, a_few
 from immucast.store.manifest import MANIFEST
 from immucast.store.store import Store
 from immucast.web.bulk import BulkFiles
@@ -94,7 +94,7 @@ class Custodian:
         with self._scoring, self._engine.connect() as connection:
             if others := still_testing(read_contests(connection).values(), contest.challenge.test):
                 raise ScoresHiddenError(
-                    f"Scores stay hidden until {some(others)}, on the same cohort, has closed too."
+                    f"Scores stay hidden until {a_few(others)}, on the same cohort, has closed too."
                 )
             finals = final_numbers(connection, contest.name)
             basis = (self._store, *sorted(finals.items()))

@@ -10,13 +10,13 @@ import sqlalchemy as sa
 
 from immucast.challenge.definition import Challenge, load_challenge
 from immucast.challenge.submission import Submission, write_submission
+from immucast.simulate.longitudinal import write_longitudinal_study
 from immucast.store.load import load
 from immucast.store.manifest import MANIFEST
 from immucast.store.store import Store
 from immucast.web.state import contests, teams
 from immucast.web.state.entries import Upload, add_entry
 from immucast.web.state.schema import now
-from immucast.workflows.longitudinal import write_longitudinal_study
 
 FOLDER = Path("immucast-demo-site")
 STORE, FILES, DATABASE = FOLDER / "store", FOLDER / "files", FOLDER / "server.sqlite"

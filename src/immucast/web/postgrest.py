@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
-from immucast.errors import DataError, some
+from immucast.errors import DataError, a_few
 from immucast.store.views import quoted
 
 MOST_FILTERS, MOST_VALUES, MOST_WILDCARDS = 20, 1000, 3
@@ -78,7 +78,7 @@ def parse_query(
 
     def column(name: str) -> str:
         if (name := name.strip().strip('"')) not in columns:
-            raise DataError(f"{table} has no column {name[:60]!r}. It has {some(columns, 30)}.")
+            raise DataError(f"{table} has no column {name[:60]!r}. It has {a_few(columns, 30)}.")
         return name
 
     conditions, values = ["true"], []
@@ -122,7 +122,7 @@ def parse_filter(column: str, kind: str, text: str) -> tuple[str, list[Any]]:
     elif operator == "is":
         allowed = ("null", "true", "false") if kind == "BOOLEAN" else ("null",)
         if operand.lower() not in allowed:
-            raise DataError(f"On {column}, 'is' takes {some(allowed)}.")
+            raise DataError(f"On {column}, 'is' takes {a_few(allowed)}.")
         sql = f"{name} IS {operand.upper()}"
     else:
         pattern = re.sub(r"[*%]+", "%", operand)

@@ -41,7 +41,7 @@ class Pair(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Course:
+class TimeCourse:
     """`units` says what each cohort's values are; those of the `logged` cohorts are log2."""
 
     readout: Readout
@@ -53,7 +53,7 @@ class Course:
     def days(self) -> list[int]:
         return days_of(self.series)
 
-    def fold_changes(self) -> "Course":
+    def fold_changes(self) -> "TimeCourse":
         """Divide by each subject's day-0 value. Subjects without one, or with 0, drop out."""
         series = []
         for one in self.series:
@@ -62,10 +62,12 @@ class Course:
                 values = {day: float(np.exp2(value)) for day, value in values.items()}
             if before := values.get(0):
                 series.append(one._replace(values={d: v / before for d, v in values.items()}))
-        return Course(self.readout, series, dict.fromkeys(self.units, "Fold change over day 0"), [])
+        return TimeCourse(
+            self.readout, series, dict.fromkeys(self.units, "Fold change over day 0"), []
+        )
 
 
-def read_course(view: Store, overview: Overview, readout: Readout) -> Course:
+def read_course(view: Store, overview: Overview, readout: Readout) -> TimeCourse:
     """Read a readout. As in the store's matrices, specimens of the same day are averaged."""
     measured: dict[str, dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
     for specimen, value in view.feature_values(readout.assay, readout.feature).items():
@@ -86,7 +88,7 @@ def read_course(view: Store, overview: Overview, readout: Readout) -> Course:
             units[cohort] = "NPX (log2)"
         elif column == "concentration" and (stated := view.units(readout.assay, cohort)):
             units[cohort] += f" ({', '.join(stated)})"
-    return Course(readout, series, units, logged)
+    return TimeCourse(readout, series, units, logged)
 
 
 def days_of(series: Iterable[Series]) -> list[int]:
@@ -99,7 +101,7 @@ def medians(series: Sequence[Series]) -> dict[int, tuple[float, int]]:
     return {d: (median(v), len(v)) for d, v in by_day.items() if len(v) >= FEWEST_SUBJECTS}
 
 
-def paired(x: Course, x_day: int, y: Course, y_day: int) -> list[Pair]:
+def paired(x: TimeCourse, x_day: int, y: TimeCourse, y_day: int) -> list[Pair]:
     others = {one.subject: one.values[y_day] for one in y.series if y_day in one.values}
     return [
         Pair(one.subject, one.groups, one.values[x_day], others[one.subject])

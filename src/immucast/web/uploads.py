@@ -7,7 +7,7 @@ from pathlib import PureWindowsPath
 import sqlalchemy as sa
 from fastapi import Request, UploadFile
 
-from immucast.challenge.validation import Problem, validate_bytes
+from immucast.challenge.validation import Fault, validate_bytes
 from immucast.errors import ImmucastError
 from immucast.web.publication import Publication
 from immucast.web.state.contests import Contest
@@ -15,13 +15,13 @@ from immucast.web.state.entries import Entry, Upload, add_entry, check_terms
 from immucast.web.state.schema import now
 
 LONGEST_FILE_NAME = 120
-NO_RANK = Problem("The file has no rank. Fill in at least one task's column.")
+NO_RANK = Fault("The file has no rank. Fill in at least one task's column.")
 # Reading a large file takes memory, so uploads wait their turn.
 READERS = ThreadPoolExecutor(2, thread_name_prefix="upload")
 
 
 class InvalidFileError(ImmucastError):
-    def __init__(self, problems: tuple[Problem, ...]) -> None:
+    def __init__(self, problems: tuple[Fault, ...]) -> None:
         super().__init__("The file is not a valid entry, and does not count towards your quota.")
         self.problems = problems
 

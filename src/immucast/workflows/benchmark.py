@@ -9,12 +9,12 @@ from immucast.challenge.scoring import Scores, score
 from immucast.challenge.submission import Submission
 from immucast.io.atomic import atomic_folder, check_folder
 from immucast.io.output import write_table
-from immucast.models.forecast.catalogue import MODELS, find_models
 from immucast.models.problem import Model
+from immucast.models.vaccine.catalogue import MODELS, find_models
 from immucast.progress import Progress, silent
 from immucast.store.store import Store
 from immucast.workflows.forecast import pose
-from immucast.workflows.score import Scored, check_subjects
+from immucast.workflows.score import ScoredEntries, check_subjects
 
 FILES = ("scores.tsv", "leaderboard.tsv", "heatmap.svg", "heatmap.pdf")
 
@@ -31,7 +31,7 @@ def benchmark(
     replay: bool = False,
     out: Path | str | None = None,
     progress: Progress = silent,
-) -> Scored:
+) -> ScoredEntries:
     """Run models (by default all) on a challenge, and score them beside day 0 and age.
 
     The answers come from the store unless a file is given. No model sees them.
@@ -55,7 +55,7 @@ def benchmark(
     scores = score(entries, truth, rules.rule, rules.bonus)
     if out:
         _write(scores, out)
-    return Scored(scores, tuple(dict.fromkeys(notes)))
+    return ScoredEntries(scores, tuple(dict.fromkeys(notes)))
 
 
 def _write(scores: Scores, out: Path | str) -> None:

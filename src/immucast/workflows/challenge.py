@@ -8,7 +8,7 @@ import pandas as pd
 from immucast.challenge.answers import Answers, compute_answers
 from immucast.challenge.definition import load_challenge
 from immucast.challenge.submission import template, whole_where_possible
-from immucast.challenge.validation import Problem, Validation, validate
+from immucast.challenge.validation import Fault, Validation, validate
 from immucast.errors import DataError
 from immucast.io.atomic import refuse_overwriting
 from immucast.io.output import write_table
@@ -38,7 +38,7 @@ def validate_submissions(
     """Check each file's layout and ranks, and given the store also its subjects."""
     rules = load_challenge(challenge).with_cohorts(test=test)
     subjects = None if store is None else list(rules.subjects(Store.open(store)).index)
-    empty = Validation(None, (Problem("There is no rank at all. Fill in at least one task."),))
+    empty = Validation(None, (Fault("There is no rank at all. Fill in at least one task."),))
     results = [validate(path, rules, subjects) for path in paths]
     return [empty if r.submission and not r.submission.ranks.size else r for r in results]
 

@@ -11,9 +11,10 @@ from immucast.io.atomic import atomic_folder, check_folder
 from immucast.io.jsontext import json_text
 from immucast.io.output import write_table
 from immucast.models.comparators.comparison import Comparison, choose_methods, compare_methods
+from immucast.prepare.from_files import StudyInputs
 from immucast.progress import Progress, silent
 from immucast.study import Study
-from immucast.workflows.inputs import StudyInputs, load_study
+from immucast.workflows.inputs import load_study
 from immucast.workflows.provenance import provenance, study_facts
 
 FILES = ["scores.csv", "repeats.csv", "predictions.csv", "summary.json"]

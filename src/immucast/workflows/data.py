@@ -10,7 +10,7 @@ from typing import Literal
 import pandas as pd
 
 from immucast.challenge.definition import load_challenge
-from immucast.errors import DataError, some
+from immucast.errors import DataError, a_few
 from immucast.io.atomic import atomic_folder, check_folder
 from immucast.progress import Progress, silent
 from immucast.store import export, postgres
@@ -139,7 +139,7 @@ def export_matrices(
         outcome = harmonised_outcome if harmonised else lambda s, c, t: t.outcome(s, c)
         subjects[task.name] = outcome(study, cohorts, task)
     if empty := [task.name for task in tasks if subjects[task.name].isna().all()]:
-        notes.append(f"No subject has a value for {some(empty)}.")
+        notes.append(f"No subject has a value for {a_few(empty)}.")
     state = "harmonised" if harmonised else "as stored"
     summary = f"Values of cohorts {', '.join(cohorts)} on planned day {day}, {state}."
     with export_folder(out, summary, notes) as staging:
@@ -159,7 +159,7 @@ def parse_outcome(text: str, store: Store) -> Task:
         )
     assay, feature, day = store.assay(match[1]).name, match[2], int(match[3])
     if store.find(assay, feature) is None:
-        known = some(store.features(assay).index)
+        known = a_few(store.features(assay).index)
         raise DataError(f"--outcome {text!r}: {assay} has no feature {feature!r}. It has {known}.")
     if match[4]:
         return Task(f"{feature}_day{day}_fc", assay, feature, day, "fold_change")

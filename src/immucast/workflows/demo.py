@@ -3,13 +3,13 @@
 from dataclasses import replace
 from pathlib import Path
 
-from immucast.evaluate.simulation import Simulation, simulate_truth
 from immucast.io.atomic import atomic_folder, check_folder
 from immucast.models.result import FitResult
+from immucast.prepare.from_files import StudyInputs
 from immucast.progress import Progress, silent
+from immucast.simulate.profiles import Simulation, simulate_truth
 from immucast.study import Study
 from immucast.workflows.fit import fit
-from immucast.workflows.inputs import StudyInputs
 from immucast.workflows.simulate import write_study
 
 STUDY = Simulation(subjects=40, visits=2, strong=16, moderate=40, null=424, correlation=0.5)

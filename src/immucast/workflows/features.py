@@ -7,26 +7,26 @@ from pathlib import Path
 
 import pandas as pd
 
-from immucast.errors import DataError, some
+from immucast.cytometry.clustering import Clustering
+from immucast.cytometry.design import lay_out, shared_subjects
+from immucast.cytometry.naming import BLOOD, UNASSIGNED
+from immucast.cytometry.populations import cluster_tubes, summarise_tubes, within_gate
+from immucast.cytometry.readers import exports, olink
+from immucast.cytometry.readers.cell_table import read_cell_table
+from immucast.cytometry.readers.channels import unknown_instrument
+from immucast.cytometry.readers.columns import Columns, role_column
+from immucast.cytometry.readers.fcs_tubes import find_fcs_files, is_fcs, read_fcs_tubes
+from immucast.cytometry.readers.panel import read_panel
+from immucast.cytometry.readers.sample_sheet import join_sheet
+from immucast.cytometry.readers.statistics import ALL_CELLS, Statistics
+from immucast.cytometry.readers.tubes import Tubes
+from immucast.cytometry.table import Summary, feature_table
+from immucast.errors import DataError, a_few
 from immucast.io.atomic import atomic_file
-from immucast.io.cytometry import exports, olink
-from immucast.io.cytometry.cell_table import read_cell_table
-from immucast.io.cytometry.channels import unknown_instrument
-from immucast.io.cytometry.columns import Columns, role_column
-from immucast.io.cytometry.fcs_tubes import find_fcs_files, is_fcs, read_fcs_tubes
-from immucast.io.cytometry.panel import read_panel
-from immucast.io.cytometry.sample_sheet import join_sheet
-from immucast.io.cytometry.statistics import ALL_CELLS, Statistics
-from immucast.io.cytometry.tubes import Tubes
 from immucast.io.output import write_table
 from immucast.io.sources import Source
 from immucast.io.tables import read_table
-from immucast.prepare.cytometry.clustering import Clustering
-from immucast.prepare.cytometry.design import lay_out, shared_subjects
-from immucast.prepare.cytometry.naming import BLOOD, UNASSIGNED
-from immucast.prepare.cytometry.table import Summary, feature_table
 from immucast.progress import Progress, silent
-from immucast.workflows.features_cells import cluster_tubes, summarise_tubes, within_gate
 
 
 @dataclass(frozen=True, slots=True)
@@ -147,7 +147,7 @@ def read_table_study(
             raise DataError(
                 f"{path}: this is no FlowJo, CellEngine, OMIQ or Olink export. For a long table, "
                 "name its columns with --marker and --value; for a row per cell, give "
-                f"--population or --cluster. The columns are {some(table.columns, 12)}."
+                f"--population or --cluster. The columns are {a_few(table.columns, 12)}."
             )
         notes += table.attrs["notes"]
         panel = read_panel(inputs.panel) if inputs.panel else None
@@ -197,13 +197,13 @@ def summarise_cells(
         unnamed = clustering.shares[[name == UNASSIGNED for name in clustering.cell_types]].sum()
         table = inputs.cell_types or "the built-in, model-labelled table of blood cells"
         notes.append(
-            f"Clustered on {some(clustering.markers, 40)}, and named the clusters from {table}; "
+            f"Clustered on {a_few(clustering.markers, 40)}, and named the clusters from {table}; "
             f"{unnamed:.1%} of cells match no cell type. Check the names in the heat map."
         )
     if clustering:
         parents = dict.fromkeys(clustering.cell_types, ALL_CELLS) | clustering.parents
     if lineage := sorted({m.name for tube in tubes for m in tube.markers if m.role == "type"}):
-        notes.append(f"Type markers get no medians: {some(lineage, len(lineage))}.")
+        notes.append(f"Type markers get no medians: {a_few(lineage, len(lineage))}.")
     values = summarise_tubes(tubes, clustering, cofactor, progress)
     return Statistics(values, design, parents, cofactor), clustering
 

@@ -5,20 +5,21 @@ from dataclasses import replace
 from pathlib import Path
 
 from immucast.errors import DataError
-from immucast.evaluate.parallel import start_workers
 from immucast.evaluate.settings import Settings
-from immucast.evaluate.space import IEN
 from immucast.io.atomic import atomic_folder, check_folder
 from immucast.io.jsontext import json_text
 from immucast.io.output import write_table
 from immucast.models.apply import apply_model
 from immucast.models.fitting import fit_study
 from immucast.models.frozen import MODEL_FILE
+from immucast.models.ien.space import IEN
 from immucast.models.result import FitResult
 from immucast.models.tables import covariate_table
+from immucast.parallel import start_workers
+from immucast.prepare.from_files import StudyInputs
+from immucast.prepare.new_cohort import load_cohort
 from immucast.progress import Progress, silent
-from immucast.workflows.cohort import load_cohort
-from immucast.workflows.inputs import StudyInputs, load_inputs
+from immucast.workflows.inputs import load_inputs
 from immucast.workflows.predict import FIT_FILES, predict_cohort
 from immucast.workflows.summary import summarise
 

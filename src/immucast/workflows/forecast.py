@@ -8,11 +8,11 @@ import pandas as pd
 
 from immucast.challenge.definition import Challenge, load_challenge
 from immucast.challenge.submission import Submission, write_submission
-from immucast.errors import DataError, some
+from immucast.errors import DataError, a_few
 from immucast.io.atomic import atomic_folder, check_folder, refuse_overwriting
 from immucast.io.output import write_table
-from immucast.models.forecast.catalogue import DEFAULT, find_models
 from immucast.models.problem import Forecast, Model, Problem
+from immucast.models.vaccine.catalogue import DEFAULT, find_models
 from immucast.store.manifest import store_files
 from immucast.store.store import Store
 
@@ -20,7 +20,7 @@ REPORT_FILES = ("report.html", "ranks.tsv", "evidence.tsv")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Entry:
+class ForecastEntry:
     """`ranks` is test subjects × tasks, with 1 for the largest response."""
 
     model: Model
@@ -40,7 +40,7 @@ def forecast(
     replay: bool = False,
     out: Path | str | None = None,
     report: Path | str | None = None,
-) -> Entry:
+) -> ForecastEntry:
     """Rank a challenge's test subjects from their pre-vaccination values.
 
     `model` is a name, a signature or GMT file, or a `Model`. `out` gets the submission in the
@@ -49,7 +49,7 @@ def forecast(
     chosen, *others = find_models(model)
     if others:
         raise DataError(
-            f"{model} has the gene sets {some(m.name for m in (chosen, *others))}. Pick one as "
+            f"{model} has the gene sets {a_few(m.name for m in (chosen, *others))}. Pick one as "
             "FILE#NAME, or run them all with `immucast benchmark`."
         )
     if out:
@@ -75,7 +75,7 @@ def forecast(
             write_table(submission.ranks.reset_index(names="subject_id"), folder / "ranks.tsv")
             if result.evidence is not None:
                 write_table(result.evidence.assign(model=chosen.label), folder / "evidence.tsv")
-    return Entry(chosen, result, submission.ranks, result.notes)
+    return ForecastEntry(chosen, result, submission.ranks, result.notes)
 
 
 def pose(

@@ -3,15 +3,15 @@
 from dataclasses import replace
 from pathlib import Path
 
-from immucast.errors import DataError, some
+from immucast.errors import DataError, a_few
 from immucast.evaluate.metrics import headline
 from immucast.io.atomic import refuse_overwriting
 from immucast.io.output import write_table
 from immucast.models.apply import apply_model
 from immucast.models.frozen import MODEL_FILE, SIGNATURE, FrozenModel
 from immucast.models.result import Predicted
+from immucast.prepare.new_cohort import NewCohort, Paths, listed, load_cohort
 from immucast.report.numbers import with_interval
-from immucast.workflows.cohort import Cohort, Paths, listed, load_cohort
 
 FIT_FILES = ("summary.json", "predictions.csv", "coefficients.csv", "signature.csv", MODEL_FILE)
 
@@ -49,18 +49,18 @@ def predict(
     return predicted
 
 
-def predict_cohort(model: FrozenModel, cohort: Cohort, signature: bool = False) -> Predicted:
+def predict_cohort(model: FrozenModel, cohort: NewCohort, signature: bool = False) -> Predicted:
     notes, absent = cohort.notes, cohort.absent_blocks
     if signature:
         predictor = model.predictors[SIGNATURE]
         if lacking := [block for block in predictor.blocks if block in absent]:
-            raise DataError(f"The signature needs block {some(lacking)}. Give its file too.")
+            raise DataError(f"The signature needs block {a_few(lacking)}. Give its file too.")
     else:
         predictor = model.predictor_without(absent)
         if absent:
             notes += (
-                f"Block {some(absent)} is absent, so these predictions come from a model trained "
-                f"on {some(predictor.blocks, 12)} alone. That model's held-out score "
+                f"Block {a_few(absent)} is absent, so these predictions come from a model trained "
+                f"on {a_few(predictor.blocks, 12)} alone. That model's held-out score "
                 f"({headline(model.family).label}) is {with_interval(predictor.score)}.",
             )
     predicted = apply_model(model, predictor, cohort.profiles, cohort.outcome, cohort.scored)

@@ -12,15 +12,15 @@ from immucast.io.atomic import refuse_overwriting
 from immucast.io.blocks import name_blocks
 from immucast.io.matrix import read_matrix
 from immucast.io.output import write_table
-from immucast.prepare.assembly import feature_arrays
-from immucast.prepare.encoding import Target
-from immucast.prepare.schema import Schema
+from immucast.prepare.assemble.assembly import feature_arrays
+from immucast.prepare.assemble.encoding import Target
+from immucast.prepare.assemble.schema import Schema
 from immucast.priors.align import NEUTRAL
+from immucast.priors.experts import convene
 from immucast.priors.knowledge import load_knowledge
 from immucast.priors.load import Reading, prior_files, read_sources
 from immucast.priors.matching import FeatureIndex
 from immucast.priors.opinions import MODEL_LABELLED, read_opinions
-from immucast.priors.panel import convene
 from immucast.priors.suggest import suggest_priors, suggestion_notes
 from immucast.study import Profiles
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from immucast.evaluate.settings import Settings
 from immucast.io.atomic import file_hash
+from immucast.prepare.from_files import StudyInputs
 from immucast.priors.load import prior_files
 from immucast.study import Study
-from immucast.workflows.inputs import StudyInputs
 
 PACKAGES = ("immucast", "numpy", "scipy", "numba", "pandas", "scikit-learn")
 

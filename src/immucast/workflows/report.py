@@ -7,16 +7,16 @@ import numpy as np
 import pandas as pd
 
 from immucast.arrays import Floats, Ints
-from immucast.evaluate import curves, explore
 from immucast.evaluate.assessment import resamples_of
-from immucast.evaluate.embedding import MOST_POINTS, Network, correlation_network, sample_map
 from immucast.evaluate.intervals import Estimate, Resamples
-from immucast.evaluate.space import ELASTIC_NET, IEN
-from immucast.evaluate.univariate import Univariate, univariate_tests
+from immucast.interpret import curves, explore
+from immucast.interpret.maps import MOST_POINTS, Network, correlation_network, sample_map
+from immucast.interpret.univariate import Univariate, univariate_tests
 from immucast.io.output import write_table
+from immucast.models.ien.space import ELASTIC_NET, IEN
 from immucast.models.result import FitResult, Predicted
 from immucast.priors.names import FeatureName, parse_feature
-from immucast.report.fit.findings import Cohort, Findings
+from immucast.report.fit.findings import CohortView, Findings
 from immucast.report.fit.sections import fit_page
 from immucast.report.fit.tables import UNIVARIATE_FILE
 from immucast.report.page import write_page
@@ -83,7 +83,7 @@ def cohort(
     predicted: Floats,
     resamples: Resamples | None,
     held_out: Floats,
-) -> Cohort:
+) -> CohortView:
     """Compute the curves that the outcome in `resamples` allows."""
     outcome = None if resamples is None else resamples.outcome
     confusion = curves.confusion(outcome, predicted) if predicted.ndim == 3 else None
@@ -98,10 +98,10 @@ def cohort(
                 calibration[classes[k]] = curves.calibration(positive, scores, resamples)
         if resamples.outcome.event is not None:
             survival = curves.risk_groups(resamples, predicted, held_out)
-    return Cohort(name, samples, predicted, outcome, rocs, calibration, survival, confusion)
+    return CohortView(name, samples, predicted, outcome, rocs, calibration, survival, confusion)
 
 
-def other_cohort(result: FitResult, other: Predicted) -> Cohort:
+def other_cohort(result: FitResult, other: Predicted) -> CohortView:
     table, resamples = other.table, None
     if other.outcome is not None:
         table = table[table["observed"].notna()]

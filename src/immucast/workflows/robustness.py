@@ -5,13 +5,14 @@ from pathlib import Path
 
 from immucast.evaluate.checkpoint import long_run
 from immucast.evaluate.settings import Settings
+from immucast.interpret.robustness import PERMUTATIONS, Robustness, assess_robustness
 from immucast.io.atomic import atomic_folder, check_folder
 from immucast.io.jsontext import json_text
 from immucast.io.output import write_table
-from immucast.models.robustness import PERMUTATIONS, Robustness, assess_robustness
+from immucast.prepare.from_files import StudyInputs
 from immucast.progress import Progress, silent
 from immucast.study import Study
-from immucast.workflows.inputs import StudyInputs, load_study
+from immucast.workflows.inputs import load_study
 from immucast.workflows.provenance import provenance, study_facts
 
 FILES = ["trials.csv", "curves.csv", "summary.json"]

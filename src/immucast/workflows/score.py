@@ -16,7 +16,7 @@ from immucast.challenge.definition import (
 from immucast.challenge.scoring import Scores, score
 from immucast.challenge.submission import Submission
 from immucast.challenge.validation import header_keys, validate
-from immucast.errors import DataError, some
+from immucast.errors import DataError, a_few
 from immucast.io.atomic import refuse_overwriting
 from immucast.io.output import write_table
 from immucast.store.manifest import store_files
@@ -27,7 +27,7 @@ FIGURE_ENDINGS = (".svg", ".pdf", ".png")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Scored:
+class ScoredEntries:
     scores: Scores
     notes: tuple[str, ...]
 
@@ -42,14 +42,14 @@ def score_submissions(
     out: Path | str | None = None,
     leaderboard: Path | str | None = None,
     heatmap: Path | str | None = None,
-) -> Scored:
+) -> ScoredEntries:
     """Score files against a file of answers, or against a challenge's answers in a store.
 
     With a store, the day-0 and age controls stand beside the entries.
     """
     paths = submission_files(submissions)
     if heatmap and Path(heatmap).suffix.lower() not in FIGURE_ENDINGS:
-        raise DataError(f"{heatmap}: the heat map's name must end in {some(FIGURE_ENDINGS)}.")
+        raise DataError(f"{heatmap}: the heat map's name must end in {a_few(FIGURE_ENDINGS)}.")
     outputs = [path for path in (out, leaderboard, heatmap) if path]
     if len({Path(path).resolve() for path in outputs}) < len(outputs):
         raise DataError("--out, --leaderboard and --heatmap must name different files.")
@@ -83,7 +83,7 @@ def score_submissions(
     scores = score(entries, truth, chosen, rules.bonus)
     gaps = scores.table.query("n_filled > 0 and not control")["submission"].unique()
     if len(gaps):
-        notes.append(f"The median rank fills gaps in {some(gaps)}; n_filled counts them.")
+        notes.append(f"The median rank fills gaps in {a_few(gaps)}; n_filled counts them.")
     if scores.leaderboard["tasks"].min() < len({*scores.tasks} - {*rules.bonus}):
         notes.append("In the mean, a task without a score counts as 0.")
     if heatmap:
@@ -93,7 +93,7 @@ def score_submissions(
     for table, target in ((scores.table, out), (scores.leaderboard, leaderboard)):
         if target:
             write_table(table, target)
-    return Scored(scores, tuple(notes))
+    return ScoredEntries(scores, tuple(notes))
 
 
 def submission_files(given: Sequence[Path | str] | Path | str) -> list[Path]:
@@ -141,6 +141,6 @@ def check_subjects(entry: Submission, answers: Answers, path: Path) -> None:
             )
     if len(absent) == len(wanted):
         raise DataError(
-            f"{path} ranks subjects {some(given)}, and the answers are for {some(wanted)}. "
+            f"{path} ranks subjects {a_few(given)}, and the answers are for {a_few(wanted)}. "
             "Use the answers of the same cohort."
         )

@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 
 from immucast.errors import DataError
-from immucast.evaluate.simulation import Simulation, Truth, simulate_truth
 from immucast.io.atomic import atomic_folder, check_folder
 from immucast.io.output import write_table
 from immucast.progress import Progress, silent
+from immucast.simulate.profiles import Simulation, Truth, simulate_truth
 from immucast.study import Study
 
 if TYPE_CHECKING:
     from immucast.evaluate.settings import Settings
-    from immucast.models.experiment import Experiment
+    from immucast.simulate.experiment import Experiment
 
 
 def write_study(study: Study, folder: Path, prefix: str = "") -> None:
@@ -73,7 +73,7 @@ def simulation_experiment(
     """Judge the iEN and the elastic net on cohorts of each size, and write the results to `out`."""
     from immucast.evaluate.checkpoint import long_run
     from immucast.evaluate.settings import Settings
-    from immucast.models.experiment import SIZES, run_experiment
+    from immucast.simulate.experiment import SIZES, run_experiment
 
     if out is not None:
         check_folder(out, ["cohorts.csv", "curves.csv"] + ["report.html"] * report, "cohorts.csv")

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from immucast.evaluate.intervals import Estimate
-from immucast.evaluate.space import BASELINE, ELASTIC_NET, IEN
+from immucast.models.ien.space import BASELINE, ELASTIC_NET, IEN
 from immucast.models.result import FitResult
+from immucast.prepare.from_files import StudyInputs
 from immucast.report.answers import answers
-from immucast.workflows.inputs import StudyInputs
 from immucast.workflows.provenance import provenance, study_facts
 
 

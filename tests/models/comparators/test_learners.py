@@ -12,7 +12,6 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from immucast.evaluate.metrics import headline
 from immucast.evaluate.settings import Settings
-from immucast.evaluate.simulation import Simulation, simulate_truth
 from immucast.models.comparators import graper, know_grrf, stabl
 from immucast.models.comparators.forest import Forest, Ranked
 from immucast.models.comparators.methods import METHODS
@@ -20,6 +19,7 @@ from immucast.models.comparators.neighbours import neighbour_means
 from immucast.models.comparators.super_learner import stack_weights
 from immucast.models.comparators.svm import fit_svm, platt
 from immucast.models.comparators.training import Training
+from immucast.simulate.profiles import Simulation, simulate_truth
 
 SEEDS = st.integers(0, 2**32 - 1)
 

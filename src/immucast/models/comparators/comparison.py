@@ -17,9 +17,9 @@ from immucast.evaluate.metrics import METRICS, Metric, headline
 from immucast.evaluate.predictions import as_scored, observed_columns, predicted_columns
 from immucast.evaluate.repeats import SEARCHED, search_repeat
 from immucast.evaluate.settings import Settings
-from immucast.evaluate.space import BASELINE, IEN
 from immucast.models.comparators.methods import METHODS, OUTCOME_WORDS, Method
 from immucast.models.comparators.training import Learner, Training
+from immucast.models.ien.space import BASELINE, IEN
 from immucast.prepare.pipeline import Recipe
 from immucast.study import Study
 

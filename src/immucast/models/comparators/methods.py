@@ -9,8 +9,8 @@ import numpy as np
 
 from immucast.arrays import Floats
 from immucast.errors import DataError
-from immucast.evaluate.space import ELASTIC_NET, IEN
 from immucast.models.comparators.training import Learner, Predictor, Training
+from immucast.models.ien.space import ELASTIC_NET, IEN
 from immucast.models.registry import Registry
 from immucast.study import Family, Profiles
 

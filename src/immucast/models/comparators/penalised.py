@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 from immucast.arrays import Floats
-from immucast.evaluate.linear import Linear
 from immucast.evaluate.metrics import respond
 from immucast.evaluate.search import fit_all_rows, tune
-from immucast.evaluate.space import ELASTIC_NET
-from immucast.evaluate.training import Job
 from immucast.models.comparators.training import Predictor, Training
+from immucast.models.ien.linear import Linear
+from immucast.models.ien.space import ELASTIC_NET
+from immucast.models.ien.training import Job
 from immucast.study import Profiles
 
 

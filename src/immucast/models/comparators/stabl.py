@@ -9,8 +9,8 @@ import numpy as np
 from immucast.arrays import Floats, Ints, Texts
 from immucast.evaluate.folds import lacking
 from immucast.evaluate.metrics import respond
-from immucast.evaluate.parallel import Workers, serial
 from immucast.models.comparators.training import Predictor, Training
+from immucast.parallel import Workers, serial
 from immucast.solver import enet_path, lambda_sequence
 from immucast.study import Outcome, Profiles
 

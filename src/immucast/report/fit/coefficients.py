@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.collections import LineCollection
 from matplotlib.ticker import MaxNLocator
 
-from immucast.evaluate.linear import Linear
-from immucast.evaluate.space import ELASTIC_NET, IEN
+from immucast.models.ien.linear import Linear
+from immucast.models.ien.space import ELASTIC_NET, IEN
 from immucast.report.fit.findings import Drawing, Findings
 from immucast.report.fit.marks import (
     COEFFICIENT,

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from matplotlib.figure import Figure
 
 from immucast.arrays import Floats, Ints
-from immucast.evaluate.curves import Roc, Survival
-from immucast.evaluate.embedding import Network
-from immucast.evaluate.explore import Overlap, SettingShares
 from immucast.evaluate.intervals import Estimate
-from immucast.evaluate.univariate import Univariate
+from immucast.interpret.curves import Roc, Survival
+from immucast.interpret.explore import Overlap, SettingShares
+from immucast.interpret.maps import Network
+from immucast.interpret.univariate import Univariate
 from immucast.models.result import FitResult
 from immucast.priors.names import FeatureName
 from immucast.report.style import Hover
@@ -18,7 +18,7 @@ from immucast.study import Outcome
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Cohort:
+class CohortView:
     """Predictions, repeats × samples (× classes), and the curves that suit their outcome.
 
     `rocs` and `calibration` go by class, and `survival` by risk group.
@@ -44,7 +44,7 @@ class Findings:
     """
 
     result: FitResult
-    cohorts: tuple[Cohort, ...]
+    cohorts: tuple[CohortView, ...]
     plain_roc: Roc | None
     batch_score: Estimate | None
     batch_gain: Estimate | None

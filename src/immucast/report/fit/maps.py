@@ -12,7 +12,7 @@ from matplotlib.colors import CenteredNorm, to_rgba_array
 from matplotlib.figure import Figure
 
 from immucast.arrays import Floats, Ints
-from immucast.evaluate.space import IEN
+from immucast.models.ien.space import IEN
 from immucast.report.fit.findings import Drawing, Findings
 from immucast.report.fit.marks import (
     Look,

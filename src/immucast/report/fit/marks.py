@@ -15,8 +15,8 @@ from matplotlib.textpath import TextPath
 from matplotlib.ticker import MaxNLocator
 
 from immucast.arrays import Floats
-from immucast.evaluate.linear import Linear
-from immucast.evaluate.space import BASELINE, ELASTIC_NET, IEN
+from immucast.models.ien.linear import Linear
+from immucast.models.ien.space import BASELINE, ELASTIC_NET, IEN
 from immucast.models.result import FitResult
 from immucast.report.style import DIVERGING, MARKERS, PALETTE, SEQUENTIAL, label
 

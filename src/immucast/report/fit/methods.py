@@ -7,8 +7,8 @@ import numpy as np
 
 from immucast.errors import counted
 from immucast.evaluate.intervals import CROSS_VALIDATION_WIDENING, RESAMPLES
-from immucast.evaluate.signature import MOST_GAIN_LOST
-from immucast.evaluate.space import ALL_SOURCES
+from immucast.models.ien.signature import MOST_GAIN_LOST
+from immucast.models.ien.space import ALL_SOURCES
 from immucast.models.result import FitResult
 from immucast.report.answers import in_text
 from immucast.report.fit.findings import Findings

@@ -8,8 +8,8 @@ from matplotlib.colors import Normalize
 
 from immucast.arrays import Floats
 from immucast.errors import counted
-from immucast.evaluate.space import IEN
-from immucast.report.fit.findings import Cohort, Drawing, Findings
+from immucast.models.ien.space import IEN
+from immucast.report.fit.findings import CohortView, Drawing, Findings
 from immucast.report.fit.marks import Look, key, legend_below, model_names, name_rows, series
 from immucast.report.numbers import number
 from immucast.report.style import (
@@ -43,7 +43,7 @@ def others_note(findings: Findings) -> str:
     return " Other samples are predicted by the final model." if findings.cohorts[1:] else ""
 
 
-def class_in(findings: Findings, cohort: Cohort, name: str) -> str:
+def class_in(findings: Findings, cohort: CohortView, name: str) -> str:
     return label(name, 16) + f", {cohort.name.lower()}" * (cohort is not findings.cohorts[0])
 
 

@@ -10,7 +10,7 @@ from matplotlib.ticker import PercentFormatter
 from immucast.errors import counted
 from immucast.evaluate.intervals import Estimate
 from immucast.evaluate.metrics import Metric
-from immucast.evaluate.space import IEN
+from immucast.models.ien.space import IEN
 from immucast.report.fit.findings import Drawing, Findings
 from immucast.report.fit.marks import Look, key, legend_below, model_names, name_rows
 from immucast.report.style import (

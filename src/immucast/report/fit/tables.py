@@ -4,7 +4,7 @@ import numpy as np
 
 from immucast.errors import counted
 from immucast.evaluate.metrics import LABELS, METRICS
-from immucast.evaluate.space import ALL_SOURCES, BASELINE, ELASTIC_NET, IEN
+from immucast.models.ien.space import ALL_SOURCES, BASELINE, ELASTIC_NET, IEN
 from immucast.report.answers import helped, in_text
 from immucast.report.fit.findings import Findings
 from immucast.report.fit.marks import linear_scale, model_names, one_coefficient

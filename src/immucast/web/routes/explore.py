@@ -10,7 +10,7 @@ from immucast.errors import DataError
 from immucast.web import charts
 from immucast.web.overview import SPLITS
 from immucast.web.publication import Publication
-from immucast.web.readouts import Course, paired
+from immucast.web.readouts import TimeCourse, paired
 from immucast.web.replies import page, table_reply
 from immucast.web.routes.given import Contests, Public
 from immucast.web.search import Readout
@@ -89,7 +89,7 @@ def assays_table(public: Public, cohort: Text = "") -> Response:
 
 def chosen_course(
     public: Public, assay: Text, feature: Text, values: Values = "measured"
-) -> Course:
+) -> TimeCourse:
     try:
         course = public.course(public.catalogue.readout(assay, feature))
     except DataError as error:
@@ -97,7 +97,7 @@ def chosen_course(
     return course.fold_changes() if values == "fold_change" else course
 
 
-Chosen = Annotated[Course, Depends(chosen_course)]
+Chosen = Annotated[TimeCourse, Depends(chosen_course)]
 
 
 @router.get("/explore/time-course")
@@ -170,7 +170,7 @@ class Side:
     text: str
     day: int
     candidates: list[Readout]
-    course: Course | None = None
+    course: TimeCourse | None = None
 
 
 def side(public: Publication, text: str, day: int) -> Side:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import Depends, HTTPException, Path, Request
 
-from immucast.errors import some
+from immucast.errors import a_few
 from immucast.web.custodian import Results
 from immucast.web.publication import Publication
 from immucast.web.state.contests import Contest, read_contests
@@ -27,7 +27,7 @@ async def named_contest(
     challenge: Annotated[str, Path(description="The challenge's name.")], contests: Contests
 ) -> Contest:
     if challenge not in contests:
-        known = f" There are: {some(contests, 20)}." if contests else ""
+        known = f" There are: {a_few(contests, 20)}." if contests else ""
         raise HTTPException(404, f"There is no challenge {challenge[:60]!r}.{known}")
     return contests[challenge]
 

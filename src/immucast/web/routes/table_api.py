@@ -3,7 +3,7 @@
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import JSONResponse
 
-from immucast.errors import some
+from immucast.errors import a_few
 from immucast.store.layout import table_name
 from immucast.web import guard, postgrest, tables
 from immucast.web.openapi import describe
@@ -41,7 +41,7 @@ def docs(request: Request, public: Public) -> Response:
 @router.get("/api/v{version}/{table}")  # CMI-PB's clients name a version. Each gives the same.
 async def rows(request: Request, public: Public, table: str) -> Response:
     if (name := table_name(table)) not in public.columns:
-        known = some(public.columns, 30)
+        known = a_few(public.columns, 30)
         raise HTTPException(404, f"There is no table {table[:60]!r}. There are: {known}.")
     parameters, headers = request.query_params.multi_items(), request.headers
     key = public.view.key(name)

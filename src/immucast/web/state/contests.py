@@ -8,7 +8,7 @@ from datetime import UTC, date, datetime, time
 import sqlalchemy as sa
 
 from immucast.challenge.definition import Challenge
-from immucast.errors import DataError, some
+from immucast.errors import DataError, a_few
 from immucast.store.task import Task
 from immucast.web.state import schema
 from immucast.web.state.database import writing
@@ -151,7 +151,7 @@ def add_published(connection: sa.Connection, cohorts: Iterable[str]) -> None:
 def find_contest(connection: sa.Connection, name: str) -> Contest:
     contests = read_contests(connection)
     if (contest := contests.get(address_name(name))) is None:
-        raise DataError(f"There is no challenge {name!r}. The server has: {some(contests, 20)}.")
+        raise DataError(f"There is no challenge {name!r}. The server has: {a_few(contests, 20)}.")
     return contest
 
 
@@ -169,7 +169,7 @@ def publish(engine: sa.Engine, cohorts: Iterable[str]) -> None:
         for cohort in cohorts:
             if testing := still_testing(read_contests(connection).values(), cohort):
                 raise DataError(
-                    f"Cohort {cohort} holds the answers to {some(testing)}, which is still open. "
+                    f"Cohort {cohort} holds the answers to {a_few(testing)}, which is still open. "
                     "Wait for the deadline, or end it with `immucast host close`."
                 )
             add_published(connection, [cohort])

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 
-from immucast.errors import DataError, some
+from immucast.errors import DataError, a_few
 from immucast.web.state.database import writing
 from immucast.web.state.schema import now, team, token
 
@@ -55,7 +55,7 @@ def revoke_tokens(engine: sa.Engine, name: str) -> str:
     with writing(engine) as connection:
         if (known := known_as(connection, name)) is None:
             names = connection.scalars(sa.select(team.c.name)).all()
-            raise DataError(f"There is no team {name!r}. The teams are: {some(names, 20)}.")
+            raise DataError(f"There is no team {name!r}. The teams are: {a_few(names, 20)}.")
         connection.execute(token.delete().where(token.c.team == known))
     return known
 

@@ -1,0 +1,18 @@
+"""Settings as the command line spells them."""
+
+import re
+
+# Every other option is its keyword with hyphens.
+IRREGULAR = {"covariates": "covariate", "transforms": "transform", "report": "no-report"}
+
+
+def as_option(name: str, value: str | None) -> str:
+    option = f"--{IRREGULAR.get(name, name.replace('_', '-'))}"
+    return option if value is None else f"{option} {as_argument(value)}"
+
+
+def as_argument(value: str) -> str:
+    """Quote in double quotes, which cmd.exe, PowerShell and POSIX shells all accept."""
+    if re.fullmatch(r"[\w./:=+-]+", value):
+        return value
+    return '"' + value.replace('"', '\\"') + '"'

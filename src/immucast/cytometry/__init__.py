@@ -1,0 +1,1 @@
+"""From FCS files, gates, exports and clusters to a feature table."""

@@ -1,0 +1,73 @@
+"""A table with a row per cell and a column per marker."""
+
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from immucast.arrays import Floats, Ints
+from immucast.cytometry.readers.channels import suitable_cofactor
+from immucast.cytometry.readers.columns import PROBE_ROWS, Columns, group_into_tubes, one_spelling
+from immucast.cytometry.readers.panel import Panel, choose_markers
+from immucast.cytometry.readers.statistics import ALL_CELLS
+from immucast.cytometry.readers.tubes import Cells, Tube, Tubes, left_out_channels
+from immucast.errors import DataError
+from immucast.io.tables import to_numbers, try_numbers
+
+LARGEST_TRANSFORMED = 16.0  # The arcsinh of four million; raw cells reach hundreds.
+
+
+def read_cell_table(
+    table: pd.DataFrame, population: str | None, columns: Columns, panel: Panel | None, path: Path
+) -> tuple[Tubes, pd.DataFrame]:
+    """Return the tubes, and what the table says about each. `population` holds the labels."""
+    candidates = [column for column in table.columns if column != population]
+    tube_of, described = group_into_tubes(table, columns, candidates, path)
+    probe = table.iloc[:: 1 + len(table) // PROBE_ROWS]
+    numeric = [c for c in candidates if c not in described and is_mostly_numbers(probe, c)]
+    keys = [tube_of, table[population]] if population else [tube_of]
+    if not numeric or table.groupby(keys).size().max() == 1:
+        raise DataError(
+            f"{path}: this is no table of single cells, which has many rows for each sample and "
+            "a column of numbers for each marker. Give summaries as a long table, with --marker "
+            "and --value."
+        )
+    markers, reasons = choose_markers(numeric, numeric, panel, path)
+    with ThreadPoolExecutor(2) as pool:
+        parsed = pool.map(lambda marker: to_numbers(table, numeric[marker.position], path), markers)
+        values = {marker.name: row for marker, row in zip(markers, parsed, strict=True)}
+    whole = [name for name, row in values.items() if not (row > np.floor(row)).any()]
+    if panel is None and 2 * len(whole) < len(values):
+        reasons |= dict.fromkeys(whole, "whole numbers among measurements (--panel keeps them)")
+        markers = [marker for marker in markers if marker.name not in whole]
+        values = {marker.name: values[marker.name] for marker in markers}
+    codes, labels = np.zeros(len(table)), []
+    if population:
+        codes, labels = pd.factorize(one_spelling(table[population]).replace("", np.nan))
+        if not len(labels):
+            raise DataError(f"{path}: column {population!r} is empty. Name one with --population.")
+
+    def load(rows: Ints) -> Cells:
+        label_of = codes[rows]
+        members = {label: np.flatnonzero(label_of == code) for code, label in enumerate(labels)}
+        own: dict[str, Floats] = {name: row[rows] for name, row in values.items()}
+        return Cells(own, {ALL_CELLS: None, **members}, len(rows))
+
+    tubes = [
+        Tube(name, markers, 8 * len(rows) * len(markers), partial(load, rows))
+        for name, rows in sorted(tube_of.groupby(tube_of).indices.items())
+    ]
+    largest = max(np.fmax.reduce(row) for row in values.values())
+    cofactor = 0.0 if largest <= LARGEST_TRANSFORMED else suitable_cofactor(numeric)
+    notes = left_out_channels(reasons)
+    if cofactor == 0:
+        notes.append(f"No value exceeds {largest:.3g}, so the cells look transformed already.")
+    return Tubes(tubes, dict.fromkeys(labels, ALL_CELLS), cofactor, notes), described
+
+
+def is_mostly_numbers(table: pd.DataFrame, column: str) -> bool:
+    """A marker with a typo in it must be refused later, not taken for a column of text."""
+    values, bad = try_numbers(table, column)
+    return bool(np.isfinite(values).sum() > bad.sum())

@@ -1,0 +1,79 @@
+"""What a channel's name tells: the marker, the kind of instrument, and whether it is a readout."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from immucast.cytometry.readers.spillover import COMPENSATED
+from immucast.errors import DataError
+
+MASS_COFACTOR = 5.0
+FLOW_COFACTOR = 150.0
+SPECTRAL_COFACTOR = 6000.0
+
+# Letter case matters: Cd112 is cadmium, CD112 an antigen.
+ELEMENT = (
+    "(?:Y|Rh|Pd|Ag|Cd|In|Sn|Te|I|Xe|Cs|Ba|La|Ce|Pr|Nd|Pm|Sm|Eu|Gd|Tb|Dy|Ho|Er|Tm|Yb|Lu|Os|Ir|Pt|Au"
+    "|Pb|Bi)"
+)
+MASS = r"(?:89|1\d\d|20\d)"
+ISOTOPE = f"(?:{ELEMENT}{MASS}|(?i:{ELEMENT}{MASS}D[di]|{MASS}{ELEMENT}))"
+METAL = re.compile(
+    rf"\((?:{ISOTOPE}|{MASS}:{MASS})\)(?:D[di])?"
+    rf"|(?<![A-Za-z0-9]){ISOTOPE}(?:D[di])?(?![A-Za-z0-9])"
+)
+METAL_TAG = re.compile(rf"^(?:{METAL.pattern})[ _-]*|[ _-]?(?:{METAL.pattern})")
+DETECTOR = re.compile(r"-[AH]\b|^(FJ)?Comp-", re.IGNORECASE)
+HLA = re.compile(r"HLA-[AH]\b", re.IGNORECASE)
+SPECTRAL_INSTRUMENT = re.compile("aurora|northern lights|id7000", re.IGNORECASE)
+NOT_READOUTS = {
+    "timing or pulse shape": r"time|(event|cell)[ _]?(length|#)?|center|offset|width|residual",
+    "light scatter": r"[fsb]sc([-_ ].*|\d*)|[fs]s[ _-].*",
+    "barcode, bead or DNA": r"bc\d+|barcode.*|.*bead.*|dna\d?|file ?num(ber)?|sample ?id",
+    "viability": r"l[/_ ]?d|live[/_ -]?dead.*|viability.*|cisplatin|zombie.*|dapi|7-?aad",
+    "an id or an embedding": r".*cluster.*|(.*[_ .])?id|index|(umap|t-?sne).*|column \d+",
+    "empty": r"empty|blank|bckg.*|.*_empty",
+}
+
+
+def marker_name(label: str, channel: str = "") -> str:
+    """Return `pSTAT1` for `153Eu_pSTAT1`; a channel without a marker goes by its own name."""
+    for text in (label, channel):
+        if marker := METAL_TAG.sub("", COMPENSATED.sub("", text)).strip():
+            return marker
+    return (channel or label).strip()
+
+
+def marker_names(labels: Sequence[str], channels: Sequence[str]) -> list[str]:
+    """Name each channel, adding the channel to a marker that several of them measure."""
+    markers = [marker_name(*pair) for pair in zip(labels, channels, strict=True)]
+    uses = Counter(markers)
+    return [
+        marker if uses[marker] == 1 else f"{marker} ({channel or label})"
+        for marker, label, channel in zip(markers, labels, channels, strict=True)
+    ]
+
+
+def why_not_a_readout(marker: str) -> str | None:
+    stem = marker.partition(" (")[0]
+    reasons = (why for why, pattern in NOT_READOUTS.items() if re.fullmatch(pattern, stem, re.I))
+    return next(reasons, None)
+
+
+def unknown_instrument(source: object) -> DataError:
+    return DataError(
+        f"{source}: the channel names do not show the instrument. Pass --cofactor 5 for mass "
+        "cytometry, 150 for flow, 6000 for spectral flow, or 0 for transformed values."
+    )
+
+
+def suitable_cofactor(names: Iterable[str], instrument: str = "") -> float | None:
+    """Return the usual arcsinh cofactor of the instrument that these channel names come from."""
+    names = list(names)
+    if any(METAL.search(name) for name in names):
+        return MASS_COFACTOR
+    if SPECTRAL_INSTRUMENT.search(instrument):
+        return SPECTRAL_COFACTOR
+    if any(DETECTOR.search(HLA.sub("", name)) for name in names):
+        return FLOW_COFACTOR
+    return None

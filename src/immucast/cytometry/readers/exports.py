@@ -1,0 +1,132 @@
+"""Statistics exports of gating software, wide or long, and any other long table."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from immucast.cytometry.readers.channels import marker_names, suitable_cofactor
+from immucast.cytometry.readers.columns import (
+    Columns,
+    group_into_tubes,
+    one_spelling,
+    plain,
+    require_filled,
+    role_column,
+    usual_column,
+)
+from immucast.cytometry.readers.headers import Header, parse_header, statistic_name
+from immucast.cytometry.readers.statistics import COLUMNS, INTENSITIES, Statistics, name_populations
+from immucast.errors import DataError, a_few, counted
+from immucast.io.tables import find_column, to_numbers
+
+SUMMARY_ROWS = ("mean", "sd", "average", "total")  # FlowJo ends its tables with the first two.
+
+
+def statistic_headers(table: pd.DataFrame) -> dict[str, Header]:
+    """Return the columns that hold a population's statistic; none unless the export is wide."""
+    parsed = {column: parse_header(column) for column in table.columns}
+    headers = {column: header for column, header in parsed.items() if header}
+    return headers if any(len(header.path) > 1 for header in headers.values()) else {}
+
+
+def read_wide_export(table: pd.DataFrame, headers: dict[str, Header], path: Path) -> Statistics:
+    others = [column for column in table.columns if column not in headers]
+    if not others:
+        raise DataError(f"{path}: no column names the files. Export the table with sample names.")
+    id_column = usual_column(table, "file") or others[0]
+    table = table[~table[id_column].str.casefold().isin(SUMMARY_ROWS)]
+    require_filled(table, id_column, path)
+    ids = table[id_column]
+    if len(repeated := ids[ids.duplicated()]):
+        raise DataError(
+            f"{path}: {repeated.iloc[0]!r} is on lines {a_few(ids.index[ids == repeated.iloc[0]])}. "
+            "Give each tube a name of its own, or delete the extra row."
+        )
+    names, parents = name_populations(header.path for header in headers.values())
+    markers = name_markers([(header.label, header.channel) for header in headers.values()])
+    described = [
+        (names[h.path], markers[h.label, h.channel], h.statistic) for h in headers.values()
+    ]
+    values = pd.DataFrame(np.repeat(np.array(described, object), len(ids), 0), columns=COLUMNS[1:4])
+    values["tube"] = np.tile(ids.to_numpy(), len(headers))
+    values["value"] = np.concatenate([to_numbers(table, column, path) for column in headers])
+    unused = [column for column in others if "|" in column]
+    return Statistics(
+        values,
+        table[[column for column in others if column not in unused]].set_axis(ids.to_numpy()),
+        parents,
+        suitable_cofactor(name for pair in markers for name in pair),
+        (left_out(unused),) if unused else (),
+    )
+
+
+def value_columns(table: pd.DataFrame, columns: Columns, path: Path) -> dict[str, str]:
+    """Return a long table's columns of numbers with their statistics; none unless it is long."""
+    if column := role_column(table, "value", columns.value, path):
+        return {column: statistic_name(column) or "value"}
+    if not role_column(table, "marker", columns.marker, path) and not usual_column(
+        table, "population"
+    ):
+        return {}
+    named = {column: statistic_name(column) for column in table.columns}
+    return {column: statistic for column, statistic in named.items() if statistic}
+
+
+def read_long_table(
+    table: pd.DataFrame, numbers: dict[str, str], columns: Columns, path: Path
+) -> Statistics:
+    """Read a row per tube, population and marker, and perhaps per statistic."""
+    population = role_column(table, "population", columns.population, path)
+    marker = role_column(table, "marker", columns.marker, path)
+    channel = find_column(table, "channel")
+    statistic = find_column(table, "statistic")
+    if not marker and not population:
+        raise DataError(
+            f"{path}: no column says what was measured. Name it with --marker or --population; "
+            f"the columns are {a_few(table.columns, 12)}."
+        )
+    require_filled(table, population or str(marker), path)
+    used = {population, marker, channel, statistic, *numbers}
+    tube, tubes = group_into_tubes(table, columns, [c for c in table if c not in used], path)
+
+    def texts(column: str | None) -> pd.Series:
+        return one_spelling(table[column]) if column else pd.Series("", index=table.index)
+
+    pairs = list(zip(texts(marker).tolist(), texts(channel).tolist(), strict=True))
+    markers = name_markers(pairs)
+    rows = pd.DataFrame({"tube": tube, "population": texts(population), "line": table.index})
+    rows["marker"] = [markers[pair] for pair in pairs]
+    known = {text: statistic_name(text) for text in texts(statistic).unique()}
+    parts = []
+    for column, kind in numbers.items():
+        part = rows.assign(value=to_numbers(table, column, path), statistic=kind)
+        if kind == "value" and statistic:
+            part = part.assign(statistic=texts(statistic).map(known)).dropna(subset="statistic")
+        # A population's count is repeated beside each of its markers.
+        whole = ~part["statistic"].isin(INTENSITIES)
+        parts += [part[~whole], part[whole].assign(marker="").drop_duplicates(COLUMNS)]
+    parents = {}
+    if (parent := find_column(table, "parentpopulation", "parent")) and population:
+        pairs_of_gates = rows[["population"]].assign(parent=texts(parent)).drop_duplicates()
+        parents = dict(pairs_of_gates.to_numpy())
+    cofactor = suitable_cofactor(name for pair in markers for name in pair) if population else None
+    unused = [text for text, name in known.items() if text and not name]
+    notes: tuple[str, ...] = (left_out(unused),) if unused else ()
+    spare = [c for c in table if c not in used | {parent, *tubes} and plain(c) != "population"]
+    if spare:
+        notes += (f"These columns were not used: {a_few(spare)}.",)
+    return Statistics(pd.concat(parts, ignore_index=True), tubes, parents, cofactor, notes)
+
+
+def name_markers(pairs: list[tuple[str, str]]) -> dict[tuple[str, str], str]:
+    unique = list(dict.fromkeys(pairs))
+    names = marker_names([label for label, _ in unique], [channel for _, channel in unique])
+    return dict(zip(unique, names, strict=True))
+
+
+def left_out(statistics: list[str]) -> str:
+    return (
+        f"Left out {counted(len(statistics), 'statistic')} other than counts, frequencies, "
+        f"medians and means: {a_few(statistics)}."
+    )

@@ -1,0 +1,212 @@
+"""List-mode FCS 2.0 to 3.2 files.
+
+The events go from the file straight into one single-precision row per channel, which is the
+layout that medians, gates and clustering are fastest on.
+"""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from immucast.cytometry.readers.fcs_text import parse_keywords
+from immucast.errors import DataError
+
+Events = NDArray[np.float32]
+"""Channels × events."""
+
+MAX_DATA_BYTES = 8 * 2**30
+MAX_TEXT_BYTES = 16 * 2**20
+MAX_CHANNELS = 2_000
+HEADER_BYTES = 58
+BLOCK_BYTES = 2**19  # Transposing is several times faster in blocks that fit the CPU's cache.
+NUMBER_TYPES = {
+    ("F", 32): "f4",
+    ("D", 64): "f8",
+    ("I", 8): "u1",
+    ("I", 16): "u2",
+    ("I", 32): "u4",
+    ("I", 64): "u8",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Channel:
+    """A detector: its name ($PnN), its label ($PnS), and how stored values become linear ones."""
+
+    name: str
+    label: str
+    number_type: str
+    range: float
+    decades: float
+    at_zero: float
+    gain: float
+
+
+@dataclass(frozen=True, slots=True)
+class FcsFile:
+    path: Path
+    keywords: dict[str, str]
+    channels: tuple[Channel, ...]
+    n_events: int
+    data_start: int
+    notes: tuple[str, ...]
+
+    @property
+    def names(self) -> list[str]:
+        return [channel.name for channel in self.channels]
+
+    def read_events(self) -> Events:
+        """Return the linear, uncompensated values. Nothing is clipped to $PnR."""
+        record = record_type(self.channels)
+        uniform = len({channel.number_type for channel in self.channels}) == 1
+        events = np.empty((len(self.channels), self.n_events), np.float32)
+        step = max(1, BLOCK_BYTES // record.itemsize)
+        buffer = np.empty(step, record)
+        with self.path.open("rb") as file, np.errstate(all="ignore"):
+            file.seek(self.data_start)
+            for start in range(0, self.n_events, step):
+                block = buffer[: self.n_events - start]
+                if file.readinto(block.view(np.uint8).data) != block.nbytes:
+                    raise DataError(f"{self.path}: the file got shorter while it was being read.")
+                target = events[:, start : start + step]
+                if uniform and record[0].kind == "f":
+                    target[:] = block.view(record[0]).reshape(len(block), -1).T
+                else:
+                    for index, channel in enumerate(self.channels):
+                        target[index] = without_flag_bits(block[f"f{index}"], channel)
+            for row, channel in zip(events, self.channels, strict=True):
+                if channel.decades > 0:
+                    row[:] = channel.at_zero * 10 ** (channel.decades * row / channel.range)
+                elif channel.gain != 1:
+                    row /= channel.gain
+        return events
+
+
+def record_type(channels: tuple[Channel, ...]) -> np.dtype:
+    return np.dtype([(f"f{index}", channel.number_type) for index, channel in enumerate(channels)])
+
+
+def without_flag_bits(stored: np.ndarray, channel: Channel) -> np.ndarray:
+    """Integers use only the bits that $PnR needs; instruments keep flags in the others."""
+    if stored.dtype.kind == "f":
+        return stored
+    bits = min((math.ceil(channel.range) - 1).bit_length(), 8 * stored.itemsize)
+    return stored & ((1 << bits) - 1)
+
+
+def open_fcs(path: Path) -> FcsFile:
+    """Read and check all but the events."""
+    size = path.stat().st_size
+    with path.open("rb") as file:
+        header = file.read(HEADER_BYTES)
+        fields = [header[at : at + 8].strip() or b"0" for at in range(10, 42, 8)]
+        if header[:3] != b"FCS" or not all(field.isdigit() for field in fields):
+            raise DataError(f"{path}: this is not an FCS file, as it has no FCS header.")
+        text_start, text_end, data_start, data_end = map(int, fields)
+        if len(header) < HEADER_BYTES or text_end >= size:
+            raise truncated(path, size, max(text_end + 1, HEADER_BYTES))
+        if not 0 < text_end - text_start <= MAX_TEXT_BYTES:
+            raise DataError(
+                f"{path}: the TEXT segment runs from byte {text_start} to {text_end}, and must "
+                f"hold between 1 byte and {MAX_TEXT_BYTES >> 20} MB. Export the file again."
+            )
+        file.seek(text_start)
+        keywords, notes = parse_keywords(file.read(text_end - text_start + 1), path)
+    if keywords.get("$MODE", "L").upper() != "L":
+        raise DataError(f"{path}: the file holds histograms, not events. Export it in list mode.")
+    n_channels = int(number(keywords, "$PAR", path))
+    if not 0 < n_channels <= MAX_CHANNELS:
+        raise DataError(f"{path}: $PAR is {n_channels}; 1 to {MAX_CHANNELS:,} channels are read.")
+    channels = tuple(parse_channel(keywords, n, path) for n in range(1, n_channels + 1))
+    n_events = int(number(keywords, "$TOT", path))
+    length = n_events * record_type(channels).itemsize
+    if length > MAX_DATA_BYTES:
+        raise DataError(
+            f"{path}: {n_events:,} events of {n_channels} channels exceed the limit of "
+            f"{MAX_DATA_BYTES >> 30} GB a file. Export fewer events or channels."
+        )
+    if n_events:
+        in_text = tuple(int(number(keywords, key, path, 0)) for key in ("$BEGINDATA", "$ENDDATA"))
+        data_start = locate_data((data_start, data_end), in_text, length, path, notes)
+        if data_start + length > size:
+            raise truncated(path, size, data_start + length)
+    if number(keywords, "$NEXTDATA", path, 0):
+        notes.append("Only the first of the file's data sets was read.")
+    return FcsFile(path, keywords, channels, n_events, data_start, tuple(notes))
+
+
+def locate_data(
+    in_header: tuple[int, ...], in_text: tuple[int, ...], length: int, path: Path, notes: list[str]
+) -> int:
+    """Return where the events start: at the one pair of offsets that spans their length."""
+    pairs = {pair for pair in (in_header, in_text) if pair[0] and pair[1]}
+    starts = {start for start, end in pairs if end - start + 1 == length}
+    if not starts and len({start for start, _ in pairs}) == 1:
+        # Several instruments give the byte after the last as the end.
+        starts = {start for start, end in pairs if end - start == length}
+    offsets = (
+        f"HEADER puts the data at bytes {in_header[0]}-{in_header[1]} and TEXT ($BEGINDATA, "
+        f"$ENDDATA) at {in_text[0]}-{in_text[1]}"
+    )
+    if len(starts) != 1:
+        raise DataError(
+            f"{path}: {offsets}, while the events take {length:,} bytes, so their place is not "
+            "certain. Export the file again."
+        )
+    if len(pairs) > 1:
+        notes.append(f"{offsets}; the pair that spans the events' {length:,} bytes was used.")
+    return starts.pop()
+
+
+def parse_channel(keywords: dict[str, str], n: int, path: Path) -> Channel:
+    kind = keywords.get(f"$P{n}DATATYPE", keywords.get("$DATATYPE", "")).upper()
+    bits = int(number(keywords, f"$P{n}B", path))
+    order = keywords.get("$BYTEORD", "").replace(" ", "")
+    endian = {"1,2,3,4": "<", "1,2": "<", "4,3,2,1": ">", "2,1": ">"}.get(order)
+    if (kind, bits) not in NUMBER_TYPES or endian is None:
+        raise DataError(
+            f"{path}: channel {n} is stored as $DATATYPE {kind!r} in {bits} bits with $BYTEORD "
+            f"{order!r}, which immucast does not read. Export the file as FCS 3.1."
+        )
+    decades = at_zero = full_range = 0.0
+    if kind == "I":  # Floating-point values are linear, whatever $PnE says.
+        key = f"$P{n}E"
+        parts = keywords.get(key, "").partition(",")[::2]
+        decades, at_zero = (number({key: part}, key, path, 0) for part in parts)
+        full_range = number(keywords, f"$P{n}R", path) or 2.0**bits
+    name = keywords.get(f"$P{n}N") or f"P{n}"
+    # Time has no amplifier, though some instruments repeat $TIMESTEP as its gain.
+    gain = 1.0 if name.lower() == "time" else number(keywords, f"$P{n}G", path, 1)
+    return Channel(
+        name=name,
+        label=keywords.get(f"$P{n}S", ""),
+        number_type=endian + NUMBER_TYPES[kind, bits],
+        range=full_range,
+        decades=decades,
+        at_zero=at_zero or 1.0,  # The standard reads "4,0" as "4,1".
+        gain=gain or 1.0,
+    )
+
+
+def number(keywords: dict[str, str], key: str, path: Path, default: float | None = None) -> float:
+    text = keywords.get(key, "")
+    if not text and default is not None:
+        return default
+    try:
+        value = float(text)
+    except ValueError:
+        value = math.nan
+    if not 0 <= value < math.inf:
+        found = f"is {text[:40]!r}, not a number of 0 or more" if text else "is missing"
+        raise DataError(f"{path}: the keyword {key} {found}. Export the file again.")
+    return value
+
+
+def truncated(path: Path, size: int, needed: int) -> DataError:
+    return DataError(
+        f"{path}: the file is truncated: it has {size:,} bytes of at least {needed:,}. "
+        "Copy or export it again."
+    )

@@ -1,0 +1,68 @@
+"""Compensation: undoing the light that each dye spills into other detectors."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from immucast.arrays import Floats
+from immucast.cytometry.readers.fcs import Events, FcsFile
+from immucast.errors import DataError, a_few
+
+COMPENSATED = re.compile(r"^(FJ)?Comp-")  # FlowJo's prefix on channels that it exports.
+REMEDY = "Export the file again, or pass --no-compensate if its values are compensated already."
+BLOCK_EVENTS = 2**14
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Spillover:
+    """`matrix` is dyes × `detectors`; the dyes' own detectors come first, in order."""
+
+    detectors: tuple[str, ...]
+    matrix: Floats
+
+    def compensate(self, events: Events, names: Sequence[str], path: Path) -> None:
+        """Replace each dye's detector in `events` by the dye's own signal."""
+        position = channel_positions(names)
+        if absent := [name for name in self.detectors if name not in position]:
+            raise DataError(
+                f"{path}: the spillover matrix names {a_few(absent)}, but the file has no such "
+                f"channel. {REMEDY}"
+            )
+        n_dyes = len(self.matrix)
+        if not np.isfinite(self.matrix).all() or np.linalg.matrix_rank(self.matrix) < n_dyes:
+            raise DataError(f"{path}: the spillover matrix cannot be inverted. {REMEDY}")
+        rows = [position[name] for name in self.detectors]
+        unmix = np.linalg.pinv(self.matrix).T
+        for start in range(0, events.shape[1], BLOCK_EVENTS):
+            block = events[:, start : start + BLOCK_EVENTS]
+            block[rows[:n_dyes]] = unmix @ block[rows]
+
+
+def channel_positions(names: Sequence[str]) -> dict[str, int]:
+    """Find channels by their own names and by FlowJo's, which has "_" for "/"."""
+    exact = {name: index for index, name in enumerate(names)}
+    return {name.replace("/", "_"): index for name, index in exact.items()} | exact
+
+
+def file_spillover(file: FcsFile) -> Spillover | None:
+    """Return the file's own matrix, unless there is nothing left for it to do."""
+    key = next((key for key in ("$SPILLOVER", "SPILL", "$SPILL") if file.keywords.get(key)), None)
+    if key is None or any(COMPENSATED.match(name) for name in file.names):
+        return None
+    count, *fields = (field.strip() for field in file.keywords[key].split(","))
+    try:
+        n = int(count)
+        matrix = np.array(fields[n:], dtype=float).reshape(n, n)
+    except ValueError:
+        raise DataError(
+            f"{file.path}: {key} is not a count, channel names and a square matrix. {REMEDY}"
+        ) from None
+    if np.array_equal(matrix, np.eye(n)):
+        return None
+    # Some instruments list the channels by number.
+    numbered = {str(index): name for index, name in enumerate(file.names, 1)}
+    detectors = (name if name in file.names else numbered.get(name, name) for name in fields[:n])
+    return Spillover(tuple(detectors), matrix)

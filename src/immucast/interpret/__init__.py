@@ -1,0 +1,1 @@
+"""What a fitted model means: curves, maps, univariate tests and robustness."""

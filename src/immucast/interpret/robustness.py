@@ -1,0 +1,249 @@
+"""How the iEN's held-out score answers to worse priors, a broken outcome and fewer subjects."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from immucast.arrays import Floats, Ints
+from immucast.errors import DataError
+from immucast.evaluate.checkpoint import Runner
+from immucast.evaluate.folds import FEWEST_SUBJECTS, outer_folds, split, strata, tally
+from immucast.evaluate.metrics import Metric, headline
+from immucast.evaluate.predictions import as_scored
+from immucast.evaluate.repeats import SEARCHED, search_repeat
+from immucast.evaluate.settings import Settings, whole
+from immucast.evaluate.stats import permutation_p_value
+from immucast.evaluate.trials import mean_over_draws
+from immucast.interpret import perturb
+from immucast.models.comparators.penalised import fit_penalised, linear_predictor
+from immucast.models.comparators.training import Training
+from immucast.models.ien.space import BASELINE, ELASTIC_NET, IEN, Space
+from immucast.models.registry import Registry
+from immucast.study import Study
+
+PERMUTATIONS = 99
+MOST_DRAWS = 10_000
+NOISE_STEPS = tuple(step / 10 for step in range(11))
+SPOILED_SHARES = (0.1, 0.25, 0.5, 0.75)
+COHORT_PARTS = 4
+
+
+@dataclass(frozen=True, slots=True)
+class Analysis:
+    """A stage of the run: the kinds of trial in it, and their levels."""
+
+    title: str
+    kinds: tuple[str, ...]
+    levels: tuple[float, ...]
+    needs_priors: bool = True
+    is_test: bool = False
+
+
+ANALYSES: Registry[Analysis] = Registry(
+    "analysis",
+    {
+        "decay": Analysis("Decaying priors", ("decay",), NOISE_STEPS),
+        "shuffle": Analysis("Shuffled priors", ("shuffle",), (1.0,), is_test=True),
+        "expert": Analysis("An expert's errors and gaps", ("errors", "gaps"), SPOILED_SHARES),
+        "permutation": Analysis("Permuted outcomes", ("permutation",), (1.0,), False, True),
+        "learning": Analysis(
+            "Smaller cohorts",
+            ("learning",),
+            tuple((part + 1) / COHORT_PARTS for part in range(COHORT_PARTS)),
+            needs_priors=False,
+        ),
+    },
+)
+
+
+class Trial(NamedTuple):
+    """One nested cross-validation of an altered study, on the folds of `repeat`."""
+
+    kind: str
+    level: float
+    draw: int
+    repeat: int
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class PermutationTest:
+    """The real arrangement's statistic among those of random ones."""
+
+    observed: float
+    null: Floats
+    p_value: float
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Robustness:
+    """`trials` has a row per cross-validation, with each model's headline score.
+
+    Its kind `real` is the study as it is. `within_subjects` is the share of samples whose
+    outcome is permuted within their subject.
+    """
+
+    study: Study
+    settings: Settings
+    trials: pd.DataFrame
+    within_subjects: float
+    notes: tuple[str, ...]
+
+    @property
+    def metric(self) -> Metric:
+        return headline(self.study.outcome.family)
+
+    @property
+    def curves(self) -> pd.DataFrame:
+        """The means of each kind and level, with their intervals over the random draws."""
+        values = [*SEARCHED, "prior_gain"]
+        table = mean_over_draws(self.trials, ["kind", "level"], values)
+        # The folds move both models together. Pairing takes that out of the iEN's band.
+        half = table["prior_gain_high"] - table["prior_gain"]
+        table["ien_paired_low"], table["ien_paired_high"] = table[IEN] - half, table[IEN] + half
+        places = self.trials.groupby(["kind", "level"], sort=False)[["subjects", "prior_rmse"]]
+        return table.join(places.mean(), on=["kind", "level"])
+
+    @property
+    def shuffled_priors(self) -> PermutationTest | None:
+        """The iEN's gain over the elastic net with the real priors and with shuffled ones."""
+        return self._test("shuffle", "prior_gain")
+
+    @property
+    def permuted_outcome(self) -> PermutationTest | None:
+        """The iEN's gain over the baseline with the real outcome and with permuted ones."""
+        return self._test("permutation", "gain")
+
+    def _test(self, kind: str, statistic: str) -> PermutationTest | None:
+        values, kinds = self.trials[statistic].to_numpy(), self.trials["kind"].to_numpy()
+        # The test is exact only if the real statistic is made as the others are: in one repeat.
+        observed, null = values[kinds == "real"][0], values[kinds == kind]
+        if len(null) == 0:
+            return None
+        return PermutationTest(observed, null, permutation_p_value(observed, null))
+
+
+def altered(study: Study, trial: Trial, rng: np.random.Generator) -> Study:
+    match trial.kind:
+        case "decay":
+            return perturb.decay_priors(study, trial.level, rng)
+        case "shuffle":
+            return perturb.shuffle_priors(study, rng)
+        case "errors" | "gaps":
+            return perturb.spoil_expert(study, trial.level, trial.kind == "errors", rng)
+        case "permutation":
+            return perturb.permute_outcome(study, rng)
+    return study
+
+
+def run_trial(shared: tuple[Study, Settings], trial: Trial) -> Floats:
+    """Return the `SEARCHED` models' scores, the priors' error and the subjects trained on."""
+    real, settings = shared
+    # Levels share their random numbers, so that a curve's steps differ by the level alone.
+    rng = np.random.default_rng([settings.seed, 1, trial.draw])
+    study = altered(real, trial, rng)
+    folds = outer_folds(study, replace(settings, repeats=trial.repeat + 1))[0][-1]
+    subjects = study.n_subjects * folds.max() / (folds.max() + 1)
+    if trial.kind == "learning":
+        subjects *= trial.level
+        predicted = predict_from_fewer(study, settings, folds, trial.level, rng)
+    else:
+        predicted = search_repeat((study, settings), folds)
+    if predicted is None:
+        return np.full(len(SEARCHED) + 2, np.nan)
+    metric = headline(study.outcome.family)
+    scores = [
+        metric(study.outcome, as_scored(one, model, metric, study))
+        for model, one in zip(SEARCHED, predicted, strict=True)
+    ]
+    distance = perturb.prior_distance(real, study) if real.priors else 0.0
+    return np.array([*scores, distance, subjects])
+
+
+def predict_from_fewer(
+    study: Study, settings: Settings, folds: Ints, share: float, rng: np.random.Generator
+) -> Floats | None:
+    """Predict every fold from a share of the other subjects, or None if they are too few.
+
+    All sizes are then judged on the same samples.
+    """
+    parts = []
+    for fold in range(folds.max() + 1):
+        others = study.take(np.flatnonzero(folds != fold))
+        part = split(others.outcome, others.profiles.subjects, COHORT_PARTS, rng)
+        kept = others.take(np.flatnonzero(part < round(share * COHORT_PARTS)))
+        table = tally(kept.outcome, kept.profiles.subjects)[1]
+        holders = (table > 0).sum(axis=0)[: len(strata(kept.outcome)[1])]
+        if len(table) < FEWEST_SUBJECTS - 1 or (holders < 2).any():
+            return None
+        training = Training(kept, settings)
+        models, held = fit_penalised(training), study.profiles.take(np.flatnonzero(folds == fold))
+        parts.append([linear_predictor(training, models[name])(held) for name in SEARCHED])
+    return np.concatenate(parts, axis=1)[:, np.argsort(np.argsort(folds, kind="stable"))]
+
+
+def choose_analyses(
+    study: Study, settings: Settings, names: Sequence[str]
+) -> tuple[list[Analysis], list[str]]:
+    typed = {ANALYSES.resolve(word) for word in ",".join(names).split(",") if word.strip()}
+    chosen = [name for name in ANALYSES if name in typed or not typed]
+    if Space.of(study, settings).guided:
+        return [ANALYSES[name] for name in chosen], []
+    cause = "the priors tell no features apart" if study.priors else "no priors were given"
+    if study.priors and len(settings.phis) == 1:
+        cause = "only φ = 0 is searched"
+    unable = [name for name in chosen if ANALYSES[name].needs_priors]
+    if typed and unable:
+        raise DataError(f"The analysis {unable[0]!r} alters the priors, but {cause}.")
+    notes = [f"The analyses of priors are left out, because {cause}."] if unable else []
+    return [ANALYSES[name] for name in chosen if name not in unable], notes
+
+
+def assess_robustness(
+    study: Study,
+    settings: Settings,
+    runner: Runner,
+    analyses: Sequence[str] = (),
+    draws: int | None = None,
+    permutations: int = PERMUTATIONS,
+) -> Robustness:
+    """Run `draws` trials at each level, or one per repeat, and `permutations` for each test."""
+    draws = settings.repeats if draws is None else draws
+    for name, count in (("draws", draws), ("permutations", permutations)):
+        if not whole(count, 1, MOST_DRAWS):
+            raise DataError(f"{name} is {count!r}, but must be from 1 to {MOST_DRAWS:,}.")
+    chosen, notes = choose_analyses(study, settings, analyses)
+    folds, fold_notes = outer_folds(study, settings)
+    repeats = min(len(folds), draws)
+    stages = {"The study as it is": [Trial("real", 0.0, one, one) for one in range(repeats)]}
+    for analysis in chosen:
+        stages[analysis.title] = [
+            Trial(kind, level, draw, 0 if analysis.is_test else draw % repeats)
+            for kind in analysis.kinds
+            for level in analysis.levels
+            for draw in range(permutations if analysis.is_test else draws)
+        ]
+    columns = [*SEARCHED, "prior_rmse", "subjects"]
+    tables = [
+        pd.DataFrame(trials).join(
+            pd.DataFrame(runner.run(title, run_trial, (study, settings), trials), columns=columns)
+        )
+        for title, trials in stages.items()
+    ]
+    table = pd.concat(tables, ignore_index=True)
+    too_few = table["subjects"].isna().groupby([table["kind"], table["level"]]).transform("any")
+    if too_few.any():
+        notes.append("The learning curve leaves out cohort sizes that are too small to tune on.")
+    sign = headline(study.outcome.family).sign
+    table = table.assign(
+        draw=table["draw"] + 1,
+        repeat=table["repeat"] + 1,
+        gain=sign * (table[IEN] - table[BASELINE]),
+        prior_gain=sign * (table[IEN] - table[ELASTIC_NET]),
+    )
+    trials = table[~too_few].reset_index(drop=True)
+    within = perturb.varies_within_subject(study.outcome, study.profiles.subjects).mean()
+    all_notes = (*study.notes, *fold_notes, *notes, *runner.notes)
+    return Robustness(study, settings, trials, float(within), all_notes)

@@ -1,0 +1,154 @@
+"""The immunological elastic net as scikit-learn estimators, tuned inside `fit`."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils import Tags
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from immucast.arrays import Floats
+from immucast.errors import DataError, a_few
+from immucast.evaluate.metrics import respond
+from immucast.evaluate.search import fit_all_rows, tune
+from immucast.evaluate.settings import Preset, Settings
+from immucast.models.ien.space import IEN
+from immucast.models.ien.training import Job
+from immucast.parallel import start_workers
+from immucast.prepare.from_arrays import in_row_order, study_from_arrays
+from immucast.study import Family, Profiles
+
+GAPS_ALLOWED: dict[str, Any] = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
+
+
+class IENEstimator(BaseEstimator):
+    """An elastic net on columns scaled by exp(-φ (1 - prior)), tuned over (α, λ, φ).
+
+    `priors` are scores in [0, 1]: keyed by column name, or in column order. Options left at None
+    follow `preset`. Gaps, outliers and scales are handled inside, from the training rows.
+
+    After `fit`, `coef_` and `intercept_` are in the features' own units, in X's column order,
+    and apply to values as `preparation_` transforms, clips and fills them.
+    """
+
+    def __init__(
+        self,
+        priors: Any = None,
+        *,
+        l1_ratios: Sequence[float] | None = None,
+        phis: Sequence[float] | None = None,
+        n_lambdas: int | None = None,
+        lambda_min_ratio: float | None = None,
+        tune_by: str | None = None,
+        preset: Preset = "robust",
+        seed: int = 0,
+        jobs: int | None = None,
+    ) -> None:
+        self.priors = priors
+        self.l1_ratios = l1_ratios
+        self.phis = phis
+        self.n_lambdas = n_lambdas
+        self.lambda_min_ratio = lambda_min_ratio
+        self.tune_by = tune_by
+        self.preset = preset
+        self.seed = seed
+        self.jobs = jobs
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _fit(self, X: Any, values: Floats, y: Any, groups: Any, family: Family) -> None:
+        table = values
+        if isinstance(X, pd.DataFrame):
+            # Resampling repeats row labels. They then say nothing about which row is which.
+            groups, index = in_row_order(groups, X), X.index if X.index.is_unique else None
+            table = pd.DataFrame(values, index, X.columns, copy=False)
+        positive = 1 if family == "binomial" else None
+        study = study_from_arrays(table, y, self.priors, groups, family, positive=positive)
+        options = {k: v for k, v in self.get_params().items() if k not in ("priors", "jobs")}
+        job = Job.of(study, Settings.from_preset(**options))
+        with start_workers(self.jobs) as workers:
+            split, models = fit_all_rows(job, tune(job, workers))
+        self._family, self._linear = family, models[IEN]
+        self._labels = study.outcome.classes
+        self._no_rows = study.profiles.take(np.empty(0, np.int64))
+        names = X.columns.map(str).to_numpy(str) if table is not values else range(values.shape[1])
+        self._columns = np.argsort(np.asarray(names))  # The study has them in this order.
+        self.preparation_, self.notes_ = split.preparation, study.notes + split.preparation.notes
+        natural = self._linear.in_own_units(split.preparation)
+        self.coef_ = natural.features[np.argsort(self._columns)].T
+        self.intercept_ = natural.intercept
+
+    def _linear_predictor(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        names = getattr(self, "feature_names_in_", None)
+        if isinstance(X, pd.DataFrame) and names is not None:
+            if len(absent := pd.Index(names).difference(X.columns)):
+                raise DataError(f"X lacks the features {a_few(absent)}, which `fit` was given.")
+            X = X[names]
+        values = validate_data(self, X, reset=False, **GAPS_ALLOWED)[:, self._columns]
+        rows = np.arange(len(values)).astype(str)
+        profiles: Profiles = replace(
+            self._no_rows,
+            samples=rows,
+            subjects=rows,
+            values=values,
+            covariates=np.empty((len(values), 0)),
+        )
+        return self._linear(*self.preparation_.apply(profiles))
+
+
+class IENRegressor(RegressorMixin, IENEstimator):
+    __doc__ = IENEstimator.__doc__
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Tune and fit. `groups` names each row's subject, so that tuning keeps them whole."""
+        values, y = validate_data(
+            self, X, in_row_order(y, X), ensure_min_samples=3, y_numeric=True, **GAPS_ALLOWED
+        )
+        self._fit(X, values, y, groups, "gaussian")
+        self.coef_, self.intercept_ = self.coef_[0], self.intercept_[0]
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        return self._linear_predictor(X)[:, 0]
+
+
+class IENClassifier(ClassifierMixin, IENEstimator):
+    __doc__ = IENEstimator.__doc__
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Tune and fit. `groups` names each row's subject, so that tuning keeps them whole."""
+        values, y = validate_data(self, X, in_row_order(y, X), ensure_min_samples=3, **GAPS_ALLOWED)
+        check_classification_targets(y)
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        if len(self.classes_) < 2:
+            raise DataError(f"y has one class, {a_few(self.classes_)}. Give at least two.")
+        self._fit(X, values, codes, groups, "multinomial" if codes.max() > 1 else "binomial")
+        # The study orders its classes as text, in which 10 comes before 2.
+        self._order = np.argsort([float(label) for label in self._labels])
+        if self._family == "multinomial":
+            self.coef_, self.intercept_ = self.coef_[self._order], self.intercept_[self._order]
+        return self
+
+    def decision_function(self, X: Any) -> Floats:
+        linear = self._linear_predictor(X)
+        return linear[:, 0] if self._family == "binomial" else linear[:, self._order]
+
+    def predict_proba(self, X: Any) -> Floats:
+        linear = self._linear_predictor(X)
+        chances = respond(self._family, linear)
+        if self._family == "binomial":
+            return np.column_stack([1 - chances, chances])
+        return chances[:, self._order]
+
+    def predict(self, X: Any) -> Any:
+        """Return the likeliest class."""
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[likeliest]

@@ -1,1 +1,0 @@
-"""From cells and population statistics to the cell type × stimulation × marker table."""

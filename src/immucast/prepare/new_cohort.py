@@ -1,0 +1,183 @@
+"""Read a new cohort in the terms of a fitted model."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from immucast.arrays import Ints
+from immucast.errors import DataError, a_few, counted
+from immucast.io.blocks import Files, read_files
+from immucast.prepare.assemble import assembly, encoding
+from immucast.prepare.assemble.assembly import Assembly, Placement, measured_samples
+from immucast.prepare.assemble.columns import ColumnFinder
+from immucast.prepare.assemble.schema import Schema
+from immucast.prepare.assemble.subjects import find_subjects
+from immucast.study import Outcome, Profiles
+
+Paths = Sequence[Path | str] | Path | str
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class NewCohort:
+    """`profiles` has all the schema's features in their order, with NaN for those not given.
+
+    `outcome` belongs to the rows `scored`: the samples with a target that the model's own
+    selection of rows admits. Blocks of which no file has anything are `absent_blocks`.
+    """
+
+    profiles: Profiles
+    outcome: Outcome | None
+    scored: Ints
+    absent_blocks: tuple[str, ...]
+    notes: tuple[str, ...]
+
+
+def load_cohort(
+    schema: Schema,
+    feature_files: Paths,
+    outcome_file: Paths | None = None,
+    needed: Collection[str] | None = None,
+    id_map: Path | str | None = None,
+) -> NewCohort:
+    """Match columns by name, and refuse a block that lacks one of the `needed` features (all)."""
+    features, blocks, columns = assembly.feature_arrays(schema)
+    target = schema.target
+    roles = [target.column, target.event, schema.subject, schema.batch]
+    files = read_files(
+        listed(feature_files),
+        listed(outcome_file or ()),
+        labels=[*filter(None, roles), *(covariate.column for covariate in schema.covariates)],
+        features={*features.tolist(), *columns},
+        id_column=schema.id_column,
+        id_map=id_map,
+        average=schema.average_repeats,
+        every_sample=True,
+    )
+    wanted = np.ones(len(features), bool) if needed is None else np.isin(features, list(needed))
+    finder = ColumnFinder(schema.blocks | (schema.baseline_blocks or {}), files.blocks)
+    placements, absent = {}, []
+    for block in schema.blocks:
+        own = np.where(blocks == block, columns, "").tolist()
+        found = finder.find(block, own, wanted)
+        if found:
+            placements[block] = found
+        else:
+            absent.append(block)
+    if not any(wanted[placed.features].any() for found in placements.values() for placed in found):
+        given = [name for matrix in files.blocks.values() for name in matrix.features[:3]]
+        raise DataError(
+            f"{_names(files)}: none of the columns ({a_few(given)}) is a feature of the model "
+            f"({a_few(features[wanted])}). Give the same kind of table as for fitting."
+        )
+    baselines = []
+    for block, names in (schema.baseline_blocks or {}).items():
+        own = np.where(np.isin(columns, names) & ~np.isin(blocks, absent), columns, "").tolist()
+        baselines += (found := finder.find(block, own, wanted))
+        if not found and any(own):
+            raise DataError(f"The model needs the baseline block {block!r}. Give its file too.")
+
+    measured = {block: measured_samples(found) for block, found in placements.items()}
+    parts = Assembly(
+        files=files,
+        features=features,
+        blocks=blocks,
+        placements=[placed for found in placements.values() for placed in found],
+        baseline_placements=baselines,
+        subjects=_subjects(files, schema),
+        covariates=tuple(
+            replace(covariate, column=_required(files, covariate.column, "a covariate"))
+            for covariate in schema.covariates
+        ),
+        batch=schema.batch and _required(files, schema.batch, "the batch"),
+    )
+    if schema.baseline_visit:
+        _required(files, schema.baseline_visit.partition("=")[0].strip(), "the visit")
+    parts = parts.with_baseline(schema)
+    ids = files.sheet.index
+    rules = {
+        "without features": ids.isin(set().union(*measured.values())),
+        **parts.baseline_rules(),
+    }
+    samples = assembly.apply_rules(ids, rules, files.notes)
+    if not len(samples):
+        raise DataError(f"{_names(files)}: no sample can be predicted. {files.notes[-1]}")
+    names = tuple(name for covariate in schema.covariates for name in covariate.names)
+    profiles = replace(parts.profiles(samples), covariate_names=names)
+    outcome, scored = _outcome(files, schema, samples) if outcome_file else (None, np.arange(0))
+    notes = files.notes + assembly.lacking_notes(measured, samples)
+    notes += _unused_notes(files, [*parts.placements, *baselines])
+    present = np.flatnonzero(wanted & ~np.isin(blocks, absent))
+    notes += assembly.profile_notes(profiles.select(present), schema, count_empty=True)
+    return NewCohort(profiles, outcome, scored, tuple(absent), tuple(dict.fromkeys(notes)))
+
+
+def listed(paths: Paths) -> Sequence[Path | str]:
+    return [paths] if isinstance(paths, Path | str) else paths
+
+
+def _names(files: Files) -> str:
+    return ", ".join(str(matrix.source) for matrix in files.blocks.values())
+
+
+def _required(files: Files, column: str, role: str) -> str:
+    found = files.find(column)
+    if found is None:
+        raise DataError(
+            f"The model needs column {column!r} as {role}, and no file has it. "
+            "Add it to the new cohort's feature file, or give its outcome file too."
+        )
+    return found
+
+
+def _subjects(files: Files, schema: Schema) -> pd.Series:
+    essential = schema.within_subject or schema.baseline_visit
+    column = schema.subject and files.find(schema.subject)
+    if column:
+        return encoding.labels_of(files.sheet, column).fillna(files.sheet.index.to_series())
+    if schema.subject and essential:
+        _required(files, schema.subject, "the subject")
+    return find_subjects(replace(files, notes=[]), [schema.target.column])[1]
+
+
+def _outcome(files: Files, schema: Schema, samples: pd.Index) -> tuple[Outcome | None, Ints]:
+    target = schema.target
+    column = files.find(target.column)
+    if column is None:
+        files.notes.append(f"{files.place} has no column {target.column!r}, so nothing is scored.")
+        return None, np.arange(0)
+    event = target.event and files.require(target.event, "the event")
+    only, exclude = (
+        [condition for condition in given if files.find(condition.partition("=")[0].strip())]
+        for given in (schema.only, schema.exclude)
+    )
+    selected = files.sheet.index[assembly.selected_rows(files, only, exclude, must_occur=False)]
+    reason = "by the model's --only or --exclude"
+    kept = assembly.apply_rules(
+        samples, {reason: samples.isin(selected)}, files.notes, "Not scored"
+    )
+    for name in filter(None, (column, event)):
+        labelled = bool(target.classes) or name == event
+        given = encoding.has_value(files.sheet.loc[kept, [name]], name, files.place, labelled)
+        kept = assembly.apply_rules(kept, {f"without {name!r}": given}, files.notes, "Not scored")
+    if not len(kept):
+        return None, np.arange(0)
+    coding = replace(target, column=column, event=event)
+    outcome = encoding.encode_outcome(files.sheet.loc[kept], coding, files.origins[column])
+    return replace(outcome, name=target.column), samples.get_indexer(kept)
+
+
+def _unused_notes(files: Files, placements: list[Placement]) -> list[str]:
+    notes = []
+    for matrix in files.blocks.values():
+        used = np.isin(matrix.features, files.sheet.columns.tolist())
+        for placed in placements:
+            used[placed.columns if placed.matrix is matrix else []] = True
+        if len(spare := matrix.features[~used]):
+            notes.append(
+                f"{matrix.source}: the model does not use {counted(len(spare), 'column')} "
+                f"({a_few(spare)})."
+            )
+    return notes

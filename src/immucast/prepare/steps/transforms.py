@@ -1,0 +1,139 @@
+"""Put each block on a scale on which a linear model makes sense."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from immucast.arrays import Floats, Ints, Texts
+from immucast.errors import DataError, a_few, counted
+from immucast.prepare.steps.order import Ordered
+from immucast.study import Profiles
+
+NAMES = ("none", "log", "log1p", "asinh")
+NONE, LOG, LOG1P, ASINH = range(4)
+FEATURES_JUDGED = 200
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Transforms:
+    """Per feature, a position in `NAMES` and a constant c.
+
+    log is ln(max(x, c)), log1p is ln(1 + max(x, 0)) and asinh is asinh(x / c).
+    """
+
+    kind: Ints
+    constant: Floats
+
+    @classmethod
+    def learn(cls, values: Floats, blocks: Texts, choice: Callable[[str], str]) -> "Transforms":
+        """`choice` gives a block's transform as the user writes it."""
+        kind, constant = np.zeros(len(blocks), dtype=np.int64), np.ones(len(blocks))
+        for block, columns in block_columns(blocks):
+            name, cofactor = parse_transform(choice(block))
+            if name == "auto":
+                judged = columns[:: -(-len(columns) // FEATURES_JUDGED)]
+                if _spans_magnitudes(values[:, judged]):
+                    kind[columns], constant[columns] = _logarithm(_of(values, columns))
+            elif name == "log":
+                kind[columns], constant[columns] = LOG, _least_positive(_of(values, columns)) / 2
+            else:
+                kind[columns], constant[columns] = NAMES.index(name), cofactor
+        return cls(kind, constant)
+
+    def apply(self, values: Floats) -> Floats:
+        """Return new values, or `values` itself if no feature has a transform."""
+        if not self.kind.any():
+            return values
+        if (self.kind == self.kind[0]).all():
+            return _transform(values, self.kind[0], self.constant)
+        result = values.copy()
+        for kind in (LOG, LOG1P, ASINH):
+            columns = np.flatnonzero(self.kind == kind)
+            result[:, columns] = _transform(values[:, columns], kind, self.constant[columns])
+        return result
+
+
+def parse_transform(text: str) -> tuple[str, float]:
+    """Return the name and the cofactor of "log" or "asinh/5"."""
+    found = re.fullmatch(r"(auto|none|log|log1p)|asinh(?:/(\d+\.?\d*))?", text.strip().lower())
+    if not found or not float(found[2] or 1):
+        raise DataError(
+            f"{text!r} is not a transform. Use auto, none, log, log1p, asinh, or asinh/5 "
+            "for a cofactor of 5."
+        )
+    return found[1] or "asinh", float(found[2] or 1)
+
+
+def check_domain(profiles: Profiles, choice: Callable[[str], str]) -> None:
+    """Refuse a logarithm that was asked for and that some value does not have."""
+    for block, columns in block_columns(profiles.blocks):
+        name = parse_transform(choice(block))[0]
+        if name in ("log", "log1p"):
+            values = _of(profiles.values, columns)
+            wrong = values <= 0 if name == "log" else values < 0
+            if wrong.any():
+                row, at = np.argwhere(wrong)[0]
+                raise DataError(
+                    f"Block {block!r} cannot take --transform {name}: "
+                    f"{a_few([profiles.features[columns[at]]])} is {values[row, at]:g} in sample "
+                    f"{a_few([profiles.samples[row]])} ({counted(int(wrong.sum()), 'such value')}). "
+                    f"Use {'log1p or ' if name == 'log' else ''}asinh."
+                )
+
+
+def block_columns(blocks: Texts) -> Iterator[tuple[str, Ints]]:
+    """Yield each block's name and columns. Blocks are few, so this beats sorting their names."""
+    left = np.ones(len(blocks), dtype=bool)
+    while left.any():
+        name = blocks[left.argmax()]
+        members = blocks == name
+        left &= ~members
+        yield str(name), np.flatnonzero(members)
+
+
+def _of(values: Floats, columns: Ints) -> Floats:
+    return values if len(columns) == values.shape[1] else values[:, columns]
+
+
+def _spans_magnitudes(values: Floats) -> bool:
+    """Recognise raw concentrations and counts: hardly ever negative, wide, and skewed upwards."""
+    if np.count_nonzero(values < 0) > 0.01 * np.count_nonzero(values > 0):
+        return False
+    ordered = Ordered.of(values)
+    low, middle, high = (ordered.quantile(share) for share in (0.025, 0.5, 0.975))
+    varies = (high > low) & (high > 0)
+    low, middle, high = low[varies], middle[varies], high[varies]
+    if 2 * np.count_nonzero(high - middle > 1.25 * (middle - low)) <= len(high):
+        return False
+    least = np.where(low > 0, low, _least_positive(values)[varies])
+    top = _rank(high, 0.95)
+    return top >= 100 * _rank(least, 0.05) and top >= 10 * _rank(np.maximum(middle, least), 0.5)
+
+
+def _rank(values: Floats, share: float) -> float:
+    return float(np.sort(values)[round(share * (len(values) - 1))])
+
+
+def _logarithm(values: Floats) -> tuple[int, Floats]:
+    """Choose log, or with zeros its nearest kin: asinh that turns linear below the least value."""
+    minimum = np.fmin.reduce(values, axis=0)
+    if not (minimum <= 0).any():
+        return LOG, np.nan_to_num(minimum / 2, nan=1.0)
+    return ASINH, np.fmax(_least_positive(values), -minimum)
+
+
+def _least_positive(values: Floats) -> Floats:
+    # Dividing by False turns all else into NaN or infinity, much faster than a mask would.
+    with np.errstate(divide="ignore", invalid="ignore"):
+        least = np.fmin.reduce(np.abs(values) / (values > 0), axis=0)
+    return np.where(np.isfinite(least), least, 1.0)
+
+
+def _transform(values: Floats, kind: int, constant: Floats) -> Floats:
+    if kind == ASINH:
+        result = values / constant
+        return np.arcsinh(result, out=result)
+    result = np.maximum(values, constant if kind == LOG else 0.0)
+    return (np.log if kind == LOG else np.log1p)(result, out=result)

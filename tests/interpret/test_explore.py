@@ -1,0 +1,73 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from immucast.evaluate.metrics import headline
+from immucast.evaluate.search import fit_all_rows, nested_search
+from immucast.evaluate.settings import Settings
+from immucast.interpret import explore
+from immucast.models.ien.linear import Linear
+from immucast.simulate.profiles import Simulation, simulate_study
+from immucast.study import Outcome, Prior
+
+BATCH = np.arange(60) % 2
+FOLDS = (np.arange(60) // 12)[None]
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    study = simulate_study(Simulation(subjects=40, strong=5, moderate=0, null=35), 0)
+    settings = Settings(l1_ratios=(0.3,), phis=(2, 8), n_lambdas=6, repeats=1, rule="best")
+    search = nested_search(study, settings)
+    return search, *fit_all_rows(search.job, search.evidence)
+
+
+def test_the_phi_path_passes_through_the_final_model_and_drops_unfavoured_features(fitted):
+    search, split, models = fitted
+    path = explore.coefficients_by_phi(search, split)
+    phis = explore.tuning(search, search.job.mixes(search.evidence)[0]).phis
+    assert sorted(phis.values()) == [0, 0, 1]
+    assert_allclose(path[np.argmax(list(phis.values()))], models["ien"].features, atol=1e-8)
+    unfavoured = path[:, search.job.study.priors[0].scores == 0]
+    assert unfavoured[0].any()
+    assert not unfavoured[-1].any()
+
+
+def test_block_shares_follow_the_variance_that_each_block_brings(fitted):
+    X = np.array([[1.0, 1, 5], [1, -1, 0], [-1, 1, 2], [-1, -1, 3]])
+    split = replace(fitted[1], X=X, covariates=X[:, :1] * X[:, 1:2])
+    model = Linear(np.ones(1), np.array([[2.0]]), np.array([[1.0], [-2], [0]]))
+    shares = explore.block_shares(model, split, np.array(["a", "b", "c"]))
+    assert shares == pytest.approx({"a": 1 / 9, "b": 4 / 9, "c": 0, None: 4 / 9})
+
+
+def test_overlap_compares_the_weightiest_quarter_without_their_signs():
+    def model(*weights):
+        return Linear(np.zeros(1), np.zeros((0, 1)), np.array([*weights, 0, 0, 0, 0])[:, None])
+
+    overlap = explore.overlap(model(3, -2, 1, 0), model(0, 5, 1, -2))
+    assert (overlap.first, overlap.both, overlap.second) == ([0], [1], [3])
+
+
+def test_the_experts_spread_needs_two_opinions(fitted):
+    opinions = np.array([[0, 1, 1], [1, 1, np.nan]])
+    study = replace(fitted[0].job.study, priors=(Prior("experts", np.ones(3), opinions),))
+    assert_allclose(explore.expert_spread(study), [0.5**0.5, 0, np.nan])
+
+
+@pytest.mark.parametrize(
+    "outcome",
+    [
+        Outcome("y", "binomial", BATCH * 1.0, ("a", "b")),
+        Outcome("y", "multinomial", BATCH * 2.0, ("a", "b", "c")),
+        Outcome("y", "cox", BATCH + 1.0, event=np.ones(60)),
+    ],
+    ids=lambda outcome: outcome.family,
+)
+def test_a_confounded_batch_predicts_and_a_batch_per_sample_does_not(outcome):
+    metric = headline(outcome.family)
+    assert metric(outcome, explore.predict_from_batch(outcome, BATCH, FOLDS)[0]) == 1
+    alone = explore.predict_from_batch(outcome, np.arange(60), FOLDS)[0]
+    assert metric(outcome, alone) == pytest.approx(0.5)

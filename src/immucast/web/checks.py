@@ -7,6 +7,7 @@ import sqlalchemy as sa
 from immucast.challenge.definition import Challenge, load_challenge
 from immucast.challenge.submission import template
 from immucast.errors import DataError, a_few
+from immucast.notes import Note, setting, warning
 from immucast.store.store import Store
 from immucast.store.task import unknown_readouts
 from immucast.web.state.contests import read_contests, read_published
@@ -25,7 +26,8 @@ def check_fit(challenge: Challenge, store: Store) -> None:
     if absent := {*challenge.train, challenge.test} - {*store.cohorts}:
         raise DataError(
             f"The challenge {challenge.name} needs cohort {a_few(sorted(absent))}, and the store "
-            f"has {a_few(store.cohorts, 20)}. Check --store, and that --database belongs to it."
+            f"has {a_few(store.cohorts, 20)}. Check {setting('store')}, and that "
+            f"{setting('database')} belongs to it."
         )
     if template(challenge, store).empty:
         raise DataError(
@@ -34,14 +36,15 @@ def check_fit(challenge: Challenge, store: Store) -> None:
         )
 
 
-def notes_on_tasks(challenge: Challenge, store: Store) -> list[str]:
+def notes_on_tasks(challenge: Challenge, store: Store) -> list[Note]:
     """Point out what may be a typing error now, not when the deadline has passed."""
-    return unknown_readouts(challenge.tasks, store) + [
+    texts = unknown_readouts(challenge.tasks, store) + [
         f"The store has no {task.assay} on day {task.day}, which {task.name} asks for. Check it."
         for task in challenge.tasks
         if task.assay in store.assays
         and task.day not in set(store.visits(task.assay)["planned_day"])
     ]
+    return [warning("unknown-readout", text) for text in texts]
 
 
 def check_database(engine: sa.Engine, store: Store, vouched: bool = False) -> None:
@@ -51,22 +54,25 @@ def check_database(engine: sa.Engine, store: Store, vouched: bool = False) -> No
     follow_store(engine, store, vouched)
 
 
-def notes_on_site(engine: sa.Engine, store: Store) -> list[str]:
+def notes_on_site(engine: sa.Engine, store: Store) -> list[Note]:
     with engine.connect() as connection:
         running, published = read_contests(connection), read_published(connection)
-    notes = [f"Teams and entries are kept in {shown(engine)}."]
+    notes = [Note("database", f"Teams and entries are kept in {shown(engine)}.")]
     if published:
-        notes.append(f"The responses of cohort {a_few(sorted(published), 20)} are public.")
+        text = f"The responses of cohort {a_few(sorted(published), 20)} are public."
+        notes.append(Note("published", text))
     tested = {contest.challenge.test for contest in running.values()}
     if held := sorted(tested - published):
-        notes.append(f"Test cohort {a_few(held)} is shown up to vaccination only.")
+        text = f"Test cohort {a_few(held)} is shown up to vaccination only."
+        notes.append(Note("withheld", text))
     if unused := sorted({*store.cohorts} - tested - published):
-        notes.append(
+        text = (
             f"No challenge trains on cohort {a_few(unused, 20)}, so it is shown up to vaccination "
-            "only. `serve --publish COHORT` shows a cohort's responses."
+            f"only. To show a cohort's responses, serve with {setting('publish', unused[0])}."
         )
+        notes.append(Note("withheld", text))
     return notes + [
-        f"{contest.name} has no deadline yet. Set one with `immucast host open`."
+        Note("deadline", f"{contest.name} has no deadline yet. Set one with `immucast host open`.")
         for contest in running.values()
         if contest.deadline is None
     ]

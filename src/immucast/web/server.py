@@ -11,6 +11,7 @@ import pyarrow as pa
 import uvicorn
 
 from immucast.errors import DataError
+from immucast.notes import Note, setting
 from immucast.store.store import Store
 from immucast.web import demo
 from immucast.web.app import TITLE, create_app
@@ -40,7 +41,7 @@ class Server:
     """A server that holds its port. `token` is the demonstration team's."""
 
     url: str
-    notes: list[str]
+    notes: list[Note]
     token: str | None
     config: uvicorn.Config
     listener: socket.socket
@@ -92,5 +93,6 @@ def listen(host: str, port: int) -> socket.socket:
     except OSError as error:
         cause = str(error.strerror).partition(" (while")[0]
         raise DataError(
-            f"Cannot listen on {host}, port {port}: {cause}. Choose another --port or --host."
+            f"Cannot listen on {host}, port {port}: {cause}. Choose another {setting('port')} or "
+            f"{setting('host')}."
         ) from None

@@ -6,6 +6,7 @@ import sqlalchemy as sa
 
 from immucast.errors import DataError
 from immucast.io.atomic import atomic_file
+from immucast.notes import setting
 from immucast.web.state import schema
 from immucast.web.state.database import open_database, shown, writing
 
@@ -39,7 +40,7 @@ def copy(source: sa.Engine, target: sa.Engine) -> int:
             old.execution_options(isolation_level="REPEATABLE READ")
         for table in schema.metadata.sorted_tables:
             if new.execute(table.select().limit(1)).first():
-                raise DataError(f"{shown(target)} is in use. Restore into a new --database.")
+                raise DataError(f"{shown(target)} is in use. Give a new {setting('database')}.")
             rows = old.execute(table.select().execution_options(yield_per=20))
             for some_rows in rows.mappings().partitions():
                 new.execute(table.insert(), [dict(row) for row in some_rows])

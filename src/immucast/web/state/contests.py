@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from immucast.challenge.definition import Challenge
 from immucast.errors import DataError, a_few
+from immucast.notes import setting
 from immucast.store.task import Task
 from immucast.web.state import schema
 from immucast.web.state.database import writing
@@ -133,13 +134,14 @@ def check_cohorts(new: Challenge, contests: Iterable[Contest], published: frozen
     if new.test in published:
         raise DataError(
             f"Cohort {new.test}'s responses are public on this server, so {new.name} cannot test "
-            "on it. Choose another test cohort, or another --database for a separate site."
+            f"on it. Choose another test cohort, or a new {setting('database')} for a second site."
         )
     for other in (one.challenge for one in contests if one.name != new.name):
         if other.test in new.train and other.test not in published:
             raise DataError(
                 f"{new.name} trains on cohort {other.test}, which {other.name} withholds. After "
-                f"its deadline run `immucast host release {other.name}`, or use another --database."
+                f"its deadline run `immucast host release {other.name}`, or use another "
+                f"{setting('database')}."
             )
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from immucast.errors import DataError, import_extra
+from immucast.notes import setting
 
 FORMAT = "1"
 VERSION_TABLE = "immucast_format"
@@ -36,8 +37,8 @@ def open_database(address: str, create: bool = False) -> Iterator[sa.Engine]:
 
 def absent(place: object) -> DataError:
     return DataError(
-        f"There is no server database at {place}. Give the server's --database, or start one "
-        "with `immucast host open`."
+        f"There is no server database at {place}. Give the server's {setting('database')}, or "
+        "start one with `immucast host open`."
     )
 
 
@@ -53,11 +54,13 @@ def new_engine(address: str, create: bool) -> sa.Engine:
         try:
             url = sa.make_url(address).set(drivername="postgresql+psycopg")
         except (ValueError, sa.exc.ArgumentError):  # The message could repeat the password.
-            raise DataError("--database is malformed. Percent-encode its password.") from None
+            raise DataError(
+                f"{setting('database')} is malformed. Percent-encode its password."
+            ) from None
         return sa.create_engine(url, pool_pre_ping=True, connect_args={"connect_timeout": 10})
     address = address.removeprefix("sqlite:///")
     if "://" in address:
-        raise DataError("--database takes a file's name or postgresql://user@host/database.")
+        raise DataError(f"{setting('database')} takes a file or postgresql://user@host/database.")
     path = Path(address).absolute()
     if not path.exists():
         if not create:

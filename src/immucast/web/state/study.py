@@ -7,6 +7,7 @@ Subject and specimen tables do not count: a rehearsal on made-up values can have
 import sqlalchemy as sa
 
 from immucast.errors import DataError
+from immucast.notes import setting
 from immucast.store.store import Store
 from immucast.web.state.contests import read_contests, read_published
 from immucast.web.state.database import shown, writing
@@ -22,8 +23,8 @@ def follow_store(engine: sa.Engine, store: Store, vouched: bool = False) -> None
         if in_use and known and known.isdisjoint(files) and not vouched:
             raise DataError(
                 f"{store.root} has none of the measurement files of the study that "
-                f"{shown(engine)} has published or tested on. Give a new --database. If it is "
-                "that study with every file replaced, say so with `immucast host adopt`."
+                f"{shown(engine)} has published or tested on. Give a new {setting('database')}. "
+                "If it is that study with every file replaced, run `immucast host adopt`."
             )
         if files and files != known:
             connection.execute(study_file.delete())

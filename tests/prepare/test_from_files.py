@@ -89,6 +89,18 @@ class TestJoins:
         with pytest.raises(DataError, match=r"'two' .* no block of its own"):
             load({"one": BASE[:20], "two": BASE[20:]}, transforms="two=asinh")
 
+    def test_a_stacked_block_knows_each_samples_file(self):
+        study = load({"one": BASE[20:], "two": BASE[:19], "x": BASE[["a"]].add_suffix("x")}).study
+        assert list(study.origins) == ["one"]
+        assert study.origins["one"].tolist() == ["two.csv"] * 19 + [""] + ["one.csv"] * 20
+
+    def test_the_sheet_holds_all_but_the_features(self):
+        one = BASE[["a"]].assign(run="A", donor=VISITS["donor"], visit=VISITS["visit"])
+        sheet = load({"one": one, "two": BASE[["b"]].assign(run="B")}, VISITS[:0:-1]).study.sheet
+        assert sheet.index.tolist() == IDS[1:].tolist()
+        cells = sheet.drop(columns="y").iloc[0].to_dict()
+        assert cells == {"sample": "S02", "donor": "P0", "visit": "1", "run": "A", "two:run": "B"}
+
     def test_a_sample_that_lacks_a_block_is_kept_with_gaps(self):
         study = load({"one": BASE[["a", "b"]], "two": BASE[["c"]][10:]}).study
         assert_array_equal(study.profiles.values[:, 2], BASE["c"].mask(ROW <= 10))
@@ -192,7 +204,7 @@ class TestColumns:
     @pytest.mark.parametrize(
         ("options", "message"),
         [
-            ({"target": "yy"}, "no column 'yy' for --target. Did you mean 'y'"),
+            ({"target": "yy"}, "no column 'yy' for `target`. Did you mean 'y'"),
             ({"outcome": OUTCOME.assign(y=1)}, "'y' is constant"),
             ({"outcome": OUTCOME.assign(y=[*range(39), "n.d."])}, "'S40': column 'y' holds 'n.d.'"),
             ({"outcome": pd.concat([OUTCOME, OUTCOME[:1]])}, "'S01' .* lines 2 and 42"),
@@ -204,10 +216,10 @@ class TestColumns:
             ({"features": pd.concat([LABELLED.T, BASE.T])}, "line 2 .* no number at all"),
             ({"features": LONG, "average_repeats": True}, "each 'sample' and 'analyte'"),
             ({"features": BASE * 0}, "Every feature is constant"),
-            ({"covariates": "y"}, "both --target and --covariate"),
+            ({"covariates": "y"}, "both `target` and `covariates`"),
             ({"exclude": "y=7"}, "no row has '7'"),
             ({"only": "y"}, "not COLUMN=VALUE"),
-            ({"id_column": "tube"}, "no column 'tube' for --id"),
+            ({"id_column": "tube"}, "no column 'tube' for `id_column`"),
             ({"transforms": "log"}, "cannot take --transform log"),
             ({"transforms": "sqrt"}, "not a transform"),
             ({"transforms": "serum=log"}, "no block is named 'serum'"),

@@ -14,6 +14,7 @@ from immucast.io.frames import modalities
 from immucast.io.matrix import Matrix, read_matrix
 from immucast.io.sources import Source
 from immucast.io.tables import find_column, read_table, require_column, try_numbers
+from immucast.notes import Note, setting
 
 Paths = Sequence[Path | str]
 
@@ -29,7 +30,7 @@ class Files:
     sheet: pd.DataFrame
     origins: dict[str, str]
     place: str
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
 
     def find(self, name: str) -> str | None:
         """Return a column's name in the sheet, fetching it from a feature file if need be."""
@@ -67,7 +68,7 @@ def read_files(
     known = {cell for columns in candidates.values() for ids in columns.values() for cell in ids}
     maps = joins.read_id_map(id_map, sources) if id_map else {}
     blocks, seen = {}, set[str]()
-    notes: list[str] = []
+    notes: list[Note] = []
     for name, source in sources.items():
         matrix = read_matrix(
             str(source),
@@ -88,7 +89,9 @@ def read_files(
     for path, table in tables.items():
         sheets[path] = _indexed(table, candidates[path], measured, blocks.values(), path, notes)
     if id_column and not any(find_column(c, id_column) for c in candidates.values()) and tables:
-        require_column(next(iter(tables.values())).columns, id_column, next(iter(tables)), "--id")
+        require_column(
+            next(iter(tables.values())).columns, id_column, next(iter(tables)), setting("id_column")
+        )
     sheet, origins = _joined(sheets) if sheets else (pd.DataFrame(index=measured), {})
     place = " and ".join(tables or [str(source) for source in sources.values()])
 
@@ -135,7 +138,7 @@ def _indexed(
     measured: list[str],
     blocks: Iterable[Matrix],
     path: str,
-    notes: list[str],
+    notes: list[Note],
 ) -> pd.DataFrame:
     column = identifiers.choose_ids(candidates, measured)
     end, said = identifiers.without_summary(candidates[column], path)
@@ -156,8 +159,11 @@ def _indexed(
     by_subject = disjoint or identifiers.names_subjects(column)
     if by_subject and (owners := _owners(set(ids), blocks, is_owner)) is not None:
         notes.append(
-            f"{path} has a row for each {column!r}, which goes to all the samples that have it "
-            f"in the feature files ({counted(len(owners), 'sample')})."
+            Note(
+                "row-per-subject",
+                f"{path} has a row for each {column!r}, which goes to all the samples that have "
+                f"it in the feature files ({counted(len(owners), 'sample')}).",
+            )
         )
         return sheet.loc[owners.to_numpy()].set_axis(owners.index)
     return sheet.set_axis(joins.respelt(ids, measured, path, notes))

@@ -8,6 +8,7 @@ import numpy as np
 from immucast.arrays import Ints, Texts
 from immucast.errors import DataError, a_few, counted
 from immucast.io.tables import plain_name
+from immucast.notes import Note
 
 _ID = r"(id|ids|identifier|name|no|nr|num|number|code|key|#)"
 _SAMPLE = re.compile(rf"(sample|specimen|aliquot|biosample|observation)s?{_ID}?|barcode|sid")
@@ -73,13 +74,13 @@ def choose_ids(candidates: Mapping[str, Sequence[str]], known: Collection[str]) 
     return best if merit(best)[0] else next(iter(candidates))
 
 
-def without_summary(ids: Sequence[str], source: object) -> tuple[int, list[str]]:
+def without_summary(ids: Sequence[str], source: object) -> tuple[int, list[Note]]:
     """Return how many rows come before a footer such as Total, or FlowJo's Mean and SD."""
     end = len(ids)
     while end > 1 and _SUMMARY.fullmatch(ids[end - 1]):
         end -= 1
     note = f"{source}: the rows of summaries at the end are left out ({a_few(ids[end:])})."
-    return end, [note] if end < len(ids) else []
+    return end, [Note("summary-rows", note)] if end < len(ids) else []
 
 
 def check_given(ids: Texts, lines: Ints, column: str, source: object) -> None:

@@ -14,6 +14,7 @@ from immucast.errors import DataError, a_few, counted
 from immucast.io.identifiers import check_unique, id_key
 from immucast.io.matrix import Matrix
 from immucast.io.tables import find_column, read_table, require_column
+from immucast.notes import Note, setting
 
 Parts = tuple[str, str]
 
@@ -42,7 +43,7 @@ def visit_and_subject(name: str) -> Parts | None:
     return found and (found[2], found[1])
 
 
-def respelt(ids: Texts, known: Collection[str], source: object, notes: list[str]) -> Texts:
+def respelt(ids: Texts, known: Collection[str], source: object, notes: list[Note]) -> Texts:
     """Spell ids as the `known` ones where they differ only in case, separators or `.fcs`."""
     ours, known = ids.tolist(), set(known)
     uses = Counter(map(id_key, known.union(ours)))
@@ -52,8 +53,11 @@ def respelt(ids: Texts, known: Collection[str], source: object, notes: list[str]
     if changes:
         old, new = min(changes.items())
         notes.append(
-            f"{source}: another spelling is accepted for {counted(len(changes), 'id')}, "
-            f"as {old!r} for {new!r}."
+            Note(
+                "id-spelling",
+                f"{source}: another spelling is accepted for {counted(len(changes), 'id')}, "
+                f"as {old!r} for {new!r}.",
+            )
         )
     return np.array([changes.get(name, name) for name in ours])
 
@@ -76,8 +80,9 @@ def check_shared(
         tubes = any(name.lower().endswith(".fcs") for name in ours)
         raise DataError(
             f"No sample ids match between {source} ({a_few(ours, 3)}) and {other} "
-            f"({a_few(theirs, 3)}).{likely_slip(ours, theirs)} Ids are text and must be the same in "
-            "both files. Correct them, name their column with --id, or give --id-map."
+            f"({a_few(theirs, 3)}).{likely_slip(ours, theirs)} Ids are text and must be the same "
+            f"in both files. Correct them, name their column with {setting('id_column')}, or give "
+            f"{setting('id_map')}."
             + (" `immucast features` turns an export of tubes into samples." if tubes else "")
         )
 
@@ -123,9 +128,9 @@ def _visits_differ(
     return DataError(
         "Two files seem to number the same visits differently. Their ids for one subject are:"
         f"{shown}\nA join by id would pair {counted(len(parts[one] & parts[other]), 'sample')}, "
-        "perhaps each with the wrong visit. Give --id-map FILE: a table with a column 'sample' of "
-        "the outcome file's ids and, for each block that differs, a column named after the block "
-        "with its ids. If the ids are right as they are, repeat them in that column."
+        f"perhaps each with the wrong visit. Give {setting('id_map')}: a table with a column "
+        "'sample' of the outcome file's ids and, for each block that differs, a column named after "
+        "it with its ids. If the ids are right as they are, repeat them in that column."
     )
 
 
@@ -160,5 +165,5 @@ def renamed(matrix: Matrix, ids: Mapping[str, str], path: Path | str) -> Matrix:
         samples=np.array([ids[name] for name in matrix.samples[mapped]]),
         values=matrix.values if mapped.all() else matrix.values[mapped],
         labels=matrix.labels[mapped],
-        notes=(*matrix.notes, note),
+        notes=(*matrix.notes, Note("id-map", note)),
     )

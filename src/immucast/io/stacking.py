@@ -7,22 +7,37 @@ import pandas as pd
 
 from immucast.errors import DataError, a_few, counted
 from immucast.io.matrix import Matrix
+from immucast.notes import Note, setting
 
 
-def stack_parts(blocks: dict[str, Matrix], notes: list[str]) -> dict[str, Matrix]:
-    """Put plates or sites that came as a file each under the first one's name."""
+def stack_parts(
+    blocks: dict[str, Matrix], notes: list[Note]
+) -> tuple[dict[str, Matrix], dict[str, pd.Series]]:
+    """Put plates or sites that came as a file each under the first one's name.
+
+    Also return, for each block of several files, the name of each sample's file.
+    """
     stacked: dict[str, Matrix] = {}
+    origins: dict[str, pd.Series] = {}
     for name, matrix in blocks.items():
         home = next((home for home, other in stacked.items() if _are_parts(other, matrix)), None)
         if home is None:
             stacked[name] = matrix
             continue
+        origins[home] = pd.concat([origins.get(home, _origin(blocks[home])), _origin(matrix)])
         stacked[home] = _stacked(stacked[home], matrix)
         notes.append(
-            f"{matrix.source} has the features of block {home!r} for other samples, and joins it. "
-            "If they were measured apart, see --batch."
+            Note(
+                "stacked",
+                f"{matrix.source} has the features of block {home!r} for other samples, and "
+                f"joins it. If they were measured apart, see {setting('batch')}.",
+            )
         )
-    return stacked
+    return stacked, origins
+
+
+def _origin(matrix: Matrix) -> pd.Series:
+    return pd.Series(str(matrix.source), matrix.samples)
 
 
 def _are_parts(one: Matrix, other: Matrix) -> bool:

@@ -35,11 +35,43 @@ def study_from_arrays(
     positive: object = None,
     folds: Any = None,
 ) -> Study:
-    """Return a study with its samples and features sorted by name.
+    """Make a study of arrays or data frames.
 
     If X is a DataFrame, a Series or DataFrame beside it is aligned on the index, and priors
-    in a Series or mapping on the columns. All else goes by position. An array's rows are named
-    by their numbers, as a DataFrame's would be, and its columns "x00", "x01", ...
+    in a Series or mapping on the columns. All else goes by position.
+
+    Parameters
+    ----------
+    X : DataFrame or array of shape (samples, features)
+        NaN is a gap. An array's rows are named by number, and its columns "x00", "x01", ...
+    y : array-like of shape (samples,)
+        The outcome: numbers or labels. With `event`, a follow-up time.
+    priors : mapping or array-like of shape (features,), optional
+        Scores in [0, 1], where 1 means known biology.
+    groups : array-like of shape (samples,), optional
+        Each sample's subject.
+    family : str, default "auto"
+        The kind of outcome, such as "gaussian", "binomial" or "cox".
+    covariates : DataFrame or array of shape (samples, covariates), optional
+        Numbers or categories that enter the model unpenalised.
+    event : array-like of shape (samples,), optional
+        1 for an event, and 0 for censored follow-up.
+    positive : label, optional
+        The class to predict, or the value of `event` that marks an event.
+    folds : array-like of shape (samples,), optional
+        Each sample's fold, in place of random ones.
+
+    Returns
+    -------
+    Study
+        Its samples and features are sorted by name.
+
+    Examples
+    --------
+    >>> X = pd.DataFrame({"IL6": [4.1, 0.3, 5.2, 0.9], "CRP": [9, 2, 1, 3]}, list("abcd"))
+    >>> study = study_from_arrays(X, ["case", "control", "case", "control"])
+    >>> study.profiles.features.tolist(), study.outcome.classes
+    (['CRP', 'IL6'], ('control', 'case'))
     """
     values = feature_values(X)
     index = X.index if isinstance(X, pd.DataFrame) else None
@@ -128,8 +160,8 @@ def _by_index(given: Any, index: pd.Index, name: str) -> Any:
         return given
     if given.index.has_duplicates:
         raise DataError(
-            f"The index of {name} repeats {a_few(given.index[given.index.duplicated()])} and is not "
-            "that of X, so the rows cannot be matched. Pass an array in X's order."
+            f"The index of {name} repeats {a_few(given.index[given.index.duplicated()])} and is "
+            "not that of X, so the rows cannot be matched. Pass an array in X's order."
         )
     if len(absent := index[~index.isin(given.index)]):
         raise DataError(

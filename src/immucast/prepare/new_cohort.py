@@ -10,10 +10,12 @@ import pandas as pd
 from immucast.arrays import Ints
 from immucast.errors import DataError, a_few, counted
 from immucast.io.blocks import Files, read_files
+from immucast.notes import Note, setting
 from immucast.prepare.assemble import assembly, encoding
 from immucast.prepare.assemble.assembly import Assembly, Placement, measured_samples
 from immucast.prepare.assemble.columns import ColumnFinder
 from immucast.prepare.assemble.schema import Schema
+from immucast.prepare.assemble.selection import apply_rules, selected_rows
 from immucast.prepare.assemble.subjects import find_subjects
 from immucast.study import Outcome, Profiles
 
@@ -32,7 +34,7 @@ class NewCohort:
     outcome: Outcome | None
     scored: Ints
     absent_blocks: tuple[str, ...]
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
 
 
 def load_cohort(
@@ -101,7 +103,7 @@ def load_cohort(
         "without features": ids.isin(set().union(*measured.values())),
         **parts.baseline_rules(),
     }
-    samples = assembly.apply_rules(ids, rules, files.notes)
+    samples = apply_rules(ids, rules, files.notes)
     if not len(samples):
         raise DataError(f"{_names(files)}: no sample can be predicted. {files.notes[-1]}")
     names = tuple(name for covariate in schema.covariates for name in covariate.names)
@@ -146,22 +148,21 @@ def _outcome(files: Files, schema: Schema, samples: pd.Index) -> tuple[Outcome |
     target = schema.target
     column = files.find(target.column)
     if column is None:
-        files.notes.append(f"{files.place} has no column {target.column!r}, so nothing is scored.")
+        text = f"{files.place} has no column {target.column!r}, so nothing is scored."
+        files.notes.append(Note("not-scored", text))
         return None, np.arange(0)
     event = target.event and files.require(target.event, "the event")
     only, exclude = (
         [condition for condition in given if files.find(condition.partition("=")[0].strip())]
         for given in (schema.only, schema.exclude)
     )
-    selected = files.sheet.index[assembly.selected_rows(files, only, exclude, must_occur=False)]
-    reason = "by the model's --only or --exclude"
-    kept = assembly.apply_rules(
-        samples, {reason: samples.isin(selected)}, files.notes, "Not scored"
-    )
+    selected = files.sheet.index[selected_rows(files, only, exclude, must_occur=False)]
+    reason = f"by the model's {setting('only')} or {setting('exclude')}"
+    kept = apply_rules(samples, {reason: samples.isin(selected)}, files.notes, "Not scored")
     for name in filter(None, (column, event)):
         labelled = bool(target.classes) or name == event
         given = encoding.has_value(files.sheet.loc[kept, [name]], name, files.place, labelled)
-        kept = assembly.apply_rules(kept, {f"without {name!r}": given}, files.notes, "Not scored")
+        kept = apply_rules(kept, {f"without {name!r}": given}, files.notes, "Not scored")
     if not len(kept):
         return None, np.arange(0)
     coding = replace(target, column=column, event=event)
@@ -169,7 +170,7 @@ def _outcome(files: Files, schema: Schema, samples: pd.Index) -> tuple[Outcome |
     return replace(outcome, name=target.column), samples.get_indexer(kept)
 
 
-def _unused_notes(files: Files, placements: list[Placement]) -> list[str]:
+def _unused_notes(files: Files, placements: list[Placement]) -> list[Note]:
     notes = []
     for matrix in files.blocks.values():
         used = np.isin(matrix.features, files.sheet.columns.tolist())
@@ -177,7 +178,10 @@ def _unused_notes(files: Files, placements: list[Placement]) -> list[str]:
             used[placed.columns if placed.matrix is matrix else []] = True
         if len(spare := matrix.features[~used]):
             notes.append(
-                f"{matrix.source}: the model does not use {counted(len(spare), 'column')} "
-                f"({a_few(spare)})."
+                Note(
+                    "unused-columns",
+                    f"{matrix.source}: the model does not use {counted(len(spare), 'column')} "
+                    f"({a_few(spare)}).",
+                )
             )
     return notes

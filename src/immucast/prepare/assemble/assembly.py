@@ -10,9 +10,10 @@ from immucast.arrays import Bools, Floats, Ints, Texts
 from immucast.errors import DataError, a_few, counted
 from immucast.io.blocks import Files
 from immucast.io.matrix import Matrix
-from immucast.io.numbers import MISSING
-from immucast.prepare.assemble.encoding import Covariate, encode_covariates, label_key, labels_of
+from immucast.notes import Note, setting
+from immucast.prepare.assemble.encoding import Covariate, encode_covariates, labels_of
 from immucast.prepare.assemble.schema import Schema
+from immucast.prepare.assemble.selection import rows_where
 from immucast.study import Profiles
 
 
@@ -46,11 +47,14 @@ class Assembly:
         """Pair each sample with its subject's baseline visit, where the schema has one."""
         if schema.baseline_visit is None:
             return self
-        is_baseline = rows_where(self.files, schema.baseline_visit, "--baseline", must_occur=True)
+        is_baseline = rows_where(self.files, schema.baseline_visit, "baseline", must_occur=True)
         owners = self.subjects[is_baseline]
         owners = owners[owners.index.isin(measured_samples(self.placements))]
         if not self.subjects.duplicated().any():
-            raise DataError("--baseline needs several visits of each subject. Give --subject.")
+            raise DataError(
+                f"{setting('baseline')} needs several visits of each subject. "
+                f"Give {setting('subject')}."
+            )
         if owners.duplicated().any():
             subject = owners[owners.duplicated()].iloc[0]
             raise DataError(
@@ -123,11 +127,14 @@ def measured_samples(placements: Iterable[Placement]) -> set[str]:
     }
 
 
-def lacking_notes(measured: Mapping[str, set[str]], samples: pd.Index) -> list[str]:
+def lacking_notes(measured: Mapping[str, set[str]], samples: pd.Index) -> list[Note]:
     """Say which samples lack which block."""
     return [
-        f"Block {block!r} lacks {len(absent):,} of {counted(len(samples), 'sample')} "
-        f"({a_few(absent, 10)}). They are kept, and their gaps are filled with the training median."
+        Note(
+            "absent-block",
+            f"Block {block!r} lacks {len(absent):,} of {counted(len(samples), 'sample')} "
+            f"({a_few(absent, 10)}). They are kept, and their gaps get the training median.",
+        )
         for block, present in measured.items()
         if len(absent := samples[~samples.isin(present)])
     ]
@@ -139,62 +146,12 @@ def complete_labels(files: Files, column: str, samples: pd.Index) -> Texts:
         raise DataError(
             f"{files.origins[column]}: column {column!r} is empty for "
             f"{counted(int(labels.isna().sum()), 'sample')} ({a_few(samples[labels.isna()])}). "
-            f"Fill it in, or leave them out with --exclude '{column}='."
+            f"Fill it in, or leave them out with {setting('exclude', f'{column}=')}."
         )
     return labels.to_numpy(dtype=str)
 
 
-def split_condition(condition: str, option: str) -> tuple[str, str]:
-    column, equals, value = condition.partition("=")
-    if not equals or not column.strip():
-        raise DataError(f"{option} {condition!r} is not COLUMN=VALUE, as in {option} visit=2.")
-    return column.strip(), value.strip()
-
-
-def rows_where(files: Files, condition: str, option: str, must_occur: bool) -> Bools:
-    """Say which of the sheet's rows meet COLUMN=VALUE. An empty VALUE means an empty cell."""
-    name, value = split_condition(condition, option)
-    column = files.require(name, option)
-    labels = labels_of(files.sheet, column)
-    if value in MISSING:
-        return labels.isna().to_numpy()
-    met = (labels.map(label_key, na_action="ignore") == label_key(value)).to_numpy()
-    if must_occur and not met.any():
-        raise DataError(
-            f"{files.origins[column]}: no row has {value!r} in column {column!r} ({option}). "
-            f"It holds {a_few(sorted(labels.dropna().unique()), 12)}."
-        )
-    return met
-
-
-def selected_rows(
-    files: Files, only: Iterable[str], exclude: Iterable[str], must_occur: bool
-) -> Bools:
-    """A row must meet one `only` condition on each of their columns, and no `exclude` one."""
-    allowed: dict[str, Bools] = {}
-    for condition in only:
-        column = files.require(split_condition(condition, "--only")[0], "--only")
-        met = rows_where(files, condition, "--only", must_occur)
-        allowed[column] = allowed.get(column, met) | met
-    rules = [~rows_where(files, condition, "--exclude", must_occur) for condition in exclude]
-    return np.all([np.ones(len(files.sheet), dtype=bool), *allowed.values(), *rules], axis=0)
-
-
-def apply_rules(
-    samples: pd.Index, rules: Mapping[str, Bools], notes: list[str], verdict: str = "Left out"
-) -> pd.Index:
-    """Return the samples that pass every rule, and note the others under the first they fail."""
-    kept = np.ones(len(samples), dtype=bool)
-    for reason, passes in rules.items():
-        if len(failed := samples[kept & ~passes]):
-            notes.append(
-                f"{verdict} {reason}: {counted(len(failed), 'sample')} ({a_few(failed, 10)})."
-            )
-        kept &= passes
-    return samples[kept]
-
-
-def profile_notes(profiles: Profiles, schema: Schema, count_empty: bool) -> list[str]:
+def profile_notes(profiles: Profiles, schema: Schema, count_empty: bool) -> list[Note]:
     """Count the gaps, and say what the baseline and the centring cannot do."""
     notes = []
     gaps = np.isnan(profiles.values)
@@ -202,19 +159,22 @@ def profile_notes(profiles: Profiles, schema: Schema, count_empty: bool) -> list
         gaps &= ~gaps.all(axis=0)
     if gaps.any():
         notes.append(
-            f"Gaps: {gaps.sum():,} of {counted(gaps.size, 'value')}, in "
-            f"{counted(int(gaps.any(axis=1).sum()), 'sample')} and "
-            f"{counted(int(gaps.any(axis=0).sum()), 'feature')}. Each gets the training median."
+            Note(
+                "gaps",
+                f"Gaps: {gaps.sum():,} of {counted(gaps.size, 'value')}, in "
+                f"{counted(int(gaps.any(axis=1).sum()), 'sample')} and "
+                f"{counted(int(gaps.any(axis=0).sum()), 'feature')}. Each gets the training "
+                "median.",
+            )
         )
     if profiles.baseline is not None:
         plain = profiles.features[np.isnan(profiles.baseline).all(axis=0)]
         if len(plain) == len(profiles.features):
             raise DataError("No feature has a baseline value. The baseline needs the same columns.")
-        notes.append("Features are changes from the subject's baseline.")
+        text = "Features are changes from the subject's baseline."
         if len(plain):
-            notes[-1] += (
-                f" No baseline exists for {counted(len(plain), 'feature')} ({a_few(plain)})."
-            )
+            text += f" No baseline exists for {counted(len(plain), 'feature')} ({a_few(plain)})."
+        notes.append(Note("baseline", text))
     if schema.within_subject:
         subjects, visits = np.unique(profiles.subjects, return_counts=True)
         if visits.max() == 1:
@@ -224,8 +184,11 @@ def profile_notes(profiles: Profiles, schema: Schema, count_empty: bool) -> list
             )
         if len(single := subjects[visits == 1]):
             notes.append(
-                f"Centring leaves nothing to predict from for {counted(len(single), 'subject')} "
-                f"with one sample ({a_few(single)})."
+                Note(
+                    "centring",
+                    "Centring leaves nothing to predict from for "
+                    f"{counted(len(single), 'subject')} with one sample ({a_few(single)}).",
+                )
             )
     return notes
 

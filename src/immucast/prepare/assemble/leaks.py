@@ -12,6 +12,7 @@ from immucast.io.blocks import Files
 from immucast.io.matrix import Matrix
 from immucast.io.sources import Source
 from immucast.io.tables import plain_name, try_numbers
+from immucast.notes import Note, setting
 from immucast.prepare.assemble.encoding import labels_of
 
 MOST_RESTATEMENTS = 5  # More columns than these in step with the outcome are biology.
@@ -20,7 +21,7 @@ CHANCE = 1e-3
 
 def feature_columns(
     files: Files, target: str, roles: Collection[str]
-) -> tuple[dict[str, tuple[str, ...]], list[str]]:
+) -> tuple[dict[str, tuple[str, ...]], list[Note]]:
     """Return each block's columns that may be features, and a note on the others.
 
     Not features are the columns with a role, those of the outcome files, and copies of the target.
@@ -46,29 +47,39 @@ def feature_columns(
         roles_here = [name for name in matrix.labels.columns if plain_name(name) in used]
         if left_out := [*roles_here, *matrix.features[out]]:
             notes.append(
-                f"{matrix.source}: not used as features, since they repeat the outcome file or "
-                f"have another role: {counted(len(left_out), 'column')} ({a_few(left_out, 10)})."
+                Note(
+                    "not-features",
+                    f"{matrix.source}: not used as features, since they repeat the outcome file "
+                    f"or have another role: {counted(len(left_out), 'column')} "
+                    f"({a_few(left_out, 10)}).",
+                )
             )
         if plain_name(target) in (*plain, *map(plain_name, roles_here)):
             restating = _restatements(matrix, np.flatnonzero(~out), files.sheet, target)
             out[restating] = True
             if len(restating):
                 notes.append(
-                    f"{matrix.source}: left out as {target!r} in another form, since no sample "
-                    f"departs from its order: {a_few(matrix.features[restating])}. To use a true "
-                    f"feature, give it in a file without {target!r}."
+                    Note(
+                        "outcome-copy",
+                        f"{matrix.source}: left out as {target!r} in another form, since no "
+                        f"sample departs from its order: {a_few(matrix.features[restating])}. To "
+                        f"use a true feature, give it in a file without {target!r}.",
+                    )
                 )
         if out.all():
             raise DataError(
                 f"{matrix.source} has no features: all its numbers ({a_few(names)}) are columns of "
-                "the outcome file. To adjust for them, use --covariate."
+                f"the outcome file. To adjust for them, use {setting('covariates')}."
             )
         blocks[block] = tuple(sorted(matrix.features[~out].tolist()))
         if matrix in combined:
             notes.append(
-                f"{matrix.source} is also the outcome file, and its other numbers count as "
-                f"features: {a_few(matrix.features[~out], 10)}. Remove any that gives "
-                f"{target!r} away."
+                Note(
+                    "one-file",
+                    f"{matrix.source} is also the outcome file, and its other numbers count as "
+                    f"features: {a_few(matrix.features[~out], 10)}. Remove any that gives "
+                    f"{target!r} away.",
+                )
             )
     return blocks, notes
 

@@ -1,0 +1,155 @@
+"""The files and settings that define a study."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from immucast.errors import DataError, a_few
+from immucast.io.blocks import name_blocks
+from immucast.io.sources import Source
+from immucast.io.tables import find_column
+from immucast.notes import setting
+from immucast.prepare.pipeline import Recipe
+
+
+@dataclass(frozen=True, slots=True)
+class StudyInputs:
+    """The files and settings that define a study, as `immucast fit` takes them.
+
+    Wherever several values are allowed, one may be given without a list.
+
+    Parameters
+    ----------
+    features : path or list of paths
+        Tables of samples × features, one for each block.
+    outcome : path or list of paths
+        Tables with a row per sample, joined by id. One may also be a feature file.
+    target : str
+        The column to predict. With `event`, it is a follow-up time.
+    subject : str, optional
+        The column of subject ids. Folds keep each subject's samples together.
+    priors : list of str, optional
+        Experts' tables, gene sets, earlier studies, "suggest" or "literature".
+    covariates : list of str, optional
+        Columns that enter the model unpenalised.
+    family : str, default "auto"
+        The kind of outcome, such as "gaussian", "binomial" or "cox".
+    positive : str, optional
+        The class to predict, or the value of `event` that marks an event.
+    event : str, optional
+        The column that tells events from censored follow-up.
+    fold_column : str, optional
+        A column of folds, to use in place of random ones.
+    independent_samples : bool, default False
+        Take every sample for a different subject.
+    only, exclude : list of str, optional
+        Rows to keep and rows to leave out, each as "COLUMN=VALUE".
+    id_column : str, optional
+        The column of sample ids, where it is not evident.
+    id_map : path, optional
+        A table with a column "sample", and a column for each block whose ids differ.
+    average_repeats : bool, default False
+        Average a sample's repeated measurements, which are otherwise refused.
+    transforms : list of str, optional
+        "NAME" for all blocks, or "BLOCK=NAME" for one.
+    baseline : list of str, optional
+        Model changes from a visit ("COLUMN=VALUE"), or from the named blocks.
+    within_subject : bool, default False
+        Subtract each subject's mean from the features.
+    batch : str, optional
+        The column of batches, whose differences ComBat removes.
+    reference_batch : str, optional
+        The batch to which the others are adjusted.
+
+    Examples
+    --------
+    >>> inputs = StudyInputs("cytof.csv", "clinic.csv", "titre", only="day=7")
+    >>> inputs.features, inputs.only
+    (('cytof.csv',), ('day=7',))
+    """
+
+    features: tuple[Path | str, ...]
+    outcome: tuple[Path | str, ...]
+    target: str
+    subject: str | None = None
+    priors: tuple[str, ...] = ()
+    covariates: tuple[str, ...] = ()
+    family: str = "auto"
+    positive: str | None = None
+    event: str | None = None
+    fold_column: str | None = None
+    independent_samples: bool = False
+    only: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    id_column: str | None = None
+    id_map: Path | str | None = None
+    average_repeats: bool = False
+    transforms: tuple[str, ...] = ()
+    baseline: tuple[str, ...] = ()
+    within_subject: bool = False
+    batch: str | None = None
+    reference_batch: str | None = None
+
+    def __post_init__(self) -> None:
+        for name in (
+            *("features", "outcome", "priors", "covariates"),
+            *("only", "exclude", "transforms", "baseline"),
+        ):
+            given = getattr(self, name) or ()
+            items = (given,) if isinstance(given, str | Path) else given
+            object.__setattr__(self, name, tuple(map(str, items)))
+        if self.subject and self.independent_samples:
+            raise DataError(
+                f"{setting('subject')} and {setting('independent_samples')} contradict each other. "
+                "Give one."
+            )
+        if self.reference_batch and not self.batch:
+            raise DataError(
+                f"{setting('reference_batch')} needs {setting('batch')}, the column of batches."
+            )
+
+    @property
+    def recipe(self) -> Recipe:
+        default, by_block = "auto", {}
+        for choice in self.transforms:
+            block, _, name = choice.rpartition("=")
+            if block:
+                by_block[self.block_named(block, "transforms")] = name
+            else:
+                default = name
+        return Recipe(
+            transform=default,
+            block_transforms=tuple(by_block.items()),
+            within_subject=self.within_subject,
+            reference_batch=self.reference_batch,
+        )
+
+    @property
+    def files(self) -> list[Path]:
+        """The feature, outcome and id map files that are read, each once."""
+        paths = (*self.features, *self.outcome, *filter(None, [self.id_map]))
+        return list(dict.fromkeys(Source.of(path).file for path in paths))
+
+    @property
+    def baseline_visit(self) -> str | None:
+        visits = [choice for choice in self.baseline if "=" in choice]
+        if visits and len(self.baseline) > 1:
+            raise DataError(
+                f"Give {setting('baseline')} either once as COLUMN=VALUE, or as one or more blocks."
+            )
+        return visits[0] if visits else None
+
+    @property
+    def baseline_blocks(self) -> list[str]:
+        names = () if self.baseline_visit else self.baseline
+        return sorted({self.block_named(name, "baseline") for name in names})
+
+    def block_named(self, typed: str, keyword: str) -> str:
+        """Return the block that the user means by its name or its file."""
+        blocks = name_blocks(self.features)
+        files = {str(source): name for name, source in blocks.items()}
+        found = files.get(str(Path(typed))) or find_column(blocks, typed, Source(Path(typed)).stem)
+        if found is None:
+            raise DataError(
+                f"{setting(keyword)}: no block is named {typed!r}. There are {a_few(blocks, 12)}."
+            )
+        return found

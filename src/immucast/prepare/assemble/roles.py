@@ -1,0 +1,54 @@
+"""Find the columns that the settings name."""
+
+from dataclasses import dataclass
+
+from immucast.errors import DataError
+from immucast.io.blocks import Files
+from immucast.notes import setting
+from immucast.prepare.assemble.inputs import StudyInputs
+from immucast.prepare.assemble.selection import split_condition
+
+
+@dataclass(frozen=True, slots=True)
+class Roles:
+    """Columns as the files spell them. `columns` has all that any setting names."""
+
+    target: str
+    event: str | None
+    covariates: list[str]
+    subject: str | None
+    folds: str | None
+    batch: str | None
+    columns: list[str]
+
+
+def named_columns(inputs: StudyInputs) -> list[tuple[str, str]]:
+    """Return each setting that names a column, with the name as the user typed it."""
+    single = ("target", "event", "subject", "fold_column", "batch")
+    named = [(keyword, getattr(inputs, keyword)) for keyword in single]
+    named += [("covariates", name) for name in inputs.covariates]
+    conditions = {"only": inputs.only, "exclude": inputs.exclude}
+    for keyword, given in (*conditions.items(), ("baseline", [inputs.baseline_visit])):
+        named += [(keyword, split_condition(one, keyword)[0]) for one in given if one]
+    return [(keyword, name) for keyword, name in named if name]
+
+
+def find_roles(inputs: StudyInputs, files: Files) -> Roles:
+    found = [(key, files.require(name, setting(key))) for key, name in named_columns(inputs)]
+    one = dict(found)
+    for key, column in found:
+        for outcome in {"target", "event"} - {key}:
+            if key in ("event", "covariates", "batch") and column == one.get(outcome):
+                raise DataError(
+                    f"Column {column!r} is both {setting(outcome)} and {setting(key)}, which "
+                    "would give the answer away. Use it once."
+                )
+    return Roles(
+        target=one["target"],
+        event=one.get("event"),
+        covariates=sorted({column for key, column in found if key == "covariates"}),
+        subject=one.get("subject"),
+        folds=one.get("fold_column"),
+        batch=one.get("batch"),
+        columns=[column for _, column in found],
+    )

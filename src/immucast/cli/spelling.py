@@ -3,7 +3,12 @@
 import re
 
 # Every other option is its keyword with hyphens.
-IRREGULAR = {"covariates": "covariate", "transforms": "transform", "report": "no-report"}
+IRREGULAR = {
+    "covariates": "covariate",
+    "id_column": "id",
+    "report": "no-report",
+    "transforms": "transform",
+}
 
 
 def as_option(name: str, value: str | None) -> str:

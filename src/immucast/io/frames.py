@@ -1,6 +1,8 @@
 """Read the formats whose cells have types: Parquet, R data, AnnData and MuData."""
 
 import warnings
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -39,6 +41,11 @@ def read_measurements(source: Source) -> pd.DataFrame:
         layer = source.choose(list(data.layers), "layer")
     check_size(data.n_obs * data.n_vars, sources.MAX_CELLS, "cells", source)
     return _with_row_names(data.to_df(layer))
+
+
+def block_sources(paths: Sequence[Path | str]) -> list[Source]:
+    """Return a source for each block that these feature files hold."""
+    return [part for path in paths for part in modalities(Source.of(path))]
 
 
 def modalities(source: Source) -> list[Source]:

@@ -16,6 +16,7 @@ from immucast.errors import DataError, a_few, counted
 from immucast.io.numbers import MISSING, Notation
 from immucast.io.rows import HEAD, Rows, read_rows
 from immucast.io.sources import Source
+from immucast.notes import Note
 
 _NUMBER = r"^[+\-−]?[\d.,]*\d([eE][+-]?\d+)?%?$"
 _ID = re.compile(r"(?i)(sample|subject|patient)?.?id|sample")
@@ -56,7 +57,7 @@ def read_body(source: Source) -> Body:
     return Body(header, Notation.of(rest.cells), batches)
 
 
-def distinct_names(names: Sequence[str], source: object) -> tuple[list[str], list[str]]:
+def distinct_names(names: Sequence[str], source: object) -> tuple[list[str], list[Note]]:
     """Number the second and later uses of a name; return the names and a note if there are any."""
     taken = set(names)
     if len(taken) == len(names):
@@ -73,7 +74,7 @@ def distinct_names(names: Sequence[str], source: object) -> tuple[list[str], lis
         f"{source} repeats {counted(len(repeated), 'name')} ({a_few(repeated)}). All are kept, "
         f"numbered in the file's order, as in '{repeated[0]} (2)'."
     )
-    return numbered, [note]
+    return numbered, [Note("repeated-names", note)]
 
 
 def _has_content(rows: Rows) -> Bools:

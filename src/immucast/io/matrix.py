@@ -10,13 +10,13 @@ import pandas as pd
 from immucast.arrays import Floats, Ints, Texts
 from immucast.errors import DataError, a_few, counted
 from immucast.io import identifiers, sources
-from immucast.io.frames import read_measurements
-from immucast.io.header import distinct_names, read_body
+from immucast.io.header import distinct_names
 from immucast.io.numbers import MISSING, is_beyond_limit, why_not_a_number
-from immucast.io.scan import Scan, scan_body, scan_frame
+from immucast.io.scan import Scan, scan_table
 from immucast.io.sheets import cell_text
 from immucast.io.sources import Source, check_size
 from immucast.io.tables import find_column, plain_name
+from immucast.notes import Note, setting
 
 FEATURE_COLUMNS = (
     *("feature", "feature_name", "feature_id", "analyte", "gene", "gene_id", "gene_name"),
@@ -28,7 +28,6 @@ VALUE_COLUMNS = (
     *("result", "level", "mfi", "tpm", "count", "frequency"),
 )
 ANNOTATIONS = ("chr", "chrom", "chromosome", "start", "end", "strand", "length", "entrezid")
-AVERAGE = "or add --average-repeats to average them."
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -43,7 +42,7 @@ class Matrix:
     features: Texts
     values: Floats
     labels: pd.DataFrame
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
 
     @property
     def columns(self) -> list[str]:
@@ -58,7 +57,7 @@ class Matrix:
 
 
 def read_matrix(
-    path: Path | str,
+    path: Path | str | Source,
     *,
     samples: Collection[str] = (),
     features: Collection[str] = (),
@@ -78,10 +77,7 @@ def read_matrix(
     def is_label(name: str) -> bool:
         return plain_name(name) in wanted or identifiers.may_be_ids(name)
 
-    if source.format in ("text", "workbook"):
-        scan = scan_body(read_body(source), is_label, source)
-    else:
-        scan = scan_frame(read_measurements(source), is_label, source)
+    scan = scan_table(source, is_label)
     names = [name or f"column {at + 1}" for at, name in enumerate(scan.header)]
     candidates: dict[str, list[str]] = {}
     for at, cells in scan.texts.items():
@@ -118,7 +114,8 @@ def read_matrix(
     if measure and len(set(zip(scan.texts[ids], candidates[measure], strict=True))) > len(down):
         raise DataError(
             f"{source} has a row for each {key!r} and {measure!r}. Make it a feature table with "
-            "`immucast features`, naming its columns with --marker and --value."
+            f"`immucast features`, naming its columns with {setting('marker')} and "
+            f"{setting('value')}."
         )
     return _wide(scan, ids, source, {plain_name(name) for name in labels}, average)
 
@@ -135,9 +132,10 @@ def _wide(scan: Scan, ids: int, source: Source, labels: set[str], average: bool)
     columns, said = _numeric_columns(scan, samples, {ids, *apart}, "sample", source)
     named = (scan.header[at] for at in sorted(apart - {ids}))
     if other_ids := [n for n in named if identifiers.id_rank(n) and plain_name(n) not in labels]:
-        said.append(f"{source}: columns of ids are not features ({a_few(other_ids)}).")
+        text = f"{source}: columns of ids are not features ({a_few(other_ids)})."
+        said.append(Note("columns-left-out", text))
     names, repeats = distinct_names([scan.header[at] for at in columns], source)
-    text = {
+    texts = {
         scan.header[at]: [None if cell in MISSING else cell for cell in cells[: len(samples)]]
         for at, cells in scan.texts.items()
         if scan.header[at] and at != ids and (at in apart or at in scan.strays)
@@ -147,7 +145,7 @@ def _wide(scan: Scan, ids: int, source: Source, labels: set[str], average: bool)
         samples,
         np.array(names),
         _columns(scan.values[: len(samples)], columns),
-        pd.DataFrame(text, index=range(len(samples)), dtype="str"),
+        pd.DataFrame(texts, index=range(len(samples)), dtype="str"),
         (*notes, *said, *repeats),
     )
     return _one_row_each(matrix, scan.lines[: len(samples)], "line", average)
@@ -170,7 +168,7 @@ def _transposed(scan: Scan, ids: int, source: Source, average: bool) -> Matrix:
         _columns(scan.values[: len(features)], columns).T,
         pd.DataFrame(index=range(len(columns))),
         (
-            f"{source} is read with features in rows and samples in columns.",
+            Note("layout", f"{source} is read with features in rows and samples in columns."),
             *notes,
             *said,
             *repeats,
@@ -218,22 +216,21 @@ def _long(
         raise DataError(
             f"{source}: sample {a_few([owners[row]])} has {a_few([measured[row]])} more than once, "
             f"in lines {lines}. Keep one, use `immucast features` if other columns tell them "
-            f"apart, {AVERAGE}"
+            f"apart, or add {setting('average_repeats')} to average them."
         )
     means = pd.Series(scan.values[: len(cell), value]).groupby(cell, sort=False).mean()
     values = np.full((len(samples), len(features)), np.nan)
     values.ravel()[means.index] = means
-    notes.append(
-        f"{source} is read as a long table: {names[value]!r} for each {names[ids]!r} and "
-        f"{names[feature]!r}."
-    )
+    layout = f"{names[value]!r} for each {names[ids]!r} and {names[feature]!r}"
+    notes.append(Note("layout", f"{source} is read as a long table: {layout}."))
     if repeated.any():
-        notes.append(f"{source}: {counted(int(repeated.sum()), 'repeated value')} averaged.")
+        averaged = counted(int(repeated.sum()), "repeated value")
+        notes.append(Note("repeats-averaged", f"{source}: {averaged} averaged."))
     labels = pd.DataFrame(index=range(len(samples)))
     return Matrix(source, samples.astype(str), features.astype(str), values, labels, tuple(notes))
 
 
-def _row_names(scan: Scan, ids: int, source: Source) -> tuple[Texts, list[str]]:
+def _row_names(scan: Scan, ids: int, source: Source) -> tuple[Texts, list[Note]]:
     cells, column = scan.texts[ids], scan.header[ids] or f"column {ids + 1}"
     end, notes = identifiers.without_summary(cells, source)
     names = np.array(cells[:end])
@@ -243,12 +240,12 @@ def _row_names(scan: Scan, ids: int, source: Source) -> tuple[Texts, list[str]]:
             f"measurements ({a_few(names, 2)}). Add a column 'sample'; rows never join by position."
         )
     identifiers.check_given(names, scan.lines, column, source)
-    return names, notes
+    return names, [*scan.notes, *notes]
 
 
 def _numeric_columns(
     scan: Scan, rows: Texts, apart: set[int], noun: str, source: Source
-) -> tuple[Ints, list[str]]:
+) -> tuple[Ints, list[Note]]:
     """Return the columns of numbers, and a note on those of text or without a name."""
     filled = ~np.isnan(np.fmin.reduce(scan.values[: len(rows)]))
     strays = {at: s for at, s in scan.strays.items() if at not in apart and s[0] < len(rows)}
@@ -269,7 +266,7 @@ def _numeric_columns(
         notes.append(f"{source}: columns of text are not features ({a_few(names)}).")
     if nameless:
         notes.append(f"{source}: columns without a name are left out (number {a_few(nameless)}).")
-    return np.flatnonzero(used), notes
+    return np.flatnonzero(used), [Note("columns-left-out", text) for text in notes]
 
 
 def _has_fractions(scan: Scan, at: int) -> bool:
@@ -299,7 +296,8 @@ def _columns(values: Floats, columns: Ints) -> Floats:
 
 def _one_row_each(matrix: Matrix, places: Sequence[int] | Ints, noun: str, average: bool) -> Matrix:
     if not average:
-        remedy = f"Give each sample its own id, keep one, {AVERAGE}"
+        option = setting("average_repeats")
+        remedy = f"Give each sample its own id, keep one, or add {option} to average them."
         identifiers.check_unique(matrix.samples, np.asarray(places), noun, matrix.source, remedy)
     repeated = pd.Index(matrix.samples).duplicated()
     if not repeated.any():
@@ -311,5 +309,5 @@ def _one_row_each(matrix: Matrix, places: Sequence[int] | Ints, noun: str, avera
         samples=matrix.samples[~repeated],
         values=pd.DataFrame(matrix.values).groupby(matrix.samples, sort=False).mean().to_numpy(),
         labels=matrix.labels[~repeated],
-        notes=(*matrix.notes, f"{note} ({a_few(names)})."),
+        notes=(*matrix.notes, Note("repeats-averaged", f"{note} ({a_few(names)}).")),
     )

@@ -10,10 +10,12 @@ import pyarrow as pa
 
 from immucast.arrays import Bools, Floats, Ints
 from immucast.errors import DataError
-from immucast.io.header import Body
+from immucast.io.frames import read_measurements
+from immucast.io.header import Body, read_body
 from immucast.io.numbers import LARGEST, Notation, parse_numbers
 from immucast.io.sources import Source
 from immucast.io.tables import as_text
+from immucast.notes import Note
 
 MOST_TEXT_COLUMNS = 200
 
@@ -31,10 +33,22 @@ class Scan:
     values: Floats
     texts: dict[int, list[str]]
     strays: dict[int, tuple[int, str]]
+    notes: tuple[Note, ...] = ()
 
 
-def scan_body(body: Body, is_label: Callable[[str], bool], source: Source) -> Scan:
-    """Keep as text the first column, those that `is_label` names and those that start with text."""
+def scan_table(source: Source, is_label: Callable[[str], bool]) -> Scan:
+    """Keep as text the first column, those that `is_label` names and those that hold any text."""
+    if source.format not in ("text", "workbook"):
+        return _scan_frame(read_measurements(source), is_label, source)
+    scan = _scan_body(read_body(source), is_label, source)
+    late = {scan.header[at] for at in scan.strays if at not in scan.texts}
+    if not 0 < len(late) <= MOST_TEXT_COLUMNS:
+        return scan
+    del scan  # Text that starts below the first row shows only after a pass.
+    return _scan_body(read_body(source), lambda name: name in late or is_label(name), source)
+
+
+def _scan_body(body: Body, is_label: Callable[[str], bool], source: Source) -> Scan:
     width = len(body.header)
     first = next(body.batches, None)
     if first is None:
@@ -66,7 +80,7 @@ def scan_body(body: Body, is_label: Callable[[str], bool], source: Source) -> Sc
     return Scan(body.header, np.concatenate(lines), values, texts, strays)
 
 
-def scan_frame(frame: pd.DataFrame, is_label: Callable[[str], bool], source: Source) -> Scan:
+def _scan_frame(frame: pd.DataFrame, is_label: Callable[[str], bool], source: Source) -> Scan:
     if frame.empty:
         raise DataError(f"{source} holds no data. Export or save it again.")
     header = [str(name).strip() for name in frame.columns]

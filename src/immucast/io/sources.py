@@ -34,8 +34,10 @@ class Source:
     part: str | None = None
 
     @classmethod
-    def of(cls, path: Path | str) -> "Source":
+    def of(cls, path: "Path | str | Source") -> "Source":
         """Find the file, and refuse one that is absent or too large."""
+        if isinstance(path, Source):
+            return path
         source = cls(Path(path))
         if not source.file.exists():
             for mark in re.finditer("#", text := str(path)):

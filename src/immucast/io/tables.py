@@ -134,7 +134,7 @@ def find_column(columns: Iterable[str], *names: str) -> str | None:
 
 
 def require_column(columns: Iterable[str], name: str, path: object, purpose: str = "") -> str:
-    """Like `find_column`, but refuse if there is none. `purpose` is such as "--target"."""
+    """Like `find_column`, but refuse if there is none. `purpose` names the setting."""
     columns = list(columns)
     found = find_column(columns, name)
     if found is None:

@@ -8,9 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
+from immucast.audit.drift import measure_drift
 from immucast.io.matrix import read_matrix
 from immucast.prepare.from_arrays import study_from_arrays
-from immucast.prepare.pipeline import Preparation, Recipe
+from immucast.prepare.pipeline import STEPS, Preparation, Recipe
 
 ROW = np.arange(1, 41)
 BASE = pd.DataFrame({"a": np.sin(ROW), "b": np.cos(2 * ROW), "c": np.sin(3 * ROW + 1)})
@@ -164,6 +165,59 @@ def test_a_preparation_survives_json_and_selection(clip):
     X, covariates = Preparation.from_dict(json.loads(stored)).apply(training.select(columns))
     assert_allclose(X, preparation.apply(training)[0][:, columns], atol=1e-13)
     assert_array_equal(covariates, preparation.apply(training)[1])
+
+
+def every_step():
+    values = np.exp(4 * BASE)
+    training = profiles(
+        values,
+        subjects=(ROW % 13).astype(str),
+        batches=BATCHES,
+        baseline=values.to_numpy()[::-1],
+        covariate_names=("age",),
+        covariates=(ROW[:, None] % 7).astype(float),
+    )
+    return training, Recipe(transform="log", within_subject=True).learn(training)
+
+
+def test_every_step_survives_json():
+    training, preparation = every_step()
+    restored = Preparation.from_dict(json.loads(json.dumps(preparation.to_dict())))
+    assert [type(step) for step in restored.learned[:-1]] == list(STEPS)
+    assert_array_equal(restored.apply(training)[0], preparation.apply(training)[0])
+    assert (restored.steps, restored.notes) == (preparation.steps, preparation.notes)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda old: None,
+        lambda old: [*old, old[0]],
+        lambda old: old[:-1],
+        lambda old: [old],
+        lambda old: [None, *old[1:]],
+        lambda old: [{}, *old[1:]],
+        lambda old: [float("inf"), *old[1:]],
+    ],
+)
+def test_damage_to_any_stored_array_is_a_value_error(damage):
+    stored = every_step()[1].to_dict()
+    for part in (stored, *stored["steps"]):
+        for name, old in part.items():
+            if isinstance(old, list):
+                part[name] = damage(old)
+                with pytest.raises(ValueError):
+                    Preparation.from_dict(stored)
+                part[name] = old
+
+
+@pytest.mark.parametrize("name", ["scale", "stretch", "constant"])
+def test_a_stored_divisor_must_be_positive(name):
+    stored = every_step()[1].to_dict()
+    step = next(step for step in stored["steps"] if name in step)
+    step[name] = np.zeros_like(step[name]).tolist()
+    with pytest.raises(ValueError, match="impossible"):
+        Preparation.from_dict(stored)
 
 
 @pytest.mark.parametrize("change", [lambda x: 1000 * x, lambda x: x / 1000, lambda x: x + 10])

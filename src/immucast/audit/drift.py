@@ -6,8 +6,11 @@ import numpy as np
 
 from immucast.arrays import Floats, Texts
 from immucast.errors import a_few, counted
+from immucast.notes import Note, warning
 from immucast.prepare.pipeline import Preparation
+from immucast.prepare.steps.combat import ComBat
 from immucast.prepare.steps.order import Ordered
+from immucast.prepare.steps.step import block_columns
 from immucast.study import Profiles
 
 MARGIN = 0.5  # Far outside is this much of the training range beyond its ends.
@@ -20,7 +23,7 @@ class Drift:
     """`outside` is each sample's share of measured, usable features beyond the training range."""
 
     outside: Floats
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
 
 
 def measure_drift(preparation: Preparation, profiles: Profiles) -> Drift:
@@ -32,19 +35,20 @@ def measure_drift(preparation: Preparation, profiles: Profiles) -> Drift:
     measured = np.maximum(seen.sum(axis=1), 1)
     beyond = np.abs(place - 0.5) - 0.5
 
-    notes = []
-    for block, columns in preparation.block_columns():
+    doubts = []
+    for block, columns in block_columns(preparation.blocks):
         columns = columns[seen[:, columns].any(axis=0)]
         if len(columns):
             spread = np.nanstd(values[:, columns], axis=0) / preparation.scale[columns]
-            notes += _block_notes(block, place[:, columns], spread, preparation.features[columns])
+            doubts += _block_notes(block, place[:, columns], spread, preparation.features[columns])
     strays = profiles.samples[(beyond > MARGIN).sum(axis=1) / measured > MANY]
     if len(strays):
-        notes.append(
+        doubts.append(
             f"Far outside the training range in over a quarter of the features: "
             f"{counted(len(strays), 'sample')} ({a_few(strays)}). Their predictions are unreliable."
         )
-    notes += _covariate_notes(preparation, profiles) + _batch_notes(preparation, profiles)
+    doubts += _covariate_notes(preparation, profiles) + _batch_notes(preparation, profiles)
+    notes = (warning("drift", doubt) for doubt in doubts)
     return Drift((beyond > 1e-9).sum(axis=1) / measured, tuple(notes))
 
 
@@ -94,11 +98,11 @@ def _covariate_notes(preparation: Preparation, profiles: Profiles) -> list[str]:
 
 
 def _batch_notes(preparation: Preparation, profiles: Profiles) -> list[str]:
-    if preparation.combat is None:
+    if (combat := preparation.step(ComBat)) is None:
         return []
     if profiles.batches is None:
         return ["The samples' batches are not given, so their values are left unadjusted."]
-    unseen = ~np.isin(profiles.batches, preparation.combat.batches)
+    unseen = ~np.isin(profiles.batches, combat.batches)
     if not unseen.any():
         return []
     return [

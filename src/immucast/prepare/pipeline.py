@@ -1,34 +1,57 @@
 """From measured values to the standardised matrix that models see, learned on training rows."""
 
-from dataclasses import asdict, dataclass, fields, replace
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from immucast.arrays import Bools, Floats, Ints, Texts
+from immucast.arrays import Floats, Ints, Texts
 from immucast.errors import DataError
 from immucast.io.jsontext import plain
+from immucast.notes import Note
 from immucast.prepare.steps.combat import ComBat
 from immucast.prepare.steps.scaling import Scaling
-from immucast.prepare.steps.transforms import NAMES, Transforms, block_columns, parse_transform
-from immucast.prepare.wording import describe_steps
+from immucast.prepare.steps.step import Columns, Options, Step
+from immucast.prepare.steps.transforms import NAMES, Transforms, parse_transform
+from immucast.prepare.steps.visits import FromBaseline, WithinSubject
 from immucast.study import Profiles
+
+# In the order in which they run. `Scaling` ends every preparation.
+STEPS: tuple[type[Step], ...] = (Transforms, FromBaseline, WithinSubject, ComBat)
+Kind = TypeVar("Kind", bound=Step)
 
 
 @dataclass(frozen=True, slots=True)
-class Recipe:
+class Recipe(Options):
     """How to prepare features. None of the steps sees the outcome.
 
-    In order: a transform per block; the change from baseline, if the profiles have one; centring
-    within subject; ComBat, if they have batches; clipping `clip` of the values at each end;
-    filling gaps with the median; standardising. Covariates are filled and standardised.
-    """
+    Features are transformed, made relative to a baseline visit and freed of batch effects where
+    the profiles have those, then clipped, filled with the median and standardised. Covariates are
+    only filled and standardised.
 
-    clip: float = 0.025
-    transform: str = "auto"
-    block_transforms: tuple[tuple[str, str], ...] = ()
-    within_subject: bool = False
-    reference_batch: str | None = None
+    Parameters
+    ----------
+    clip : float, default 0.025
+        The share of training values that is clipped at each end.
+    transform : str, default "auto"
+        "auto", "none", "log", "log1p", "asinh", or "asinh/5" for a cofactor of 5.
+    block_transforms : tuple of (str, str)
+        Pairs of a block and its own transform.
+    within_subject : bool, default False
+        Subtract each subject's mean from that subject's samples.
+    reference_batch : str, optional
+        The batch to which ComBat moves the others.
+
+    Examples
+    --------
+    >>> from immucast.prepare.from_arrays import study_from_arrays
+    >>> values = np.array([[1.0], [10.0], [100.0], [np.nan]] * 3)
+    >>> profiles = study_from_arrays(values, np.arange(12.0)).profiles
+    >>> preparation = Recipe(transform="log").learn(profiles)
+    >>> X, covariates = preparation.apply(profiles)
+    >>> X[[0, 2], 0].round(2).tolist()
+    [-1.41, 1.41]
+    """
 
     def __post_init__(self) -> None:
         if not 0 <= self.clip < 0.5:
@@ -36,37 +59,28 @@ class Recipe:
         for name in (self.transform, *(name for _, name in self.block_transforms)):
             parse_transform(name)
 
-    def transform_of(self, block: str) -> str:
-        return dict(self.block_transforms).get(block, self.transform)
-
     def learn(self, training: Profiles) -> "Preparation":
-        transforms = Transforms.learn(training.values, training.blocks, self.transform_of)
-        from_baseline = np.zeros(len(training.features), dtype=bool)
-        if training.baseline is not None:
-            from_baseline |= ~np.isnan(training.baseline).all(axis=0)
-        covariates = Scaling.learn(training.covariates, clip=0)
-        values = transforms.apply(training.values)
-        # Centring a constant leaves rounding errors, which must not pass for variation.
-        magnitude = np.fmax.reduce(np.abs(values)) if self.within_subject else None
-        values = _relative(values, training, transforms, from_baseline, self.within_subject)
-        combat = None
-        if training.batches is not None:
-            known = covariates.apply(training.covariates)
-            combat = ComBat.learn(
-                values, training.batches, known, training.blocks, self.reference_batch
-            )
-            values = combat.apply(values, training.batches, known)
-        return Preparation(
-            features=training.features,
-            blocks=training.blocks,
-            clip=self.clip,
-            transforms=transforms,
-            from_baseline=from_baseline,
-            within_subject=self.within_subject,
-            combat=combat,
-            scaling=Scaling.learn(values, self.clip, magnitude),
-            covariate_scaling=covariates,
-        )
+        """Learn every step from these rows alone.
+
+        Parameters
+        ----------
+        training : Profiles
+            The training samples.
+
+        Returns
+        -------
+        Preparation
+            Its `apply` gives the standardised features and covariates of any samples.
+        """
+        covariates = Scaling.of(training.covariates, clip=0)
+        rows = replace(training, covariates=covariates.standardise(training.covariates))
+        steps = []
+        for kind in STEPS:
+            if (step := kind.learn(rows, self)) is not None:
+                steps.append(step)
+                rows = step.apply(rows)
+        steps.append(Scaling.learn(rows, self))
+        return Preparation(training.features, training.blocks, covariates, tuple(steps))
 
 
 def _of_scaling(name: str) -> Any:
@@ -75,7 +89,7 @@ def _of_scaling(name: str) -> Any:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Preparation:
-    """A recipe with all that it learned. Each array has a value per feature.
+    """The steps that a recipe has `learned`, in their order. Each array has a value per feature.
 
     With v a value after `adjust`, a model sees (clip(v, lower, upper) − centre) / scale, with
     `fill` for v in a gap. `minimum` and `maximum` are the range of v in training.
@@ -83,13 +97,8 @@ class Preparation:
 
     features: Texts
     blocks: Texts
-    clip: float
-    transforms: Transforms
-    from_baseline: Bools
-    within_subject: bool
-    combat: ComBat | None
-    scaling: Scaling
     covariate_scaling: Scaling
+    learned: tuple[Step, ...]
 
     lower = _of_scaling("lower")
     upper = _of_scaling("upper")
@@ -100,117 +109,82 @@ class Preparation:
     minimum = _of_scaling("minimum")
     maximum = _of_scaling("maximum")
 
+    def step(self, kind: type[Kind]) -> Kind | None:
+        return next((step for step in self.learned if isinstance(step, kind)), None)
+
+    @property
+    def scaling(self) -> Scaling:
+        return self.learned[-1]  # type: ignore[return-value]
+
     @property
     def transform(self) -> Texts:
-        return np.array(NAMES)[self.transforms.kind]
+        step = self.step(Transforms)
+        return np.array(NAMES)[step.kind] if step else np.full(len(self.features), "none")
 
     @property
     def transform_constant(self) -> Floats:
         """The c of ln(max(x, c)) and of asinh(x / c)."""
-        return self.transforms.constant
+        return step.constant if (step := self.step(Transforms)) else np.ones(len(self.features))
 
     @property
-    def notes(self) -> tuple[str, ...]:
+    def notes(self) -> tuple[Note, ...]:
         """What was decided from the data, which the user should read."""
-        return describe_steps(self)[1]
+        columns = Columns(self.features, self.blocks, self.usable)
+        return tuple(note for step in self.learned for note in step.notes(columns))
 
     @property
     def steps(self) -> tuple[str, ...]:
         """Each step in a sentence, for a report's methods."""
-        return describe_steps(self)[0]
+        columns = Columns(self.features, self.blocks, self.usable)
+        return tuple(sentence for step in self.learned for sentence in step.methods(columns))
 
     def adjust(self, profiles: Profiles) -> Floats:
         """Return the values before clipping. Centring needs each subject's samples together."""
-        values = self.transforms.apply(profiles.values)
-        values = _relative(
-            values, profiles, self.transforms, self.from_baseline, self.within_subject
-        )
-        if self.combat is None or profiles.batches is None:
-            return values
-        known = self.covariate_scaling.apply(profiles.covariates)
-        return self.combat.apply(values, profiles.batches, known)
+        return self._run(self.learned[:-1], profiles).values
 
     def apply(self, profiles: Profiles) -> tuple[Floats, Floats]:
         """Return standardised features and covariates: finite, and 0 in unusable columns."""
-        return (
-            self.scaling.apply(self.adjust(profiles)),
-            self.covariate_scaling.apply(profiles.covariates),
-        )
+        prepared = self._run(self.learned, profiles)
+        return prepared.values, prepared.covariates
+
+    def _run(self, steps: tuple[Step, ...], rows: Profiles) -> Profiles:
+        rows = replace(rows, covariates=self.covariate_scaling.standardise(rows.covariates))
+        for step in steps:
+            rows = step.apply(rows)
+        return rows
 
     def select(self, columns: Ints) -> Self:
+        steps = tuple(step.select(columns) for step in self.learned)
         return replace(
-            _select(self, columns),
-            transforms=_select(self.transforms, columns),
-            combat=self.combat and _select(self.combat, columns),
-            scaling=_select(self.scaling, columns),
+            self, features=self.features[columns], blocks=self.blocks[columns], learned=steps
         )
-
-    def block_columns(self) -> list[tuple[str, Ints]]:
-        return list(block_columns(self.blocks))
 
     def to_dict(self) -> dict[str, Any]:
         """Return plain JSON values, with null for a limit or range that does not exist."""
-        return plain(asdict(self))
+        return {
+            "features": plain(self.features),
+            "blocks": plain(self.blocks),
+            "covariate_scaling": plain(self.covariate_scaling.to_dict()),
+            "steps": [plain(step.to_dict()) for step in self.learned],
+        }
 
     @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> "Preparation":
-        combat = None
-        if (found := stored["combat"]) is not None:
-            combat = ComBat(
-                batches=tuple(found["batches"]),
-                mean=np.array(found["mean"]),
-                slopes=np.reshape(found["slopes"], (len(found["slopes"]), len(found["mean"]))),
-                shift=np.array(found["shift"]),
-                stretch=np.array(found["stretch"]),
-                adjusted=np.array(found["adjusted"], dtype=bool),
+    def from_dict(cls, stored: dict[str, Any]) -> Self:
+        """Rebuild a preparation, and raise ValueError if any of it is damaged."""
+        try:
+            features, blocks = stored["features"], stored["blocks"]
+            if {*map(type, features + blocks)} != {str} or len(features) != len(blocks):
+                raise ValueError("the features and their blocks are not two lists of names")
+            names = [step["step"] for step in stored["steps"]]
+            kinds = [*(kind for kind in STEPS if kind.name in names), Scaling]
+            if names != [kind.name for kind in kinds]:
+                raise ValueError(f"the steps {names} are unknown, incomplete or out of order")
+            known = len(stored["covariate_scaling"]["fill"])
+            covariates = Scaling.from_dict(stored["covariate_scaling"], known, known)
+            steps = tuple(
+                kind.from_dict(step, len(features), known)
+                for kind, step in zip(kinds, stored["steps"], strict=True)
             )
-        return cls(
-            features=np.array(stored["features"], dtype=str),
-            blocks=np.array(stored["blocks"], dtype=str),
-            clip=stored["clip"],
-            transforms=Transforms(
-                np.array(stored["transforms"]["kind"], dtype=np.int64),
-                np.array(stored["transforms"]["constant"], dtype=float),
-            ),
-            from_baseline=np.array(stored["from_baseline"], dtype=bool),
-            within_subject=stored["within_subject"],
-            combat=combat,
-            scaling=_scaling(stored["scaling"]),
-            covariate_scaling=_scaling(stored["covariate_scaling"]),
-        )
-
-
-def _relative(
-    values: Floats,
-    profiles: Profiles,
-    transforms: Transforms,
-    from_baseline: Bools,
-    within_subject: bool,
-) -> Floats:
-    if profiles.baseline is not None:
-        values = values - np.where(from_baseline, transforms.apply(profiles.baseline), 0.0)
-    elif from_baseline.any():
-        raise DataError("This model uses the change from a baseline visit. Give that visit too.")
-    if within_subject:
-        _, subject = np.unique(profiles.subjects, return_inverse=True)
-        order = np.argsort(subject, kind="stable")
-        values = values.copy()
-        for rows in np.split(order, np.flatnonzero(np.diff(subject[order])) + 1):
-            own = values[rows]
-            seen = np.maximum(np.count_nonzero(own == own, axis=0), 1)
-            values[rows] = own - np.nansum(own, axis=0) / seen
-    return values
-
-
-def _select(step: Any, columns: Ints) -> Any:
-    """Every array of a step has the features on its last axis."""
-    arrays = {field.name: getattr(step, field.name) for field in fields(step)}
-    chosen = {name: a[..., columns] for name, a in arrays.items() if isinstance(a, np.ndarray)}
-    return replace(step, **chosen)
-
-
-def _scaling(stored: dict[str, Any]) -> Scaling:
-    arrays: dict[str, Any] = {name: np.array(value, dtype=float) for name, value in stored.items()}
-    arrays["lower"][np.isnan(arrays["lower"])] = -np.inf
-    arrays["upper"][np.isnan(arrays["upper"])] = np.inf
-    return Scaling(**arrays | {"usable": arrays["usable"] == 1})
+        except (LookupError, TypeError, OverflowError) as error:
+            raise ValueError(f"the preparation is incomplete ({error!r})") from error
+        return cls(np.array(features), np.array(blocks), covariates, steps)

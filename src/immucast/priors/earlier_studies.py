@@ -52,8 +52,8 @@ def read_fit(path: Path, profiles: Profiles) -> EarlierScores:
         reused = reused_samples(earlier, profiles)
     except (FileNotFoundError, ValueError, KeyError, TypeError) as error:
         raise DataError(
-            f"{folder} has no readable summary.json from `immucast fit`. Give the --out folder of "
-            "an earlier fit, or a table of priors."
+            f"{folder} has no readable summary.json from `immucast fit`. Give the output folder "
+            "of an earlier fit, or a table of priors."
         ) from error
     if reused:
         raise DataError(

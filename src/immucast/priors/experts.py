@@ -8,6 +8,7 @@ import pandas as pd
 
 from immucast.arrays import Floats
 from immucast.errors import DataError, a_few, counted
+from immucast.notes import Note
 from immucast.priors.align import NEUTRAL
 from immucast.priors.matching import FeatureIndex, Match
 from immucast.priors.opinions import MODEL_LABELLED, Opinion
@@ -45,7 +46,7 @@ class Experts:
         table["disagree"] = (table["highest"] - table["lowest"]).round(9) >= DISAGREEMENT
         return table.assign(source=MODEL_LABELLED) if self.model_labelled else table
 
-    def notes(self) -> list[str]:
+    def notes(self) -> list[Note]:
         notes = [
             note
             for opinion, match in zip(self.opinions, self.matches, strict=True)
@@ -85,13 +86,14 @@ def match_source(origin: str, names: Sequence[str], index: FeatureIndex) -> Matc
     return match
 
 
-def match_notes(origin: str, match: Match) -> list[str]:
+def match_notes(origin: str, match: Match) -> list[Note]:
     if not match.unused:
         return []
-    return [
+    text = (
         f"{origin}: {counted(len(match.unused), 'name')} matched no feature: "
         f"{a_few(match.unused)}. {_doubts(match)}`immucast priors check` lists them all."
-    ]
+    )
+    return [Note("unmatched-priors", text)]
 
 
 def _doubts(match: Match) -> str:

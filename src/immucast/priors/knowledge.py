@@ -93,6 +93,18 @@ def _built_in_table() -> dict[str, Any]:
 
 @cache
 def built_in_knowledge() -> Knowledge:
+    """Return the model-labelled table of textbook signalling that `suggest_priors` follows.
+
+    Returns
+    -------
+    Knowledge
+        Stimuli, their receptors, the cells that carry those, pathways and readouts.
+
+    Examples
+    --------
+    >>> built_in_knowledge().stimuli["LPS"].receptors
+    ['TLR4']
+    """
     return Knowledge(_built_in_table())
 
 

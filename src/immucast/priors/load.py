@@ -1,4 +1,4 @@
-"""What `--priors` accepts, as one `Prior` per source of knowledge."""
+"""What the setting `priors` accepts, as one `Prior` per source of knowledge."""
 
 import re
 from collections import defaultdict
@@ -13,6 +13,7 @@ from immucast.errors import DataError, a_few, counted
 from immucast.io.header import distinct_names
 from immucast.io.sources import Source
 from immucast.io.tables import read_table, sheet_names
+from immucast.notes import Note
 from immucast.priors import earlier_studies, gene_sets
 from immucast.priors.align import NEUTRAL
 from immucast.priors.experts import convene, coverage_note, match_notes, match_source
@@ -33,13 +34,13 @@ class Reading:
 
     name: str
     scores: Floats
-    notes: list[str]
+    notes: list[Note]
     matches: list[tuple[str, list[str], Match]] = field(default_factory=list)
     opinions: Floats | None = None
     model_labelled: bool = False
 
 
-def load_priors(specs: Sequence[str], profiles: Profiles) -> tuple[tuple[Prior, ...], list[str]]:
+def load_priors(specs: Sequence[str], profiles: Profiles) -> tuple[tuple[Prior, ...], list[Note]]:
     """Return each source's scores in the order of `profiles.features`, and notes for the user.
 
     A spec is an expert's table or workbook, "suggest", a knowledge file (.toml), a GMT file,
@@ -136,7 +137,7 @@ def _gene_sets(name: str, path: str, wanted: str, index: FeatureIndex) -> Readin
     ]
     if absent:
         notes.append(f"{path}: the study lacks {counted(len(absent), 'gene')}: {a_few(absent)}.")
-    return Reading(name, scores, notes)
+    return Reading(name, scores, [Note("priors", text) for text in notes])
 
 
 def _results(
@@ -149,7 +150,8 @@ def _results(
         f"{coverage_note(name, scores, index)} They are made from {found.rule}, and are valid "
         "only if that study shares no subjects with this one."
     )
-    return Reading(name, scores, [note, *match_notes(origin, match)], [(origin, names, match)])
+    notes = [Note("priors", note), *match_notes(origin, match)]
+    return Reading(name, scores, notes, [(origin, names, match)])
 
 
 def _panel(name: str, opinions: Sequence[Opinion], index: FeatureIndex) -> Reading:
@@ -168,6 +170,5 @@ def _panel(name: str, opinions: Sequence[Opinion], index: FeatureIndex) -> Readi
         (one.origin, one.scores.dropna().index.tolist(), match)
         for one, match in zip(opinions, panel.matches, strict=True)
     ]
-    return Reading(
-        name, scores, [note, *panel.notes()], matches, panel.scores, panel.model_labelled
-    )
+    notes = [Note("priors", note), *panel.notes()]
+    return Reading(name, scores, notes, matches, panel.scores, panel.model_labelled)

@@ -91,6 +91,20 @@ class FeatureIndex:
     """A study's features, to be looked up by the names that people give them.
 
     A name stands for a feature in every block that has it; `block:name` stands for one.
+
+    Parameters
+    ----------
+    features : sequence of str
+        The features' names.
+    blocks : sequence of str, optional
+        Each feature's block. By default it is read from names of the form `block:name`.
+
+    Examples
+    --------
+    >>> index = FeatureIndex(["cMCs.LPS.pCREB", "IL-6", "TNF"])
+    >>> match = index.match(["il6", "LPS_classical monocytes_CREB", "CRP"])
+    >>> match.rows.tolist(), match.unused
+    ([1, 0, -1], ['CRP'])
     """
 
     def __init__(self, features: Sequence[str], blocks: Sequence[str] | None = None) -> None:

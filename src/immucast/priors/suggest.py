@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from immucast.errors import a_few, counted
+from immucast.notes import Note
 from immucast.priors.align import NEUTRAL
 from immucast.priors.knowledge import FREQUENCY, UNSTIMULATED, Knowledge, Receptor
 from immucast.priors.matching import FeatureIndex
@@ -19,7 +20,30 @@ NOT_A_CELL_FEATURE = "not a cell type's frequency or signalling readout"
 
 
 def suggest_priors(index: FeatureIndex, knowledge: Knowledge) -> pd.DataFrame:
-    """Return `feature`, `prior`, `reason` and `recognised`, in the features' order."""
+    """Score each feature by how well its name agrees with textbook signalling.
+
+    The scores are model-labelled: no immunologist has reviewed the table behind them.
+
+    Parameters
+    ----------
+    index : FeatureIndex
+        The features, whose names give a cell type, a stimulation and a readout.
+    knowledge : Knowledge
+        The table of signalling, usually `built_in_knowledge()`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        `feature`, `prior`, `reason` and `recognised`, in the features' order. A name that is not
+        recognised gets 0.5.
+
+    Examples
+    --------
+    >>> from immucast.priors.knowledge import built_in_knowledge
+    >>> index = FeatureIndex(["NK cells|IL-12|pSTAT4", "B cells|IL-12|pSTAT4", "albumin"])
+    >>> suggest_priors(index, built_in_knowledge())["prior"].tolist()
+    [1.0, 0.1, 0.5]
+    """
     parsed = [parse_feature(name, knowledge) for name in index.names]
     table = pd.DataFrame([_judge(name, knowledge) for name in parsed], columns=["prior", "reason"])
     # Among genes and proteins, PDC and CD4 are not cell types.
@@ -30,7 +54,7 @@ def suggest_priors(index: FeatureIndex, knowledge: Knowledge) -> pd.DataFrame:
     return table.assign(recognised=table["prior"].notna(), prior=table["prior"].fillna(NEUTRAL))
 
 
-def suggestion_notes(table: pd.DataFrame) -> list[str]:
+def suggestion_notes(table: pd.DataFrame) -> list[Note]:
     unknown = table["feature"][~table["recognised"]]
     notes = [
         f"Suggested priors cover {len(table) - len(unknown):,} of {counted(len(table), 'feature')}."
@@ -41,7 +65,7 @@ def suggestion_notes(table: pd.DataFrame) -> list[str]:
             f"The neutral prior {NEUTRAL} goes to {counted(len(unknown), 'name')} that the table "
             f"does not know: {a_few(unknown)}."
         )
-    return notes
+    return [Note("suggested-priors", text) for text in notes]
 
 
 def _judge(name: FeatureName, knowledge: Knowledge) -> tuple[float, str]:

@@ -12,6 +12,7 @@ from immucast.io.atomic import refuse_overwriting
 from immucast.io.blocks import name_blocks
 from immucast.io.matrix import read_matrix
 from immucast.io.output import write_table
+from immucast.notes import Note, setting
 from immucast.prepare.assemble.assembly import feature_arrays
 from immucast.prepare.assemble.encoding import Target
 from immucast.prepare.assemble.schema import Schema
@@ -28,7 +29,7 @@ from immucast.study import Profiles
 @dataclass(frozen=True, slots=True, eq=False)
 class PriorsResult:
     table: pd.DataFrame
-    notes: list[str]
+    notes: list[Note]
 
 
 def write_template(features: Sequence[Path], out: Path) -> PriorsResult:
@@ -69,12 +70,13 @@ def merge_priors(files: Sequence[Path], out: Path, features: Sequence[Path] = ()
     panel = convene(opinions, _index(_read_profiles(features)) if features else None)
     table = panel.consensus()
     write_table(table, out)
-    notes = [f"Merged {counted(len(opinions), 'opinion')}.", *panel.notes()]
+    notes = [Note("priors", f"Merged {counted(len(opinions), 'opinion')}."), *panel.notes()]
     if unscored := int((table["count"] == 0).sum()):
-        notes.append(
+        text = (
             f"Nobody scored {counted(unscored, 'feature')}. Their prior is left empty, and "
             f"`fit` gives them the neutral {NEUTRAL}."
         )
+        notes.append(Note("priors", text))
     return PriorsResult(table, notes)
 
 
@@ -139,5 +141,6 @@ def _is_workbook(path: Path) -> bool:
 def _refuse_to_replace(out: Path) -> None:
     if out.exists():
         raise DataError(
-            f"{out} exists and may hold someone's scores. Delete it, or choose another --out."
+            f"{out} exists and may hold someone's scores. Delete it, or choose another "
+            f"{setting('out')}."
         )

@@ -6,12 +6,14 @@ import pytest
 from numpy.testing import assert_allclose
 
 from immucast.prepare.steps.combat import ComBat
+from immucast.study import Profiles
 
 
 def adjusted(X, batches, covariates=None, **options):
     covariates = np.empty((len(X), 0)) if covariates is None else covariates
-    combat = ComBat.learn(X, batches, covariates, np.full(X.shape[1], "block"), **options)
-    return combat.apply(X, batches, covariates)
+    ids, names = np.arange(len(X)).astype(str), np.arange(X.shape[1]).astype(str)
+    profiles = Profiles(ids, ids, names, np.full(len(names), "block"), X, (), covariates, batches)
+    return ComBat.of(profiles, **options).apply(profiles).values
 
 
 @pytest.mark.parametrize("number", range(7))

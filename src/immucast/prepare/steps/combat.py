@@ -1,26 +1,31 @@
 """ComBat (Johnson, Li and Rabinovic, Biostatistics 2007), split into learning and applying."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from immucast.arrays import Bools, Floats, Ints, Texts
 from immucast.errors import DataError, a_few, counted
-from immucast.prepare.steps.scaling import ROUNDING
-from immucast.prepare.steps.transforms import block_columns
+from immucast.notes import Note, setting
+from immucast.prepare.steps.step import ROUNDING, Columns, Options, Step, block_columns
+from immucast.study import Profiles
 
 TOLERANCE = 1e-12
 MAX_STEPS = 500
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class ComBat:
+class ComBat(Step):
     """A value x of batch b becomes m + (x − m − `shift`[b]) / `stretch`[b].
 
     m is `mean` plus the covariates times `slopes`. A batch that training never saw stays as it is,
     as does a feature that is not `adjusted`, because it is constant within some batch.
     """
 
+    name = "combat"
+    matrices = ("slopes", "shift", "stretch")
     batches: tuple[str, ...]
     mean: Floats
     slopes: Floats
@@ -29,21 +34,18 @@ class ComBat:
     adjusted: Bools
 
     @classmethod
-    def learn(
-        cls,
-        values: Floats,
-        batches: Texts,
-        covariates: Floats,
-        blocks: Texts,
-        reference: str | None = None,
-        mean_only: bool = False,
-    ) -> "ComBat":
+    def learn(cls, training: Profiles, options: Options) -> Self | None:
+        return None if training.batches is None else cls.of(training, options.reference_batch)
+
+    @classmethod
+    def of(cls, training: Profiles, reference: str | None = None, mean_only: bool = False) -> Self:
         """Estimate the batches' effects beside the covariates', pooling over each block's features.
 
         With a `reference` batch, the others move to it. As in sva, a batch of one sample
         implies `mean_only`.
         """
-        labels, batch = np.unique(batches, return_inverse=True)
+        values, covariates = training.values, training.covariates
+        labels, batch = np.unique(np.asarray(training.batches), return_inverse=True)
         names = tuple(labels.tolist())
         members = (batch == np.arange(len(names))[:, None]).astype(float)
         mean_only = mean_only or members.sum(axis=1).min() < 2
@@ -66,7 +68,7 @@ class ComBat:
         adjusted &= np.count_nonzero(count, axis=0) > 1
 
         shift, stretch = np.zeros_like(level), np.ones_like(level)
-        for _, block in block_columns(blocks):
+        for _, block in block_columns(training.blocks):
             for b, name in enumerate(names):
                 at = block[adjusted[block] & (count[b, block] >= (1 if mean_only else 2))]
                 if name != reference and len(at):
@@ -76,25 +78,47 @@ class ComBat:
                     shift[b, at], stretch[b, at] = location * sigma[at], np.sqrt(variance)
         return cls(names, mean, slopes, shift, stretch, adjusted)
 
-    def apply(self, values: Floats, batches: Texts, covariates: Floats) -> Floats:
-        result = values.copy()
+    def apply(self, profiles: Profiles) -> Profiles:
+        values = profiles.values.copy()
         for name, shift, stretch in zip(self.batches, self.shift, self.stretch, strict=True):
-            rows = np.flatnonzero(batches == name)
-            excess = values[rows] - self.mean - covariates[rows] @ self.slopes
-            result[rows] += (excess - shift) / stretch - excess
-        return result
+            rows = np.flatnonzero(profiles.batches == name)
+            excess = values[rows] - self.mean - profiles.covariates[rows] @ self.slopes
+            values[rows] += (excess - shift) / stretch - excess
+        return replace(profiles, values=values)
+
+    def methods(self, columns: Columns) -> Iterator[str]:
+        yield (
+            f"Differences between {len(self.batches)} batches were removed by parametric ComBat, "
+            "learned without the outcome; a batch absent from training was left unadjusted."
+        )
+
+    def notes(self, columns: Columns) -> Iterator[Note]:
+        confounded = columns.features[~self.adjusted & columns.usable]
+        if len(confounded) and len(self.batches) > 1:
+            yield Note(
+                "batch",
+                "Confounded with batch (constant within a batch, or measured in one only) and "
+                f"left unadjusted: {counted(len(confounded), 'feature')} ({a_few(confounded)}).",
+            )
+
+    def is_sound(self, n_covariates: int) -> bool:
+        named = all(isinstance(batch, str) for batch in self.batches)
+        complete = len(self.batches) == len(self.shift) == len(self.stretch)
+        return named and complete and len(self.slopes) == n_covariates and self.stretch.min() > 0
 
 
 def check_batches(batches: Texts, reference: str | None) -> None:
     names = np.unique(batches)
     if not 1 < len(names) <= len(batches) / 2:
         raise DataError(
-            f"The --batch column has {counted(len(names), 'value')} ({a_few(names, 3)}) in "
-            f"{len(batches):,} samples. ComBat needs two or more batches of several samples."
+            f"The {setting('batch')} column has {counted(len(names), 'value')} "
+            f"({a_few(names, 3)}) in {len(batches):,} samples. ComBat needs two or more "
+            "batches of several samples."
         )
     if reference not in (None, *names):
         raise DataError(
-            f"There is no batch {reference!r} for --reference-batch. Name one of {a_few(names, 12)}."
+            f"There is no batch {reference!r} for {setting('reference_batch')}. "
+            f"Name one of {a_few(names, 12)}."
         )
 
 

@@ -1,24 +1,32 @@
 """Clip, fill and standardise columns."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
 
 import numpy as np
 
 from immucast.arrays import Bools, Floats
+from immucast.errors import a_few, counted
+from immucast.notes import Note
 from immucast.prepare.steps.order import Ordered
+from immucast.prepare.steps.step import ROUNDING, Columns, Options, Step
+from immucast.study import Profiles
 
 CELLS_IN_CACHE = 100_000
-ROUNDING = 1e-12
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Scaling:
+class Scaling(Step):
     """Per column: clip to [`lower`, `upper`], put `fill` in gaps, take `centre`, divide by `scale`.
 
     A column that is empty or constant is not `usable`, and becomes 0 whatever it holds.
     `minimum` and `maximum` are the training values' range before clipping.
     """
 
+    name = "scaling"
+    nulls: ClassVar = {"lower": -np.inf, "upper": np.inf, "minimum": np.nan, "maximum": np.nan}
+    clip: float
     lower: Floats
     upper: Floats
     fill: Floats
@@ -29,22 +37,27 @@ class Scaling:
     maximum: Floats
 
     @classmethod
-    def learn(cls, values: Floats, clip: float, magnitude: Floats | None = None) -> "Scaling":
-        """`clip` is the share cut at each end; variation far below `magnitude` is rounding."""
+    def learn(cls, training: Profiles, options: Options) -> Self:
+        return cls.of(training.values, options.clip)
+
+    @classmethod
+    def of(cls, values: Floats, clip: float) -> Self:
+        """`clip` is the share cut at each end."""
         n, p = values.shape
         summary = np.empty((7, p))
         step = max(1, CELLS_IN_CACHE // n)
         for start in range(0, p, step):
             summary[:, start : start + step] = _summarise(values[:, start : start + step], clip)
         lower, upper, fill, centre, scale, minimum, maximum = summary
-        if magnitude is None:
-            magnitude = np.abs(centre)
-        usable = scale > ROUNDING * magnitude
+        usable = scale > ROUNDING * np.abs(centre)
         summary[:4, ~usable] = 0.0
         scale[~usable] = 1.0
-        return cls(lower, upper, fill, centre, scale, usable, minimum, maximum)
+        return cls(clip, lower, upper, fill, centre, scale, usable, minimum, maximum)
 
-    def apply(self, values: Floats) -> Floats:
+    def apply(self, profiles: Profiles) -> Profiles:
+        return replace(profiles, values=self.standardise(profiles.values))
+
+    def standardise(self, values: Floats) -> Floats:
         scaled = np.empty(values.shape)
         step = max(1, CELLS_IN_CACHE // max(1, values.shape[1]))
         for start in range(0, len(values), step):
@@ -56,6 +69,30 @@ class Scaling:
             rows -= self.centre
             rows /= self.scale
         return scaled
+
+    def methods(self, columns: Columns) -> Iterator[str]:
+        if self.clip:
+            low, high = 100 * self.clip, 100 * (1 - self.clip)
+            yield f"Features were clipped to the training percentiles {low:g} and {high:g}."
+        yield (
+            "Gaps were filled with the training median, and features and covariates were "
+            "standardised by the training mean and standard deviation."
+        )
+
+    def notes(self, columns: Columns) -> Iterator[Note]:
+        empty = np.isnan(self.minimum)
+        for reason, chosen in (("empty", empty), ("constant", ~self.usable & ~empty)):
+            if len(names := columns.features[chosen]):
+                yield Note(
+                    "unusable",
+                    f"Unusable because {reason}, with no effect on predictions: "
+                    f"{counted(len(names), 'feature')} ({a_few(names)}).",
+                )
+
+    def is_sound(self, n_covariates: int) -> bool:
+        limited = np.isfinite(self.upper - self.lower) | (self.clip == 0)
+        ranged = (self.minimum < self.maximum) | ~self.usable
+        return bool(np.all((self.scale > 0) & (self.lower <= self.upper) & limited & ranged))
 
 
 def _summarise(values: Floats, clip: float) -> tuple[Floats, ...]:

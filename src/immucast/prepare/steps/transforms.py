@@ -3,35 +3,41 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
-from immucast.arrays import Floats, Ints, Texts
+from immucast.arrays import Floats, Ints
 from immucast.errors import DataError, a_few, counted
+from immucast.notes import Note, setting
 from immucast.prepare.steps.order import Ordered
+from immucast.prepare.steps.step import Columns, Options, Step, block_columns, each_visit
 from immucast.study import Profiles
 
 NAMES = ("none", "log", "log1p", "asinh")
 NONE, LOG, LOG1P, ASINH = range(4)
+FORMULAS = ("x", "the natural logarithm", "ln(1 + x)", "asinh(x / {:g})")
+OWN_COFACTORS = "asinh(x / c), a logarithm that admits zeros, with a cofactor c for each feature"
 FEATURES_JUDGED = 200
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Transforms:
+class Transforms(Step):
     """Per feature, a position in `NAMES` and a constant c.
 
     log is ln(max(x, c)), log1p is ln(1 + max(x, 0)) and asinh is asinh(x / c).
     """
 
+    name = "transforms"
     kind: Ints
     constant: Floats
 
     @classmethod
-    def learn(cls, values: Floats, blocks: Texts, choice: Callable[[str], str]) -> "Transforms":
-        """`choice` gives a block's transform as the user writes it."""
+    def learn(cls, training: Profiles, options: Options) -> Self | None:
+        values, blocks = training.values, training.blocks
         kind, constant = np.zeros(len(blocks), dtype=np.int64), np.ones(len(blocks))
         for block, columns in block_columns(blocks):
-            name, cofactor = parse_transform(choice(block))
+            name, cofactor = parse_transform(options.transform_of(block))
             if name == "auto":
                 judged = columns[:: -(-len(columns) // FEATURES_JUDGED)]
                 if _spans_magnitudes(values[:, judged]):
@@ -40,19 +46,42 @@ class Transforms:
                 kind[columns], constant[columns] = LOG, _least_positive(_of(values, columns)) / 2
             else:
                 kind[columns], constant[columns] = NAMES.index(name), cofactor
-        return cls(kind, constant)
+        return cls(kind, constant) if kind.any() else None
 
-    def apply(self, values: Floats) -> Floats:
-        """Return new values, or `values` itself if no feature has a transform."""
-        if not self.kind.any():
-            return values
-        if (self.kind == self.kind[0]).all():
+    def apply(self, profiles: Profiles) -> Profiles:
+        return each_visit(profiles, self._transformed)
+
+    def _transformed(self, values: Floats) -> Floats:
+        if self.kind[0] != NONE and (self.kind == self.kind[0]).all():
             return _transform(values, self.kind[0], self.constant)
         result = values.copy()
         for kind in (LOG, LOG1P, ASINH):
             columns = np.flatnonzero(self.kind == kind)
             result[:, columns] = _transform(values[:, columns], kind, self.constant[columns])
         return result
+
+    def methods(self, columns: Columns) -> Iterator[str]:
+        for block, formula in self._formulas(columns):
+            yield f"Block {block!r} was transformed by {formula}."
+
+    def notes(self, columns: Columns) -> Iterator[Note]:
+        for block, formula in self._formulas(columns):
+            yield Note(
+                "transform",
+                f"Block {block!r} is modelled as {formula}, and its coefficients are per unit of "
+                f"that scale. {setting('transforms', 'none')} keeps the measured scale.",
+            )
+
+    def _formulas(self, columns: Columns) -> Iterator[tuple[str, str]]:
+        for block, at in block_columns(columns.blocks):
+            kind, constants = self.kind[at[0]], self.constant[at]
+            if kind == ASINH and np.ptp(constants):
+                yield block, OWN_COFACTORS
+            elif kind != NONE:
+                yield block, FORMULAS[kind].format(constants[0])
+
+    def is_sound(self, n_covariates: int) -> bool:
+        return bool(np.all((self.kind < len(NAMES)) & (self.constant > 0)))
 
 
 def parse_transform(text: str) -> tuple[str, float]:
@@ -76,21 +105,12 @@ def check_domain(profiles: Profiles, choice: Callable[[str], str]) -> None:
             if wrong.any():
                 row, at = np.argwhere(wrong)[0]
                 raise DataError(
-                    f"Block {block!r} cannot take --transform {name}: "
+                    f"Block {block!r} cannot take {setting('transforms', name)}: "
                     f"{a_few([profiles.features[columns[at]]])} is {values[row, at]:g} in sample "
-                    f"{a_few([profiles.samples[row]])} ({counted(int(wrong.sum()), 'such value')}). "
+                    f"{a_few([profiles.samples[row]])} "
+                    f"({counted(int(wrong.sum()), 'such value')}). "
                     f"Use {'log1p or ' if name == 'log' else ''}asinh."
                 )
-
-
-def block_columns(blocks: Texts) -> Iterator[tuple[str, Ints]]:
-    """Yield each block's name and columns. Blocks are few, so this beats sorting their names."""
-    left = np.ones(len(blocks), dtype=bool)
-    while left.any():
-        name = blocks[left.argmax()]
-        members = blocks == name
-        left &= ~members
-        yield str(name), np.flatnonzero(members)
 
 
 def _of(values: Floats, columns: Ints) -> Floats:

@@ -1,4 +1,7 @@
 import json
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,9 +15,11 @@ from immucast.evaluate.metrics import CONCORDANCE
 from immucast.study import Outcome
 
 
-@pytest.fixture(scope="module")
-def oracle(data):
-    return json.loads((data / "oracles/stats/cases.json").read_text())
+@pytest.fixture(scope="module", params=["committed", "with the real data"])
+def oracle(request):
+    if request.param == "committed":
+        return json.loads((Path(__file__).parent / "oracles/stats.json").read_text())
+    return json.loads((request.getfixturevalue("data") / "oracles/stats/cases.json").read_text())
 
 
 def assert_tails(result, expected):
@@ -92,6 +97,15 @@ def test_a_constant_or_empty_column_has_no_result():
     for result in (stats.pearson(X, y), stats.spearman(X, y), stats.rank_sum(X[:3], X[3:])):
         assert np.isnan(result.p_value).all()
     assert np.isnan(stats.auroc(np.ones(7), y))
+
+
+def test_what_predict_and_score_use_does_not_load_the_slow_libraries():
+    program = (
+        "import sys, immucast.interpret.maps, immucast.evaluate.stats as stats;"
+        "stats.spearman([1, 2, 4], [1, 3, 2], 't');"
+        "assert not {'scipy.stats', 'sklearn'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True)
 
 
 def test_a_permutation_p_value_counts_the_real_arrangement_and_its_ties():

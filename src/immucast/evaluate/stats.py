@@ -6,10 +6,13 @@ define is NaN.
 """
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
+from itertools import permutations
 from typing import Literal
 
 import numpy as np
+import pandas as pd
+import scipy  # It loads scipy.stats, which is slow, only when that is first used.
 from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri, stdtr
 
@@ -44,24 +47,19 @@ class Area:
 
 
 def ranks(values: ArrayLike) -> Floats:
-    """Rank from 1 along the first axis. Ties share their mean rank, and NaN stays NaN."""
+    """Rank from 1 along the first axis. Ties share their mean rank, and NaN stays NaN.
+
+    These are pandas' ranks, so that `predict` and `score` need not load scipy.stats.
+    """
     array = np.asarray(values, dtype=float)
-    rows = np.ascontiguousarray(array.T)
-    order = np.argsort(rows, axis=-1)
-    ordered = np.take_along_axis(rows, order, axis=-1)
-    places = np.arange(1.0, len(array) + 1)
-    starts = np.ones(rows.shape, dtype=bool)
-    starts[..., 1:] = ordered[..., 1:] != ordered[..., :-1]
-    ends = np.roll(starts, -1, axis=-1)
-    first = np.maximum.accumulate(np.where(starts, places, 0), axis=-1)
-    last = np.minimum.accumulate(np.where(ends, places, np.inf)[..., ::-1], axis=-1)[..., ::-1]
-    result = np.empty(rows.shape)
-    np.put_along_axis(result, order, (first + last) / 2, axis=-1)
-    return np.where(np.isnan(array), np.nan, result.T)
+    return pd.DataFrame(array, copy=False).rank().to_numpy(copy=True).reshape(array.shape)
 
 
 def pearson(x: ArrayLike, y: ArrayLike) -> Tested:
-    """Pearson's r with its t test."""
+    """Pearson's r with its t test.
+
+    Written out, because loading scipy.stats would make `score` over a quarter slower.
+    """
     a, b = _complete_pairs(x, y)
     n = np.sum(~np.isnan(a), axis=0).astype(float)
     with np.errstate(invalid="ignore", divide="ignore"):
@@ -76,14 +74,14 @@ def spearman(x: ArrayLike, y: ArrayLike, method: Literal["default", "t"] = "defa
     """Spearman's ρ.
 
     The default p-value is R's: exact up to 9 samples, an Edgeworth series up to 1,289, and the
-    t approximation beyond that or with ties. SciPy always uses `"t"`.
+    t approximation beyond that or with ties. SciPy has only the last, which is `"t"`.
     """
     a, b = (ranks(values) for values in _complete_pairs(x, y))
     approximate = pearson(a, b)
     if method == "t":
         return approximate
     n = approximate.n
-    untied = (_tie_term(a) == 0) & (_tie_term(b) == 0) & (n >= 2) & (n < 1290)
+    untied = _untied(a) & _untied(b) & (n >= 2) & (n < 1290)
     squares = np.asarray(np.nansum((a - b) ** 2, axis=0))
     less, greater = np.array(approximate.p_less), np.array(approximate.p_greater)
     for size in np.unique(np.asarray(n)[untied]).astype(int):
@@ -98,21 +96,22 @@ def rank_sum(x: ArrayLike, y: ArrayLike) -> Tested:
     As in R, the p-value is exact for untied groups under 50, and otherwise normal with a
     continuity correction.
     """
-    first, second = np.asarray(x, dtype=float), np.asarray(y, dtype=float)
-    pooled = ranks(np.concatenate([first, second]))
-    m, n = (np.asarray(np.sum(~np.isnan(group), axis=0), float) for group in (first, second))
-    total, ties = m + n, _tie_term(pooled)
-    u = np.where(m * n > 0, np.nansum(pooled[: len(first)], axis=0) - m * (m + 1) / 2, np.nan)
-    with np.errstate(invalid="ignore", divide="ignore"):
-        sd = np.sqrt(m * n / 12 * (total + 1 - ties / (total * (total - 1))))
-        sd = np.where(sd > 0, sd, np.nan)
-        less = np.array(ndtr((u - m * n / 2 + 0.5) / sd))
-        greater = np.array(ndtr((m * n / 2 - u + 0.5) / sd))
-    exact = (ties == 0) & (m * n > 0) & (m < 50) & (n < 50)
-    for sizes in set(zip(m[exact], n[exact], strict=True)):
-        these = exact & (m == sizes[0]) & (n == sizes[1])
-        less[these], greater[these] = _tails(_u_distribution(*map(int, sizes)), u[these])
-    return Tested(u[()], less[()], greater[()], total)
+    shape = np.shape(x)[1:]
+    # Sorting puts the gaps last, so that columns with equal counts can share a call.
+    first, second = (np.sort(np.column_stack([np.asarray(one, float)]), axis=0) for one in (x, y))
+    pooled = np.concatenate([first, second])
+    m, n = (np.sum(~np.isnan(group), axis=0) for group in (first, second))
+    kinds = np.column_stack([m, n, _untied(pooled) & (m < 50) & (n < 50)])
+    u, less, greater = np.full((3, len(kinds)), np.nan)
+    for kind in np.unique(kinds[m * n > 0], axis=0):
+        these = (kinds == kind).all(axis=1)
+        groups = first[: kind[0], these], second[: kind[1], these]
+        test = partial(scipy.stats.mannwhitneyu, method="exact" if kind[2] else "asymptotic")
+        u[these], less[these] = test(*groups, alternative="less")
+        greater[these] = test(*groups, alternative="greater").pvalue
+    constant = pd.DataFrame(pooled).pipe(lambda table: table.min() == table.max())
+    less[constant] = greater[constant] = np.nan
+    return Tested(*(one.reshape(shape)[()] for one in (u, less, greater, 1.0 * (m + n))))
 
 
 def auroc(positive: ArrayLike, scores: ArrayLike) -> Floats:
@@ -124,7 +123,7 @@ def auroc(positive: ArrayLike, scores: ArrayLike) -> Floats:
 
 
 def auroc_interval(positive: ArrayLike, scores: ArrayLike) -> Area:
-    """One vector's AUROC with DeLong's interval, which assumes independent samples."""
+    """One vector's AUROC with DeLong's interval for independent samples, which SciPy lacks."""
     cases, controls = _placements(positive, scores)
     value, variance = float(cases.mean()), _delong_variance(cases, controls)
     low, high = np.clip(value + np.array([-1, 1]) * Z_95 * np.sqrt(variance), 0, 1)
@@ -132,7 +131,7 @@ def auroc_interval(positive: ArrayLike, scores: ArrayLike) -> Area:
 
 
 def compare_aurocs(positive: ArrayLike, first: ArrayLike, second: ArrayLike) -> Tested:
-    """DeLong's paired test. The statistic z is above 0 where `first` is better."""
+    """DeLong's paired test, which SciPy lacks. Its z is above 0 where `first` is better."""
     cases, controls = (
         a - b
         for a, b in zip(_placements(positive, first), _placements(positive, second), strict=True)
@@ -157,12 +156,9 @@ def permutation_p_value(observed: float, null: Floats) -> float:
 def p_adjust(p: ArrayLike) -> Floats:
     """Adjust a vector of p-values as Benjamini and Hochberg do. A NaN does not count as a test."""
     values = np.asarray(p, dtype=float)
-    count = int(np.sum(~np.isnan(values)))
-    order = np.argsort(values)[:count]
-    rising, place = values[order], np.arange(1, count + 1)
-    adjusted = np.full(values.shape, np.nan)
-    adjusted[order] = np.minimum.accumulate((rising * count / place)[::-1])[::-1]
-    return np.minimum(adjusted, 1.0)
+    adjusted, tested = values.copy(), ~np.isnan(values)
+    adjusted[tested] = scipy.stats.false_discovery_control(values[tested])
+    return adjusted
 
 
 def _complete_pairs(x: ArrayLike, y: ArrayLike) -> tuple[Floats, Floats]:
@@ -177,22 +173,17 @@ def _centred(values: Floats, n: Floats) -> Floats:
     return np.nan_to_num(shifted - np.nansum(shifted, axis=0) / n)
 
 
-def _tie_term(ranked: Floats) -> Floats:
-    """Σ (t³ − t) over groups of t tied values, from what ties take off the ranks' variance."""
-    n = np.sum(~np.isnan(ranked), axis=0).astype(float)
-    return n**3 - n - 12 * np.nansum((ranked - (n + 1) / 2) ** 2, axis=0)
-
-
-def _tails(chances: Floats, observed: Floats) -> tuple[Floats, Floats]:
-    places = np.rint(observed).astype(int)
-    below, above = np.cumsum(chances), np.cumsum(chances[::-1])[::-1]
-    return np.minimum(below[places], 1), np.minimum(above[places], 1)
+def _untied(values: Floats) -> Bools:
+    ordered = np.sort(values, axis=0)
+    return ~np.any(ordered[1:] == ordered[:-1], axis=0)
 
 
 def _squared_difference_tails(squares: Floats, n: int) -> tuple[Floats, Floats]:
     """P(S ≤ s) and P(S ≥ s) for S = Σ (rank difference)²; above 9 by algorithm AS 89."""
     if n <= 9:
-        return _tails(_squared_difference_distribution(n), squares)
+        null = _squared_differences(n)
+        up_to, below = (np.searchsorted(null, squares, side) for side in ("right", "left"))
+        return up_to / len(null), (len(null) - below) / len(null)
 
     def at_least(s: Floats) -> Floats:
         b = 1 / n
@@ -208,25 +199,10 @@ def _squared_difference_tails(squares: Floats, n: int) -> tuple[Floats, Floats]:
 
 
 @cache
-def _squared_difference_distribution(n: int) -> Floats:
-    width = n * (n * n - 1) // 3 + 1
-    ways = np.zeros((1 << n, width))  # By the set of ranks used so far, and their S.
-    ways[0, 0] = 1
-    for used in range(1 << n):
-        for rank in (rank for rank in range(n) if not used >> rank & 1):
-            step = (rank - used.bit_count()) ** 2
-            ways[used | 1 << rank, step:] += ways[used, : width - step]
-    return ways[-1] / ways[-1].sum()
-
-
-@cache
-def _u_distribution(m: int, n: int) -> Floats:
-    ways = np.zeros((m + 1, m * n + 1))  # By the number of x values placed, and their U.
-    ways[:, 0] = 1
-    for passed in range(1, n + 1):
-        for placed in range(1, m + 1):
-            ways[placed, passed:] += ways[placed - 1, :-passed]
-    return ways[m] / ways[m].sum()
+def _squared_differences(n: int) -> Floats:
+    """S for every order of n ranks, rising."""
+    orders = np.fromiter(permutations(range(n)), np.dtype((np.int8, n)))
+    return np.sort(np.sum((orders - np.arange(n, dtype=np.int8)) ** 2, axis=1, dtype=float))
 
 
 def _placements(positive: ArrayLike, scores: ArrayLike) -> tuple[Floats, Floats]:

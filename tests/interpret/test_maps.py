@@ -19,10 +19,10 @@ def edges(values, subjects, n_tested=24):
     return set(map(tuple, network.edges.tolist()))
 
 
-def test_the_map_keeps_neighbours_as_well_as_scikit_learn():
+def test_the_map_keeps_neighbours_as_well_as_the_default_settings():
     rng = np.random.default_rng(0)
     X = 2 * rng.normal(size=(6, 12))[np.arange(150) % 6] + rng.normal(size=(150, 12))
-    oracle = trustworthiness(X, TSNE(random_state=0, max_iter=500).fit_transform(X))
+    oracle = trustworthiness(X, TSNE(random_state=0).fit_transform(X))
     assert trustworthiness(X, sample_map(X, 0)[1]) > oracle - 0.01
 
 

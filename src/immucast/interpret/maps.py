@@ -3,17 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import eigh
 from scipy.special import gammaln, stdtrit
+from threadpoolctl import threadpool_limits
 
 from immucast.arrays import Bools, Floats, Ints, Texts
 from immucast.evaluate.stats import ranks
 
 MOST_POINTS = 1000
 PERPLEXITY = 30
-STEPS, EXAGGERATED_STEPS = 300, 75
-EXAGGERATION = 6.0
-BLOCK_ROWS = 128  # A block of similarities stays in the cache.
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -75,67 +72,21 @@ def sample_map(X: Floats, seed: int) -> tuple[Ints, Floats]:
 
 
 def tsne(squared_distances: Floats) -> Floats:
-    """Exact t-SNE from the principal coordinates, so without chance.
+    """Place the points by t-SNE, the same way on every run."""
+    from sklearn.decomposition import PCA  # Slow to import, and only a report needs it.
+    from sklearn.manifold import TSNE
 
-    Up to a thousand points this dense form is several times as fast as a Barnes-Hut tree.
-    """
     n = len(squared_distances)
     if n < 3 or not squared_distances.any():
         return np.column_stack([np.arange(n), np.zeros(n)])
-    P = affinities(squared_distances, min(PERPLEXITY, max(2, (n - 1) / 4)))
-    Y = principal_coordinates(squared_distances)
-    Y = (1e-2 * Y / Y[:, -1].std()).astype(np.float32)
-    velocity, gains = np.zeros_like(Y), np.ones_like(Y)
-    for step in range(STEPS):
-        early = step < EXAGGERATED_STEPS
-        exaggeration = EXAGGERATION if early else 1.0
-        slope = gradient(P, Y, exaggeration)
-        gains = np.maximum(np.where(slope * velocity < 0, gains + 0.2, gains * 0.8), 0.01)
-        velocity = (0.5 if early else 0.8) * velocity - n / (2 * exaggeration) * gains * slope
-        Y += velocity
-    return Y.astype(np.float64)
-
-
-def affinities(squared_distances: Floats, perplexity: float) -> Floats:
-    """Return joint probabilities, with each point's bandwidth bisected to the perplexity."""
-    n = len(squared_distances)
-    others = squared_distances + np.diag(np.full(n, np.inf))
-    k = min(n - 1, int(3 * perplexity))
-    neighbours = np.argpartition(others, k - 1, axis=1)[:, :k]
-    near = np.take_along_axis(others, neighbours, axis=1)
-    near = (near - near.min(axis=1, keepdims=True)) / squared_distances.max()
-    log_precision = np.zeros((n, 1))
-    for halving in range(20):
-        energy = near * np.exp(log_precision)
-        weights = np.exp(-energy)
-        total = weights.sum(axis=1, keepdims=True)
-        entropy = np.log(total) + (weights * energy).sum(axis=1, keepdims=True) / total
-        log_precision += np.sign(entropy - np.log(perplexity)) * 16 / 2**halving
-    P = np.zeros((n, n))
-    np.put_along_axis(P, neighbours, weights / total, axis=1)
-    # Denormal numbers would slow every step.
-    return np.where(P + P.T > 1e-12, (P + P.T) / (2 * n), 0).astype(np.float32)
-
-
-def principal_coordinates(squared_distances: Floats) -> Floats:
-    n, means = len(squared_distances), squared_distances.mean(axis=0)
-    products = (means + means[:, None] - means.mean() - squared_distances) / 2
-    variances, axes = eigh(products, subset_by_index=(n - 2, n - 1))
-    return axes * np.sqrt(np.maximum(variances, 0))
-
-
-def gradient(P: Floats, Y: Floats, exaggeration: float) -> Floats:
-    """Return Σ_j (p_ij - w_ij / Z) w_ij (y_i - y_j), with w = 1 / (1 + |y_i - y_j|²), Z = Σ w."""
-    ones, squares = np.ones((len(Y), 1), Y.dtype), (Y * Y).sum(axis=1, keepdims=True)
-    left, right = np.hstack([Y, squares + 1, ones]), np.hstack([-2 * Y, ones, squares]).T.copy()
-    padded = np.hstack([Y, ones])
-    pull, push, total = np.empty_like(padded), np.empty_like(padded), -float(len(Y))
-    for start in range(0, len(Y), BLOCK_ROWS):
-        rows = slice(start, start + BLOCK_ROWS)
-        W = left[rows] @ right
-        np.divide(1, W, out=W)
-        total += float((W @ ones).sum())
-        pull[rows] = (P[rows] * W) @ padded
-        push[rows] = np.square(W, out=W) @ padded
-    force = exaggeration * pull - push / total
-    return force[:, 2:] * Y - force[:, :2]
+    distances = np.sqrt(squared_distances / squared_distances.max())
+    start = PCA(2, random_state=0).fit_transform(distances)
+    layout = TSNE(
+        perplexity=min(PERPLEXITY, max(2, (n - 1) / 4)),
+        metric="precomputed",
+        init=1e-4 * start / start[:, 0].std(),
+        max_iter=500,  # With the wider angle, a third of the default's time for as true a map.
+        angle=0.8,
+    )
+    with threadpool_limits(1):  # Threads would sum the forces in a varying order.
+        return layout.fit_transform(distances).astype(np.float64)

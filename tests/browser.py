@@ -87,6 +87,7 @@ def checked_page(browser, path: Path):
     page.on("dialog", lambda dialog: (faults.append(f"dialog: {dialog.message}"), dialog.dismiss()))
     try:
         page.goto(address)
+        page.evaluate("document.fonts.ready")
         faults += label_faults(page) + colour_faults(page)
         yield page
         page.set_viewport_size(PHONE)

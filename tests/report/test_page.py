@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 from matplotlib import rcParams
 from matplotlib.colors import to_rgb
+from matplotlib.figure import Figure
 
+from immucast.report.fonts import FACES
 from immucast.report.numbers import number
 from immucast.report.page import Page, Section, Table, write_page
 from immucast.report.style import PALETTE, Hover, label, new_figure, save_figure, styled
@@ -105,6 +107,29 @@ def test_drawing_repeats_to_the_byte_and_leaves_the_users_settings_alone(tmp_pat
         first, second = ((tmp_path / run / "figures" / name).read_bytes() for run in "ab")
         assert first == second
     assert dict(rcParams.items()) == before
+
+
+def test_a_page_draws_labels_in_its_own_font_as_wide_as_they_were_measured(browser, tmp_path):
+    name = "CD16+CD56-NKcells.IFNα100.STAT5 of the first visit"
+    with styled():
+        figure = Figure(figsize=(4, 1))
+        looks = ({}, {"weight": "bold"}, {"style": "italic"})
+        texts = [figure.text(0, 0.2 * (k + 1), name, **look) for k, look in enumerate(looks)]
+        measured = [text.get_window_extent().width / figure.dpi * 72 for text in texts]
+        path = written(tmp_path, save_figure(figure, None, "one", "One"))
+    with checked_page(browser, path) as page:
+        drawn = page.locator("text").evaluate_all("all => all.map((one) => one.getBBox().width)")
+        assert drawn == pytest.approx(measured, rel=0.01)
+        tools = page.context.new_cdp_session(page)
+        root = tools.send("DOM.getDocument")["root"]["nodeId"]
+        tools.send("CSS.enable")
+        labels = tools.send("DOM.querySelectorAll", {"nodeId": root, "selector": "text"})
+        used = [
+            (font["postScriptName"], font["isCustomFont"])
+            for node in labels["nodeIds"]
+            for font in tools.send("CSS.getPlatformFontsForNode", {"nodeId": node})["fonts"]
+        ]
+        assert used == [(face, True) for face in FACES]
 
 
 def test_a_label_is_one_short_line_that_keeps_both_ends():

@@ -12,6 +12,7 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from immucast.evaluate.intervals import Estimate
+from immucast.report.fonts import font_faces
 from immucast.report.numbers import number, with_interval
 from immucast.report.style import HALF, Chart
 
@@ -99,10 +100,12 @@ def environment() -> Environment:
 
 def render_page(page: Page) -> str:
     sections = [Section(one.title, list(filter(None, one.parts))) for one in page.sections]
+    charts = [part for one in sections for part in one.parts if isinstance(part, Chart)]
     template = environment().get_template("page.html")
     return template.render(
         page=page,
         sections=[section for section in sections if section.parts],
+        fonts=font_faces("".join(chart.svg for chart in charts)),
         next_figure=count(1).__next__,
         next_table=count(1).__next__,
         half=HALF,

@@ -15,8 +15,9 @@ from cycler import cycler
 from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.font_manager import fontManager
 from numpy.typing import ArrayLike
+
+from immucast.report.fonts import FAMILY
 
 # Okabe and Ito's colours, which stay apart under each common kind of colour blindness.
 BLUE, ORANGE, GREEN, VERMILION = "#0072b2", "#e69f00", "#009e73", "#d55e00"
@@ -29,13 +30,12 @@ SEQUENTIAL, DIVERGING = "viridis", "RdBu_r"
 
 HALF, FULL = 3.5, 7.2  # Inches: one and two columns of a journal.
 
-SANS = ["Arial", "Liberation Sans", "DejaVu Sans"]
-INSTALLED = {font.name for font in fontManager.ttflist}
 STYLE: dict[str, Any] = {
-    "font.family": [*(name for name in SANS if name in INSTALLED), "sans-serif"],
-    "font.sans-serif": SANS,
+    # An editor that lacks the first font takes a narrower one, which clips nothing.
+    "font.sans-serif": [FAMILY, "Arial", "Helvetica"],
     "font.size": 8,
     "text.color": INK,
+    "text.hinting": "no_hinting",  # Letters fitted to pixels would measure too narrow.
     "text.parse_math": False,  # A feature may be named "$x$".
     "axes.edgecolor": GREY,
     "axes.labelcolor": INK,
@@ -59,7 +59,7 @@ STYLE: dict[str, Any] = {
     "legend.columnspacing": 1.2,
     "lines.linewidth": 1.3,
     "lines.markersize": 4,
-    "pdf.fonttype": 3,  # Subsetting a TrueType font takes six times as long as all the drawing.
+    "pdf.fonttype": 3,  # Embedding TrueType would add a fifth to the time of a whole `fit`.
     "svg.fonttype": "none",  # Text stays editable.
     **{
         f"{axis}tick.{name}": value
@@ -102,7 +102,7 @@ class Chart:
 def styled() -> Iterator[None]:
     """Apply the style, as `with styled():` or as `@styled()` on a function that draws."""
     with DRAWING, matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
-        # A browser finds its own font for a name in a script that these fonts lack.
+        # A browser finds its own font for a name in a script that this font lacks.
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         yield
 

@@ -9,18 +9,17 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from sklearn.metrics import f1_score
 
+from immucast.cytometry.build import build_features
 from immucast.cytometry.clustering import Clustering
-from immucast.cytometry.medians import median
+from immucast.cytometry.inputs import FeatureInputs
 from immucast.cytometry.naming import BLOOD, lineage, read_definitions, table_keys
-from immucast.cytometry.readers.columns import Columns
+from immucast.cytometry.populations import median
 from immucast.cytometry.readers.fcs_tubes import read_fcs_tubes
-from immucast.cytometry.table import Summary
 from immucast.errors import DataError
 from immucast.priors.names import parse_feature
-from immucast.workflows.features import FeatureInputs, build_features
 from tests.fcs_files import write_fcs
 
-SAVED = Path(__file__).parents[2] / "fixtures/features-1.clusters.json"
+SAVED = Path(__file__).parents[1] / "fixtures/features-1.clusters.json"
 MARKERS = ["CD3", "CD4", "CD8", "CD19", "pS6"]
 LEVELS = np.array([[4, 4, 0, 0, 1], [4, 0, 4, 0, 2], [0, 0, 0, 4, 3]])
 
@@ -42,7 +41,9 @@ def test_the_median_is_numpy_s(values):
 def test_named_clusters_agree_with_manual_gates(data):
     folder = data / "studies/flowsom_gated_fcs"
     clustering = build_features(FeatureInputs((folder,), cluster=True)).clustering
-    cells = read_fcs_tubes({"a": folder / "68983.fcs"}, {"a": ""}, None, None, True).tubes[0].load()
+    design = pd.DataFrame({"population": ""}, ["a"])
+    tubes = read_fcs_tubes({"a": folder / "68983.fcs"}, design, FeatureInputs((folder,))).tubes
+    cells = tubes[0].load()
     nearest = clustering.nearest([cells.values[marker] for marker in clustering.markers], 150)
     manual = pd.read_csv(folder / "gatingResult.csv", header=None)[0].str.replace("NK T", "NKT")
     gated = manual != "Unlabeled"
@@ -52,14 +53,14 @@ def test_named_clusters_agree_with_manual_gates(data):
 
 def test_named_monocytes_and_b_cells_show_their_known_responses(data):
     cells = data / "studies/chi11_stim_cells/cells.csv"
-    inputs = FeatureInputs((cells,), columns=Columns(("patient_id",)), cluster=True)
+    inputs = FeatureInputs((cells,), sample=("patient_id",), cluster=True)
     responses = build_features(inputs).table.iloc[0]
     assert responses["classical monocytes|L|pP38"] == pytest.approx(2.92, abs=0.15)
     assert 2 < responses["Tregs|unstim|frequency"] < 10  # CD25 is dim here.
     assert abs(responses["CD4 T cells|L|pP38"]) < 0.3
     folder = data / "studies/cytof_small_fcs/bcrxl"
     table = build_features(
-        FeatureInputs((folder,), folder / "samples.csv", summary=Summary(min_cells=5), cluster=True)
+        FeatureInputs((folder,), folder / "samples.csv", min_cells=5, cluster=True)
     ).table
     assert (table["B cells|BCRXL|pS6"] > 2.5).all()
     assert (table["CD4 T cells|BCRXL|pS6"].abs() < 0.5).all()

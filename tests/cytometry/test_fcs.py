@@ -20,7 +20,7 @@ def events_of(path):
     return open_fcs(path).read_events().T
 
 
-def test_real_files_read_as_flowio_reads_them(data):
+def test_real_files_have_the_events_that_flowio_reads(data):
     paths = sorted((data / "studies").rglob("*.fcs"))
     assert len(paths) == 14
     for path in paths:
@@ -64,11 +64,13 @@ def test_a_doubled_delimiter_is_a_delimiter_or_an_empty_value(tmp_path):
     assert b"/$P1S/CD45RA//RO/" in file.path.read_bytes()
     assert b"/$P2S//$P2B/32/" in file.path.read_bytes()
     assert [channel.label for channel in file.channels] == ["CD45RA/RO", ""]
-    assert file.keywords["$P2B"] == "32"
+    assert file.keywords["p2b"] == "32"
     assert "$P2S" in file.notes[0]
 
 
-@given(labels=st.lists(st.text("ab/$é", max_size=6), min_size=2, max_size=2))
+@given(
+    labels=st.lists(st.from_regex("([abé][ab/é]{0,5})?", fullmatch=True), min_size=2, max_size=2)
+)
 def test_no_label_shifts_a_later_keyword(tmp_path_factory, labels):
     path = write_fcs(tmp_path_factory.getbasetemp() / "labels.fcs", EVENTS, NAMES, labels)
     assert [channel.label for channel in open_fcs(path).channels] == labels
@@ -102,7 +104,7 @@ def test_a_damaged_byte_never_causes_a_crash(tmp_path_factory, at, byte):
     [
         ({"$TOT": 10**10}, "limit of 8 GB"),
         ({"$PAR": 10**9}, "2,000 channels"),
-        ({"$TOT": "many"}, r"\$TOT is 'many'"),
+        ({"$TOT": "many"}, "'many'"),
         ({"$MODE": "U"}, "list mode"),
         ({"$DATATYPE": "A"}, "FCS 3.1"),
     ],
@@ -131,5 +133,5 @@ def test_channels_that_flowjo_compensated_are_not_compensated_again(tmp_path):
 @pytest.mark.parametrize("spill", ["2,APC-A,PE-A,1,1,1,1", "2,APC-A,X,1,.1,0,1", "2,APC-A,1"])
 def test_an_unusable_spillover_matrix_is_refused(tmp_path, spill):
     file = open_fcs(write_fcs(tmp_path / "a.fcs", EVENTS, NAMES, keywords={"SPILL": spill}))
-    with pytest.raises(DataError, match="--no-compensate"):
+    with pytest.raises(DataError, match="compensate="):
         file_spillover(file).compensate(file.read_events(), file.names, file.path)

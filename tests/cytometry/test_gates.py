@@ -3,11 +3,11 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
+from immucast.cytometry.build import build_features
+from immucast.cytometry.inputs import FeatureInputs
 from immucast.cytometry.readers.fcs import open_fcs
 from immucast.cytometry.readers.gates import read_gates
-from immucast.cytometry.table import Summary
 from immucast.errors import DataError
-from immucast.workflows.features import FeatureInputs, build_features
 from tests.fcs_files import write_fcs
 
 fk = pytest.importorskip("flowkit")
@@ -89,9 +89,7 @@ def test_gated_b_cells_respond_to_receptor_cross_linking(data, tmp_path):
     ]
     strategy.add_gate(fk.gates.RectangleGate("B", axes), ("root",))
     gates = export(strategy, tmp_path / "gates.xml")
-    inputs = FeatureInputs(
-        (folder,), folder / "samples.csv", summary=Summary(min_cells=5), gates=gates
-    )
+    inputs = FeatureInputs((folder,), folder / "samples.csv", min_cells=5, gates=gates)
     table = build_features(inputs).table
     assert list(table.index) == ["Patient1", "Patient2", "Patient3", "Patient4"]
     assert (table["B|unstim|pS6"].round(1) <= 1.0).all()

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from immucast.cytometry.readers.channels import marker_name, suitable_cofactor
-from immucast.cytometry.readers.headers import Header, parse_header
+from immucast.cytometry.readers.headers import StatisticHeader, parse_header
 from immucast.cytometry.readers.statistics import ALL_CELLS, name_populations
 
 gates = st.from_regex(r"[A-C][A-C0-9+,:_ -]{0,8}[A-C+-]( \(hi\))?", fullmatch=True).filter(
@@ -30,15 +30,17 @@ pieces = st.sampled_from(
 def test_headers_give_back_the_gate_and_marker_they_were_made_from(path, marker):
     full, whole, last = "/".join(path), (ALL_CELLS, *path), (ALL_CELLS, path[-1])
     expected = {
-        f"{full} | Median (Comp-PE-A :: {marker})": Header(whole, "median", marker, "Comp-PE-A"),
-        f"{full} | Geometric Mean ({marker})": Header(whole, "geometric mean", "", marker),
-        f"{full} | Count": Header(whole, "count"),
-        f"{full} | Freq. of Parent (%)": Header(whole, "frequency"),
-        f"{full} | Freq. of Total": Header(whole, "frequency of Total"),
-        f"{full}|{marker}|median": Header(whole, "median", marker),
-        f"{path[-1]} median {marker} (Eu153Di)": Header(last, "median", marker, "Eu153Di"),
-        f"{path[-1]}_Medians_{marker}": Header(last, "median", marker),
-        f"{path[-1]} eventCount": Header(last, "count"),
+        f"{full} | Median (Comp-PE-A :: {marker})": StatisticHeader(
+            whole, "median", marker, "Comp-PE-A"
+        ),
+        f"{full} | Geometric Mean ({marker})": StatisticHeader(whole, "geometric mean", "", marker),
+        f"{full} | Count": StatisticHeader(whole, "count"),
+        f"{full} | Freq. of Parent (%)": StatisticHeader(whole, "frequency"),
+        f"{full} | Freq. of Total": StatisticHeader(whole, "frequency of Total"),
+        f"{full}|{marker}|median": StatisticHeader(whole, "median", marker),
+        f"{path[-1]} median {marker} (Eu153Di)": StatisticHeader(last, "median", marker, "Eu153Di"),
+        f"{path[-1]}_Medians_{marker}": StatisticHeader(last, "median", marker),
+        f"{path[-1]} eventCount": StatisticHeader(last, "count"),
     }
     assert {text: parse_header(text) for text in expected} == expected
 

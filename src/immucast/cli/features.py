@@ -1,7 +1,8 @@
 """`immucast features`"""
 
+from dataclasses import fields
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -69,30 +70,17 @@ def features(
     Columns with usual names (sample, donor, visit, stimulation, population, marker, value) are
     found without being named.
     """
-    from immucast.cytometry.readers.columns import Columns
-    from immucast.cytometry.table import Summary
-    from immucast.workflows.features import FeatureInputs, build_features
+    options: dict[str, Any] = locals() | {"data": tuple(data), "sample": tuple(sample or ())}
+    from immucast.cytometry.inputs import FeatureInputs
+    from immucast.workflows.features import save_features
 
-    inputs = FeatureInputs(
-        data=tuple(data),
-        samples=samples,
-        columns=Columns(tuple(sample or ()), stimulation, population, marker, value),
-        unstimulated=unstimulated,
-        summary=Summary(cofactor, min_cells, frequency_of, average),
-        panel=panel,
-        gates=gates,
-        compensate=compensate,
-        cluster=cluster,
-        cell_types=cell_types,
-        clustering=clustering,
-        within=within,
-    )
+    inputs = FeatureInputs(**{field.name: options[field.name] for field in fields(FeatureInputs)})
     with progress_bar() as progress:
-        result = build_features(inputs, out, progress)
+        result, written = save_features(inputs, out, progress)
     print_notes(result.notes)
     n_samples, n_features = result.table.shape
     gaps = int(result.table.isna().to_numpy().sum())
     typer.echo(
         f"{counted(n_samples, 'sample')} × {counted(n_features, 'feature')}, "
-        f"with {counted(gaps, 'gap')}. Wrote {', '.join(map(str, result.written))}"
+        f"with {counted(gaps, 'gap')}. Wrote {', '.join(map(str, written))}"
     )

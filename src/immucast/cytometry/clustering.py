@@ -12,8 +12,8 @@ from immucast.arrays import Floats, Ints
 from immucast.cytometry.naming import (
     UNASSIGNED,
     Definition,
-    key,
     lineage,
+    marker_key,
     name_cluster,
     table_keys,
     threshold,
@@ -21,6 +21,7 @@ from immucast.cytometry.naming import (
 from immucast.cytometry.readers.statistics import ALL_CELLS
 from immucast.cytometry.readers.tubes import Cells
 from immucast.errors import DataError, a_few
+from immucast.notes import setting
 
 FORMAT = 1
 N_CLUSTERS = 100  # FlowSOM's number: many more than cell types, so that few clusters are mixed.
@@ -116,18 +117,18 @@ class Clustering:
         except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
             raise DataError(
                 f"{path} cannot be read as a clustering ({error}). Give a .clusters.json file "
-                "that `immucast features --cluster` wrote."
+                f"that {setting('cluster')} wrote."
             ) from error
 
 
 def marker_rows(cells: Cells, markers: Sequence[str], tube: str) -> list[np.ndarray]:
-    rows = {key(name): row for name, row in cells.values.items()}
-    if absent := [marker for marker in markers if key(marker) not in rows]:
+    rows = {marker_key(name): row for name, row in cells.values.items()}
+    if absent := [marker for marker in markers if marker_key(marker) not in rows]:
         raise DataError(
             f"{tube} lacks {a_few(absent)}, which the clustering uses. If its channels are "
-            "labelled otherwise, name them with --panel."
+            f"labelled otherwise, name them with {setting('panel')}."
         )
-    return [cells.values.get(marker, rows[key(marker)]) for marker in markers]
+    return [cells.values.get(marker, rows[marker_key(marker)]) for marker in markers]
 
 
 def transformed(rows: Sequence[np.ndarray], cofactor: float) -> np.ndarray:

@@ -4,74 +4,83 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import product
+from pathlib import Path
 
 import pandas as pd
 
+from immucast.cytometry.inputs import FeatureInputs
 from immucast.cytometry.readers.columns import (
     UNSTIMULATED,
-    Columns,
     one_spelling,
     plain,
     role_column,
     tidy,
     usual_column,
-    usual_stimulation_column,
 )
-from immucast.cytometry.readers.sample_sheet import without_suffix
-from immucast.errors import DataError, a_few
+from immucast.errors import DataError, a_few, counted
+from immucast.io.tables import read_table, require_column
+from immucast.notes import Note, setting
 
 REFERENCE = "unstim"
 # In a column known to hold stimulations, these mean unstimulated too.
 ALSO_UNSTIMULATED = ("u", "none", "control", "ctrl", "untreated", "vehicle", "mock", "neg")
 
 
-def lay_out(
-    tubes: pd.DataFrame,
-    columns: Columns,
-    unstimulated: str | None,
-    source: object,
-    population: str | None = None,
-) -> tuple[pd.DataFrame, list[str]]:
-    """Return each tube's `sample`, `stimulation` and `population`, and how they were found.
+def find_design(
+    tubes: pd.DataFrame, inputs: FeatureInputs, notes: list[Note], of_files: bool = False
+) -> pd.DataFrame:
+    """Return each tube's `sample`, `subject`, `stimulation` and `population`; "" where unknown.
 
-    `population` is a column only where each tube is one gated population's file.
-    Without stimulations, `stimulation` is "", and so is `subject` where no column names it.
+    Only a tube that is an FCS file (`of_files`) can be one gated population.
     """
+    source, unstimulated = inputs.samples or inputs.source, inputs.unstimulated
+    if inputs.samples:
+        tubes = join_sheet(tubes, inputs.samples, notes)
+    elif of_files and (inputs.sample or inputs.stimulation or inputs.population):
+        raise DataError(
+            f"FCS files have no columns to name. Give a sample sheet with {setting('samples')}."
+        )
     design = pd.DataFrame({"stimulation": "", "population": "", "subject": ""}, index=tubes.index)
     if subject := usual_column(tubes, "subject"):
         design["subject"] = one_spelling(tubes[subject])
-    if population:
+    if of_files and (population := role_column(tubes, "population", inputs, source)):
+        if inputs.gates or inputs.uses_clusters:
+            raise DataError(
+                f"{source} gives each file a population, so there is nothing to gate or cluster. "
+                f"Remove that column, or drop {setting('gates')} and {setting('cluster')}."
+            )
         design["population"] = one_spelling(filled(tubes, population, source))
-    if columns.stimulation:
-        column = role_column(tubes, "stimulation", columns.stimulation, source)
-    else:
-        column = usual_stimulation_column(tubes)
+    column = role_column(tubes, "stimulation", inputs, source)
     labels = (
         filled(tubes, column, source)
         if column
         else labels_in_names(tubes.index, unstimulated, source)
     )
-    notes = []
     if labels is not None:
         design["stimulation"], reference = with_reference(labels, unstimulated, source)
-        notes.append(
-            f"Stimulations come from {f'column {column!r}' if column else 'the file names'}"
-            + (f"; {a_few(reference)} is unstimulated." if reference else ".")
-        )
+        origin = f"column {column!r}" if column else "the file names"
+        control = f"; {a_few(reference)} is unstimulated" if reference else ""
+        notes.append(Note("stimulation", f"Stimulations come from {origin}{control}."))
     elif unstimulated:
-        raise DataError(f"{source}: --unstimulated needs a column, named with --stimulation.")
-    if columns.sample:
-        named = [str(role_column(tubes, "sample", name, source)) for name in columns.sample]
-        return design.assign(sample=joined(tubes, named, source)), notes
+        raise DataError(
+            f"{source}: {setting('unstimulated')} needs a column, named with "
+            f"{setting('stimulation')}."
+        )
+    if inputs.sample:
+        named = [require_column(tubes, name, source, setting("sample")) for name in inputs.sample]
+        return design.assign(sample=joined(tubes, named, source))
     for origin, samples in sample_candidates(tubes, labels, source):
         trial = design.assign(sample=samples)
         paired = trial.groupby("sample")["stimulation"].nunique().max() > 1
         if not trial.duplicated().any() and (paired or design["stimulation"].nunique() == 1):
-            return trial, [*notes, f"Samples are named by {origin}, such as {samples.iloc[0]!r}."]
+            text = f"Samples are named by {origin}, such as {samples.iloc[0]!r}."
+            notes.append(Note("samples", text))
+            return trial
     raise DataError(
         f"{source}: it is not clear which tubes are the same sample under different "
         "stimulations. Name the columns that together identify a sample, as in "
-        f"--sample donor --sample visit. The columns are {a_few(tubes.columns, 12)}."
+        f"{setting('sample', 'donor')} {setting('sample', 'visit')}. "
+        f"The columns are {a_few(tubes.columns, 12)}."
     )
 
 
@@ -122,8 +131,8 @@ def labels_in_names(tubes: pd.Index, unstimulated: str | None, source: object) -
     if any(references) and not all(references):
         raise DataError(
             f"{source}: some names speak of unstimulated tubes, but not all follow one pattern "
-            f"({a_few(tubes)}). Give a sample sheet with --samples, with the columns file, "
-            "sample and stimulation."
+            f"({a_few(tubes)}). Give a sample sheet with {setting('samples')}, with the columns "
+            "file, sample and stimulation."
         )
     return None
 
@@ -180,7 +189,7 @@ def with_reference(
     if not reference and (unstimulated or len(levels) > 1):
         raise DataError(
             f"{source}: say which of the stimulations {a_few(levels, 12)} is the unstimulated "
-            "one, with --unstimulated."
+            f"one, with {setting('unstimulated')}."
         )
     # A second control that is spelt like the reference must not merge with it.
     labels = labels.mask((labels == REFERENCE) & (REFERENCE not in reference), f"{REFERENCE} (2)")
@@ -199,3 +208,43 @@ def filled(tubes: pd.DataFrame, column: str, source: object) -> pd.Series:
 def joined(tubes: pd.DataFrame, columns: list[str], source: object) -> pd.Series:
     first, *rest = (filled(tubes, column, source).map(tidy) for column in columns)
     return first.str.cat(rest, sep="_") if rest else first
+
+
+def without_suffix(name: str) -> str:
+    return re.sub(r"\.fcs$", "", name, flags=re.IGNORECASE)
+
+
+def join_sheet(tubes: pd.DataFrame, path: Path, notes: list[Note]) -> pd.DataFrame:
+    """Keep the tubes that the sheet lists, and add its columns to theirs."""
+    sheet = read_table(path)
+    depth = 1 + max(name.count("/") for name in tubes.index)
+
+    def key(name: str) -> str:
+        return "/".join(re.split(r"[/\\]", without_suffix(tidy(name)).casefold())[-depth:])
+
+    wanted = tubes.index.map(key)
+    keys = {column: sheet[column].dropna().map(key) for column in sheet.columns}
+    column = max(keys, key=lambda column: wanted.isin(keys[column]).sum())
+    if not wanted.isin(keys[column]).any():
+        column = usual_column(sheet, "file") or sheet.columns[0]
+        raise DataError(
+            f"{path}: no column holds the names {a_few(tubes.index, 3)}; {column!r} has "
+            f"{a_few(sheet[column].dropna(), 3)}. List each file by its name."
+        )
+    listed = sheet.loc[keys[column].index].drop_duplicates()
+    found = keys[column][listed.index]
+    if len(repeated := found[found.duplicated()]):
+        lines = found.index[found == repeated.iloc[0]]
+        raise DataError(
+            f"{path}: {sheet.at[lines[0], column]!r} is on lines {a_few(lines)}, which differ. "
+            "Keep one row for each file."
+        )
+    kept = wanted.isin(found)
+    rows = listed.set_axis(found.to_numpy()).loc[wanted[kept]].set_axis(tubes.index[kept])
+    if not kept.all():
+        unlisted = f"{counted(int((~kept).sum()), 'tube')} that {path.name} does not list"
+        notes.append(Note("left-out", f"Left out {unlisted}: {a_few(tubes.index[~kept])}."))
+    if len(absent := listed.loc[~found.isin(wanted), column]):
+        text = f"{path.name} lists {counted(len(absent), 'tube')} with no data: {a_few(absent)}."
+        notes.append(Note("left-out", text))
+    return rows.join(tubes.drop(columns=rows.columns, errors="ignore"))

@@ -64,12 +64,14 @@ def read_definitions(path: Path) -> list[Definition]:
                 f"{path}, line {line}: write {row[markers]!r} as markers with their signs and "
                 "spaces between them, as in `CD3+ CD19/CD20-`."
             )
-        terms = ((frozenset(map(key, word[:-1].split("/"))), word[-1] == "+") for word in words)
+        terms = (
+            (frozenset(map(marker_key, word[:-1].split("/"))), word[-1] == "+") for word in words
+        )
         definitions.append(Definition(row[name], above, tuple(terms)))
     return definitions
 
 
-def key(marker: str) -> str:
+def marker_key(marker: str) -> str:
     return plain(marker.casefold().translate(GREEK))
 
 
@@ -79,7 +81,7 @@ def table_keys(markers: Sequence[str], definitions: Collection[Definition]) -> d
     found = {}
     for marker in markers:
         words = re.split(r"[\s_()-]+", marker)
-        spellings = map(key, [marker, *map("".join, pairwise(words)), *words])
+        spellings = map(marker_key, [marker, *map("".join, pairwise(words)), *words])
         if match := next((spelling for spelling in spellings if spelling in known), None):
             found[marker] = match
     return found

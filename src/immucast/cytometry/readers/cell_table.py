@@ -2,37 +2,42 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from immucast.arrays import Floats, Ints
+from immucast.cytometry.inputs import FeatureInputs
 from immucast.cytometry.readers.channels import suitable_cofactor
-from immucast.cytometry.readers.columns import PROBE_ROWS, Columns, group_into_tubes, one_spelling
-from immucast.cytometry.readers.panel import Panel, choose_markers
+from immucast.cytometry.readers.columns import (
+    PROBE_ROWS,
+    group_into_tubes,
+    one_spelling,
+    role_column,
+)
+from immucast.cytometry.readers.panel import choose_markers, read_panel
 from immucast.cytometry.readers.statistics import ALL_CELLS
 from immucast.cytometry.readers.tubes import Cells, Tube, Tubes, left_out_channels
 from immucast.errors import DataError
 from immucast.io.tables import to_numbers, try_numbers
+from immucast.notes import Note, setting
 
 LARGEST_TRANSFORMED = 16.0  # The arcsinh of four million; raw cells reach hundreds.
 
 
-def read_cell_table(
-    table: pd.DataFrame, population: str | None, columns: Columns, panel: Panel | None, path: Path
-) -> tuple[Tubes, pd.DataFrame]:
-    """Return the tubes, and what the table says about each. `population` holds the labels."""
+def read_cell_table(table: pd.DataFrame, inputs: FeatureInputs) -> Tubes:
+    path, panel = inputs.source, read_panel(inputs.panel)
+    population = role_column(table, "population", inputs)
     candidates = [column for column in table.columns if column != population]
-    tube_of, described = group_into_tubes(table, columns, candidates, path)
+    tube_of, described = group_into_tubes(table, candidates, inputs)
     probe = table.iloc[:: 1 + len(table) // PROBE_ROWS]
     numeric = [c for c in candidates if c not in described and is_mostly_numbers(probe, c)]
     keys = [tube_of, table[population]] if population else [tube_of]
     if not numeric or table.groupby(keys).size().max() == 1:
         raise DataError(
             f"{path}: this is no table of single cells, which has many rows for each sample and "
-            "a column of numbers for each marker. Give summaries as a long table, with --marker "
-            "and --value."
+            "a column of numbers for each marker. Give summaries as a long table, with "
+            f"{setting('marker')} and {setting('value')}."
         )
     markers, reasons = choose_markers(numeric, numeric, panel, path)
     with ThreadPoolExecutor(2) as pool:
@@ -40,14 +45,18 @@ def read_cell_table(
         values = {marker.name: row for marker, row in zip(markers, parsed, strict=True)}
     whole = [name for name, row in values.items() if not (row > np.floor(row)).any()]
     if panel is None and 2 * len(whole) < len(values):
-        reasons |= dict.fromkeys(whole, "whole numbers among measurements (--panel keeps them)")
+        reasons |= dict.fromkeys(
+            whole, f"whole numbers among measurements (a {setting('panel')} keeps them)"
+        )
         markers = [marker for marker in markers if marker.name not in whole]
         values = {marker.name: values[marker.name] for marker in markers}
     codes, labels = np.zeros(len(table)), []
     if population:
         codes, labels = pd.factorize(one_spelling(table[population]).replace("", np.nan))
         if not len(labels):
-            raise DataError(f"{path}: column {population!r} is empty. Name one with --population.")
+            raise DataError(
+                f"{path}: column {population!r} is empty. Name one with {setting('population')}."
+            )
 
     def load(rows: Ints) -> Cells:
         label_of = codes[rows]
@@ -61,10 +70,11 @@ def read_cell_table(
     ]
     largest = max(np.fmax.reduce(row) for row in values.values())
     cofactor = 0.0 if largest <= LARGEST_TRANSFORMED else suitable_cofactor(numeric)
-    notes = left_out_channels(reasons)
+    notes = [*table.attrs["notes"], *left_out_channels(reasons)]
     if cofactor == 0:
-        notes.append(f"No value exceeds {largest:.3g}, so the cells look transformed already.")
-    return Tubes(tubes, dict.fromkeys(labels, ALL_CELLS), cofactor, notes), described
+        text = f"No value exceeds {largest:.3g}, so the cells look transformed already."
+        notes.append(Note("transform", text))
+    return Tubes(tubes, described, dict.fromkeys(labels, ALL_CELLS), cofactor, notes)
 
 
 def is_mostly_numbers(table: pd.DataFrame, column: str) -> bool:

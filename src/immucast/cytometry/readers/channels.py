@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from immucast.cytometry.readers.spillover import COMPENSATED
 from immucast.errors import DataError
+from immucast.notes import setting
 
 MASS_COFACTOR = 5.0
 FLOW_COFACTOR = 150.0
@@ -62,8 +63,8 @@ def why_not_a_readout(marker: str) -> str | None:
 
 def unknown_instrument(source: object) -> DataError:
     return DataError(
-        f"{source}: the channel names do not show the instrument. Pass --cofactor 5 for mass "
-        "cytometry, 150 for flow, 6000 for spectral flow, or 0 for transformed values."
+        f"{source}: the channel names do not show the instrument. Pass {setting('cofactor', 5)} "
+        "for mass cytometry, 150 for flow, 6000 for spectral flow, or 0 for transformed values."
     )
 
 

@@ -3,14 +3,15 @@
 import re
 import unicodedata
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from immucast.cytometry.inputs import FeatureInputs
 from immucast.errors import DataError, a_few
 from immucast.io.tables import find_column, require_column
+from immucast.notes import setting
 
 PROBE_ROWS = 1_000
 USUAL_NAMES = {
@@ -35,17 +36,6 @@ UNSTIMULATED = re.compile(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Columns:
-    """The columns that the user has named. Several `sample` columns together name a sample."""
-
-    sample: tuple[str, ...] = ()
-    stimulation: str | None = None
-    population: str | None = None
-    marker: str | None = None
-    value: str | None = None
-
-
 def tidy(text: str) -> str:
     """Replace unusual spaces and wide letters by the ordinary ones."""
     return " ".join(unicodedata.normalize("NFKC", text).split())
@@ -66,11 +56,13 @@ def one_spelling(labels: pd.Series) -> pd.Series:
     return pd.Series(chosen.take(codes), labels.index)
 
 
-def role_column(table: pd.DataFrame, role: str, named: str | None, source: object) -> str | None:
-    """Return the column that the user named, or else one with a usual name for the role."""
-    if named is None:
-        return usual_column(table, role)
-    return require_column(table, named, source, f"--{role}")
+def role_column(
+    table: pd.DataFrame, role: str, inputs: FeatureInputs, source: Path | None = None
+) -> str | None:
+    """Return the column that the user named for a role, or else one with a usual name."""
+    if (named := getattr(inputs, role)) is not None:
+        return require_column(table, named, source or inputs.source, setting(role))
+    return usual_stimulation_column(table) if role == "stimulation" else usual_column(table, role)
 
 
 def usual_column(table: pd.DataFrame, role: str) -> str | None:
@@ -94,22 +86,22 @@ def require_filled(table: pd.DataFrame, column: str, path: Path) -> None:
 
 
 def group_into_tubes(
-    table: pd.DataFrame, columns: Columns, described_by: Iterable[str], path: Path
+    table: pd.DataFrame, described_by: Iterable[str], inputs: FeatureInputs
 ) -> tuple[pd.Series, pd.DataFrame]:
     """Return each row's tube, and what the columns `described_by` say about whole tubes."""
-    keys = [find_column(table, name) for name in columns.sample]
+    keys = [find_column(table, name) for name in inputs.sample]
     if not keys or None in keys:  # Otherwise they are in the sample sheet.
         roles = ("file", "sample", "subject", "visit")
         keys = [usual_column(table, role) for role in roles]
     if not any(keys):
         raise DataError(
-            f"{path}: no column says which sample a row belongs to. Name it with --sample; the "
-            f"columns are {a_few(table.columns, 12)}."
+            f"{inputs.source}: no column says which sample a row belongs to. Name it with "
+            f"{setting('sample')}; the columns are {a_few(table.columns, 12)}."
         )
-    stimulation = columns.stimulation
+    stimulation = inputs.stimulation
     keys.append(find_column(table, stimulation) if stimulation else usual_stimulation_column(table))
     present = [key for key in dict.fromkeys(keys) if key]
-    require_filled(table, present[0], path)
+    require_filled(table, present[0], inputs.source)
     groups = table.groupby(present, dropna=False, sort=False)
     constant = [column for column in described_by if column not in present]
     for rows in (table.head(PROBE_ROWS), table):  # The first rows rule out most columns cheaply.

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from immucast.cytometry.inputs import FeatureInputs
 from immucast.cytometry.readers.channels import marker_names, suitable_cofactor
 from immucast.cytometry.readers.columns import (
-    Columns,
     group_into_tubes,
     one_spelling,
     plain,
@@ -15,22 +15,25 @@ from immucast.cytometry.readers.columns import (
     role_column,
     usual_column,
 )
-from immucast.cytometry.readers.headers import Header, parse_header, statistic_name
+from immucast.cytometry.readers.headers import StatisticHeader, parse_header, statistic_name
 from immucast.cytometry.readers.statistics import COLUMNS, INTENSITIES, Statistics, name_populations
-from immucast.errors import DataError, a_few, counted
+from immucast.errors import DataError, a_few
 from immucast.io.tables import find_column, to_numbers
+from immucast.notes import Note, setting
 
 SUMMARY_ROWS = ("mean", "sd", "average", "total")  # FlowJo ends its tables with the first two.
 
 
-def statistic_headers(table: pd.DataFrame) -> dict[str, Header]:
+def statistic_headers(table: pd.DataFrame) -> dict[str, StatisticHeader]:
     """Return the columns that hold a population's statistic; none unless the export is wide."""
     parsed = {column: parse_header(column) for column in table.columns}
     headers = {column: header for column, header in parsed.items() if header}
     return headers if any(len(header.path) > 1 for header in headers.values()) else {}
 
 
-def read_wide_export(table: pd.DataFrame, headers: dict[str, Header], path: Path) -> Statistics:
+def read_wide_export(
+    table: pd.DataFrame, headers: dict[str, StatisticHeader], path: Path
+) -> Statistics:
     others = [column for column in table.columns if column not in headers]
     if not others:
         raise DataError(f"{path}: no column names the files. Export the table with sample names.")
@@ -39,8 +42,9 @@ def read_wide_export(table: pd.DataFrame, headers: dict[str, Header], path: Path
     require_filled(table, id_column, path)
     ids = table[id_column]
     if len(repeated := ids[ids.duplicated()]):
+        lines = ids.index[ids == repeated.iloc[0]]
         raise DataError(
-            f"{path}: {repeated.iloc[0]!r} is on lines {a_few(ids.index[ids == repeated.iloc[0]])}. "
+            f"{path}: {repeated.iloc[0]!r} is on lines {a_few(lines)}. "
             "Give each tube a name of its own, or delete the extra row."
         )
     names, parents = name_populations(header.path for header in headers.values())
@@ -57,38 +61,37 @@ def read_wide_export(table: pd.DataFrame, headers: dict[str, Header], path: Path
         table[[column for column in others if column not in unused]].set_axis(ids.to_numpy()),
         parents,
         suitable_cofactor(name for pair in markers for name in pair),
-        (left_out(unused),) if unused else (),
+        left_out(unused),
     )
 
 
-def value_columns(table: pd.DataFrame, columns: Columns, path: Path) -> dict[str, str]:
+def value_columns(table: pd.DataFrame, inputs: FeatureInputs) -> dict[str, str]:
     """Return a long table's columns of numbers with their statistics; none unless it is long."""
-    if column := role_column(table, "value", columns.value, path):
+    if column := role_column(table, "value", inputs):
         return {column: statistic_name(column) or "value"}
-    if not role_column(table, "marker", columns.marker, path) and not usual_column(
-        table, "population"
-    ):
+    if not role_column(table, "marker", inputs) and not usual_column(table, "population"):
         return {}
     named = {column: statistic_name(column) for column in table.columns}
     return {column: statistic for column, statistic in named.items() if statistic}
 
 
 def read_long_table(
-    table: pd.DataFrame, numbers: dict[str, str], columns: Columns, path: Path
+    table: pd.DataFrame, numbers: dict[str, str], inputs: FeatureInputs
 ) -> Statistics:
     """Read a row per tube, population and marker, and perhaps per statistic."""
-    population = role_column(table, "population", columns.population, path)
-    marker = role_column(table, "marker", columns.marker, path)
+    path = inputs.source
+    population = role_column(table, "population", inputs)
+    marker = role_column(table, "marker", inputs)
     channel = find_column(table, "channel")
     statistic = find_column(table, "statistic")
     if not marker and not population:
         raise DataError(
-            f"{path}: no column says what was measured. Name it with --marker or --population; "
-            f"the columns are {a_few(table.columns, 12)}."
+            f"{path}: no column says what was measured. Name it with {setting('marker')} or "
+            f"{setting('population')}; the columns are {a_few(table.columns, 12)}."
         )
     require_filled(table, population or str(marker), path)
     used = {population, marker, channel, statistic, *numbers}
-    tube, tubes = group_into_tubes(table, columns, [c for c in table if c not in used], path)
+    tube, tubes = group_into_tubes(table, [c for c in table if c not in used], inputs)
 
     def texts(column: str | None) -> pd.Series:
         return one_spelling(table[column]) if column else pd.Series("", index=table.index)
@@ -111,11 +114,10 @@ def read_long_table(
         pairs_of_gates = rows[["population"]].assign(parent=texts(parent)).drop_duplicates()
         parents = dict(pairs_of_gates.to_numpy())
     cofactor = suitable_cofactor(name for pair in markers for name in pair) if population else None
-    unused = [text for text, name in known.items() if text and not name]
-    notes: tuple[str, ...] = (left_out(unused),) if unused else ()
+    notes = left_out([text for text, name in known.items() if text and not name])
     spare = [c for c in table if c not in used | {parent, *tubes} and plain(c) != "population"]
     if spare:
-        notes += (f"These columns were not used: {a_few(spare)}.",)
+        notes += (Note("columns", f"These columns were not used: {a_few(spare)}."),)
     return Statistics(pd.concat(parts, ignore_index=True), tubes, parents, cofactor, notes)
 
 
@@ -125,8 +127,6 @@ def name_markers(pairs: list[tuple[str, str]]) -> dict[tuple[str, str], str]:
     return dict(zip(unique, names, strict=True))
 
 
-def left_out(statistics: list[str]) -> str:
-    return (
-        f"Left out {counted(len(statistics), 'statistic')} other than counts, frequencies, "
-        f"medians and means: {a_few(statistics)}."
-    )
+def left_out(statistics: list[str]) -> tuple[Note, ...]:
+    text = f"Left out as no count, frequency, median or mean: {a_few(statistics)}."
+    return (Note("columns", text),) if statistics else ()

@@ -1,18 +1,18 @@
-"""List-mode FCS 2.0 to 3.2 files.
-
-The events go from the file straight into one single-precision row per channel, which is the
-layout that medians, gates and clustering are fastest on.
-"""
+"""List-mode FCS 2.0 to 3.2 files: keywords through FlowIO, events straight into NumPy."""
 
 import math
+import re
 from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
+from flowio import FlowData
 from numpy.typing import NDArray
 
-from immucast.cytometry.readers.fcs_text import parse_keywords
-from immucast.errors import DataError
+from immucast.errors import DataError, a_few
+from immucast.io.sources import Source, readable
+from immucast.notes import Note
 
 Events = NDArray[np.float32]
 """Channels × events."""
@@ -22,14 +22,7 @@ MAX_TEXT_BYTES = 16 * 2**20
 MAX_CHANNELS = 2_000
 HEADER_BYTES = 58
 BLOCK_BYTES = 2**19  # Transposing is several times faster in blocks that fit the CPU's cache.
-NUMBER_TYPES = {
-    ("F", 32): "f4",
-    ("D", 64): "f8",
-    ("I", 8): "u1",
-    ("I", 16): "u2",
-    ("I", 32): "u4",
-    ("I", 64): "u8",
-}
+NUMBER_TYPES = {"F": ("f", (32,)), "D": ("f", (64,)), "I": ("u", (8, 16, 32, 64))}
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,19 +40,25 @@ class Channel:
 
 @dataclass(frozen=True, slots=True)
 class FcsFile:
+    """`keywords` are named as FlowIO names them: in lower case, without the dollar sign."""
+
     path: Path
     keywords: dict[str, str]
     channels: tuple[Channel, ...]
     n_events: int
     data_start: int
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
 
     @property
     def names(self) -> list[str]:
         return [channel.name for channel in self.channels]
 
     def read_events(self) -> Events:
-        """Return the linear, uncompensated values. Nothing is clipped to $PnR."""
+        """Return the linear, uncompensated values. Nothing is clipped to $PnR.
+
+        FlowIO's own reader would make a command on large files take twice as long with
+        floating-point values, and ten times as long with integers.
+        """
         record = record_type(self.channels)
         uniform = len({channel.number_type for channel in self.channels}) == 1
         events = np.empty((len(self.channels), self.n_events), np.float32)
@@ -114,8 +113,9 @@ def open_fcs(path: Path) -> FcsFile:
                 f"hold between 1 byte and {MAX_TEXT_BYTES >> 20} MB. Export the file again."
             )
         file.seek(text_start)
-        keywords, notes = parse_keywords(file.read(text_end - text_start + 1), path)
-    if keywords.get("$MODE", "L").upper() != "L":
+        notes: list[Note] = []
+        keywords = parse_keywords(file.read(text_end - text_start + 1), path, notes)
+    if keywords.get("mode", "L").upper() != "L":
         raise DataError(f"{path}: the file holds histograms, not events. Export it in list mode.")
     n_channels = int(number(keywords, "$PAR", path))
     if not 0 < n_channels <= MAX_CHANNELS:
@@ -134,12 +134,35 @@ def open_fcs(path: Path) -> FcsFile:
         if data_start + length > size:
             raise truncated(path, size, data_start + length)
     if number(keywords, "$NEXTDATA", path, 0):
-        notes.append("Only the first of the file's data sets was read.")
+        notes.append(Note("fcs", "Only the first of the file's data sets was read."))
     return FcsFile(path, keywords, channels, n_events, data_start, tuple(notes))
 
 
+def parse_keywords(text: bytes, path: Path, notes: list[Note]) -> dict[str, str]:
+    """Have FlowIO parse a TEXT segment on its own, so that it trips over no other segment.
+
+    FlowIO takes any run of delimiters for part of a value. So a value that ends in a delimiter
+    gets a space, and a keyword with no value, which many programs write, is taken out.
+    """
+    mark = text[:1]
+    text = text.rstrip(b" \0\r\n").removesuffix(mark) + mark
+    ends_in_mark, no_value = (
+        re.compile(pattern.replace(b"~", re.escape(mark)))
+        for pattern in (rb"(?<!~)((?:~~)+)(~)(?!~)", rb"(?<=~)([^~]+)~ *~(?=\$\w+~|\Z)")
+    )
+    text = ends_in_mark.sub(rb"\1 \2", text)
+    if empty := [name.decode("latin-1") for name in no_value.findall(text)]:
+        notes.append(Note("fcs", f"Keywords without a value were read as blank: {a_few(empty)}."))
+    text = no_value.sub(b"", text) + b"BEGINANALYSIS~0~ENDANALYSIS~0~".replace(b"~", mark)
+    header = b"FCS2.0    %8d%8d" % (HEADER_BYTES, HEADER_BYTES + len(text) - 1) + 4 * b"       0"
+    with readable(Source(path), "an FCS file"):
+        parsed = FlowData(BytesIO(header + text), only_text=True, nextdata_offset=0).text
+    # A maker's own keyword that follows one without a value comes back joined to it.
+    return {key.rpartition(chr(mark[0]))[2].strip(): value.strip() for key, value in parsed.items()}
+
+
 def locate_data(
-    in_header: tuple[int, ...], in_text: tuple[int, ...], length: int, path: Path, notes: list[str]
+    in_header: tuple[int, ...], in_text: tuple[int, ...], length: int, path: Path, notes: list[Note]
 ) -> int:
     """Return where the events start: at the one pair of offsets that spans their length."""
     pairs = {pair for pair in (in_header, in_text) if pair[0] and pair[1]}
@@ -157,33 +180,33 @@ def locate_data(
             "certain. Export the file again."
         )
     if len(pairs) > 1:
-        notes.append(f"{offsets}; the pair that spans the events' {length:,} bytes was used.")
+        notes.append(Note("fcs", f"{offsets}; the pair that spans the events was used."))
     return starts.pop()
 
 
 def parse_channel(keywords: dict[str, str], n: int, path: Path) -> Channel:
-    kind = keywords.get(f"$P{n}DATATYPE", keywords.get("$DATATYPE", "")).upper()
+    kind = keywords.get(f"p{n}datatype", keywords["datatype"]).upper()
     bits = int(number(keywords, f"$P{n}B", path))
-    order = keywords.get("$BYTEORD", "").replace(" ", "")
+    order = keywords.get("byteord", "").replace(" ", "")
     endian = {"1,2,3,4": "<", "1,2": "<", "4,3,2,1": ">", "2,1": ">"}.get(order)
-    if (kind, bits) not in NUMBER_TYPES or endian is None:
+    letter, widths = NUMBER_TYPES.get(kind, ("", ()))
+    if bits not in widths or endian is None:
         raise DataError(
             f"{path}: channel {n} is stored as $DATATYPE {kind!r} in {bits} bits with $BYTEORD "
             f"{order!r}, which immucast does not read. Export the file as FCS 3.1."
         )
     decades = at_zero = full_range = 0.0
     if kind == "I":  # Floating-point values are linear, whatever $PnE says.
-        key = f"$P{n}E"
-        parts = keywords.get(key, "").partition(",")[::2]
-        decades, at_zero = (number({key: part}, key, path, 0) for part in parts)
+        with readable(Source(path), "an FCS file"):
+            decades, at_zero = map(float, keywords.get(f"p{n}e", "0,0").split(","))
         full_range = number(keywords, f"$P{n}R", path) or 2.0**bits
-    name = keywords.get(f"$P{n}N") or f"P{n}"
+    name = keywords.get(f"p{n}n") or f"P{n}"
     # Time has no amplifier, though some instruments repeat $TIMESTEP as its gain.
     gain = 1.0 if name.lower() == "time" else number(keywords, f"$P{n}G", path, 1)
     return Channel(
         name=name,
-        label=keywords.get(f"$P{n}S", ""),
-        number_type=endian + NUMBER_TYPES[kind, bits],
+        label=keywords.get(f"p{n}s", ""),
+        number_type=f"{endian}{letter}{bits // 8}",
         range=full_range,
         decades=decades,
         at_zero=at_zero or 1.0,  # The standard reads "4,0" as "4,1".
@@ -192,7 +215,7 @@ def parse_channel(keywords: dict[str, str], n: int, path: Path) -> Channel:
 
 
 def number(keywords: dict[str, str], key: str, path: Path, default: float | None = None) -> float:
-    text = keywords.get(key, "")
+    text = keywords.get(key[1:].lower(), "")
     if not text and default is not None:
         return default
     try:

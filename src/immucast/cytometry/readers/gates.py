@@ -151,7 +151,7 @@ def workspace_gating(path: Path, samples: dict[str, Any], file: FcsFile) -> Gati
         for name, sample in samples.items()
         if unquote(sample["sample_uri"] or "").rpartition("/")[2] == file.path.name
     ]
-    candidates = [file.path.name, *by_location, file.keywords.get("$FIL")]
+    candidates = [file.path.name, *by_location, file.keywords.get("fil")]
     name = next((name for name in candidates if name in samples), None)
     if name is None or not samples[name]["gating_strategy"].get_gate_ids():
         raise DataError(

@@ -33,7 +33,7 @@ FORMS = tuple(
 
 
 @dataclass(frozen=True, slots=True)
-class Header:
+class StatisticHeader:
     path: GatePath
     statistic: str
     label: str = ""
@@ -47,7 +47,7 @@ def statistic_name(text: str) -> str | None:
     return STATISTICS.get(plain(text))
 
 
-def parse_header(text: str) -> Header | None:
+def parse_header(text: str) -> StatisticHeader | None:
     """Return what a column holds, or None if it is no statistic of a population."""
     text = tidy(text)
     if len(text) > MAX_LENGTH:
@@ -58,4 +58,4 @@ def parse_header(text: str) -> Header | None:
     parts = {key: (part or "").strip() for key, part in match.groupdict().items()}
     gates = [parts["name"]] if "name" in parts else parts["path"].split("/")
     path = (ALL_CELLS, *(gate.strip() for gate in gates if gate.strip()))
-    return Header(path, statistic, parts.get("label", ""), parts.get("channel", ""))
+    return StatisticHeader(path, statistic, parts.get("label", ""), parts.get("channel", ""))

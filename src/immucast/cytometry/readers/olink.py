@@ -10,6 +10,7 @@ from immucast.cytometry.readers.columns import plain, require_filled
 from immucast.cytometry.readers.statistics import Statistics
 from immucast.errors import DataError, a_few, counted
 from immucast.io.tables import find_column, read_cells, to_numbers
+from immucast.notes import Note
 
 # "Control 3" may be a healthy participant, so only the vendor's own wordings count.
 CONTROL_SAMPLE = re.compile(
@@ -91,12 +92,15 @@ def npx_statistics(rows: pd.DataFrame) -> Statistics:
     notes = []
     control = rows["control"] | rows["tube"].str.contains(CONTROL_SAMPLE)
     if len(controls := rows.loc[control, "tube"].unique()):
-        notes.append(f"Set aside {counted(len(controls), 'control sample')}: {a_few(controls)}.")
+        text = f"Set aside {counted(len(controls), 'control sample')}: {a_few(controls)}."
+        notes.append(Note("controls", text))
     rows = rows[~control & ~rows["assay"].str.contains(CONTROL_ASSAY)]
     if below := int((rows["value"] < rows["lod"]).sum()):
-        notes.append(f"Kept {counted(below, 'value')} below the limit of detection as measured.")
+        text = f"Kept {counted(below, 'value')} below the limit of detection as measured."
+        notes.append(Note("detection-limit", text))
     if len(warned := rows.loc[rows["warned"], "tube"].unique()):
-        notes.append(f"Kept {counted(len(warned), 'sample')} with a QC warning: {a_few(warned)}.")
+        text = f"Kept {counted(len(warned), 'sample')} with a QC warning: {a_few(warned)}."
+        notes.append(Note("quality", text))
     on_several_panels = rows.groupby("assay")["id"].transform("nunique") > 1
     marker = rows["assay"].mask(on_several_panels, rows["assay"] + "_" + rows["id"])
     values = rows[["tube", "value", "line"]].assign(population="", marker=marker, statistic="value")

@@ -8,6 +8,7 @@ from immucast.cytometry.readers.channels import marker_name, marker_names, why_n
 from immucast.cytometry.readers.columns import plain, require_filled
 from immucast.errors import DataError, a_few
 from immucast.io.tables import find_column, read_table
+from immucast.notes import setting
 
 CLASSES = {
     **dict.fromkeys(("type", "lineage", "phenotype", "surface"), "type"),
@@ -26,14 +27,16 @@ class Marker:
 
 
 @dataclass(frozen=True, slots=True)
-class Panel:
+class AntibodyPanel:
     """Maps a channel's name in lower case to its marker and role."""
 
     path: Path
     entries: dict[str, tuple[str, str]]
 
 
-def read_panel(path: Path) -> Panel:
+def read_panel(path: Path | None) -> AntibodyPanel | None:
+    if path is None:
+        return None
     table = read_table(path)
     marker = find_column(table, "antigen", "marker", "markername", "target")
     channel = find_column(table, "fcscolname", "channel", "channelname", "detector") or marker
@@ -54,11 +57,11 @@ def read_panel(path: Path) -> Panel:
         entry = (name, CLASSES[plain(row[role])] if role else "any")
         if entries.setdefault(row[channel].casefold(), entry) != entry:
             raise DataError(f"{path}, line {line}: {row[channel]!r} is listed twice. Keep one row.")
-    return Panel(path, entries)
+    return AntibodyPanel(path, entries)
 
 
 def choose_markers(
-    labels: Sequence[str], channels: Sequence[str], panel: Panel | None, source: Path
+    labels: Sequence[str], channels: Sequence[str], panel: AntibodyPanel | None, source: Path
 ) -> tuple[list[Marker], dict[str, str]]:
     """Return the channels worth summarising, and for each of the others the reason."""
     names = marker_names(labels, channels)
@@ -78,8 +81,8 @@ def choose_markers(
     markers = [Marker(name, at, roles[at]) for at, name in enumerate(names) if not reasons[at]]
     if not markers:
         raise DataError(
-            f"{source}: none of the channels {a_few(channels)} is a marker"
-            + (f" in {panel.path}. List them there." if panel else ". List them with --panel.")
+            f"{source}: none of the channels {a_few(channels)} is a marker. List the markers in "
+            f"{panel.path if panel else 'a ' + setting('panel')}."
         )
     if len({marker.name for marker in markers}) < len(markers):
         raise DataError(f"{source}: two channels have the same name and label. Rename one.")

@@ -10,9 +10,9 @@ import numpy as np
 from immucast.arrays import Floats
 from immucast.cytometry.readers.fcs import Events, FcsFile
 from immucast.errors import DataError, a_few
+from immucast.notes import setting
 
 COMPENSATED = re.compile(r"^(FJ)?Comp-")  # FlowJo's prefix on channels that it exports.
-REMEDY = "Export the file again, or pass --no-compensate if its values are compensated already."
 BLOCK_EVENTS = 2**14
 
 
@@ -27,18 +27,22 @@ class Spillover:
         """Replace each dye's detector in `events` by the dye's own signal."""
         position = channel_positions(names)
         if absent := [name for name in self.detectors if name not in position]:
-            raise DataError(
-                f"{path}: the spillover matrix names {a_few(absent)}, but the file has no such "
-                f"channel. {REMEDY}"
-            )
+            raise unusable(path, f"names {a_few(absent)}, but the file has no such channel")
         n_dyes = len(self.matrix)
         if not np.isfinite(self.matrix).all() or np.linalg.matrix_rank(self.matrix) < n_dyes:
-            raise DataError(f"{path}: the spillover matrix cannot be inverted. {REMEDY}")
+            raise unusable(path, "cannot be inverted")
         rows = [position[name] for name in self.detectors]
         unmix = np.linalg.pinv(self.matrix).T
         for start in range(0, events.shape[1], BLOCK_EVENTS):
             block = events[:, start : start + BLOCK_EVENTS]
             block[rows[:n_dyes]] = unmix @ block[rows]
+
+
+def unusable(path: Path, fault: str) -> DataError:
+    return DataError(
+        f"{path}: the spillover matrix {fault}. Export the file again, or pass "
+        f"{setting('compensate', False)} if its values are compensated already."
+    )
 
 
 def channel_positions(names: Sequence[str]) -> dict[str, int]:
@@ -49,7 +53,7 @@ def channel_positions(names: Sequence[str]) -> dict[str, int]:
 
 def file_spillover(file: FcsFile) -> Spillover | None:
     """Return the file's own matrix, unless there is nothing left for it to do."""
-    key = next((key for key in ("$SPILLOVER", "SPILL", "$SPILL") if file.keywords.get(key)), None)
+    key = next((key for key in ("spillover", "spill") if file.keywords.get(key)), None)
     if key is None or any(COMPENSATED.match(name) for name in file.names):
         return None
     count, *fields = (field.strip() for field in file.keywords[key].split(","))
@@ -57,9 +61,7 @@ def file_spillover(file: FcsFile) -> Spillover | None:
         n = int(count)
         matrix = np.array(fields[n:], dtype=float).reshape(n, n)
     except ValueError:
-        raise DataError(
-            f"{file.path}: {key} is not a count, channel names and a square matrix. {REMEDY}"
-        ) from None
+        raise unusable(file.path, "is not a count, channel names and a square matrix") from None
     if np.array_equal(matrix, np.eye(n)):
         return None
     # Some instruments list the channels by number.

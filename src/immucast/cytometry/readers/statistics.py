@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from immucast.notes import Note
+
 GatePath = tuple[str, ...]
 
 ALL_CELLS = "all cells"
@@ -20,16 +22,16 @@ class Statistics:
     `values` has the `COLUMNS`, and a long table's line numbers in `line`. A statistic is one of
     the `INTENSITIES`, `count`, or a name that starts with `frequency`; `population` and `marker`
     are "" where they do not apply.
-    `tubes` is indexed by tube and holds the text that the source gives about each.
+    `described` is indexed by tube and holds the text that the source gives about each.
     `parents` maps a population to the nearest one here that contains it.
     `cofactor` suits the source's instrument: 0 for values on a log scale, None if unknown.
     """
 
     values: pd.DataFrame
-    tubes: pd.DataFrame
+    described: pd.DataFrame
     parents: dict[str, str] = field(default_factory=dict)
     cofactor: float | None = None
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
 
 
 def name_populations(paths: Iterable[GatePath]) -> tuple[dict[GatePath, str], dict[str, str]]:

@@ -5,10 +5,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from immucast.arrays import Ints
 from immucast.cytometry.readers.panel import Marker
 from immucast.errors import a_few
+from immucast.notes import Note
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -32,16 +34,20 @@ class Tube:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Tubes:
-    """`parents` and `cofactor` are as in `Statistics`."""
+    """`described`, `parents` and `cofactor` are as in `Statistics`."""
 
     tubes: list[Tube]
+    described: pd.DataFrame
     parents: dict[str, str]
     cofactor: float | None
-    notes: list[str]
+    notes: list[Note]
 
 
-def left_out_channels(reasons: Mapping[str, str]) -> list[str]:
+def left_out_channels(reasons: Mapping[str, str]) -> list[Note]:
     by_reason = defaultdict(list)
     for name, reason in reasons.items():
         by_reason[reason].append(name)
-    return [f"Left out as {why}: {a_few(names, len(names))}." for why, names in by_reason.items()]
+    return [
+        Note("channels", f"Left out as {why}: {a_few(names, len(names))}.")
+        for why, names in by_reason.items()
+    ]

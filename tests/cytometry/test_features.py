@@ -4,12 +4,11 @@ import pytest
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
-from immucast.cytometry.readers.columns import Columns
-from immucast.cytometry.table import Summary
+from immucast.cytometry.build import build_features
+from immucast.cytometry.inputs import FeatureInputs
 from immucast.errors import DataError
 from immucast.io.tables import read_table
 from immucast.prepare.from_files import StudyInputs
-from immucast.workflows.features import FeatureInputs, build_features
 from immucast.workflows.inputs import load_study
 from tests.fcs_files import write_fcs
 
@@ -51,7 +50,7 @@ def test_responses_are_differences_of_arcsinh_medians_and_no_cells_is_a_gap(expo
 
 
 def test_an_export_s_own_frequencies_are_used_on_request(exports):
-    table = build(exports / "example_flowjo.csv", summary=Summary(frequency_of="parent")).table
+    table = build(exports / "example_flowjo.csv", frequency_of="parent").table
     assert_allclose(
         table.loc["D1", ["CD4 T|unstim|frequency", "CD4 T|IFNa|frequency"]], [50.9, 8.4]
     )
@@ -61,9 +60,7 @@ def test_real_flowjo_counts_become_percentages_of_the_nearest_gate(exports):
     table = build(exports / "flowjo_counts_real.csv").table
     assert table.shape == (17, 10)
     assert_allclose(table.at["Specimen_001_4t", "Monos|unstim|frequency"], 5800 / 508)
-    table = build(
-        exports / "flowjo_counts_real.csv", summary=Summary(frequency_of="Live CD45+")
-    ).table
+    table = build(exports / "flowjo_counts_real.csv", frequency_of="Live CD45+").table
     assert_allclose(table.at["Specimen_001_4t", "Monos|unstim|frequency"], 5800 / 7516)
 
 
@@ -93,8 +90,8 @@ def test_olink_keeps_healthy_controls_and_assays_of_two_panels_apart(write):
 
 def test_pooled_cells_give_the_published_responses(data):
     folder = data / "studies/chi11_stim_cells"
-    columns = Columns(("patient_id",), population="merging1")
-    row = build(folder / "cells.csv", columns=columns, panel=folder / "markers.csv").table.iloc[0]
+    columns = {"sample": ("patient_id",), "population": "merging1"}
+    row = build(folder / "cells.csv", **columns, panel=folder / "markers.csv").table.iloc[0]
     responses = [row[f"CD11c CD14 CD38|{name}"] for name in ("L|pP38", "A|pSTAT1", "G|pSTAT1")]
     assert_allclose(responses, [2.92, 1.69, 2.15], atol=0.005)
     assert len(row) == 8 * 5 * 11
@@ -102,7 +99,7 @@ def test_pooled_cells_give_the_published_responses(data):
 
 def test_cells_pair_by_their_ids_and_few_cells_give_gaps(data):
     cells = data / "studies/chi11_stim_cells/cells.csv"
-    table = build(cells, columns=Columns(population="merging1"), summary=Summary(min_cells=5)).table
+    table = build(cells, population="merging1", min_cells=5).table
     assert len(table) == 14 and "CHI-011_1_1" in table.index
     assert table.filter(regex="ncount|cluster").empty
     own = pd.read_csv(cells).query("stim_type == 'U' and merging1 == 'CD11c HLA-DR'")
@@ -126,20 +123,20 @@ def test_a_long_table_takes_the_columns_that_the_user_names(write):
         "who,when,with,what,pg ; 007,d0,saline,IL6,1 ; 007,d0,LPS,IL6,5 ; 007,d7,saline,IL6,2 ; "
         "007,d7,lps,IL6,9 ; 012,d0,LPS,IL6,4"
     )
-    columns = Columns(("who", "when"), "with", marker="what", value="pg")
-    result = build(path, columns=columns, unstimulated="saline")
+    columns = {"sample": ("who", "when"), "stimulation": "with", "marker": "what", "value": "pg"}
+    result = build(path, **columns, unstimulated="saline")
     assert list(result.table.index) == ["007_d0", "007_d7", "012_d0"]
     assert_allclose(result.table["LPS|IL6"], [4, 7, np.nan])
     assert any("no responses" in note and "012_d0" in note for note in result.notes)
-    with pytest.raises(DataError, match="--unstimulated"):
-        build(path, columns=columns)
+    with pytest.raises(DataError, match="`unstimulated`"):
+        build(path, **columns)
 
 
 def test_a_repeated_row_is_refused_unless_averaged_on_request(write):
     path = write("sample,feature,value ; S01,IL6,2.0 ; S01,IL6,5.0 ; S02,IL6,3.1")
     with pytest.raises(DataError, match=r"'S01' has 'IL6'.*lines '2', '3'"):
         build(path)
-    assert_allclose(build(path, summary=Summary(average=True)).table["IL6"], [3.5, 3.1])
+    assert_allclose(build(path, average=True).table["IL6"], [3.5, 3.1])
 
 
 def test_a_diagnosis_called_condition_is_no_stimulation(write):
@@ -151,12 +148,12 @@ def test_each_visit_has_its_own_unstimulated_tube(write):
     export = write("file,T|pS6|median ; a.fcs,1 ; b.fcs,3 ; c.fcs,10 ; d.fcs,15 ; beads.fcs,0")
     rows = "D.FCS,P,2,LPS ; C:\\run\\c.fcs,P,2,US ; b,P,1,LPS ; a.fcs,P,1,US"
     sheet = write(f"tube,Patient ID,Visit,Stim ; {rows}", "sheet.csv")
-    result = build(export, samples=sheet, summary=Summary(cofactor=0))
+    result = build(export, samples=sheet, cofactor=0)
     assert result.table["T|LPS|pS6"].to_dict() == {"P_1": 2, "P_2": 5}
     assert any("beads.fcs" in note for note in result.notes)
-    with pytest.raises(DataError, match="--cofactor 5"):
+    with pytest.raises(DataError, match=r"cofactor=.5"):
         build(export, samples=sheet)
-    with pytest.raises(DataError, match="--sample donor --sample visit"):
+    with pytest.raises(DataError, match=r"sample=.donor"):
         build(export, samples=write(f"tube,Patient ID,when,Stim ; {rows}", "sheet.csv"))
 
 
@@ -182,7 +179,7 @@ def test_files_of_gated_populations_make_one_sample(tmp_path, write):
 def test_every_channel_is_summarised_unclipped_or_listed_with_a_reason(tmp_path):
     events = [[10, 1, 0], [2000, 2, 1], [5000, 3, 2]]
     path = write_fcs(tmp_path / "a.fcs", events, ["APC-A", "Nd144Di", "Time"], ["CD25"])
-    result = build(path, summary=Summary(cofactor=0, min_cells=1))
+    result = build(path, cofactor=0, min_cells=1)
     assert result.table.loc["a"].to_dict() == {
         "all cells|unstim|CD25": 2000,
         "all cells|unstim|Nd144Di": 2,
@@ -222,7 +219,7 @@ def test_names_that_only_partly_show_their_stimulation_are_refused(write):
     header = "file,A|count,B|count ; D1_unstim.fcs,30,10 ; D1_LPS.fcs,20,20"
     assert build(write(f"{header} ; Total,50,30")).table.at["D1", "A|LPS|frequency"] == -25
     for name in ("D2_LPS_rerun", "D1_LPS_rerun"):
-        with pytest.raises(DataError, match="--samples"):
+        with pytest.raises(DataError, match="`samples`"):
             build(write(f"{header} ; {name}.fcs,50,30"))
 
 

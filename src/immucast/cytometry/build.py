@@ -1,0 +1,85 @@
+"""The steps from any source to the feature table."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from immucast.cytometry.clustering import Clustering
+from immucast.cytometry.design import find_design, shared_subjects
+from immucast.cytometry.inputs import FeatureInputs
+from immucast.cytometry.populations import summarise_tubes
+from immucast.cytometry.readers import exports, olink
+from immucast.cytometry.readers.cell_table import read_cell_table
+from immucast.cytometry.readers.columns import role_column
+from immucast.cytometry.readers.fcs_tubes import find_fcs_files, is_fcs, read_fcs_tubes
+from immucast.cytometry.readers.statistics import Statistics
+from immucast.cytometry.readers.tubes import Tubes
+from immucast.cytometry.table import feature_table
+from immucast.errors import DataError, a_few
+from immucast.io.tables import read_table
+from immucast.notes import Note, setting
+from immucast.progress import Progress, silent
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Features:
+    """`table` is samples × features. `subjects` is given where samples share them."""
+
+    table: pd.DataFrame
+    notes: tuple[Note, ...]
+    clustering: Clustering | None
+    subjects: pd.Series | None
+
+
+def build_features(inputs: FeatureInputs, progress: Progress = silent) -> Features:
+    notes: list[Note] = []
+    data: Statistics | Tubes
+    if all(path.is_dir() or is_fcs(path) for path in inputs.data):
+        files = find_fcs_files(inputs.data)
+        design = find_design(pd.DataFrame(index=list(files)), inputs, notes, of_files=True)
+        data = read_fcs_tubes({name: files[name] for name in design.index}, design, inputs)
+    else:
+        data = read_any_layout(inputs)
+        design = find_design(data.described, inputs, notes)
+    notes += data.notes
+    clustering = None
+    if isinstance(data, Tubes):
+        data, clustering = summarise_tubes(data, design, inputs, notes, progress)
+    table = feature_table(data, design, inputs, notes)
+    return Features(table, tuple(notes), clustering, shared_subjects(design))
+
+
+def read_any_layout(inputs: FeatureInputs) -> Statistics | Tubes:
+    """Tell a table's layout from its columns, and read it accordingly."""
+    path = inputs.source
+    if len(inputs.data) > 1 or inputs.gates:
+        raise DataError(
+            "Give one table, or FCS files with their gates. Run the command once for each table: "
+            "`immucast fit` takes the results as blocks."
+        )
+    table = read_table(path)
+    if olink.is_wide_olink(table):
+        statistics = olink.read_wide_olink(path)
+    elif olink.is_long_olink(table) and not inputs.value:
+        statistics = olink.read_long_olink(table, path)
+    elif not inputs.value and (headers := exports.statistic_headers(table)):
+        statistics = exports.read_wide_export(table, headers, path)
+    elif numbers := exports.value_columns(table, inputs):
+        statistics = exports.read_long_table(table, numbers, inputs)
+    elif role_column(table, "population", inputs) or inputs.uses_clusters:
+        return read_cell_table(table, inputs)
+    else:
+        raise DataError(
+            f"{path}: this is no FlowJo, CellEngine, OMIQ or Olink export. For a long table, name "
+            f"its columns with {setting('marker')} and {setting('value')}; for a row per cell, "
+            f"give {setting('population')} or {setting('cluster')}. The columns are "
+            f"{a_few(table.columns, 12)}."
+        )
+    if inputs.uses_clusters or inputs.panel:
+        raise DataError(
+            f"{path} holds statistics, not single cells. Drop {setting('cluster')} and "
+            f"{setting('panel')}."
+        )
+    if statistics.values.empty:
+        raise DataError(f"{path} holds no measurement of a study sample. Export it again.")
+    return statistics

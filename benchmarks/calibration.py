@@ -11,8 +11,6 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from immucast.evaluate.assessment import error_scale
-from immucast.evaluate.metrics import respond
 from immucast.evaluate.settings import Settings
 from immucast.models.fitting import fit_study
 from immucast.models.ien.space import ELASTIC_NET, IEN
@@ -48,14 +46,14 @@ def one_run(simulation: Simulation, seed: int) -> dict[str, float]:
     study, new = truth.draw(seed=seed), truth.draw(1000, seed, prefix="N")
     schema = Schema({}, Target(study.outcome.name, simulation.family))
     result = fit_study(study, schema, Settings(repeats=2, seed=seed), serial, silent)
-    assessment, margin = result.assessment, result.frozen.predictors[IEN].margin
-    prepared = result.split.preparation.apply(new.profiles)
+    assessment, margin = result.assessment, result.frozen.variants[IEN].margin
+    prepared = result.training.preparation.apply(new.profiles)
     ours, plain = (
-        respond(simulation.family, result.models[m](*prepared)) for m in (IEN, ELASTIC_NET)
+        new.outcome.family.respond(result.models[m](*prepared)) for m in (IEN, ELASTIC_NET)
     )
     metric, claimed = assessment.metric, assessment.headline()
     true, helped = metric(new.outcome, ours), assessment.prior_gain
-    errors = np.abs(ours - new.outcome.values) / error_scale(simulation.family, ours)
+    errors = np.abs(ours - new.outcome.values) / new.outcome.family.error_scale(ours)
     return {
         "Score interval covers": claimed.low <= true <= claimed.high,
         "Prediction interval covers": np.nan if margin is None else np.mean(errors <= margin),

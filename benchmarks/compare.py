@@ -16,9 +16,9 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import DATA, IMMUCAST, Row, time_call, time_command
 from immucast.evaluate import stats
+from immucast.evaluate.learner import Training
 from immucast.evaluate.settings import Settings
 from immucast.models.comparators.forest import Forest, Ranked
-from immucast.models.comparators.training import Training
 from immucast.simulate.profiles import Simulation, simulate_study
 
 LTP = [DATA / "ltp/features.csv", "--outcome", DATA / "ltp/outcome.csv"]

@@ -26,7 +26,7 @@ from immucast.workflows.simulate import write_study
 
 WRITE = """
 import pathlib, pickle, sys
-from immucast.workflows.report import write_report
+from immucast.workflows.fit import write_report
 folder = pathlib.Path(sys.argv[1])
 write_report(pickle.loads((folder / "fit.pickle").read_bytes()), folder)
 """

@@ -8,14 +8,15 @@ from sklearn.covariance import ledoit_wolf_shrinkage
 from benchmarks.compare_studies import load, markdown
 from immucast.arrays import Floats, Ints
 from immucast.evaluate.checkpoint import Runner
+from immucast.evaluate.held_out import BASELINE
 from immucast.evaluate.intervals import Resamples
+from immucast.evaluate.learner import Predict, Training
 from immucast.evaluate.metrics import AUROC
 from immucast.evaluate.settings import Settings
 from immucast.models.comparators.comparison import choose_methods, compare_methods
 from immucast.models.comparators.methods import Method
 from immucast.models.comparators.stabl import fit_stabl, permuted_columns, select_stable
-from immucast.models.comparators.training import Predictor, Training
-from immucast.models.ien.space import BASELINE, IEN
+from immucast.models.ien.space import IEN
 from immucast.parallel import start_workers
 from immucast.prepare.pipeline import Recipe
 from immucast.simulate.profiles import Simulation, simulate_truth
@@ -38,7 +39,7 @@ def knockoffs(X: Floats, subject: Ints, rng: np.random.Generator) -> Floats:
     return times(X, lambda value: 1 - s / value) + noise
 
 
-def fit_as_published(training: Training) -> Predictor:
+def fit_as_published(training: Training) -> Predict:
     """The settings of the authors' run_cv_SSI.py, and their preparation."""
     values = training.study.profiles.values
     kept = np.flatnonzero((np.nanvar(values, axis=0) > 0.01) & (np.isnan(values).mean(0) <= 0.2))

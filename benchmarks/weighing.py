@@ -9,8 +9,8 @@ from dataclasses import replace
 import numpy as np
 
 from benchmarks.compare_studies import load, markdown
-from immucast.evaluate.search import nested_search
 from immucast.evaluate.settings import Settings
+from immucast.models.ien.search import nested_search
 from immucast.parallel import start_workers
 from immucast.priors.load import load_priors
 from immucast.study import Prior, Study

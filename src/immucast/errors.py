@@ -6,15 +6,35 @@ from types import ModuleType
 
 
 class ImmucastError(Exception):
-    """A failure that the command line prints as one message, without a traceback."""
+    """A failure that the command line prints as one message, without a traceback.
+
+    Examples
+    --------
+    >>> issubclass(DataError, ImmucastError)
+    True
+    """
 
 
 class DataError(ImmucastError, ValueError):
-    """An input or option that cannot be used as it is."""
+    """An input or option that cannot be used as it is.
+
+    Examples
+    --------
+    >>> import immucast
+    >>> immucast.Settings(repeats=0)
+    Traceback (most recent call last):
+    immucast.errors.DataError: repeats is 0, but must be from 1 to 10,000.
+    """
 
 
 class ConvergenceError(ImmucastError, ArithmeticError):
-    """The solver did not meet the optimality conditions."""
+    """The solver did not meet the optimality conditions.
+
+    Examples
+    --------
+    >>> issubclass(ConvergenceError, ArithmeticError)
+    True
+    """
 
 
 class MissingExtraError(ImmucastError, ImportError):

@@ -1,9 +1,11 @@
 """What a run has to tell its user beside the result, in the words of the interface in use."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Literal, Self
 
+NUMBER = r"-?(0|[1-9]\d*)(\.\d+)?"
 Level = Literal["note", "warning"]
 Speller = Callable[[str, str | None], str]
 """Writes a setting, and any value for it, as the users of one interface give it."""
@@ -12,7 +14,14 @@ Speller = Callable[[str, str | None], str]
 class Note(str):
     """A sentence for the user, with a `kind` that programs can test and a `level`.
 
-    A warning says that the result may be wrong. A note says what was done.
+    Parameters
+    ----------
+    kind : str
+        A short name that notes of one sort share.
+    text : str
+        The sentence. A note is a `str` with this value.
+    level : {"note", "warning"}
+        A warning says that the result may be wrong. A note says what was done.
 
     Examples
     --------
@@ -42,7 +51,9 @@ def warning(kind: str, text: str) -> Note:
 
 
 def as_keyword(name: str, value: str | None) -> str:
-    return f"`{name}`" if value is None else f"`{name}={value!r}`"
+    if value is None:
+        return f"`{name}`"
+    return f"`{name}={value if re.fullmatch(NUMBER, value) else repr(value)}`"
 
 
 # A process serves one interface, and its worker threads must spell as it does.

@@ -1,42 +1,41 @@
 """A study in memory: samples, subjects, named feature blocks and an outcome."""
 
 from dataclasses import dataclass, field, replace
-from typing import Literal, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from immucast.arrays import Floats, Ints, Texts
-
-Family = Literal["gaussian", "binomial", "multinomial", "poisson", "cox"]
+from immucast.families import Outcome
+from immucast.notes import Note
 
 
 @dataclass(frozen=True, slots=True, eq=False)  # Arrays have no scalar ==.
-class Outcome:
-    """What is predicted, one value per sample.
-
-    `values` holds a measurement, a count, a follow-up time or a position in `classes`.
-    Of two classes the second is the positive one.
-    """
-
-    name: str
-    family: Family
-    values: Floats
-    classes: tuple[str, ...] = ()
-    event: Floats | None = None
-
-    def take(self, rows: Ints) -> Self:
-        event = None if self.event is None else self.event[rows]
-        return replace(self, values=self.values[rows], event=event)
-
-
-@dataclass(frozen=True, slots=True, eq=False)
 class Profiles:
-    """All that is known of some samples before their outcome. A gap is NaN.
+    """All that is known of some samples before their outcome.
 
-    `values` is samples × `features`, in measured units, and `blocks` names each feature's block.
-    `covariates` is samples × `covariate_names`, with categories already as 0/1 columns.
-    `baseline`, where given, holds beside each sample its subject's baseline visit.
+    Attributes
+    ----------
+    samples, subjects : arrays of str
+        Each row's name, and that of its subject.
+    features, blocks : arrays of str
+        Each column's name, and that of its block.
+    values : array, samples × features
+        In measured units. A gap is NaN.
+    covariate_names, covariates
+        The unpenalised columns, with categories already as 0 and 1.
+    batches, cohorts : arrays of str, optional
+        Each sample's batch for ComBat, and its cohort.
+    baseline : array, samples × features, optional
+        Beside each sample, its subject's baseline visit.
+
+    Examples
+    --------
+    >>> import immucast
+    >>> study = immucast.simulate_study(immucast.Simulation(40, strong=2, moderate=0, null=20))
+    >>> study.profiles.take([0, 1]).values.shape
+    (2, 22)
     """
 
     samples: Texts
@@ -48,6 +47,7 @@ class Profiles:
     covariates: Floats
     batches: Texts | None = None
     baseline: Floats | None = None
+    cohorts: Texts | None = None
 
     def take(self, rows: Ints) -> Self:
         return replace(
@@ -58,6 +58,7 @@ class Profiles:
             covariates=self.covariates[rows],
             batches=None if self.batches is None else self.batches[rows],
             baseline=None if self.baseline is None else self.baseline[rows],
+            cohorts=None if self.cohorts is None else self.cohorts[rows],
         )
 
     def select(self, columns: Ints) -> Self:
@@ -89,25 +90,50 @@ class Prior:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Study:
-    """Profiles with their outcome, and the notes that the user should read about them.
+    """Profiles with their outcome. `load_study` and `study_from_arrays` make one.
 
     Samples and features are sorted by name, so that no result depends on a file's order.
-    `folds` holds each sample's fold where the user fixed them. `sheet` has a row per sample
-    with all else that the files say of it, and `origins` the file that each sample's values came
-    from, for each block that has several.
+
+    Attributes
+    ----------
+    profiles : Profiles
+    outcome : Outcome
+    priors : tuple of Prior
+        One for each source of knowledge.
+    folds : array of str, optional
+        Each sample's fold, where the user fixed them.
+    notes : tuple of Note
+        What the user should read about this study.
+    sheet : DataFrame, optional
+        A row per sample, with all else that the files say of it.
+    origins : dict
+        For each block that has several files, the one that each sample came from.
+
+    Examples
+    --------
+    >>> import immucast
+    >>> study = immucast.simulate_study(immucast.Simulation(40, strong=2, moderate=0, null=20))
+    >>> study.n_subjects, study.outcome.family.name
+    (40, 'gaussian')
     """
 
     profiles: Profiles
     outcome: Outcome
     priors: tuple[Prior, ...] = ()
     folds: Texts | None = None
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
     sheet: pd.DataFrame | None = None
     origins: dict[str, Texts] = field(default_factory=dict)
 
     @property
     def n_subjects(self) -> int:
         return len(np.unique(self.profiles.subjects))
+
+    @property
+    def consensus_prior(self) -> Floats | None:
+        """The mean of the sources that tell features apart."""
+        scores = [prior.scores for prior in self.priors if np.ptp(prior.scores) > 0]
+        return np.mean(scores, axis=0) if scores else None
 
     def take(self, rows: Ints) -> Self:
         return replace(

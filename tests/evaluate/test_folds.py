@@ -55,7 +55,7 @@ def test_three_cases_give_three_folds_or_a_refusal_that_names_three():
     k, notes = count_folds(labelled(3, 37), None)
     assert k == 3
     assert "Using 3 folds" in notes[0]
-    with pytest.raises(DataError, match="Use --folds 3"):
+    with pytest.raises(DataError, match="Use `folds=3`"):
         count_folds(labelled(3, 37), 5)
 
 

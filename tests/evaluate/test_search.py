@@ -8,15 +8,16 @@ from sklearn.linear_model import ElasticNet
 
 import immucast
 from immucast.errors import DataError
-from immucast.evaluate.assessment import assess
 from immucast.evaluate.metrics import headline
-from immucast.evaluate.search import nested_search
 from immucast.evaluate.settings import Settings
+from immucast.families import FAMILIES
+from immucast.models.assessment import assess
+from immucast.models.ien.learner import short_name
+from immucast.models.ien.search import nested_search
 from immucast.simulate.profiles import Simulation, simulate_study
 from immucast.study import Prior
 
 QUICK = {"l1_ratios": (0.1, 0.9), "phis": (2,), "n_lambdas": 8, "repeats": 1}
-FAMILIES = ("gaussian", "binomial", "multinomial", "poisson", "cox")
 
 
 def small(family="gaussian", seed=0, **options):
@@ -75,9 +76,9 @@ def test_held_out_rows_shape_neither_their_own_predictions_nor_each_other(family
             profiles=replace(study.profiles, values=values),
         )
     )
-    others = tested[1:]
+    others, short = tested[1:], short_name("ien", 2)
     assert_allclose(after.predicted["ien"][:, others], before.predicted["ien"][:, others], 1e-9)
-    assert_allclose(after.reduced["ien"][:, :, others], before.reduced["ien"][:, :, others], 1e-9)
+    assert_allclose(after.predicted[short][:, others], before.predicted[short][:, others], 1e-9)
     assert not np.allclose(after.predicted["ien"], before.predicted["ien"])
 
 
@@ -179,7 +180,7 @@ def test_a_large_block_of_noise_does_not_drown_a_small_one():
     blocks = np.where(signal, "cells", "genes")
     both = held_out(replace(study, profiles=replace(study.profiles, blocks=blocks)))
     alone = held_out(study.select(np.flatnonzero(signal)))
-    error = headline("gaussian")
+    error = headline(FAMILIES["gaussian"])
     assert_array_equal(both.folds, alone.folds)
     assert error(study.outcome, both.predicted["ien"][0]) < 1.1 * error(
         study.outcome, alone.predicted["ien"][0]

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 
 from immucast.evaluate import stats
 from immucast.evaluate.metrics import CONCORDANCE
-from immucast.study import Outcome
+from immucast.families import FAMILIES, Outcome
 
 
 @pytest.fixture(scope="module", params=["committed", "with the real data"])
@@ -61,7 +61,7 @@ def test_aurocs_intervals_and_paired_tests_match_proc(oracle):
 def test_concordance_matches_the_survival_package(oracle):
     for case in oracle["concordance"]:
         time, event, risk = (np.array(case[name], float) for name in ("time", "event", "risk"))
-        found = CONCORDANCE(Outcome("time", "cox", time, event=event), risk)
+        found = CONCORDANCE(Outcome("time", FAMILIES["cox"], time, event=event), risk)
         assert_allclose(found, case["c_index"])
 
 

@@ -1,16 +1,18 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
 from immucast.evaluate.metrics import headline
-from immucast.evaluate.search import fit_all_rows, nested_search
 from immucast.evaluate.settings import Settings
+from immucast.families import FAMILIES, Outcome
 from immucast.interpret import explore
 from immucast.models.ien.linear import Linear
+from immucast.models.ien.search import fit_ien, nested_search
 from immucast.simulate.profiles import Simulation, simulate_study
-from immucast.study import Outcome, Prior
+from immucast.study import Prior
 
 BATCH = np.arange(60) % 2
 FOLDS = (np.arange(60) // 12)[None]
@@ -21,25 +23,25 @@ def fitted():
     study = simulate_study(Simulation(subjects=40, strong=5, moderate=0, null=35), 0)
     settings = Settings(l1_ratios=(0.3,), phis=(2, 8), n_lambdas=6, repeats=1, rule="best")
     search = nested_search(study, settings)
-    return search, *fit_all_rows(search.job, search.evidence)
+    return search, *fit_ien(study, settings, search.tuning)
 
 
 def test_the_phi_path_passes_through_the_final_model_and_drops_unfavoured_features(fitted):
-    search, split, models = fitted
-    path = explore.coefficients_by_phi(search, split)
-    phis = explore.tuning(search, search.job.mixes(search.evidence)[0]).phis
+    search, training, models = fitted
+    path = explore.coefficients_by_phi(search, training)
+    phis = explore.tuning(search, search.learner.weights(search.tuning.scores)).phis
     assert sorted(phis.values()) == [0, 0, 1]
     assert_allclose(path[np.argmax(list(phis.values()))], models["ien"].features, atol=1e-8)
-    unfavoured = path[:, search.job.study.priors[0].scores == 0]
+    unfavoured = path[:, search.study.priors[0].scores == 0]
     assert unfavoured[0].any()
     assert not unfavoured[-1].any()
 
 
 def test_block_shares_follow_the_variance_that_each_block_brings(fitted):
     X = np.array([[1.0, 1, 5], [1, -1, 0], [-1, 1, 2], [-1, -1, 3]])
-    split = replace(fitted[1], X=X, covariates=X[:, :1] * X[:, 1:2])
+    training = SimpleNamespace(prepared=(X, X[:, :1] * X[:, 1:2]), outcome=fitted[1].outcome)
     model = Linear(np.ones(1), np.array([[2.0]]), np.array([[1.0], [-2], [0]]))
-    shares = explore.block_shares(model, split, np.array(["a", "b", "c"]))
+    shares = explore.block_shares(model, training, np.array(["a", "b", "c"]))
     assert shares == pytest.approx({"a": 1 / 9, "b": 4 / 9, "c": 0, None: 4 / 9})
 
 
@@ -53,18 +55,18 @@ def test_overlap_compares_the_weightiest_quarter_without_their_signs():
 
 def test_the_experts_spread_needs_two_opinions(fitted):
     opinions = np.array([[0, 1, 1], [1, 1, np.nan]])
-    study = replace(fitted[0].job.study, priors=(Prior("experts", np.ones(3), opinions),))
+    study = replace(fitted[0].study, priors=(Prior("experts", np.ones(3), opinions),))
     assert_allclose(explore.expert_spread(study), [0.5**0.5, 0, np.nan])
 
 
 @pytest.mark.parametrize(
     "outcome",
     [
-        Outcome("y", "binomial", BATCH * 1.0, ("a", "b")),
-        Outcome("y", "multinomial", BATCH * 2.0, ("a", "b", "c")),
-        Outcome("y", "cox", BATCH + 1.0, event=np.ones(60)),
+        Outcome("y", FAMILIES["binomial"], BATCH * 1.0, ("a", "b")),
+        Outcome("y", FAMILIES["multinomial"], BATCH * 2.0, ("a", "b", "c")),
+        Outcome("y", FAMILIES["cox"], BATCH + 1.0, event=np.ones(60)),
     ],
-    ids=lambda outcome: outcome.family,
+    ids=lambda outcome: outcome.family.name,
 )
 def test_a_confounded_batch_predicts_and_a_batch_per_sample_does_not(outcome):
     metric = headline(outcome.family)

@@ -3,8 +3,8 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from immucast.interpret.univariate import log_rank_scores, univariate_tests
-from immucast.study import Outcome
+from immucast.families import FAMILIES, Outcome
+from immucast.interpret.univariate import univariate_tests
 
 N = 36
 ALONE = np.arange(N).astype(str)
@@ -20,13 +20,13 @@ def values_with_gaps_and_ties():
 def classes(labels):
     count = int(labels.max()) + 1
     return Outcome(
-        "y", "binomial" if count == 2 else "multinomial", labels * 1.0, (*"abc"[:count],)
+        "y", FAMILIES["binomial" if count == 2 else "multinomial"], labels * 1.0, (*"abc"[:count],)
     )
 
 
 def test_a_measurement_gets_spearman_and_benjamini_hochberg():
     values, y = values_with_gaps_and_ties(), np.arange(N) // 2 * 1.0
-    tests = univariate_tests(values, Outcome("y", "gaussian", y), ALONE)
+    tests = univariate_tests(values, Outcome("y", FAMILIES["gaussian"], y), ALONE)
     oracle = np.array([stats.spearmanr(x, y, nan_policy="omit") for x in values.T])
     assert_allclose(np.column_stack([tests.effect, tests.p_value]), oracle)
     assert_allclose(tests.q_value, stats.false_discovery_control(oracle[:, 1]))
@@ -50,17 +50,17 @@ def test_several_classes_get_kruskal_wallis():
 def test_log_rank_scores_sum_to_the_log_rank_statistic():
     time, event = np.array([1.0, 2, 2, 3, 4]), np.array([1.0, 1, 0, 0, 1])
     hazard = np.array([1 / 5, 1 / 5 + 1 / 4, 1 / 5 + 1 / 4, 1 / 5 + 1 / 4, 1 / 5 + 1 / 4 + 1])
-    assert_allclose(log_rank_scores(Outcome("t", "cox", time, event=event)), event - hazard)
+    assert_allclose(Outcome("t", FAMILIES["cox"], time, event=event).targets, event - hazard)
 
 
 @pytest.mark.parametrize(
     "outcome",
     [
-        Outcome("between", "gaussian", SUBJECT * 1.0),
-        Outcome("within", "gaussian", np.arange(72) % 3 * 1.0),
+        Outcome("between", FAMILIES["gaussian"], SUBJECT * 1.0),
+        Outcome("within", FAMILIES["gaussian"], np.arange(72) % 3 * 1.0),
         classes(SUBJECT % 2),
         classes(SUBJECT % 3),
-        Outcome("time", "cox", SUBJECT + 1.0, event=SUBJECT % 2 * 1.0),
+        Outcome("time", FAMILIES["cox"], SUBJECT + 1.0, event=SUBJECT % 2 * 1.0),
     ],
     ids=["between", "within", "binomial", "multinomial", "cox"],
 )

@@ -1,13 +1,11 @@
-from typing import get_args
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from immucast.errors import DataError
 from immucast.evaluate.stats import spearman
+from immucast.families import FAMILIES
 from immucast.simulate.profiles import Simulation, simulate_study, simulate_truth
-from immucast.study import Family
 
 SMALL = {"strong": 5, "moderate": 10, "null": 25}
 
@@ -31,7 +29,7 @@ def test_least_squares_recovers_the_weights_noise_and_correlation():
     assert_allclose(np.corrcoef(X[::2, 0], X[1::2, 0])[0, 1], 0.5, atol=0.05)
 
 
-@pytest.mark.parametrize("family", get_args(Family))
+@pytest.mark.parametrize("family", FAMILIES)
 def test_every_family_follows_the_signal(family):
     truth = simulate_truth(Simulation(**SMALL, family=family))
     study = truth.draw(500)

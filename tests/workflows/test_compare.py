@@ -14,10 +14,10 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import LinearSVC
 
 from immucast.errors import DataError
-from immucast.evaluate.search import nested_search
 from immucast.evaluate.settings import Settings
 from immucast.models.comparators import know_grrf
 from immucast.models.comparators.methods import METHODS
+from immucast.models.ien.search import nested_search
 from immucast.simulate.profiles import Simulation, simulate_study
 from immucast.workflows.compare import compare
 from immucast.workflows.simulate import write_study
@@ -116,13 +116,13 @@ def test_all_methods_bear_the_least_cohort_with_constant_features_and_a_covariat
 
 def test_an_interrupted_run_resumes_only_for_the_same_study(tmp_path):
     def stop_in_knn(stage, done, total):
-        if (stage, done) == ("KNN", 4):
+        if stage == "KNN" and done > total / 2:
             raise KeyboardInterrupt
 
     def run(study, out, **options):
         return compare(study, out, QUICK, methods="knn", report=False, **options)
 
-    for study, reused in ((small(), ["6 finished steps"]), (small(noise=1), [])):
+    for study, reused in ((small(), ["3 finished steps"]), (small(noise=1), [])):
         with pytest.raises(KeyboardInterrupt):
             run(small(), tmp_path / "out", progress=stop_in_knn)
         resumed = run(study, tmp_path / "out")

@@ -200,7 +200,7 @@ def test_predict_never_overwrites_its_input(fit, cli):
     [
         (lambda text: text[:200], "not a whole immucast model"),
         (lambda text: "[1, 2]", "not a whole immucast model"),
-        (lambda text: text.replace('"format_version": 1', '"format_version": 99'), "Upgrade"),
+        (lambda text: text.replace('"format_version": 2', '"format_version": 99'), "Upgrade"),
     ],
 )
 def test_a_damaged_or_newer_model_gets_one_error(fit, cli, damage, message):

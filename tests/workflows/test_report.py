@@ -8,11 +8,11 @@ import pytest
 from scipy import stats
 
 from immucast.evaluate.settings import Settings
+from immucast.interpret.findings import structured_names
 from immucast.io.output import write_table
 from immucast.prepare.from_files import StudyInputs
 from immucast.simulate.profiles import Simulation, simulate_study
 from immucast.workflows.fit import fit
-from immucast.workflows.report import structured_names
 from tests.browser import checked_page, chromium
 
 QUICK = Settings(l1_ratios=(0.1, 0.9), phis=(1, 4), n_lambdas=8, folds=5, repeats=2)

@@ -1,5 +1,4 @@
 import shlex
-from typing import get_args
 
 import numpy as np
 import pandas as pd
@@ -7,24 +6,24 @@ import pytest
 from numpy.testing import assert_allclose
 
 from immucast.evaluate.stats import pearson
+from immucast.families import FAMILIES
 from immucast.prepare.from_files import StudyInputs
 from immucast.simulate.experiment import minus_log10_p
 from immucast.simulate.profiles import Simulation, simulate_study
-from immucast.study import Family
 from immucast.workflows.inputs import load_study
 from tests.browser import check_page
 
 SMALL = ["--strong=10", "--moderate=10", "--null=100"]
 
 
-@pytest.mark.parametrize("family", get_args(Family))
+@pytest.mark.parametrize("family", FAMILIES)
 def test_a_written_study_reads_back_as_it_was_drawn(cli, tmp_path, family):
     said = cli("simulate", *SMALL, "--visits=2", "--seed=3", "--family", family, "--out", tmp_path)
     _, _, features, *rest = shlex.split(said.out.splitlines()[-1])
     options = {flag[2:]: value for flag, value in zip(rest[:-2:2], rest[1::2], strict=False)}
     read = load_study(StudyInputs(features, **options))
     drawn = simulate_study(Simulation(strong=10, moderate=10, null=100, visits=2, family=family), 3)
-    assert read.outcome.family == family and read.n_subjects == 100
+    assert read.outcome.family.name == family and read.n_subjects == 100
     assert_allclose(read.profiles.values, drawn.profiles.values, atol=1e-4)
     assert_allclose(read.outcome.values, drawn.outcome.values, atol=1e-6)
     assert_allclose(read.priors[0].scores, drawn.priors[0].scores)

@@ -121,12 +121,14 @@ def write_longitudinal(out: Path, seed: int, sizes: dict[str, Any]) -> None:
 
 
 def write_one_study(out: Path, plan: "Simulation", seed: int) -> None:
+    from immucast.families import family_named
     from immucast.workflows.simulate import simulate
 
     truth = simulate(out, plan, seed)
     words = ["immucast", "fit", out / "features.csv", "--outcome", out / "outcome.csv"]
     words += ["--target", "outcome"]
-    words += {"cox": ["--event", "event"], "poisson": ["--family", "poisson"]}.get(plan.family, [])
+    family = family_named(plan.family)
+    words += ["--event", "event"] * family.censored + ["--family", family.name] * family.on_request
     words += ["--priors", out / "priors.csv"] if truth.priors else []
     typer.echo(
         f"Wrote {counted(plan.subjects, 'subject')} with {counted(plan.n_features, 'feature')} "

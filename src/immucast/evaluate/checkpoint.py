@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -10,12 +10,14 @@ from typing import Any
 import joblib
 import numpy as np
 
-from immucast.arrays import Floats
+from immucast.arrays import Floats, Ints
 from immucast.errors import counted
-from immucast.evaluate.search import announce_compiling
+from immucast.evaluate.nested import Nested
 from immucast.io.atomic import atomic_file
+from immucast.notes import Note
 from immucast.parallel import Workers, serial, start_workers
 from immucast.progress import Progress, silent
+from immucast.solver import compiled, enet_path
 
 SUFFIX = ".step.npy"
 
@@ -54,10 +56,27 @@ class Runner:
             self.progress(stage, len(results), len(tasks))
         return [results[step] for step in range(len(tasks))]
 
+    def cross_validate(self, stage: str, nested: Nested, folds: Ints) -> dict[str, Floats]:
+        """Return each model's held-out predictions. A repeat is a step, and its folds share out."""
+
+        def run_repeat(nested: Nested, task: tuple[int, Ints]) -> Floats:
+            def advance(share: float) -> None:
+                self.progress(stage, round(1000 * (task[0] + share)), 1000 * len(folds))
+
+            predicted = nested.repeat(task[1], task[0], self.workers, advance).predicted
+            fields = [(name, float, one.shape) for name, one in predicted.items()]
+            return np.array(tuple(predicted.values()), fields)
+
+        steps = replace(self, workers=serial, progress=silent)
+        records: Any = np.array(steps.run(stage, run_repeat, nested, list(enumerate(folds))))
+        return {name: records[name] for name in records.dtype.names or ()}
+
     @property
-    def notes(self) -> list[str]:
+    def notes(self) -> list[Note]:
         steps = counted(len(self.resumed), "finished step")
-        return [f"Resumed an interrupted run, reusing {steps}."] if self.resumed else []
+        return [Note("resumed", f"Resumed an interrupted run, reusing {steps}.")][
+            : len(self.resumed)
+        ]
 
     def _paths(self, function: Callable, shared: Any, tasks: Sequence[Any]) -> list[Path]:
         if self.folder is None:
@@ -87,3 +106,12 @@ def steps_folder(out: Path) -> Path:
     out = out.resolve()
     beside = out.with_name(f".{out.name}.resume") if out.name else out
     return out / ".resume" if out.is_dir() and not beside.is_dir() else beside
+
+
+def announce_compiling(progress: Progress) -> None:
+    """Compile the solver now if need be, so that the user learns why a first run waits."""
+    if not compiled():
+        stage = "Compiling the solver for this processor (first run only)"
+        progress(stage, 0, 1)
+        enet_path(np.eye(2), np.arange(2.0), n_lambdas=2)
+        progress(stage, 1, 1)

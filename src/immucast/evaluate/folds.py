@@ -5,7 +5,9 @@ import numpy as np
 from immucast.arrays import Ints, Texts
 from immucast.errors import DataError, counted
 from immucast.evaluate.settings import Settings
-from immucast.study import Outcome, Study
+from immucast.families import Outcome
+from immucast.notes import Note, setting
+from immucast.study import Study
 
 USUAL_FOLDS = 10
 FEWEST_PER_CLASS = 3  # One to test on, one to tune on and one to train on.
@@ -14,28 +16,16 @@ FEWEST_SUBJECTS = 4
 REUSABLE_FOLDS = range(5, 21)
 
 
-def strata(outcome: Outcome) -> tuple[Ints, tuple[str, ...]]:
-    """Return each sample's stratum, and the names of those that no training set may lack.
-
-    The named strata come first.
-    """
-    if outcome.classes:
-        return outcome.values.astype(np.int64), tuple(f"class {c!r}" for c in outcome.classes)
-    if outcome.event is not None:
-        return (outcome.event == 0).astype(np.int64), ("the event",)
-    return np.zeros(len(outcome.values), np.int64), ()
-
-
 def tally(outcome: Outcome, subjects: Texts) -> tuple[Ints, Ints]:
     """Return each sample's subject number, and the subjects × strata table of sample counts."""
-    stratum, needed = strata(outcome)
+    stratum, needed = outcome.family.strata(outcome)
     subject = np.unique(subjects, return_inverse=True)[1]
     table = np.zeros((subject.max() + 1, max(stratum.max() + 1, len(needed))), np.int64)
     np.add.at(table, (subject, stratum), 1)
     return subject, table
 
 
-def split(outcome: Outcome, subjects: Texts, k: int, rng: np.random.Generator) -> Ints:
+def deal_folds(outcome: Outcome, subjects: Texts, k: int, rng: np.random.Generator) -> Ints:
     """Deal subjects into at most k folds, numbered from 0."""
     subject, table = tally(outcome, subjects)
     k = min(k, len(table))
@@ -53,7 +43,7 @@ def split(outcome: Outcome, subjects: Texts, k: int, rng: np.random.Generator) -
     return fold[subject]
 
 
-def count_folds(study: Study, wanted: int | None) -> tuple[int, list[str]]:
+def count_folds(study: Study, wanted: int | None) -> tuple[int, list[Note]]:
     """Return the number of outer folds with any note on it, or refuse a study too small."""
     outcome = study.outcome
     _, table = tally(outcome, study.profiles.subjects)
@@ -63,7 +53,9 @@ def count_folds(study: Study, wanted: int | None) -> tuple[int, list[str]]:
             f"Nested cross-validation needs at least {FEWEST_SUBJECTS}."
         )
     most, cause = len(table), f"there are {len(table)} subjects"
-    for name, holders in zip(strata(outcome)[1], (table > 0).sum(axis=0), strict=False):
+    for name, holders in zip(
+        outcome.family.strata(outcome)[1], (table > 0).sum(axis=0), strict=False
+    ):
         scarcity = f"{name} of {outcome.name!r} occurs in only {counted(holders, 'subject')}"
         if holders < FEWEST_PER_CLASS:
             raise DataError(
@@ -77,11 +69,12 @@ def count_folds(study: Study, wanted: int | None) -> tuple[int, list[str]]:
     if wanted is None:
         if most >= USUAL_FOLDS:
             return USUAL_FOLDS, []
-        return most, [f"Using {most} folds, not {USUAL_FOLDS}, because {cause}."]
+        return most, [Note("folds", f"Using {most} folds, not {USUAL_FOLDS}, because {cause}.")]
     if wanted > most and wanted != len(table):
+        one_out = f", or {setting('folds', len(table))} to leave one subject out"
         raise DataError(
-            f"{wanted} folds are too many, because {cause}. Use --folds {most} or fewer"
-            + (f", or --folds {len(table)} to leave one subject out." if most < len(table) else ".")
+            f"{wanted} folds are too many, because {cause}. Use {setting('folds', most)} or fewer"
+            f"{one_out if most < len(table) else ''}."
         )
     return wanted, []
 
@@ -90,13 +83,13 @@ def draw_folds(study: Study, k: int, seed: int, repeat: int) -> Ints:
     """Return each sample's outer fold in one repeat: the user's own, or a fresh draw."""
     if study.folds is None:
         rng = np.random.default_rng([seed, repeat])
-        return split(study.outcome, study.profiles.subjects, k, rng)
+        return deal_folds(study.outcome, study.profiles.subjects, k, rng)
     labels, folds = np.unique(study.folds, return_inverse=True)
     check_fixed_folds(study, labels, folds)
     return folds
 
 
-def outer_folds(study: Study, settings: Settings) -> tuple[Ints, list[str]]:
+def outer_folds(study: Study, settings: Settings) -> tuple[Ints, list[Note]]:
     """Return the repeats × samples outer folds, with any note on their number."""
     k, notes = count_folds(study, settings.folds)
     # Fixed folds, or one fold per subject, come out the same every time.
@@ -124,7 +117,7 @@ def check_fixed_folds(study: Study, labels: Texts, folds: Ints) -> None:
 
 def lacking(outcome: Outcome, rows: Ints) -> list[str]:
     """Name the strata that a model needs and that these rows do not hold."""
-    stratum, needed = strata(outcome)
+    stratum, needed = outcome.family.strata(outcome)
     counts = np.bincount(stratum[rows], minlength=len(needed))
     return [name for name, count in zip(needed, counts, strict=False) if count == 0]
 
@@ -150,7 +143,7 @@ def inner_folds(study: Study, training: Ints, seed: int, outer: Ints | None = No
             return sets
     rng = np.random.default_rng([seed, *training.tolist()])
     subjects = study.profiles.subjects[training]
-    sets = trainable(split(study.outcome.take(training), subjects, USUAL_FOLDS, rng))
+    sets = trainable(deal_folds(study.outcome.take(training), subjects, USUAL_FOLDS, rng))
     if not sets:
         raise DataError(
             f"A training set of {counted(len(training), 'sample')} cannot be split again for "

@@ -8,7 +8,7 @@ from scipy.special import stdtrit
 
 from immucast.arrays import Floats, Texts
 from immucast.evaluate.metrics import Metric
-from immucast.study import Outcome
+from immucast.families import Outcome
 
 RESAMPLES = 400
 FEWEST_SUBJECTS = 4  # Resampling fewer says nothing.

@@ -1,7 +1,6 @@
 """Scores of predictions, each under many weightings of the samples at once.
 
-Predictions are on the outcome's scale: a value, a mean count, a log relative hazard, the positive
-class's probability, or samples × classes probabilities. Weights are resamples × samples.
+Weights are resamples × samples.
 """
 
 from collections.abc import Callable
@@ -9,37 +8,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy.special import expit, softmax, xlogy
 
 from immucast.arrays import Bools, Floats
 from immucast.evaluate.stats import comparable_pairs, ranks
-from immucast.study import Family, Outcome
-
-LARGEST_LOG_COUNT = 50.0  # Far past any count, and its square is still finite.
-
-
-def respond(family: Family, linear: Floats) -> Floats:
-    """Turn linear predictors, whose last axis is the classes', into predictions."""
-    if family == "multinomial":
-        return softmax(linear, axis=-1)
-    linear = linear[..., 0]
-    if family == "poisson":
-        return np.exp(np.minimum(linear, LARGEST_LOG_COUNT))
-    return expit(linear) if family == "binomial" else linear
-
-
-def deviances(outcome: Outcome, predicted: Floats) -> Floats:
-    """Return each sample's deviance. Predictions may have leading axes."""
-    y = outcome.values
-    if outcome.family == "gaussian":
-        return (predicted - y) ** 2
-    if outcome.family == "poisson":
-        return 2 * (xlogy(y, y) - y * np.log(np.maximum(predicted, 1e-300)) - y + predicted)
-    if outcome.family == "binomial":
-        likelihood = np.where(y == 1, predicted, 1 - predicted)
-    else:
-        likelihood = predicted[..., np.arange(len(y)), y.astype(int)]
-    return -2 * np.log(np.maximum(likelihood, 1e-15))
+from immucast.families import Family, Outcome
 
 
 def mean(values: Floats | Bools, weights: Floats) -> Floats:
@@ -78,7 +50,7 @@ def spearman(outcome: Outcome, predicted: Floats, weights: Floats) -> Floats:
 
 
 def deviance(outcome: Outcome, predicted: Floats, weights: Floats) -> Floats:
-    return mean(deviances(outcome, predicted), weights)
+    return mean(outcome.family.deviances(outcome, predicted), weights)
 
 
 def log_loss(outcome: Outcome, predicted: Floats, weights: Floats) -> Floats:
@@ -103,7 +75,7 @@ def levels(positive: Bools, scores: Floats, weights: Floats) -> tuple[Floats, Fl
 def auroc(outcome: Outcome, predicted: Floats, weights: Floats) -> Floats:
     """With several classes, the mean over classes of each against the rest."""
     areas = []
-    for label, scores in enumerate(predicted.T) if predicted.ndim == 2 else [(1, predicted)]:
+    for label, scores in outcome.family.class_probabilities(predicted).items():
         hits, misses = levels(outcome.values == label, scores, weights)
         above = hits.cumsum(axis=1) - hits / 2
         areas.append((above * misses).sum(axis=1) / (hits.sum(axis=1) * misses.sum(axis=1)))
@@ -176,28 +148,25 @@ class Metric:
             return self.compute(outcome, predicted, weights)
 
 
-RMSE = Metric("RMSE", "loss", rmse)
-MAE = Metric("Mean absolute error", "loss", mae)
-R2 = Metric("R²", "explained", r2)
-PEARSON = Metric("Pearson r", "correlation", pearson, ranks=True)
-SPEARMAN = Metric("Spearman ρ", "correlation", spearman, ranks=True)
-DEVIANCE = Metric("Deviance", "loss", deviance)
-LOG_LOSS = Metric("Log loss", "loss", log_loss)
-BRIER = Metric("Brier score", "loss", brier)
-AUROC = Metric("AUROC", "share", auroc, ranks=True)
-AUPRC = Metric("AUPRC", "share", auprc, ranks=True)
-ACCURACY = Metric("Accuracy", "share", accuracy)
-BALANCED_ACCURACY = Metric("Balanced accuracy", "share", balanced_accuracy)
-CONCORDANCE = Metric("Concordance", "share", concordance, ranks=True)
-
-METRICS: dict[Family, tuple[Metric, ...]] = {
-    "gaussian": (RMSE, MAE, R2, PEARSON, SPEARMAN),
-    "binomial": (AUROC, AUPRC, LOG_LOSS, BRIER),
-    "multinomial": (ACCURACY, BALANCED_ACCURACY, AUROC, LOG_LOSS),
-    "poisson": (DEVIANCE, RMSE, MAE, SPEARMAN),
-    "cox": (CONCORDANCE,),
+METRICS = {
+    metric.name: metric
+    for metric in (
+        Metric("RMSE", "loss", rmse),
+        Metric("Mean absolute error", "loss", mae),
+        Metric("R²", "explained", r2),
+        Metric("Pearson r", "correlation", pearson, ranks=True),
+        Metric("Spearman ρ", "correlation", spearman, ranks=True),
+        Metric("Deviance", "loss", deviance),
+        Metric("Log loss", "loss", log_loss),
+        Metric("Brier score", "loss", brier),
+        Metric("AUROC", "share", auroc, ranks=True),
+        Metric("AUPRC", "share", auprc, ranks=True),
+        Metric("Accuracy", "share", accuracy),
+        Metric("Balanced accuracy", "share", balanced_accuracy),
+        Metric("Concordance", "share", concordance, ranks=True),
+    )
 }
-LABELS = {metric.name: metric.label for metrics in METRICS.values() for metric in metrics} | {
+LABELS = {name: metric.label for name, metric in METRICS.items()} | {
     "sensitivity": "Sensitivity",
     "specificity": "Specificity",
     "ppv": "Positive predictive value",
@@ -205,6 +174,10 @@ LABELS = {metric.name: metric.label for metrics in METRICS.values() for metric i
 }
 
 
+def metrics_of(family: Family) -> list[Metric]:
+    return [METRICS[name] for name in family.metrics]
+
+
 def headline(family: Family) -> Metric:
     """Return the metric by which models of a family are judged."""
-    return METRICS[family][0]
+    return METRICS[family.metrics[0]]

@@ -27,8 +27,31 @@ PAPER: dict[str, Any] = {
 class Settings:
     """What is searched, and how. docs/method.md gives the reason for each default.
 
-    `rule` averages the grid's models by their inner scores, or takes the best one.
-    `folds=None` means ten, or fewer for a study too small for ten.
+    Parameters
+    ----------
+    l1_ratios, phis : sequence of float, optional
+        The values of α and φ to search.
+    n_lambdas, lambda_min_ratio : optional
+        The number of values of λ, and the smallest over the largest.
+    tune_by : str, optional
+        "deviance", "squared-error", "auroc", "wilcoxon", "pearson" or "spearman".
+    rule : {"average", "best"}
+        Average the grid's models by their inner scores, or take the best one.
+    weigh_blocks : bool
+        Whether to try the blocks balanced, each alone and each left out.
+    recipe : Recipe
+        How features are prepared.
+    folds : int, optional
+        By default ten, or fewer for a study too small for ten.
+    repeats, seed : int
+        How often the folds are drawn afresh, and from which seed.
+
+    Examples
+    --------
+    >>> Settings(phis=(2, 1)).phis
+    (0.0, 1.0, 2.0)
+    >>> Settings.from_preset("paper", repeats=1).rule
+    'best'
     """
 
     l1_ratios: tuple[float, ...] = (0.02, 0.1, 0.3, 0.6, 0.95)

@@ -7,7 +7,7 @@ import numpy as np
 from immucast.arrays import Bools, Floats, Ints
 from immucast.evaluate.intervals import Estimate, Resamples
 from immucast.evaluate.metrics import levels, mean
-from immucast.study import Outcome
+from immucast.families import Outcome
 
 SAMPLES_PER_BIN = 18
 RISK_GROUPS = ("Low risk", "High risk")

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from immucast.arrays import Floats, Ints, Texts
-from immucast.evaluate.search import Search
-from immucast.interpret.univariate import log_rank_scores
+from immucast.evaluate.learner import Training
+from immucast.families import Outcome
+from immucast.models.ien.learner import problem_of
 from immucast.models.ien.linear import Linear
+from immucast.models.ien.search import Search
 from immucast.models.ien.space import ALL_SOURCES, Weighting
-from immucast.models.ien.training import Split
 from immucast.solver import Grid, solve_grid
-from immucast.study import Outcome, Study
+from immucast.study import Study
 
 COMPARED_FEATURES = 50
 
@@ -38,7 +39,7 @@ class Overlap:
 
 def tuning(search: Search, weights: Floats) -> SettingShares:
     """Sum weights on the scales × α × λ grid by setting."""
-    space = search.job.space
+    space = search.learner.space
     phis: dict[float, float] = defaultdict(float)
     sources: dict[str | None, float] = defaultdict(float)
     for one, weight in zip(space.weightings, weights.sum(axis=(1, 2)), strict=True):
@@ -52,12 +53,6 @@ def tuning(search: Search, weights: Floats) -> SettingShares:
     )
 
 
-def consensus_prior(study: Study) -> Floats | None:
-    """Return the mean of the sources that tell features apart."""
-    scores = [prior.scores for prior in study.priors if np.ptp(prior.scores) > 0]
-    return np.mean(scores, axis=0) if scores else None
-
-
 def expert_spread(study: Study) -> Floats | None:
     """Return the SD of the experts' scores, with NaN where fewer than two gave one."""
     panels = [prior.opinions for prior in study.priors if prior.opinions is not None]
@@ -67,16 +62,18 @@ def expert_spread(study: Study) -> Floats | None:
     return spread.filled(np.nan) if spread.count() else None
 
 
-def coefficients_by_phi(search: Search, split: Split) -> Floats:
+def coefficients_by_phi(search: Search, training: Training) -> Floats:
     """Return φ × features × classes: the final model's α and λ refitted at each φ."""
-    job, space = search.job, search.job.space
+    space, (X, covariates) = search.learner.space, training.prepared
     plain = space.weightings[0]
     source = ALL_SOURCES if space.sources else space.weightings[-1].source
-    guided = [Weighting(source, phi, plain.blocks, False) for phi in job.settings.phis[1:]]
+    guided = [Weighting(source, phi, plain.blocks, False) for phi in search.settings.phis[1:]]
     rows = [space.weightings.index(one) for one in (plain, *guided)]
     grid = Grid(space.grid.scales[rows], space.grid.l1_ratios, space.grid.fractions)
-    mixes = np.eye(len(rows))[:, :, None, None] * job.weights(search.evidence).sum(axis=0)
-    return solve_grid(split.problem, grid, split.X[:0], split.covariates[:0], mixes).coefficients
+    mixes = np.eye(len(rows))[:, :, None, None] * search.learner.weights(search.tuning.scores).sum(
+        axis=0
+    )
+    return solve_grid(problem_of(training), grid, X[:0], covariates[:0], mixes).coefficients
 
 
 def overlap(first: Linear, second: Linear) -> Overlap:
@@ -85,20 +82,21 @@ def overlap(first: Linear, second: Linear) -> Overlap:
     return Overlap(np.setdiff1d(a, b), np.setdiff1d(b, a), np.intersect1d(a, b))
 
 
-def block_shares(model: Linear, split: Split, blocks: Texts) -> dict[str | None, float]:
+def block_shares(model: Linear, training: Training, blocks: Texts) -> dict[str | None, float]:
     """Split the linear predictor's variance by each block's covariance with it.
 
     The key None is the covariates'. Shares sum to 1, and one that offsets others is negative.
     """
+    X, covariates = training.prepared
     parts: dict[str | None, Floats] = {
-        name: split.X @ (model.features * (blocks == name)[:, None])
+        name: X @ (model.features * (blocks == name)[:, None])
         for name in np.unique(blocks).tolist()
     }
-    if split.covariates.size:
-        parts[None] = split.covariates @ model.covariates
+    if covariates.size:
+        parts[None] = covariates @ model.covariates
     total = np.sum(list(parts.values()), axis=0)
     total -= total.mean(axis=0)
-    if total.shape[1] > 1:
+    if training.outcome.family.per_class:
         total -= total.mean(axis=1, keepdims=True)  # What all classes share changes no prediction.
     variance = np.vdot(total, total)
     if variance == 0:
@@ -112,14 +110,10 @@ def predict_from_batch(outcome: Outcome, batches: Texts, folds: Ints) -> Floats:
     One made-up sample at the training average joins each batch, so an unseen one gets that.
     """
     names, batch = np.unique(batches, return_inverse=True)
-    several = outcome.family == "multinomial"
-    predicted = np.empty(folds.shape + ((len(outcome.classes),) if several else ()))
+    predicted = np.empty((len(folds), *outcome.targets.shape))
     for repeat, outer in enumerate(folds):
         for held in (outer == fold for fold in np.unique(outer)):
-            known = outcome.take(np.flatnonzero(~held))
-            y = known.values if known.event is None else log_rank_scores(known)
-            if several:
-                y = np.eye(len(outcome.classes))[y.astype(int)]
+            y = outcome.take(np.flatnonzero(~held)).targets
             members = np.arange(len(names))[:, None] == batch[~held]
             averages = (members @ y + y.mean(axis=0)).T / (members.sum(axis=1) + 1)
             predicted[repeat, held] = averages.T[batch[held]]

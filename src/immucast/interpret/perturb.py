@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from immucast.arrays import Bools, Ints, Texts
+from immucast.families import Outcome
 from immucast.priors.align import NEUTRAL
-from immucast.study import Outcome, Prior, Study
+from immucast.study import Prior, Study
 
 
 def decay_priors(study: Study, noise: float, rng: np.random.Generator) -> Study:
@@ -69,9 +70,7 @@ def permute_outcome(study: Study, rng: np.random.Generator) -> Study:
 def varies_within_subject(outcome: Outcome, subjects: Texts) -> Bools:
     """Mark the samples whose subject has more than one outcome."""
     _, first, subject = np.unique(subjects, return_index=True, return_inverse=True)
-    values = np.atleast_2d(
-        outcome.values if outcome.event is None else [outcome.values, outcome.event]
-    )
+    values = np.array(list(outcome.family.observed_columns(outcome).values()))
     differs = (values != values[:, first[subject]]).any(axis=0)
     return np.bincount(subject, differs)[subject] > 0
 

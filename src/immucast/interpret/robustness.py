@@ -10,18 +10,19 @@ import pandas as pd
 from immucast.arrays import Floats, Ints
 from immucast.errors import DataError
 from immucast.evaluate.checkpoint import Runner
-from immucast.evaluate.folds import FEWEST_SUBJECTS, outer_folds, split, strata, tally
+from immucast.evaluate.folds import FEWEST_SUBJECTS, deal_folds, outer_folds, tally
+from immucast.evaluate.held_out import BASELINE, HeldOut
 from immucast.evaluate.metrics import Metric, headline
-from immucast.evaluate.predictions import as_scored
-from immucast.evaluate.repeats import SEARCHED, search_repeat
+from immucast.evaluate.nested import Nested
 from immucast.evaluate.settings import Settings, whole
 from immucast.evaluate.stats import permutation_p_value
 from immucast.evaluate.trials import mean_over_draws
 from immucast.interpret import perturb
-from immucast.models.comparators.penalised import fit_penalised, linear_predictor
-from immucast.models.comparators.training import Training
-from immucast.models.ien.space import BASELINE, ELASTIC_NET, IEN, Space
+from immucast.models.ien.learner import IENLearner
+from immucast.models.ien.search import SEARCHED, fit_ien
+from immucast.models.ien.space import ELASTIC_NET, IEN, Space
 from immucast.models.registry import Registry
+from immucast.notes import Note
 from immucast.study import Study
 
 PERMUTATIONS = 99
@@ -89,7 +90,7 @@ class Robustness:
     settings: Settings
     trials: pd.DataFrame
     within_subjects: float
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
 
     @property
     def metric(self) -> Metric:
@@ -150,21 +151,18 @@ def run_trial(shared: tuple[Study, Settings], trial: Trial) -> Floats:
         subjects *= trial.level
         predicted = predict_from_fewer(study, settings, folds, trial.level, rng)
     else:
-        predicted = search_repeat((study, settings), folds)
+        predicted = Nested(study, settings, IENLearner.of(study, settings)).repeat(folds).predicted
     if predicted is None:
         return np.full(len(SEARCHED) + 2, np.nan)
-    metric = headline(study.outcome.family)
-    scores = [
-        metric(study.outcome, as_scored(one, model, metric, study))
-        for model, one in zip(SEARCHED, predicted, strict=True)
-    ]
+    held_out = HeldOut(study, folds[None], {name: one[None] for name, one in predicted.items()})
+    scores = [held_out.by_repeat(model)[0] for model in SEARCHED]
     distance = perturb.prior_distance(real, study) if real.priors else 0.0
     return np.array([*scores, distance, subjects])
 
 
 def predict_from_fewer(
     study: Study, settings: Settings, folds: Ints, share: float, rng: np.random.Generator
-) -> Floats | None:
+) -> dict[str, Floats] | None:
     """Predict every fold from a share of the other subjects, or None if they are too few.
 
     All sizes are then judged on the same samples.
@@ -172,21 +170,22 @@ def predict_from_fewer(
     parts = []
     for fold in range(folds.max() + 1):
         others = study.take(np.flatnonzero(folds != fold))
-        part = split(others.outcome, others.profiles.subjects, COHORT_PARTS, rng)
+        part = deal_folds(others.outcome, others.profiles.subjects, COHORT_PARTS, rng)
         kept = others.take(np.flatnonzero(part < round(share * COHORT_PARTS)))
         table = tally(kept.outcome, kept.profiles.subjects)[1]
-        holders = (table > 0).sum(axis=0)[: len(strata(kept.outcome)[1])]
+        holders = (table > 0).sum(axis=0)[: len(kept.outcome.family.strata(kept.outcome)[1])]
         if len(table) < FEWEST_SUBJECTS - 1 or (holders < 2).any():
             return None
-        training = Training(kept, settings)
-        models, held = fit_penalised(training), study.profiles.take(np.flatnonzero(folds == fold))
-        parts.append([linear_predictor(training, models[name])(held) for name in SEARCHED])
-    return np.concatenate(parts, axis=1)[:, np.argsort(np.argsort(folds, kind="stable"))]
+        training, models = fit_ien(kept, settings)
+        held = training.preparation.apply(study.profiles.take(np.flatnonzero(folds == fold)))
+        parts.append([study.outcome.family.respond(models[name](*held)) for name in SEARCHED])
+    order = np.argsort(np.argsort(folds, kind="stable"))
+    return dict(zip(SEARCHED, np.concatenate(parts, axis=1)[:, order], strict=True))
 
 
 def choose_analyses(
     study: Study, settings: Settings, names: Sequence[str]
-) -> tuple[list[Analysis], list[str]]:
+) -> tuple[list[Analysis], list[Note]]:
     typed = {ANALYSES.resolve(word) for word in ",".join(names).split(",") if word.strip()}
     chosen = [name for name in ANALYSES if name in typed or not typed]
     if Space.of(study, settings).guided:
@@ -197,7 +196,9 @@ def choose_analyses(
     unable = [name for name in chosen if ANALYSES[name].needs_priors]
     if typed and unable:
         raise DataError(f"The analysis {unable[0]!r} alters the priors, but {cause}.")
-    notes = [f"The analyses of priors are left out, because {cause}."] if unable else []
+    notes = [Note("analyses", f"The analyses of priors are left out, because {cause}.")][
+        : len(unable)
+    ]
     return [ANALYSES[name] for name in chosen if name not in unable], notes
 
 
@@ -235,7 +236,7 @@ def assess_robustness(
     table = pd.concat(tables, ignore_index=True)
     too_few = table["subjects"].isna().groupby([table["kind"], table["level"]]).transform("any")
     if too_few.any():
-        notes.append("The learning curve leaves out cohort sizes that are too small to tune on.")
+        notes.append(Note("analyses", "The learning curve leaves out sizes too small to tune on."))
     sign = headline(study.outcome.family).sign
     table = table.assign(
         draw=table["draw"] + 1,

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from immucast.evaluate.search import Search, nested_search
 from immucast.evaluate.settings import Preset, Settings
+from immucast.models.ien.search import Search, nested_search
 from immucast.parallel import start_workers
 from immucast.prepare.from_arrays import row_labels, study_from_arrays
 from immucast.progress import Progress, silent
@@ -38,12 +38,54 @@ def cross_validate(
 ) -> Search:
     """Run the repeated, nested cross-validation that `immucast fit` runs.
 
-    `X` is samples × features, with NaN for gaps. `priors` are scores in [0, 1], by feature name
-    or position. `groups` names each sample's subject, and no fold divides one. `folds` is their
-    number (10, or fewer for a small study) or each sample's fold. `covariates` are never
-    penalised. With `event`, `y` is a follow-up time. Options left at None follow `preset`.
+    Parameters
+    ----------
+    X : array or DataFrame, samples × features
+        With NaN for gaps.
+    y : array or Series
+        The outcome.
+    priors : array, Series or mapping, optional
+        Scores from 0 to 1, by feature name or position.
+    groups : array or Series, optional
+        Each sample's subject. No fold divides one.
+    family : str
+        "auto", or a family's name such as "poisson".
+    l1_ratios, phis : sequence of float, optional
+        The values of α and φ to search.
+    n_lambdas, lambda_min_ratio : optional
+        The number of values of λ, and the smallest over the largest.
+    tune_by : str, optional
+        "deviance", "squared-error", "auroc", "wilcoxon", "pearson" or "spearman".
+    folds : int or array, optional
+        Their number (10, or fewer for a small study), or each sample's fold.
+    repeats, seed : int, optional
+    covariates : array or DataFrame, optional
+        Columns that are never penalised.
+    event : array or Series, optional
+        1 where `y` is the time of an event, and 0 where it is censored.
+    positive : optional
+        The class to predict, of two.
+    preset : {"robust", "paper"}
+        Decides the options that are left at None.
+    jobs : int, optional
+        Cores to use. By default, all.
+    cluster : str, optional
+        The address of a Dask scheduler to work on.
+    progress : callable, optional
+        Called with a stage's name, the steps done and the steps in all.
 
-    The result has `.predictions`, `.scores` and `.notes`.
+    Returns
+    -------
+    Search
+        With `.scores`, `.predictions` and `.notes`.
+
+    Examples
+    --------
+    >>> import immucast
+    >>> study = immucast.simulate_study(immucast.Simulation(40, strong=2, moderate=0, null=20))
+    >>> result = immucast.cross_validate(study.profiles.values, study.outcome.values, repeats=1)
+    >>> bool(result.scores.loc["ien", "r2"] > 0.5)
+    True
     """
     fixed = folds if np.ndim(folds) else None
     study = study_from_arrays(X, y, priors, groups, family, covariates, event, positive, fixed)

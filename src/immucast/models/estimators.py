@@ -13,26 +13,53 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from immucast.arrays import Floats
 from immucast.errors import DataError, a_few
-from immucast.evaluate.metrics import respond
-from immucast.evaluate.search import fit_all_rows, tune
 from immucast.evaluate.settings import Preset, Settings
+from immucast.families import GAUSSIAN, Family, evident_family
+from immucast.models.ien.search import fit_ien
 from immucast.models.ien.space import IEN
-from immucast.models.ien.training import Job
 from immucast.parallel import start_workers
 from immucast.prepare.from_arrays import in_row_order, study_from_arrays
-from immucast.study import Family, Profiles
+from immucast.study import Profiles
 
 GAPS_ALLOWED: dict[str, Any] = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
 
 
 class IENEstimator(BaseEstimator):
-    """An elastic net on columns scaled by exp(-φ (1 - prior)), tuned over (α, λ, φ).
+    """An elastic net on columns scaled by exp(-φ (1 - prior)), which tunes α, λ and φ in `fit`.
 
-    `priors` are scores in [0, 1]: keyed by column name, or in column order. Options left at None
-    follow `preset`. Gaps, outliers and scales are handled inside, from the training rows.
+    Gaps, outliers and scales are handled inside, from the training rows.
 
-    After `fit`, `coef_` and `intercept_` are in the features' own units, in X's column order,
-    and apply to values as `preparation_` transforms, clips and fills them.
+    Parameters
+    ----------
+    priors : array, Series or mapping, optional
+        Scores from 0 to 1, by column name or in column order.
+    l1_ratios, phis : sequence of float, optional
+        The values of α and φ to search.
+    n_lambdas, lambda_min_ratio : optional
+        The number of values of λ, and the smallest over the largest.
+    tune_by : str, optional
+        "deviance", "squared-error", "auroc", "wilcoxon", "pearson" or "spearman".
+    preset : {"robust", "paper"}
+        Decides the options that are left at None.
+    seed : int
+    jobs : int, optional
+        Cores to use. By default, all.
+
+    Attributes
+    ----------
+    coef_, intercept_
+        In X's column order, for values as `preparation_` transforms, clips and fills them.
+    notes_ : tuple of Note
+
+    Examples
+    --------
+    >>> import immucast
+    >>> study = immucast.simulate_study(immucast.Simulation(40, strong=2, moderate=0, null=20))
+    >>> X, y = study.profiles.values, study.outcome.values
+    >>> immucast.IENRegressor().fit(X, y).coef_.shape
+    (22,)
+    >>> immucast.IENClassifier().fit(X, y > 0).predict_proba(X[:3]).shape
+    (3, 2)
     """
 
     def __init__(
@@ -69,19 +96,19 @@ class IENEstimator(BaseEstimator):
             # Resampling repeats row labels. They then say nothing about which row is which.
             groups, index = in_row_order(groups, X), X.index if X.index.is_unique else None
             table = pd.DataFrame(values, index, X.columns, copy=False)
-        positive = 1 if family == "binomial" else None
-        study = study_from_arrays(table, y, self.priors, groups, family, positive=positive)
+        positive = 1 if family.binary else None
+        study = study_from_arrays(table, y, self.priors, groups, family.name, positive=positive)
         options = {k: v for k, v in self.get_params().items() if k not in ("priors", "jobs")}
-        job = Job.of(study, Settings.from_preset(**options))
         with start_workers(self.jobs) as workers:
-            split, models = fit_all_rows(job, tune(job, workers))
+            training, models = fit_ien(study, Settings.from_preset(**options), workers=workers)
+        preparation = training.preparation
         self._family, self._linear = family, models[IEN]
         self._labels = study.outcome.classes
         self._no_rows = study.profiles.take(np.empty(0, np.int64))
         names = X.columns.map(str).to_numpy(str) if table is not values else range(values.shape[1])
         self._columns = np.argsort(np.asarray(names))  # The study has them in this order.
-        self.preparation_, self.notes_ = split.preparation, study.notes + split.preparation.notes
-        natural = self._linear.in_own_units(split.preparation)
+        self.preparation_, self.notes_ = preparation, study.notes + preparation.notes
+        natural = self._linear.in_own_units(preparation)
         self.coef_ = natural.features[np.argsort(self._columns)].T
         self.intercept_ = natural.intercept
 
@@ -112,7 +139,7 @@ class IENRegressor(RegressorMixin, IENEstimator):
         values, y = validate_data(
             self, X, in_row_order(y, X), ensure_min_samples=3, y_numeric=True, **GAPS_ALLOWED
         )
-        self._fit(X, values, y, groups, "gaussian")
+        self._fit(X, values, y, groups, GAUSSIAN)
         self.coef_, self.intercept_ = self.coef_[0], self.intercept_[0]
         return self
 
@@ -130,21 +157,21 @@ class IENClassifier(ClassifierMixin, IENEstimator):
         self.classes_, codes = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:
             raise DataError(f"y has one class, {a_few(self.classes_)}. Give at least two.")
-        self._fit(X, values, codes, groups, "multinomial" if codes.max() > 1 else "binomial")
+        self._fit(X, values, codes, groups, evident_family(len(self.classes_), False, False))
         # The study orders its classes as text, in which 10 comes before 2.
         self._order = np.argsort([float(label) for label in self._labels])
-        if self._family == "multinomial":
+        if self._family.per_class:
             self.coef_, self.intercept_ = self.coef_[self._order], self.intercept_[self._order]
         return self
 
     def decision_function(self, X: Any) -> Floats:
         linear = self._linear_predictor(X)
-        return linear[:, 0] if self._family == "binomial" else linear[:, self._order]
+        return linear[:, 0] if self._family.binary else linear[:, self._order]
 
     def predict_proba(self, X: Any) -> Floats:
         linear = self._linear_predictor(X)
-        chances = respond(self._family, linear)
-        if self._family == "binomial":
+        chances = self._family.respond(linear)
+        if self._family.binary:
             return np.column_stack([1 - chances, chances])
         return chances[:, self._order]
 

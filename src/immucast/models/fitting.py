@@ -5,17 +5,18 @@ import pandas as pd
 
 from immucast.arrays import Floats
 from immucast.errors import DataError
-from immucast.evaluate.assessment import assess, prediction_margin
 from immucast.evaluate.intervals import Estimate
-from immucast.evaluate.search import fit_all_rows, nested_search
+from immucast.evaluate.learner import Training
 from immucast.evaluate.settings import Settings
-from immucast.models.frozen import SIGNATURE, FrozenModel, Predictor
+from immucast.models.assessment import assess, prediction_margin
+from immucast.models.frozen import SIGNATURE, FrozenModel, Variant
 from immucast.models.ien.linear import Linear
+from immucast.models.ien.search import fit_ien, nested_search
 from immucast.models.ien.signature import choose_signature, signature_sizes
 from immucast.models.ien.space import IEN
-from immucast.models.ien.training import Split
 from immucast.models.result import FitResult
 from immucast.models.tables import coefficient_table, signature_table
+from immucast.notes import setting
 from immucast.parallel import Workers
 from immucast.prepare.assemble.schema import Schema
 from immucast.priors.provenance import fingerprints
@@ -35,33 +36,36 @@ def fit_study(
     stabl: bool = False,
 ) -> FitResult:
     if max_features is not None and not 1 <= max_features <= MOST_SIGNATURE_FEATURES:
-        raise DataError(f"--max-features is {max_features}. Give 1 to {MOST_SIGNATURE_FEATURES:,}.")
+        raise DataError(
+            f"{setting('max_features')} is {max_features}. Give 1 to {MOST_SIGNATURE_FEATURES:,}."
+        )
     profiles, outcome = study.profiles, study.outcome
     sizes = signature_sizes(len(profiles.features), max_features)
     search = nested_search(study, settings, sizes=sizes, workers=workers, progress=progress)
     assessment = assess(search)
-    split, models = fit_all_rows(search.job, search.evidence)
-    signature = choose_signature(search, assessment, split, models)
+    tuning = search.tuning
+    training, models = fit_ien(study, settings, tuning)
+    signature = choose_signature(search, assessment.gain, training, models)
 
-    def predictor(
+    def variant(
         model: Linear, blocks: tuple[str, ...], score: Estimate, predicted: Floats
-    ) -> Predictor:
-        return Predictor(model, blocks, score, prediction_margin(outcome, predicted))
+    ) -> Variant:
+        return Variant(model, blocks, score, prediction_margin(outcome, predicted))
 
-    subsets = {IEN: tuple(np.unique(profiles.blocks).tolist()), **search.job.space.subsets}
-    predictors = {
-        name: predictor(models[name], blocks, assessment.headline(name), search.predicted[name])
+    subsets = {IEN: tuple(np.unique(profiles.blocks).tolist()), **search.learner.space.subsets}
+    variants = {
+        name: variant(models[name], blocks, assessment.headline(name), search.predicted[name])
         for name, blocks in subsets.items()
     }
     needed = tuple(np.unique(profiles.blocks[signature.columns]).tolist())
-    predictors[SIGNATURE] = predictor(signature.model, needed, signature.score, signature.predicted)
+    variants[SIGNATURE] = variant(signature.model, needed, signature.score, signature.predicted)
     frozen = FrozenModel(
         target=outcome.name,
         family=outcome.family,
         classes=outcome.classes,
-        threshold=search.threshold if outcome.family == "binomial" else None,
-        preparation=split.preparation,
-        predictors=predictors,
+        threshold=tuning.threshold if outcome.family.binary else None,
+        preparation=training.preparation,
+        variants=variants,
         schema=schema,
         fingerprints=tuple(fingerprints(profiles)),
     )
@@ -69,24 +73,25 @@ def fit_study(
         search=search,
         assessment=assessment,
         signature=signature,
-        split=split,
+        training=training,
         models=models,
         frozen=frozen,
-        coefficients=coefficient_table(study, split.preparation, models[IEN], signature),
-        short=signature_table(study, split.preparation, signature),
-        biomarkers=biomarker_table(study, split, settings.seed, workers) if stabl else None,
+        coefficients=coefficient_table(study, training.preparation, models[IEN], signature),
+        short=signature_table(study, training.preparation, signature),
+        biomarkers=biomarker_table(training, workers) if stabl else None,
         others=(),
-        notes=study.notes + split.preparation.notes + search.notes,
+        notes=study.notes + training.preparation.notes + search.notes,
     )
 
 
-def biomarker_table(study: Study, split: Split, seed: int, workers: Workers) -> pd.DataFrame:
+def biomarker_table(training: Training, workers: Workers) -> pd.DataFrame:
     """Return Stabl's selection, the most stable feature first."""
     from immucast.models.comparators.stabl import select_stable
 
-    profiles = study.profiles
+    profiles, (X, covariates) = training.study.profiles, training.prepared
+    seed = training.settings.seed
     stability = select_stable(
-        split.X, study.outcome, profiles.subjects, profiles.blocks, seed, split.covariates, workers
+        X, training.outcome, profiles.subjects, profiles.blocks, seed, covariates, workers
     )
     chosen = stability.selected
     return pd.DataFrame(

@@ -8,16 +8,16 @@ from typing import Any, Self
 
 import numpy as np
 
-from immucast.arrays import Floats, Ints
 from immucast.errors import DataError, a_few
 from immucast.evaluate.intervals import Estimate
+from immucast.evaluate.learner import Predictor
 from immucast.evaluate.metrics import headline
+from immucast.families import FAMILIES, Family
 from immucast.io.jsontext import json_text
 from immucast.models.ien.linear import Linear
 from immucast.models.migration import FORMAT_VERSION, upgrade
 from immucast.prepare.assemble.schema import Schema
 from immucast.prepare.pipeline import Preparation
-from immucast.study import Family
 
 FORMAT = "immucast-model"
 MODEL_FILE = "model.json"
@@ -25,44 +25,26 @@ SIGNATURE = "signature"
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Predictor:
-    """One set of coefficients, the blocks that it needs, and what cross-validation said of it.
+class Variant:
+    """One predictor of a frozen model, the blocks that it needs, and its held-out score.
 
     `margin` is the half-width of its 95% prediction interval, where the outcome has one.
     """
 
-    linear: Linear
+    predictor: Predictor
     blocks: tuple[str, ...]
     score: Estimate
     margin: float | None
 
-    @property
-    def columns(self) -> Ints:
-        return np.flatnonzero(self.linear.importance)
-
     def to_dict(self) -> dict[str, Any]:
-        return {
-            "blocks": self.blocks,
-            "held_out_score": asdict(self.score),
-            "margin": self.margin,
-            "intercept": self.linear.intercept,
-            "covariates": self.linear.covariates,
-            "columns": self.columns,
-            "coefficients": self.linear.features[self.columns],
-        }
+        facts = {"blocks": self.blocks, "held_out_score": asdict(self.score), "margin": self.margin}
+        return facts | self.predictor.to_dict()
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any], n_features: int) -> Self:
-        intercept = np.array(saved["intercept"], dtype=float)
-
-        def matrix(name: str) -> Floats:
-            return np.array(saved[name], dtype=float).reshape(-1, len(intercept))
-
-        features = np.zeros((n_features, len(intercept)))
-        features[saved["columns"]] = matrix("coefficients")
         score = {k: np.nan if v is None else v for k, v in saved["held_out_score"].items()}
-        linear = Linear(intercept, matrix("covariates"), features)
-        return cls(linear, tuple(saved["blocks"]), Estimate(**score), saved["margin"])
+        predictor = Linear.from_dict(saved, n_features)
+        return cls(predictor, tuple(saved["blocks"]), Estimate(**score), saved["margin"])
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -77,13 +59,13 @@ class FrozenModel:
     classes: tuple[str, ...]
     threshold: float | None
     preparation: Preparation
-    predictors: dict[str, Predictor]
+    variants: dict[str, Variant]
     schema: Schema
     fingerprints: tuple[str, ...]
 
-    def predictor_without(self, absent: Collection[str]) -> Predictor:
+    def variant_without(self, absent: Collection[str]) -> Variant:
         """Return the model that was trained on the most blocks, and on none of the `absent`."""
-        models = [one for name, one in self.predictors.items() if name != SIGNATURE]
+        models = [one for name, one in self.variants.items() if name != SIGNATURE]
         usable = [one for one in models if set(one.blocks).isdisjoint(absent)]
         if not usable:
             raise DataError(
@@ -98,13 +80,13 @@ class FrozenModel:
             "format": FORMAT,
             "format_version": FORMAT_VERSION,
             "target": self.target,
-            "family": self.family,
+            "family": self.family.name,
             "classes": self.classes,
             "threshold": self.threshold,
             "schema": self.schema.to_dict(),
             "fingerprints": self.fingerprints,
             "preparation": self.preparation.to_dict(),
-            "predictors": {name: one.to_dict() for name, one in self.predictors.items()},
+            "predictors": {name: one.to_dict() for name, one in self.variants.items()},
         }
         (folder / MODEL_FILE).write_text(json_text(saved, indent=None), encoding="utf-8")
 
@@ -133,12 +115,12 @@ class FrozenModel:
         preparation = Preparation.from_dict(saved["preparation"])
         return cls(
             target=saved["target"],
-            family=saved["family"],
+            family=FAMILIES[saved["family"]],
             classes=tuple(saved["classes"]),
             threshold=saved["threshold"],
             preparation=preparation,
-            predictors={
-                name: Predictor.from_dict(one, len(preparation.features))
+            variants={
+                name: Variant.from_dict(one, len(preparation.features))
                 for name, one in saved["predictors"].items()
             },
             schema=Schema.from_dict(saved["schema"]),

@@ -5,15 +5,17 @@ from dataclasses import dataclass
 import pandas as pd
 
 from immucast.arrays import Floats
-from immucast.evaluate.assessment import Assessment
 from immucast.evaluate.intervals import Estimate
-from immucast.evaluate.search import Search
+from immucast.evaluate.learner import Training
 from immucast.evaluate.settings import Settings
+from immucast.families import Outcome
+from immucast.models.assessment import Assessment
 from immucast.models.frozen import FrozenModel
 from immucast.models.ien.linear import Linear
+from immucast.models.ien.search import Search
 from immucast.models.ien.signature import Signature
-from immucast.models.ien.training import Split
-from immucast.study import Outcome, Study
+from immucast.notes import Note
+from immucast.study import Study
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -29,14 +31,14 @@ class Predicted:
     predicted: Floats
     outcome: Outcome | None
     scores: dict[str, Estimate]
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class FitResult:
     """The held-out evidence, and the final models fitted on all rows.
 
-    `split` holds all rows as prepared, and `models` the final coefficients on those columns,
+    `training` holds all rows as prepared, and `models` the final coefficients on those columns,
     by the names in `search.predicted`. `coefficients` and `short` are the tables of
     coefficients.csv and signature.csv, and `biomarkers` is Stabl's where it was asked for.
     `others` holds a validation cohort and the rows that were left out of the fit.
@@ -45,19 +47,19 @@ class FitResult:
     search: Search
     assessment: Assessment
     signature: Signature
-    split: Split
+    training: Training
     models: dict[str, Linear]
     frozen: FrozenModel
     coefficients: pd.DataFrame
     short: pd.DataFrame
     biomarkers: pd.DataFrame | None
     others: tuple[Predicted, ...]
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
 
     @property
     def study(self) -> Study:
-        return self.search.job.study
+        return self.search.study
 
     @property
     def settings(self) -> Settings:
-        return self.search.job.settings
+        return self.search.settings

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from immucast.arrays import Floats
-from immucast.interpret.explore import consensus_prior
 from immucast.models.ien.linear import Linear
 from immucast.models.ien.signature import Signature
 from immucast.prepare.pipeline import Preparation
@@ -15,7 +14,7 @@ from immucast.study import Study
 
 def by_class(name: str, values: Floats, study: Study) -> dict[str, Any]:
     """Give a column per class. `name` itself then holds the value that is largest in size."""
-    if values.shape[1] == 1:
+    if not study.outcome.family.per_class:
         return {name: values[:, 0]}
     largest = values[np.arange(len(values)), np.abs(values).argmax(axis=1)]
     each = {f"{name}_{label}": values[:, k] for k, label in enumerate(study.outcome.classes)}
@@ -26,7 +25,7 @@ def feature_table(
     study: Study, preparation: Preparation, model: Linear, frequency: Floats
 ) -> pd.DataFrame:
     """Return a row per feature, indexed by column, the weightiest first."""
-    natural, prior = model.in_own_units(preparation), consensus_prior(study)
+    natural, prior = model.in_own_units(preparation), study.consensus_prior
     coefficients = by_class("coefficient", natural.features, study)
     logged = np.isin(preparation.transform, ("log", "asinh"))
     table = pd.DataFrame(
@@ -46,7 +45,7 @@ def feature_table(
         }
     )
     for name, value in by_class("intercept", natural.intercept[None], study).items():
-        if name != "intercept" or len(natural.intercept) == 1:
+        if name != "intercept" or not study.outcome.family.per_class:
             table[name] = value[0]
     return table.iloc[np.argsort(-model.importance, kind="stable")]
 

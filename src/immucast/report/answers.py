@@ -2,10 +2,14 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
+from immucast.arrays import Floats
 from immucast.errors import a_few, counted
+from immucast.evaluate.held_out import BASELINE
 from immucast.evaluate.intervals import Estimate
 from immucast.evaluate.metrics import LABELS, Metric
-from immucast.models.ien.space import BASELINE, ELASTIC_NET, IEN
+from immucast.models.ien.space import ELASTIC_NET, IEN
 from immucast.models.result import FitResult
 from immucast.report.numbers import number, with_interval
 
@@ -44,12 +48,10 @@ def performance(result: FitResult) -> Answer:
             f"{with_interval(baseline)} with the covariates alone."
         ]
     else:
-        plain = {"multinomial": "naming the commonest class", "binomial": "chance", "cox": "chance"}
-        rival = plain.get(study.outcome.family, "predicting the mean")
         verdict = (
             f"Held-out {name} is {with_interval(ours)}, "
-            f"{'better' if gain.above_zero else 'not clearly better'} than {rival} "
-            f"({number(baseline.value)})."
+            f"{'better' if gain.above_zero else 'not clearly better'} than "
+            f"{study.outcome.family.rival} ({number(baseline.value)})."
         )
         details = [f"The gain is {with_interval(gain)}."]
     return Answer("How well does it predict?", verdict, (*details, *other_scores(result)))
@@ -57,12 +59,10 @@ def performance(result: FitResult) -> Answer:
 
 def other_scores(result: FitResult) -> list[str]:
     outcome, scores = result.study.outcome, result.assessment.scores[IEN]
-    lines = []
-    if outcome.family == "gaussian":
-        r, r2 = scores["pearson"], scores["r2"]
-        lines.append(f"Pearson r is {with_interval(r)}, and R² is {number(r2.value)}.")
-    if outcome.family == "multinomial":
-        lines.append(f"Balanced accuracy is {with_interval(scores['balanced_accuracy'])}.")
+    lines = [
+        f"{LABELS[name]} is {with_interval(scores[name])}."
+        for name in outcome.family.quoted_metrics
+    ]
     if result.frozen.threshold is not None:
         lines += [
             f"AUPRC is {with_interval(scores['auprc'])}, where the prevalence of "
@@ -129,7 +129,7 @@ def features(result: FitResult) -> Answer:
         verdict += " It is tentative, since the features do not clearly predict."
     weights = signature.model.features
     details = [
-        f"{name}: {direction(result, weights[column].tolist())}, chosen in "
+        f"{name}: {direction(result, weights[column])}, chosen in "
         f"{signature.frequency[column]:.0%} of training sets."
         for name, column in zip(names[:NAMED_FEATURES], signature.columns, strict=False)
     ]
@@ -149,11 +149,8 @@ def biomarkers(result: FitResult) -> tuple[str, ...]:
     )
 
 
-def direction(result: FitResult, weights: list[float]) -> str:
+def direction(result: FitResult, weights: Floats) -> str:
     """Say what a higher value does in the model, where the other features stay as they are."""
-    outcome, weight = result.study.outcome, max(weights, key=abs)
-    moved = "risk" if outcome.family == "cox" else f"predicted {outcome.name}"
-    if outcome.classes:
-        label = outcome.classes[weights.index(weight) if len(weights) > 1 else 1]
-        moved = f"chance of {label!r}"
-    return f"{'raises' if weight > 0 else 'lowers'} the {moved}"
+    outcome, column = result.study.outcome, int(np.abs(weights).argmax())
+    moved = outcome.family.words(outcome.family.moves, outcome, column)
+    return f"{'raises' if weights[column] > 0 else 'lowers'} the {moved}"

@@ -5,9 +5,10 @@ from pathlib import Path
 import numpy as np
 
 from immucast.errors import counted
-from immucast.evaluate.metrics import METRICS
+from immucast.evaluate.held_out import BASELINE
+from immucast.evaluate.metrics import metrics_of
 from immucast.models.comparators.comparison import Comparison
-from immucast.models.ien.space import BASELINE, IEN
+from immucast.models.ien.space import IEN
 from immucast.report.answers import in_text
 from immucast.report.numbers import with_interval
 from immucast.report.page import Cell, Page, Section, Table, interval_cell, write_page
@@ -91,7 +92,7 @@ def draw_comparison(result: Comparison, folder: Path) -> Chart:
 
 
 def write_comparison_page(result: Comparison, folder: Path) -> None:
-    study, metrics = result.study, METRICS[result.study.outcome.family]
+    study, metrics = result.study, metrics_of(result.study.outcome.family)
     others = [
         [result.labels[name], *(result.estimates[name][one.name].value for one in metrics)]
         for name in result.ranking

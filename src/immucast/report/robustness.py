@@ -9,8 +9,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from immucast.errors import counted
+from immucast.evaluate.held_out import BASELINE
 from immucast.interpret.robustness import PermutationTest, Robustness
-from immucast.models.ien.space import BASELINE, ELASTIC_NET, IEN
+from immucast.models.ien.space import ELASTIC_NET, IEN
 from immucast.priors.align import NEUTRAL
 from immucast.report.answers import in_text
 from immucast.report.bands import draw_band

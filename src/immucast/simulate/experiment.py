@@ -15,9 +15,10 @@ from immucast.evaluate.metrics import Metric, headline
 from immucast.evaluate.settings import Settings
 from immucast.evaluate.stats import pearson
 from immucast.evaluate.trials import mean_over_draws
-from immucast.models.comparators.penalised import fit_penalised, linear_predictor
-from immucast.models.comparators.training import Training
+from immucast.families import family_named
+from immucast.models.ien.search import fit_ien
 from immucast.models.ien.space import ELASTIC_NET, IEN
+from immucast.notes import Note
 from immucast.simulate.profiles import Simulation, simulate_truth
 
 SIZES = tuple(range(100, 1001, 100))
@@ -39,11 +40,11 @@ class Experiment:
     simulation: Simulation
     settings: Settings
     trials: pd.DataFrame
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
 
     @property
     def metric(self) -> Metric:
-        return headline(self.simulation.family)
+        return headline(family_named(self.simulation.family))
 
     @property
     def curves(self) -> pd.DataFrame:
@@ -67,14 +68,15 @@ def run_cohort(shared: tuple[Simulation, Settings], task: tuple[int, int]) -> Fl
     (simulation, settings), (subjects, draw) = shared, task
     seed = settings.seed + draw
     truth = simulate_truth(simulation, seed)
-    training = Training(truth.draw(subjects, seed), settings)
-    count_folds(training.study, None)  # Refuses a cohort with too few of some class.
-    new, models = truth.draw(NEW_SUBJECTS, seed, prefix="N"), fit_penalised(training)
+    study, new = truth.draw(subjects, seed), truth.draw(NEW_SUBJECTS, seed, prefix="N")
+    count_folds(study, None)  # Refuses a cohort with too few of some class.
+    training, models = fit_ien(study, settings)
+    prepared, family = training.preparation.apply(new.profiles), study.outcome.family
     results = np.full((len(MODELS), len(MEASURES)), np.nan)
     for row, name in zip(results, MODELS, strict=True):
-        predicted = linear_predictor(training, models[name])(new.profiles)
-        row[0] = headline(simulation.family)(new.outcome, predicted)
-        if simulation.family == "gaussian":
+        predicted = family.respond(models[name](*prepared))
+        row[0] = headline(family)(new.outcome, predicted)
+        if "pearson" in family.metrics:
             r = np.nan_to_num(pearson(predicted, new.outcome.values).statistic)
             row[1] = minus_log10_p(float(r), subjects) if r > 0 else 0
         if simulation.strong:

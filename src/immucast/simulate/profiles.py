@@ -6,11 +6,11 @@ from math import ceil
 from typing import Literal, get_args
 
 import numpy as np
-from scipy.special import expit, softmax
 
 from immucast.arrays import Floats, Ints, Texts
 from immucast.errors import DataError
-from immucast.study import Family, Outcome, Prior, Profiles, Study
+from immucast.families import FAMILIES, family_named
+from immucast.study import Prior, Profiles, Study
 
 PriorKind = Literal["true", "shuffled", "uniform", "none"]
 
@@ -26,13 +26,28 @@ MARKERS = ("STAT1", "STAT3", "STAT5", "ERK", "P38", "MAPKAPK2", "S6", "CREB", "N
 
 @dataclass(frozen=True, slots=True)
 class Simulation:
-    """What to simulate.
+    """What to simulate. The defaults are the simulation of the iEN paper.
 
-    `strong` features have weights of ±1 and `moderate` ones ±`moderate_weight`; `null` ones have
-    none. True priors score them 1, 0.5 and 0. The weighted sum is scaled to SD 1, and `noise` is
-    the SD of what is added to it. Classes, counts and times take their noise from their own
-    distribution: a smaller `noise` makes the sum's effect on them steeper. Features correlate
-    by `correlation` within runs of `block_size`. A subject's `visits` resemble each other.
+    Parameters
+    ----------
+    subjects, visits : int
+        A subject's visits resemble each other.
+    strong, moderate, null : int
+        Features with weights of ±1, of ±`moderate_weight` and of 0.
+    moderate_weight : float
+    noise : float
+        The SD of what is added to the weighted sum, whose own SD is 1. Classes, counts and times
+        have noise of their own, and a smaller value makes the sum's effect on them steeper.
+    correlation, block_size
+        Features correlate so much within runs of this length.
+    family : str
+    priors : {"true", "shuffled", "uniform", "none"}
+        True priors score the three kinds of feature 1, 0.5 and 0.
+
+    Examples
+    --------
+    >>> Simulation(strong=5, moderate=0, null=95).n_features
+    100
     """
 
     subjects: int = 100
@@ -44,7 +59,7 @@ class Simulation:
     noise: float = 0.5
     correlation: float = 0.0
     block_size: int = 10
-    family: Family = "gaussian"
+    family: str = "gaussian"
     priors: PriorKind = "true"
 
     def __post_init__(self) -> None:
@@ -61,7 +76,7 @@ class Simulation:
                 raise DataError(f"{name} is {getattr(self, name)}, but must be from 0 to 1.")
         if not 0 < self.noise < np.inf:
             raise DataError(f"noise is {self.noise}, but must be a number above 0.")
-        for name, kinds in (("family", get_args(Family)), ("priors", get_args(PriorKind))):
+        for name, kinds in (("family", FAMILIES), ("priors", get_args(PriorKind))):
             if getattr(self, name) not in kinds:
                 raise DataError(f"{name} must be one of: {', '.join(kinds)}.")
 
@@ -110,7 +125,12 @@ class Truth:
             covariate_names=(),
             covariates=np.empty((len(values), 0)),
         )
-        return Study(profiles, _draw_outcome(plan, self.signal(values), rng), self.priors)
+
+        def normals() -> Floats:
+            return _visit_normals(rng, count, plan.visits, 1)[:, 0]
+
+        outcome = family_named(plan.family).draw(self.signal(values), plan.noise, normals, rng)
+        return Study(profiles, outcome, self.priors)
 
 
 def simulate_truth(simulation: Simulation, seed: int = 0) -> Truth:
@@ -119,7 +139,7 @@ def simulate_truth(simulation: Simulation, seed: int = 0) -> Truth:
     sizes = [simulation.strong, simulation.moderate, simulation.null]
     relevance = rng.permutation(np.repeat([1.0, 0.5, 0.0], sizes))
     size = np.select([relevance == 1, relevance == 0.5], [1.0, simulation.moderate_weight])
-    columns = 3 if simulation.family == "multinomial" else 1
+    columns = 3 if family_named(simulation.family).per_class else 1
     weights = size[:, None] * rng.choice([-1.0, 1.0], (len(size), columns)) + 0.0  # No −0.
     run_sums = np.add.reduceat(weights, np.arange(0, len(size), simulation.block_size))
     variance = simulation.correlation * np.sum(run_sums**2, axis=0)
@@ -142,7 +162,22 @@ def simulate_truth(simulation: Simulation, seed: int = 0) -> Truth:
 
 
 def simulate_study(simulation: Simulation | None = None, seed: int = 0) -> Study:
-    """Draw one study. `simulate_truth` with the same arguments gives the truth behind it."""
+    """Draw one study. `simulate_truth` with the same arguments gives the truth behind it.
+
+    Parameters
+    ----------
+    simulation : Simulation, optional
+    seed : int
+
+    Returns
+    -------
+    Study
+
+    Examples
+    --------
+    >>> simulate_study(Simulation(subjects=20, visits=2)).profiles.values.shape
+    (40, 700)
+    """
     return simulate_truth(simulation or Simulation(), seed).draw(seed=seed)
 
 
@@ -156,28 +191,6 @@ def _visit_normals(rng: np.random.Generator, subjects: int, visits: int, columns
         return lasting
     passing = rng.standard_normal(lasting.shape)
     return np.sqrt(SUBJECT_SHARE) * lasting + np.sqrt(1 - SUBJECT_SHARE) * passing
-
-
-def _draw_outcome(plan: Simulation, signal: Floats, rng: np.random.Generator) -> Outcome:
-    n = len(signal)
-    if plan.family == "gaussian":
-        noise = _visit_normals(rng, n // plan.visits, plan.visits, 1)[:, 0]
-        return Outcome("outcome", "gaussian", signal + plan.noise * noise)
-    if plan.family == "poisson":
-        rate = np.exp(1.5 + signal * min(0.25 / plan.noise, 2))
-        return Outcome("outcome", "poisson", rng.poisson(rate).astype(float))
-    if plan.family == "cox":
-        time = rng.exponential(np.exp(-signal * min(0.5 / plan.noise, 4)))
-        followed = rng.exponential(3, n)
-        days = np.ceil(365 * np.minimum(time, followed))
-        return Outcome("outcome", "cox", days, event=(time <= followed).astype(float))
-    # A logistic variable has SD π/√3, so this is like a threshold on signal + noise.
-    logits = signal * np.pi / np.sqrt(3) / plan.noise
-    if plan.family == "binomial":
-        case = rng.uniform(size=n) < expit(logits)
-        return Outcome("outcome", "binomial", case.astype(float), ("0", "1"))
-    passed = rng.uniform(size=(n, 1)) > softmax(logits, axis=1).cumsum(axis=1)[:, :-1]
-    return Outcome("outcome", "multinomial", passed.sum(axis=1).astype(float), ("A", "B", "C"))
 
 
 def _numbered(prefix: str, count: int) -> list[str]:

@@ -32,9 +32,39 @@ def compare(
     cluster: str | None = None,
     progress: Progress = silent,
 ) -> Comparison:
-    """Cross-validate `methods`, and any scikit-learn `estimators` by name, on the same folds.
+    """Cross-validate the iEN and other methods on the same folds.
 
-    With `out`, write the results there and resume a run that was interrupted.
+    Parameters
+    ----------
+    study : Study or StudyInputs
+    out : path, optional
+        The folder for the results. An interrupted run into it resumes.
+    settings : Settings, optional
+    methods : str or sequence of str
+        Names in `METHODS`, "quick" or "all".
+    estimators : mapping, optional
+        scikit-learn regressors or classifiers, by name.
+    report : bool
+        Whether to write report.html.
+    jobs : int, optional
+        Cores to use. By default, all.
+    cluster : str, optional
+        The address of a Dask scheduler to work on.
+    progress : callable, optional
+        Called with a stage's name, the steps done and the steps in all.
+
+    Returns
+    -------
+    Comparison
+        With `.scores`, `.repeats` and `.predictions`.
+
+    Examples
+    --------
+    >>> import immucast
+    >>> study = immucast.simulate_study(immucast.Simulation(40, strong=2, moderate=0, null=20))
+    >>> quick = immucast.Settings(repeats=1, folds=5)
+    >>> sorted(immucast.compare(study, settings=quick, methods="knn").scores["method"])
+    ['baseline', 'ien', 'knn']
     """
     chosen, inputs = choose_methods(methods, estimators), None
     if out is not None:

@@ -15,6 +15,7 @@ from immucast.models.frozen import MODEL_FILE
 from immucast.models.ien.space import IEN
 from immucast.models.result import FitResult
 from immucast.models.tables import covariate_table
+from immucast.notes import setting
 from immucast.parallel import start_workers
 from immucast.prepare.from_files import StudyInputs
 from immucast.prepare.new_cohort import load_cohort
@@ -38,14 +39,49 @@ def fit(
     cluster: str | None = None,
     progress: Progress = silent,
 ) -> FitResult:
-    """Fit a study, and write all of its files into the folder `out` or none of them.
+    """Fit a study, judge it by nested cross-validation, and write all of its files or none.
 
-    `validation` and `validation_outcome` are the files of a cohort that takes no part in the fit.
+    Parameters
+    ----------
+    inputs : StudyInputs
+    out : path
+        The folder for the model, its tables and the report.
+    settings : Settings, optional
+    max_features : int, optional
+        The most features that the signature may have.
+    stabl : bool
+        Also list biomarkers by Stabl.
+    validation, validation_outcome : sequence of paths
+        The files of a cohort that takes no part in the fit.
+    report : bool
+        Whether to write report.html.
+    jobs : int, optional
+        Cores to use. By default, all.
+    cluster : str, optional
+        The address of a Dask scheduler to work on.
+    progress : callable, optional
+        Called with a stage's name, the steps done and the steps in all.
+
+    Returns
+    -------
+    FitResult
+
+    Examples
+    --------
+    >>> import immucast
+    >>> from immucast.workflows.simulate import simulate
+    >>> _ = simulate("study", immucast.Simulation(subjects=30, strong=2, moderate=0, null=20))
+    >>> inputs = immucast.StudyInputs("study/features.csv", "study/outcome.csv", "outcome")
+    >>> quick = immucast.Settings(repeats=1, folds=5)
+    >>> len(immucast.fit(inputs, "model", quick, report=False).short)
+    2
     """
     reported = ("report.html", "univariate.csv") if report else ()
     check_folder(out, (*FIT_FILES, *reported), mark=MODEL_FILE)
     if validation_outcome and not validation:
-        raise DataError("--validation-outcome needs --validation, that cohort's feature files.")
+        raise DataError(
+            f"{setting('validation_outcome')} needs {setting('validation')}, its features."
+        )
     loaded = load_inputs(inputs)
     cohort = load_cohort(loaded.schema, validation, validation_outcome) if validation else None
     settings = (settings or Settings()).preparing(inputs.recipe)
@@ -59,9 +95,11 @@ def fit(
             others["validation.csv"] = predict_cohort(model, cohort)
         if loaded.left_out is not None:
             others["left_out.csv"] = apply_model(
-                model, model.predictors[IEN], loaded.left_out, name="samples left out of the fit"
+                model, model.variants[IEN], loaded.left_out, name="samples left out of the fit"
             )
-        remarks = [f"On the {one.name}: {note}" for one in others.values() for note in one.notes]
+        remarks = [
+            note.about(f"On the {one.name}") for one in others.values() for note in one.notes
+        ]
         result = replace(result, others=tuple(others.values()), notes=(*result.notes, *remarks))
         with atomic_folder(out) as folder:
             write_files(result, inputs, folder)
@@ -69,14 +107,12 @@ def fit(
                 write_table(other.table, folder / name)
             if report:
                 progress("Writing the report", 0, 1)
-                from immucast.workflows.report import write_report
-
                 write_report(result, folder)
     return result
 
 
 def write_files(result: FitResult, inputs: StudyInputs, folder: Path) -> None:
-    study, preparation = result.study, result.split.preparation
+    study, preparation = result.study, result.training.preparation
     (folder / "summary.json").write_text(json_text(summarise(result, inputs)), encoding="utf-8")
     result.frozen.save(folder)
     write_table(result.search.predictions, folder / "predictions.csv")
@@ -87,3 +123,14 @@ def write_files(result: FitResult, inputs: StudyInputs, folder: Path) -> None:
         write_table(table, folder / "covariates.csv")
     if result.biomarkers is not None:
         write_table(result.biomarkers, folder / "biomarkers.csv")
+
+
+def write_report(result: FitResult, folder: Path) -> None:
+    """Write report.html, univariate.csv and figures/. The imports are slow, so they wait."""
+    from immucast.interpret.findings import explore_fit
+    from immucast.report.fit.sections import fit_page
+    from immucast.report.page import write_page
+
+    findings = explore_fit(result)
+    write_page(fit_page(findings, folder), folder / "report.html")
+    write_table(findings.univariate.table(result.study.profiles), folder / "univariate.csv")

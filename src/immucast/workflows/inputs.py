@@ -6,6 +6,25 @@ from immucast.study import Study
 
 
 def load_study(inputs: StudyInputs) -> Study:
+    """Read, join and check a study's files.
+
+    Parameters
+    ----------
+    inputs : StudyInputs
+
+    Returns
+    -------
+    Study
+
+    Examples
+    --------
+    >>> import immucast
+    >>> from immucast.workflows.simulate import simulate
+    >>> _ = simulate("study", immucast.Simulation(subjects=30, strong=2, moderate=0, null=20))
+    >>> inputs = immucast.StudyInputs("study/features.csv", "study/outcome.csv", "outcome")
+    >>> immucast.load_study(inputs).n_subjects
+    30
+    """
     return load_inputs(inputs).study
 
 

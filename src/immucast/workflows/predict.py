@@ -10,6 +10,7 @@ from immucast.io.output import write_table
 from immucast.models.apply import apply_model
 from immucast.models.frozen import MODEL_FILE, SIGNATURE, FrozenModel
 from immucast.models.result import Predicted
+from immucast.notes import Note, setting
 from immucast.prepare.new_cohort import NewCohort, Paths, listed, load_cohort
 from immucast.report.numbers import with_interval
 
@@ -25,9 +26,37 @@ def predict(
     signature: bool = False,
     id_map: Path | str | None = None,
 ) -> Predicted:
-    """Predict with the model in a folder that `fit` wrote, and score it where outcomes are given.
+    """Predict a new cohort with a fitted model, and score it where outcomes are given.
 
-    With `signature`, the short model predicts, and the files need only its columns.
+    Parameters
+    ----------
+    model : path
+        A folder that `fit` wrote.
+    features : path or sequence of paths
+    out : path, optional
+        The table to write.
+    outcome : path or sequence of paths, optional
+        Covariates, and outcomes to score.
+    signature : bool
+        Use the short model. The files then need only its columns.
+    id_map : path, optional
+        As in `StudyInputs`.
+
+    Returns
+    -------
+    Predicted
+        With `.table`, `.scores` and `.notes`.
+
+    Examples
+    --------
+    >>> import immucast
+    >>> from immucast.workflows.simulate import simulate
+    >>> _ = simulate("study", immucast.Simulation(subjects=30, strong=2, moderate=0, null=20))
+    >>> inputs = immucast.StudyInputs("study/features.csv", "study/outcome.csv", "outcome")
+    >>> quick = immucast.Settings(repeats=1, folds=5)
+    >>> _ = immucast.fit(inputs, "model", quick, report=False)
+    >>> list(immucast.predict("model", "study/features.csv").table)[:4]
+    ['sample', 'predicted', 'lower', 'upper']
     """
     frozen = FrozenModel.load(Path(model))
     if out is not None:
@@ -36,11 +65,11 @@ def predict(
         refuse_overwriting(out, [*read, *filter(None, [id_map])])
     needed = frozen.preparation.features[frozen.preparation.usable].tolist()
     if signature:
-        needed = frozen.preparation.features[frozen.predictors[SIGNATURE].columns].tolist()
+        needed = frozen.preparation.features[frozen.variants[SIGNATURE].predictor.columns].tolist()
         if not needed:
             raise DataError(
                 f"{model}: the signature is empty, because the features did not clearly predict. "
-                "Leave out --signature to use the full model."
+                f"Leave out {setting('signature')} to use the full model."
             )
     cohort = load_cohort(frozen.schema, features, outcome or None, needed, id_map)
     predicted = predict_cohort(frozen, cohort, signature)
@@ -52,16 +81,17 @@ def predict(
 def predict_cohort(model: FrozenModel, cohort: NewCohort, signature: bool = False) -> Predicted:
     notes, absent = cohort.notes, cohort.absent_blocks
     if signature:
-        predictor = model.predictors[SIGNATURE]
-        if lacking := [block for block in predictor.blocks if block in absent]:
+        variant = model.variants[SIGNATURE]
+        if lacking := [block for block in variant.blocks if block in absent]:
             raise DataError(f"The signature needs block {a_few(lacking)}. Give its file too.")
     else:
-        predictor = model.predictor_without(absent)
+        variant = model.variant_without(absent)
         if absent:
-            notes += (
+            text = (
                 f"Block {a_few(absent)} is absent, so these predictions come from a model trained "
-                f"on {a_few(predictor.blocks, 12)} alone. That model's held-out score "
-                f"({headline(model.family).label}) is {with_interval(predictor.score)}.",
+                f"on {a_few(variant.blocks, 12)} alone. That model's held-out score "
+                f"({headline(model.family).label}) is {with_interval(variant.score)}."
             )
-    predicted = apply_model(model, predictor, cohort.profiles, cohort.outcome, cohort.scored)
+            notes += (Note("absent-block", text),)
+    predicted = apply_model(model, variant, cohort.profiles, cohort.outcome, cohort.scored)
     return replace(predicted, notes=notes + predicted.notes)

@@ -19,7 +19,7 @@ def study_facts(study: Study) -> dict[str, Any]:
         "n_samples": len(study.profiles.samples),
         "n_subjects": study.n_subjects,
         "n_features": len(study.profiles.features),
-        "family": study.outcome.family,
+        "family": study.outcome.family.name,
         "target": study.outcome.name,
     }
 

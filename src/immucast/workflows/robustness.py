@@ -31,9 +31,42 @@ def robustness(
     cluster: str | None = None,
     progress: Progress = silent,
 ) -> Robustness:
-    """Run the named `analyses`, or all that the study allows.
+    """Measure how far a result depends on its priors, on the cohort's size and on luck.
 
-    With `out`, write the results there and resume a run that was interrupted.
+    Parameters
+    ----------
+    study : Study or StudyInputs
+    out : path, optional
+        The folder for the results. An interrupted run into it resumes.
+    settings : Settings, optional
+    analyses : str or sequence of str
+        Of "decay", "shuffle", "expert", "permutation" and "learning". By default, all that apply.
+    draws : int, optional
+        Trials at each level. By default, one per repeat.
+    permutations : int
+        Trials of each test.
+    report : bool
+        Whether to write report.html.
+    jobs : int, optional
+        Cores to use. By default, all.
+    cluster : str, optional
+        The address of a Dask scheduler to work on.
+    progress : callable, optional
+        Called with a stage's name, the steps done and the steps in all.
+
+    Returns
+    -------
+    Robustness
+        With `.trials` and `.curves`.
+
+    Examples
+    --------
+    >>> import immucast
+    >>> study = immucast.simulate_study(immucast.Simulation(40, strong=2, moderate=0, null=20))
+    >>> quick = immucast.Settings(repeats=1, folds=5)
+    >>> result = immucast.robustness(study, None, quick, analyses="permutation", permutations=4)
+    >>> result.permuted_outcome.p_value
+    0.2
     """
     names, inputs = [analyses] if isinstance(analyses, str) else analyses, None
     if out is not None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -25,17 +25,10 @@ def write_study(study: Study, folder: Path, prefix: str = "") -> None:
     features = pd.DataFrame(profiles.values.round(4), columns=profiles.features)
     features.insert(0, "sample", profiles.samples)
     write_table(features, folder / f"{prefix}features.csv")
-    values: Any = outcome.values.round(6)
-    if outcome.family != "gaussian":
-        values = values.astype(int)
-    columns = {
-        "sample": profiles.samples,
-        "subject": profiles.subjects,
-        outcome.name: np.array(outcome.classes)[values] if outcome.classes else values,
-    }
-    if outcome.event is not None:
-        columns["event"] = outcome.event.astype(int)
-    write_table(pd.DataFrame(columns), folder / f"{prefix}outcome.csv")
+    columns = {"sample": profiles.samples, "subject": profiles.subjects}
+    columns |= outcome.family.observed_columns(outcome)
+    table = pd.DataFrame(columns).round(6).convert_dtypes()
+    write_table(table.rename(columns={"observed": outcome.name}), folder / f"{prefix}outcome.csv")
     if study.priors:
         priors = {"feature": profiles.features, "prior": study.priors[0].scores.round(6)}
         write_table(pd.DataFrame(priors), folder / "priors.csv")
@@ -50,7 +43,7 @@ def simulate(out: Path | str, simulation: Simulation | None = None, seed: int = 
     study = truth.draw(seed=seed)
     kinds = np.array(["noise", "moderate", "strong"])[(2 * truth.relevance).astype(int)]
     weights = {"weight": truth.weights}
-    if truth.weights.ndim == 2:
+    if study.outcome.family.per_class:
         weights = {f"weight_{c}": truth.weights[:, k] for k, c in enumerate(study.outcome.classes)}
     with atomic_folder(out) as folder:
         write_study(study, folder)

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from immucast.evaluate.held_out import BASELINE
 from immucast.evaluate.intervals import Estimate
-from immucast.models.ien.space import BASELINE, ELASTIC_NET, IEN
+from immucast.models.ien.space import ELASTIC_NET, IEN
 from immucast.models.result import FitResult
 from immucast.prepare.from_files import StudyInputs
 from immucast.report.answers import answers
@@ -15,7 +16,7 @@ from immucast.workflows.provenance import provenance, study_facts
 
 def summarise(result: FitResult, inputs: StudyInputs) -> dict[str, Any]:
     study, assessment, signature = result.study, result.assessment, result.signature
-    space, metric = result.search.job.space, assessment.metric.name
+    space, metric = result.search.learner.space, assessment.metric.name
     scores = {name: assessment.scores[name] for name in (IEN, ELASTIC_NET, BASELINE)}
     scores[IEN] = scores[IEN] | assessment.calls
     blocks, sizes = np.unique(study.profiles.blocks, return_counts=True)
@@ -54,8 +55,8 @@ def summarise(result: FitResult, inputs: StudyInputs) -> dict[str, Any]:
 
 def class_facts(result: FitResult) -> dict[str, Any]:
     outcome = result.study.outcome
-    facts: dict[str, Any] = {"classes": outcome.classes} if outcome.classes else {}
-    if outcome.family == "binomial":
+    facts: dict[str, Any] = {"classes": outcome.classes} if outcome.family.categorical else {}
+    if outcome.family.binary:
         facts |= {
             "positive": outcome.classes[1],
             "prevalence": outcome.values.mean(),

@@ -10,15 +10,16 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.svm import SVR
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
+from immucast.evaluate.learner import Training
 from immucast.evaluate.metrics import headline
 from immucast.evaluate.settings import Settings
+from immucast.families import FAMILIES
 from immucast.models.comparators import graper, know_grrf, stabl
 from immucast.models.comparators.forest import Forest, Ranked
-from immucast.models.comparators.methods import METHODS
+from immucast.models.comparators.methods import METHODS, OWN
 from immucast.models.comparators.neighbours import neighbour_means
 from immucast.models.comparators.super_learner import stack_weights
 from immucast.models.comparators.svm import fit_svm, platt
-from immucast.models.comparators.training import Training
 from immucast.simulate.profiles import Simulation, simulate_truth
 
 SEEDS = st.integers(0, 2**32 - 1)
@@ -33,7 +34,12 @@ def cohort(seed=0, **options):
 
 @pytest.mark.parametrize(
     ("name", "family"),
-    [(name, family) for name, one in METHODS.items() if one.fit for family in one.families],
+    [
+        (name, family.name)
+        for name, one in METHODS.items()
+        if one.model == OWN
+        for family in one.families
+    ],
 )
 def test_every_method_learns_every_outcome_that_it_claims(name, family, monkeypatch):
     monkeypatch.setattr(know_grrf, "SELECTING_TREES", 20)
@@ -44,7 +50,9 @@ def test_every_method_learns_every_outcome_that_it_claims(name, family, monkeypa
         y = new.outcome.values
         assert np.mean((predicted - y) ** 2) < 0.7 * y.var()
     else:
-        assert headline(family)(new.outcome, predicted) > (0.8 if family == "binomial" else 0.65)
+        assert headline(FAMILIES[family])(new.outcome, predicted) > (
+            0.8 if family == "binomial" else 0.65
+        )
     if family == "multinomial":
         assert_allclose(predicted.sum(axis=1), 1)
 
@@ -107,7 +115,7 @@ def test_knn_and_svm_equal_scikit_learn_on_the_prepared_matrix():
 
 def test_platt_scaling_never_turns_margins_round():
     margins = np.linspace(-1, 1, 20)
-    assert (np.diff(platt(margins, (margins < 0).astype(float))(margins)) > 0).all()
+    assert (np.diff(platt(margins, (margins < 0).astype(float), True)(margins)) > 0).all()
 
 
 def test_the_stack_recovers_a_mixture_and_falls_back_on_the_best_member():

@@ -12,18 +12,15 @@ from immucast.errors import DataError
 from immucast.evaluate import stats
 from immucast.evaluate.checkpoint import Runner
 from immucast.evaluate.folds import outer_folds
-from immucast.evaluate.intervals import Estimate, Resamples
-from immucast.evaluate.metrics import METRICS, Metric, headline
-from immucast.evaluate.predictions import as_scored, observed_columns, predicted_columns
-from immucast.evaluate.repeats import SEARCHED, search_repeat
+from immucast.evaluate.held_out import BASELINE, HeldOut
+from immucast.evaluate.intervals import Estimate
+from immucast.evaluate.metrics import Metric, headline, metrics_of
+from immucast.evaluate.nested import Nested
 from immucast.evaluate.settings import Settings
-from immucast.models.comparators.methods import METHODS, OUTCOME_WORDS, Method
-from immucast.models.comparators.training import Learner, Training
-from immucast.models.ien.space import BASELINE, IEN
-from immucast.prepare.pipeline import Recipe
+from immucast.models.comparators.methods import METHODS, Method
+from immucast.models.ien.space import IEN
+from immucast.notes import Note
 from immucast.study import Study
-
-LEAST_COUNT = 0.01  # Of the training mean: a predicted count of 0 has infinite deviance.
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -43,7 +40,7 @@ class Comparison:
     by_repeat: dict[str, Floats]
     gains: dict[str, Estimate]
     left_out: dict[str, str]
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
 
     @property
     def metric(self) -> Metric:
@@ -97,30 +94,17 @@ class Comparison:
     @property
     def predictions(self) -> pd.DataFrame:
         """A row per method, repeat and sample."""
-        outcome = self.study.outcome
-        tables = [
-            pd.DataFrame(
-                {
-                    "method": name,
-                    "sample": self.study.profiles.samples,
-                    "repeat": repeat + 1,
-                    "fold": folds + 1 if self.study.folds is None else self.study.folds,
-                    **observed_columns(outcome),
-                    **predicted_columns(repeats[repeat], outcome.classes, None),
-                }
-            )
-            for name, repeats in self.predicted.items()
-            for repeat, folds in enumerate(self.folds)
-        ]
-        return pd.concat(tables, ignore_index=True)
+        held_out = HeldOut(self.study, self.folds, self.predicted)
+        tables = {name: held_out.table(name) for name in self.predicted}
+        return pd.concat(tables, names=["method"]).reset_index(level=0).reset_index(drop=True)
 
 
 def classical_tests(study: Study, predicted: Floats, ien: Floats) -> dict[str, float]:
     """The iEN paper's tests of one repeat, one-sided, and DeLong's for independent samples."""
     y, family = study.outcome.values, study.outcome.family
-    if family == "gaussian":
+    if "pearson" in family.metrics:
         return {"pearson_p": float(stats.pearson(predicted, y).p_greater)}
-    if family != "binomial":
+    if not family.binary:
         return {}
     tests = {"rank_sum_p": float(stats.rank_sum(predicted[y == 1], predicted[y == 0]).p_greater)}
     if study.n_subjects < len(y):
@@ -147,61 +131,36 @@ def choose_methods(
     return methods
 
 
-def predict_fold(shared: tuple[Study, Recipe, int], task: tuple[Learner, Ints, int, int]) -> Floats:
-    (study, recipe, seed), (fit, folds, repeat, fold) = shared, task
-    seed = int(np.random.SeedSequence([seed, repeat, fold]).generate_state(1)[0])
-    training = Training(
-        study.take(np.flatnonzero(folds != fold)), Settings(recipe=recipe, seed=seed)
-    )
-    predicted = fit(training)(study.profiles.take(np.flatnonzero(folds == fold)))
-    if study.outcome.family == "poisson":
-        return np.maximum(predicted, LEAST_COUNT * training.outcome.values.mean())
-    return predicted
-
-
-def predict_folds(
-    study: Study, settings: Settings, method: Method, folds: Ints, runner: Runner
-) -> Floats:
-    """Return a method's held-out predictions, as repeats × samples."""
-    if not method.built_in:  # A user's own code may change between runs without a hash noticing.
-        runner = replace(runner, folder=None)
-    count = int(folds.max()) + 1
-    tasks = [(method.fit, one, at, fold) for at, one in enumerate(folds) for fold in range(count)]
-    parts = runner.run(method.label, predict_fold, (study, settings.recipe, settings.seed), tasks)
-    predicted = np.empty(folds.shape + parts[0].shape[1:])
-    for (_, one, repeat, fold), part in zip(tasks, parts, strict=True):
-        predicted[repeat, one == fold] = part
-    return predicted
-
-
 def compare_methods(
     study: Study, settings: Settings, methods: Mapping[str, Method], runner: Runner
 ) -> Comparison:
-    outcome = study.outcome
+    family = study.outcome.family
     folds, notes = outer_folds(study, settings)
-    searches = runner.run("iEN and elastic net", search_repeat, (study, settings), list(folds))
-    searched = dict(zip(SEARCHED, np.stack(searches, axis=1), strict=True))
+    runs: dict[object, dict[str, Floats]] = {}  # By learner: some give several methods.
     predicted, left_out = {}, {}
     for name, method in methods.items():
-        if outcome.family not in method.families:
-            left_out[name] = f"It has no form for {OUTCOME_WORDS[outcome.family]}."
-        elif method.fit is None:
-            predicted[name] = searched[name]
-        else:
-            try:
-                predicted[name] = predict_folds(study, settings, method, folds, runner)
-            except DataError as error:  # Super Learner splits a small study once more than others.
-                left_out[name] = str(error)
-    notes += [f"{methods[name].label} is left out. {why}" for name, why in left_out.items()]
+        if family not in method.families:
+            left_out[name] = f"It has no form for {family.noun}."
+            continue
+        nested = Nested(study, settings, method.learner(study, settings))
+        # A user's own code may change between runs without a hash noticing.
+        steps = runner if method.built_in else replace(runner, folder=None)
+        try:
+            if method.fit not in runs:
+                runs[method.fit] = steps.cross_validate(method.label, nested, folds)
+            predicted[name] = runs[method.fit][method.model]
+        except DataError as error:  # Super Learner splits a small study once more than others.
+            if name == IEN:
+                raise
+            left_out[name] = str(error)
+    notes += [
+        Note("method-left-out", f"{methods[name].label} is left out. {why}")
+        for name, why in left_out.items()
+    ]
     labels = {name: methods[name].label for name in predicted}
     labels[BASELINE] = "Covariates alone" if study.profiles.covariate_names else "Training average"
-    predicted[BASELINE] = searched[BASELINE]
-
-    def seen_by(metric: Metric, name: str) -> Floats:
-        return as_scored(predicted[name], name, metric, study)
-
-    resamples = Resamples.draw(outcome, study.profiles.subjects, settings.seed)
-    metric = headline(outcome.family)
+    predicted[BASELINE] = runs[methods[IEN].fit][BASELINE]
+    held_out = HeldOut(study, folds, predicted, settings.seed)
     return Comparison(
         study=study,
         settings=settings,
@@ -209,21 +168,11 @@ def compare_methods(
         folds=folds,
         predicted=predicted,
         estimates={
-            name: {
-                one.name: resamples.estimate(one, seen_by(one, name))
-                for one in METRICS[outcome.family]
-            }
+            name: {one.name: held_out.estimate(name, one) for one in metrics_of(family)}
             for name in labels
         },
-        by_repeat={
-            name: np.array([metric(outcome, one) for one in seen_by(metric, name)])
-            for name in labels
-        },
-        gains={
-            name: resamples.gain(metric, predicted[IEN], seen_by(metric, name))
-            for name in labels
-            if name != IEN
-        },
+        by_repeat={name: held_out.by_repeat(name) for name in labels},
+        gains={name: held_out.gain(IEN, name) for name in labels if name != IEN},
         left_out=left_out,
         notes=(*study.notes, *notes, *runner.notes),
     )

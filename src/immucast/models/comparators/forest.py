@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from immucast.arrays import Bools, Floats, Ints
+from immucast.evaluate.learner import Predict, Training
 from immucast.evaluate.stats import ranks
-from immucast.models.comparators.training import Predictor, Training, least_error
+from immucast.models.comparators.common import least_error
 from immucast.models.comparators.trees import Trees, grow, vote
 
 TREES = 500
@@ -34,7 +35,9 @@ class Ranked:
         X = np.ascontiguousarray(X[:, columns])
         level = np.ascontiguousarray(ranks(X).T - 1, dtype=np.uint32)
         subject = np.unique(training.study.profiles.subjects, return_inverse=True)[1]
-        return cls(X, level, columns, training.targets, subject, bool(training.outcome.classes))
+        return cls(
+            X, level, columns, training.targets, subject, training.outcome.family.categorical
+        )
 
     @property
     def usual_tries(self) -> int:
@@ -86,7 +89,7 @@ class Forest:
         return self.centre + self.spread * means.reshape(len(X), *self.data.targets.shape[1:])
 
 
-def fit_forest(training: Training, tuned: bool = True) -> Predictor:
+def fit_forest(training: Training, tuned: bool = True) -> Predict:
     """Try √p, p/10 and p/3 features per split, or else only the usual number."""
     data, rng = Ranked.of(training), training.rng()
     p = len(data.columns)

@@ -13,7 +13,8 @@ from numba import njit
 from scipy.special import betaln, digamma, entr, expit, gammaln, log_expit
 
 from immucast.arrays import Floats, Ints, Texts
-from immucast.models.comparators.training import Predictor, Training, constant
+from immucast.evaluate.learner import Predict, Training
+from immucast.models.comparators.common import constant
 from immucast.study import Profiles
 
 VAGUE = 0.001  # Shape and rate of the Gamma priors.
@@ -118,12 +119,12 @@ def converge(posteriors: Iterator[Posterior]) -> Posterior:
     return after
 
 
-def fit_graper(training: Training) -> Predictor:
+def fit_graper(training: Training) -> Predict:
     X, y, profiles = training.X, training.outcome.values, training.study.profiles
     usable = np.ptp(X, axis=0) > 0
     if not usable.any():
         return constant(training)
-    logistic = training.outcome.family == "binomial"
+    logistic = training.outcome.family.binary
     # The starting values have units, so a standardised outcome keeps the fit free of them.
     spread = 1.0 if logistic else y.std() or 1.0
     blocks = np.concatenate([profiles.blocks, [""] * len(profiles.covariate_names)])

@@ -4,8 +4,8 @@ import numpy as np
 from scipy.special import xlogy
 
 from immucast.arrays import Bools, Floats
+from immucast.evaluate.learner import Predict, Training
 from immucast.models.comparators.forest import Forest, Ranked
-from immucast.models.comparators.training import Predictor, Training
 
 DELTAS = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0)
 RUNS = 10
@@ -35,7 +35,7 @@ def aic(forest: Forest) -> float:
     return 2 * size - 2 * np.log(np.where(y == 1, shares, 1 - shares)).sum()
 
 
-def fit_know_grrf(training: Training) -> Predictor:
+def fit_know_grrf(training: Training) -> Predict:
     data, rng = Ranked.of(training), training.rng()
     prior = training.prior[data.columns]
     deltas = DELTAS if len(np.unique(prior)) > 1 else DELTAS[:1]  # Equal priors ignore δ.

@@ -8,11 +8,11 @@ import numpy as np
 
 from immucast.arrays import Floats, Ints, Texts
 from immucast.evaluate.folds import lacking
-from immucast.evaluate.metrics import respond
-from immucast.models.comparators.training import Predictor, Training
+from immucast.evaluate.learner import Predict, Training
+from immucast.families import Outcome
 from immucast.parallel import Workers, serial
 from immucast.solver import enet_path, lambda_sequence
-from immucast.study import Outcome, Profiles
+from immucast.study import Profiles
 
 SUBSAMPLES = 1000
 SUBSAMPLES_PER_TASK = 50
@@ -48,7 +48,7 @@ class Lasso:
     @classmethod
     def of(cls, X: Floats, covariates: Floats, outcome: Outcome, subsample: float) -> "Lasso":
         X, penalty = with_covariates(X, covariates)
-        if outcome.family == "binomial":
+        if outcome.family.binary:
             return cls(X, outcome, penalty, 1 / (COSTS * subsample))
         options: dict[str, Any] = {"n_lambdas": 30, "lambda_min_ratio": 1 / 30, **target(outcome)}
         lambdas = lambda_sequence(X, l1_ratio=1, penalty_weights=penalty, **options)
@@ -62,11 +62,11 @@ def with_covariates(X: Floats, covariates: Floats) -> tuple[Floats, Floats]:
 
 def target(outcome: Outcome) -> dict[str, Any]:
     """The outcome as the solver takes it. Every class weighs the same in all."""
-    codes = outcome.values.astype(int) if outcome.classes else None
+    codes = outcome.values.astype(int) if outcome.family.categorical else None
     weights = None if codes is None else 1 / np.bincount(codes)[codes]
     return {
         "y": outcome.values,
-        "family": outcome.family,
+        "family": outcome.family.name,
         "event": outcome.event,
         "sample_weight": weights,
     }
@@ -101,7 +101,7 @@ def half_of_the_subjects(outcome: Outcome, subject: Ints, rng: np.random.Generat
 def count_selections(lasso: Lasso, subsamples: list[Ints]) -> Floats:
     """Return λ × columns: in how many subsamples each has a coefficient."""
     counts = np.zeros((len(lasso.lambdas), lasso.X.shape[1]))
-    unit = lasso.outcome.values.std() if lasso.outcome.family == "gaussian" else 1.0
+    unit = lasso.outcome.family.coefficient_unit(lasso.outcome)
     for rows in subsamples:
         _, path = enet_path(
             lasso.X[rows],
@@ -111,7 +111,7 @@ def count_selections(lasso: Lasso, subsamples: list[Ints]) -> Floats:
             **target(lasso.outcome.take(rows)),
         )
         chosen = np.abs(path) > SELECTED * unit
-        counts += chosen.any(axis=2) if path.ndim == 3 else chosen
+        counts += chosen.reshape(*counts.shape, -1).any(axis=2)
     return counts
 
 
@@ -162,15 +162,15 @@ def select_stable(
     )
 
 
-def fit_stabl(training: Training, **options: Any) -> Predictor:
+def fit_stabl(training: Training, **options: Any) -> Predict:
     """Refit all but unpenalised on what `select_stable`, with these `options`, selects."""
     outcome, known = training.outcome, training.study.profiles
-    X, covariates = training.prepared(known)
+    X, covariates = training.prepared
     seed = training.settings.seed
     found = select_stable(X, outcome, known.subjects, known.blocks, seed, covariates, **options)
 
     def columns(profiles: Profiles) -> Floats:
-        X, covariates = training.prepared(profiles)
+        X, covariates = training.preparation.apply(profiles)
         # The column of zeros leaves the solver something to fit when nothing is selected.
         return np.hstack([X[:, found.selected], covariates, np.zeros((len(X), 1))])
 
@@ -179,6 +179,6 @@ def fit_stabl(training: Training, **options: Any) -> Predictor:
 
     def predict(profiles: Profiles) -> Floats:
         linear = intercepts[-1] + columns(profiles) @ weights[-1]
-        return respond(outcome.family, linear.reshape(len(linear), -1))
+        return outcome.family.respond(linear.reshape(len(linear), -1))
 
     return predict

@@ -4,14 +4,15 @@ import numpy as np
 from scipy.optimize import nnls
 
 from immucast.arrays import Floats
+from immucast.evaluate.learner import Predict, Training
+from immucast.models.comparators.common import least_error
 from immucast.models.comparators.forest import fit_forest
+from immucast.models.comparators.lasso import fit_lasso
 from immucast.models.comparators.neighbours import neighbour_means
-from immucast.models.comparators.penalised import fit_lasso
 from immucast.models.comparators.svm import fit_svm
-from immucast.models.comparators.training import Predictor, Training, least_error
 
 
-def fit_members(training: Training) -> Predictor:
+def fit_members(training: Training) -> Predict:
     """Predict members × samples, each member at the defaults of R's SuperLearner."""
     neighbours = neighbour_means(training, [10])
     members = [
@@ -31,7 +32,7 @@ def stack_weights(predicted: Floats, targets: Floats) -> Floats:
     return weights / weights.sum()
 
 
-def fit_super_learner(training: Training) -> Predictor:
+def fit_super_learner(training: Training) -> Predict:
     weights = stack_weights(*training.cross_predict(fit_members))
     members = fit_members(training)
     return lambda profiles: np.tensordot(weights, members(profiles), axes=1)

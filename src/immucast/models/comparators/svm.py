@@ -14,8 +14,9 @@ from sklearn.svm import SVC, SVR, NuSVC, NuSVR
 
 from immucast.arrays import Floats
 from immucast.errors import DataError
+from immucast.evaluate.learner import Predict, Training
+from immucast.models.comparators.common import least_error
 from immucast.models.comparators.neighbours import squared_distances
-from immucast.models.comparators.training import Predictor, Training, least_error
 from immucast.study import Profiles
 
 Candidate = tuple[float | None, float]
@@ -25,7 +26,7 @@ CANDIDATES = tuple((cost, gamma) for cost in (0.1, 1, 10, 100) for gamma in (0.1
 
 
 def new_machine(training: Training, cost: float | None) -> Any:
-    if not training.outcome.classes:
+    if not training.outcome.family.categorical:
         return NuSVR(kernel="precomputed") if cost is None else SVR(kernel="precomputed", C=cost)
     if cost is not None:
         return SVC(kernel="precomputed", C=cost)
@@ -35,9 +36,9 @@ def new_machine(training: Training, cost: float | None) -> Any:
     return NuSVC(kernel="precomputed", nu=min(0.5, 0.9 * feasible))
 
 
-def margins(training: Training, candidates: Sequence[Candidate]) -> Predictor:
+def margins(training: Training, candidates: Sequence[Candidate]) -> Predict:
     """Predict candidates × samples: values, or for classes the signed margins."""
-    X, y, classes = training.X, training.outcome.values, training.outcome.classes
+    X, y, classes = training.X, training.outcome.values, training.outcome.family.categorical
     centre, spread = (0.0, 1.0) if classes else (y.mean(), y.std() or 1.0)
     columns = int(X.any(axis=0).sum()) or 1
     among = squared_distances(X, X) / columns
@@ -57,7 +58,7 @@ def margins(training: Training, candidates: Sequence[Candidate]) -> Predictor:
     return predict
 
 
-def platt(scores: Floats, targets: Floats) -> Callable[[Floats], Floats]:
+def platt(scores: Floats, targets: Floats, binary: bool) -> Callable[[Floats], Floats]:
     """Learn to turn margins into probabilities. A wider margin never lowers one."""
     if (np.ptp(targets, axis=0) == 0).any():
         raise DataError("A class has too few subjects to hold any out for calibration.")
@@ -66,22 +67,20 @@ def platt(scores: Floats, targets: Floats) -> Callable[[Floats], Floats]:
     def columns(values: Floats) -> Floats:
         return ((values - centre) / spread).reshape(len(values), -1)
 
-    model = LogisticRegression().fit(
-        columns(scores), targets if targets.ndim == 1 else targets.argmax(axis=1)
-    )
-    if targets.ndim == 2:
+    model = LogisticRegression().fit(columns(scores), targets if binary else targets.argmax(axis=1))
+    if not binary:
         return lambda values: model.predict_proba(columns(values))
     # Pooled folds give a useless machine a negative slope, which would win the tuning.
     model.coef_ = np.maximum(model.coef_, 1e-3)
     return lambda values: model.predict_proba(columns(values))[:, 1]
 
 
-def fit_svm(training: Training, candidates: Sequence[Candidate] = CANDIDATES) -> Predictor:
-    best, link = 0, np.asarray
-    if training.outcome.classes or len(candidates) > 1:
+def fit_svm(training: Training, candidates: Sequence[Candidate] = CANDIDATES) -> Predict:
+    best, link, family = 0, np.asarray, training.outcome.family
+    if family.categorical or len(candidates) > 1:
         held_out, targets = training.cross_predict(partial(margins, candidates=candidates))
         links: list[Any] = [
-            platt(scores, targets) if training.outcome.classes else np.asarray
+            platt(scores, targets, family.binary) if family.categorical else np.asarray
             for scores in held_out
         ]
         linked = [link(scores) for link, scores in zip(links, held_out, strict=True)]

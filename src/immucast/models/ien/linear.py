@@ -1,18 +1,19 @@
 """A fitted linear model on prepared columns."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from immucast.arrays import Floats, Ints
+from immucast.evaluate.learner import Predictor
 from immucast.prepare.pipeline import Preparation
 from immucast.solver import GridFit
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Linear:
-    """Coefficients of standardised columns. The last axis is the classes', or of length 1."""
+@dataclass(frozen=True, eq=False)
+class Linear(Predictor):
+    """Coefficients of standardised columns. The last axis is the linear predictor's."""
 
     intercept: Floats
     covariates: Floats
@@ -27,6 +28,10 @@ class Linear:
         """Each feature's largest coefficient over classes, without its sign."""
         return np.abs(self.features).max(axis=1)
 
+    @property
+    def columns(self) -> Ints:
+        return np.flatnonzero(self.importance)
+
     def weightiest(self, most: int | None = None) -> Ints:
         """Return the features in use, or the `most` of them, the weightiest first."""
         importance = self.importance
@@ -34,6 +39,31 @@ class Linear:
 
     def __call__(self, X: Floats, covariates: Floats) -> Floats:
         return self.intercept + covariates @ self.covariates + X @ self.features
+
+    def explain(self, X: Floats, covariates: Floats) -> tuple[Floats, Floats]:
+        columns = self.columns
+        inputs = np.hstack([X[:, columns], covariates])
+        weights = np.vstack([self.features[columns], self.covariates])
+        return self.intercept, inputs[:, :, None] * weights
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "intercept": self.intercept,
+            "covariates": self.covariates,
+            "columns": self.columns,
+            "coefficients": self.features[self.columns],
+        }
+
+    @classmethod
+    def from_dict(cls, saved: dict[str, Any], n_features: int) -> Self:
+        intercept = np.array(saved["intercept"], dtype=float)
+
+        def matrix(name: str) -> Floats:
+            return np.array(saved[name], dtype=float).reshape(-1, len(intercept))
+
+        features = np.zeros((n_features, len(intercept)))
+        features[saved["columns"]] = matrix("coefficients")
+        return cls(intercept, matrix("covariates"), features)
 
     def in_own_units(self, preparation: Preparation) -> "Linear":
         """Return the same model for columns that are clipped and filled, but not standardised."""

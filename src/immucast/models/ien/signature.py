@@ -5,14 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from immucast.arrays import Floats, Ints
-from immucast.evaluate.assessment import Assessment, resamples_of, scored_predictions
+from immucast.evaluate.held_out import BASELINE
 from immucast.evaluate.intervals import Estimate
-from immucast.evaluate.metrics import LOG_LOSS
-from immucast.evaluate.search import Search
+from immucast.evaluate.learner import Training
+from immucast.evaluate.metrics import METRICS
+from immucast.models.ien.learner import short_name
 from immucast.models.ien.linear import Linear
 from immucast.models.ien.reduction import SIZES, reduce_model
-from immucast.models.ien.space import BASELINE, IEN
-from immucast.models.ien.training import Split
+from immucast.models.ien.search import Search
+from immucast.models.ien.space import ELASTIC_NET, IEN
 
 LEAST_GAIN = 1.5  # In standard errors. At 1, noise gets a signature in one run of ten.
 # In a small study one standard error can be most of what the features give.
@@ -51,37 +52,37 @@ def signature_sizes(n_features: int, most: int | None) -> tuple[int, ...]:
 
 
 def choose_signature(
-    search: Search, assessment: Assessment, split: Split, models: dict[str, Linear]
+    search: Search, gain: Estimate, training: Training, models: dict[str, Linear]
 ) -> Signature:
-    """Keep no feature unless they beat the baseline; else as few as match them all."""
-    resamples, metric = resamples_of(search), assessment.metric
-    empty = scored_predictions(search, BASELINE, metric)
-    curves = {
-        name: [resamples.estimate(metric, one) for one in (empty, *reduced)]
-        for name, reduced in search.reduced.items()
-    }
-    model, predicted, step, as_good = models[BASELINE], search.predicted[BASELINE], 0, True
-    frequency = np.zeros(split.X.shape[1])
-    if assessment.gain.value > LEAST_GAIN * assessment.gain.error:
-        # Accuracy moves in jumps, so several classes are compared by their probabilities.
-        judge = LOG_LOSS if search.job.study.outcome.family == "multinomial" else metric
-        full = resamples.estimate(judge, search.predicted[IEN])
-        none = resamples.estimate(judge, scored_predictions(search, BASELINE, judge))
-        allowed = min(full.error, MOST_GAIN_LOST * judge.sign * (full.value - none.value))
-        short = [resamples.estimate(judge, one).value for one in search.reduced[IEN]]
-        lost = judge.sign * (full.value - np.array(short))
-        as_good = bool(lost.min() <= max(allowed, 1e-9))
-        at = int(np.argmax(lost <= max(allowed, 1e-9, lost.min())))
-        model = reduce_model(models[IEN], split.X, split.covariates, search.sizes)[at]
-        predicted, frequency, step = search.reduced[IEN][at], search.selected[at], at + 1
+    """Keep no feature unless they `gain` over the baseline; else as few as match them all."""
+    held_out, sizes = search.held_out, search.learner.sizes
+    X, covariates = training.prepared
+
+    def by_size(model: str) -> list[str]:
+        return [BASELINE, *(short_name(model, size) for size in sizes)]
+
+    curves = {IEN: list(map(held_out.estimate, by_size(IEN)))}
+    guided = search.learner.space.guided
+    curves[ELASTIC_NET] = [*map(held_out.estimate, by_size(ELASTIC_NET))] if guided else curves[IEN]
+    model, step, as_good, frequency = models[BASELINE], 0, True, np.zeros(X.shape[1])
+    if gain.value > LEAST_GAIN * gain.error:
+        judge = METRICS[search.study.outcome.family.smooth_metric]
+        full = held_out.estimate(IEN, judge)
+        scores = np.array([held_out.by_repeat(name, judge).mean() for name in by_size(IEN)])
+        whole_gain, *lost = judge.sign * (full.value - scores)
+        allowed = max(min(full.error, MOST_GAIN_LOST * whole_gain), 1e-9)
+        as_good = bool(min(lost) <= allowed)
+        at = int(np.argmax(np.array(lost) <= max(allowed, min(lost))))
+        model = reduce_model(models[IEN], X, covariates, sizes)[at]
+        frequency, step = search.selection_frequency(sizes[at]), at + 1
     return Signature(
         model=model,
-        predicted=predicted,
+        predicted=search.predicted[by_size(IEN)[step]],
         score=curves[IEN][step],
         as_good=as_good,
         frequency=frequency,
-        stand_ins=stand_ins(split.X, np.flatnonzero(model.importance)),
-        sizes=(0, *search.sizes),
+        stand_ins=stand_ins(X, model.columns),
+        sizes=(0, *sizes),
         curves=curves,
     )
 

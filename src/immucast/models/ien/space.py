@@ -12,7 +12,6 @@ from immucast.study import Study
 
 IEN = "ien"
 ELASTIC_NET = "elastic_net"
-BASELINE = "baseline"
 ALL_SOURCES = "all sources"
 UNEVEN_BLOCKS = 2.0  # From this ratio of sizes on, a large block may drown a small one.
 PLAIN_SHARE = 1 / 3  # The weight that φ = 0 starts with, which bounds the harm of bad priors.

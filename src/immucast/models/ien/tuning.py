@@ -11,25 +11,17 @@ import numpy as np
 
 from immucast.arrays import Floats
 from immucast.errors import DataError, a_few
-from immucast.evaluate.metrics import deviances, respond
 from immucast.evaluate.stats import ranks
-from immucast.study import Family, Outcome
+from immucast.families import GAUSSIAN, Family, Outcome
 
 # Inner scores are noisy and share their rows, so they count less than a true likelihood.
 TEMPER = 0.3
-CRITERIA: dict[Family, tuple[str, ...]] = {
-    "gaussian": ("deviance", "squared-error", "pearson", "spearman"),
-    "binomial": ("deviance", "squared-error", "pearson", "spearman", "auroc", "wilcoxon"),
-    "multinomial": ("deviance",),
-    "poisson": ("deviance", "squared-error", "pearson", "spearman"),
-    "cox": ("deviance",),
-}
 POINTS_AT_ONCE = 512  # Keeps temporaries in the cache.
 
 
 @dataclass(frozen=True, slots=True)
 class Criterion:
-    """What tuning maximises. `digest` runs where a fold is fitted, `evidence` on all folds."""
+    """What tuning maximises. `keep` runs where a fold is fitted, and `scores` on all folds."""
 
     name: str
     family: Family
@@ -38,50 +30,47 @@ class Criterion:
     def named(cls, name: str, family: Family) -> Self:
         name = name.lower().replace("_", "-")
         if name == "paper":
-            name = "auroc" if family == "binomial" else "deviance"
-        if name not in CRITERIA[family]:
+            name = "auroc" if family.binary else "deviance"
+        if name not in family.criteria:
             raise DataError(
                 f"A {family} outcome cannot be tuned by {name!r}. "
-                f"Choose one of {a_few(CRITERIA[family], 6)}."
+                f"Choose one of {a_few(family.criteria, 6)}."
             )
         return cls(name, family)
 
     @property
     def additive(self) -> bool:
         """Whether each sample has a loss of its own, so that a fold's predictions can go."""
-        return self.name in ("deviance", "squared-error") and self.family != "cox"
+        return self.name in ("deviance", "squared-error") and not self.family.censored
 
-    def digest(self, outcome: Outcome, linear: Floats) -> Floats:
-        """Keep what `evidence` needs of one fold's grid × samples × classes linear predictors."""
+    def keep(self, outcome: Outcome, linear: Floats) -> Floats:
+        """Keep what `scores` needs of one fold's grid × samples × classes linear predictors."""
         linear = linear.reshape(-1, *linear.shape[-2:])
         if not self.additive:
-            ordinal = self.name in ("deviance", "spearman", "auroc", "wilcoxon")
-            kept = linear[..., 0] if ordinal else respond(self.family, linear)
+            by_rank = self.name in ("deviance", "spearman", "auroc", "wilcoxon")
+            kept = linear[..., 0] if by_rank else self.family.respond(linear)
             # Single precision halves the largest array, but only suits values near zero.
-            return kept.astype(np.float32 if self.family in ("binomial", "cox") else np.float64)
-        predicted = respond(self.family, linear)
+            return kept.astype(np.float64 if self.family.numeric else np.float32)
+        predicted = self.family.respond(linear)
         if self.name == "deviance":
-            return deviances(outcome, predicted).sum(axis=1)
+            return self.family.deviances(outcome, predicted).sum(axis=1)
         return ((predicted - outcome.values) ** 2).sum(axis=1)
 
-    def evidence(self, outcome: Outcome, digests: Sequence[Floats]) -> Floats:
+    def scores(self, outcome: Outcome, kept: Sequence[Floats]) -> Floats:
         """Return a score per grid point. `outcome` holds the folds' samples, in their order."""
         n = len(outcome.values)
         if not self.additive:
             parts = [
-                self.pooled(outcome, np.hstack([one[at : at + POINTS_AT_ONCE] for one in digests]))
-                for at in range(0, len(digests[0]), POINTS_AT_ONCE)
+                self.pooled(outcome, np.hstack([one[at : at + POINTS_AT_ONCE] for one in kept]))
+                for at in range(0, len(kept[0]), POINTS_AT_ONCE)
             ]
             return np.nan_to_num(np.concatenate(parts))
-        loss = np.sum(digests, axis=0)
-        if self.family == "gaussian" or self.name == "squared-error":
-            return -n / 2 * np.log(np.maximum(loss, 1e-300))
-        dispersion = max(1.0, loss.min() / n) if self.family == "poisson" else 1.0
-        return -loss / (2 * dispersion)
+        family = GAUSSIAN if self.name == "squared-error" else self.family
+        return family.log_likelihood(np.sum(kept, axis=0), n)
 
     def pooled(self, outcome: Outcome, predicted: Floats) -> Floats:
         y, predicted = outcome.values, predicted.astype(np.float64)
-        if self.family == "cox":
+        if self.family.censored:
             return partial_likelihood(outcome, predicted)
         if self.name != "pearson":
             y, predicted = ranks(y), ranks(predicted.T).T
@@ -105,14 +94,14 @@ def partial_likelihood(outcome: Outcome, risks: Floats) -> Floats:
     return (risks[:, events] - np.log(np.maximum(totals, 1e-300))).sum(axis=1)
 
 
-def weigh(evidence: Floats, start: Floats, rule: str) -> Floats:
+def weigh(scores: Floats, start: Floats, rule: str) -> Floats:
     """Return weights that sum to 1 over a scales × α × λ grid, given each scale's `start`."""
-    evidence = np.where(start[:, None, None] > 0, evidence, -np.inf)
+    scores = np.where(start[:, None, None] > 0, scores, -np.inf)
     if rule == "best":
         # Among equals, which AUROC often gives, take the largest λ and then the smallest φ.
-        by_lambda = np.moveaxis(evidence, 2, 0)
+        by_lambda = np.moveaxis(scores, 2, 0)
         best = np.zeros(by_lambda.shape)
-        best.flat[np.argmax(by_lambda >= evidence.max() - 1e-9)] = 1
+        best.flat[np.argmax(by_lambda >= scores.max() - 1e-9)] = 1
         return np.moveaxis(best, 0, 2)
-    weights = start[:, None, None] * np.exp(TEMPER * (evidence - evidence.max()))
+    weights = start[:, None, None] * np.exp(TEMPER * (scores - scores.max()))
     return weights / weights.sum()

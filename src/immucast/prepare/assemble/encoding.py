@@ -4,17 +4,17 @@ import re
 import unicodedata
 from collections import Counter
 from dataclasses import dataclass
-from typing import cast, get_args
 
 import numpy as np
 import pandas as pd
 
 from immucast.arrays import Floats
 from immucast.errors import DataError, a_few, counted
+from immucast.families import BINOMIAL, MULTINOMIAL, Family, Outcome, evident_family, family_named
 from immucast.io.numbers import MISSING_NUMBER, is_beyond_limit
 from immucast.io.sheets import cell_text
 from immucast.io.tables import as_text, to_numbers, try_numbers
-from immucast.study import Family, Outcome
+from immucast.notes import Note, setting
 
 YES = ("1", "true", "t", "yes", "y", "+", "pos", "positive", "case", "event", "dead", "deceased",
        "died", "high", "responder", "r")  # fmt: skip
@@ -40,7 +40,7 @@ class Target:
     """How an outcome is coded. `event_labels` are the label of an event, then of censoring."""
 
     column: str
-    family: Family
+    family: str
     classes: tuple[str, ...] = ()
     event: str | None = None
     event_labels: tuple[str, ...] = ()
@@ -90,66 +90,67 @@ def learn_target(
     family: str = "auto",
     positive: object = None,
     event: str | None = None,
-) -> tuple[Target, list[str]]:
+) -> tuple[Target, list[Note]]:
     """Choose the family and the classes of an outcome without gaps, and say what was chosen."""
-    family = family.lower()
-    if family not in ("auto", *get_args(Family)):
-        raise DataError(f"There is no family {family!r}. Use auto, {', '.join(get_args(Family))}.")
-    if family == "cox" and event is None:
-        raise DataError("A survival outcome needs --event, the column that marks events.")
-    if family not in ("auto", "cox") and event is not None:
-        raise DataError(f"--event is for survival outcomes. Leave it out, or --family {family}.")
+    named = None if family.lower() == "auto" else family_named(family)
+    if named and named.censored and event is None:
+        raise DataError(f"A survival outcome needs {setting('event')}, the column of events.")
+    if named and not named.censored and event is not None:
+        raise DataError(
+            f"{setting('event')} is for survival. Leave it out, or {setting('family', named)}."
+        )
     labels = labels_of(table, column)
     counts = labels.value_counts().sort_index()
     if len(counts) < 2:
         raise DataError(
             f"{place}: the outcome {column!r} is constant ({a_few(counts.index)} in all "
-            f"{counted(len(labels), 'sample')}), so there is nothing to predict. Check --target."
+            f"{counted(len(labels), 'sample')}), so there is nothing to predict. "
+            f"Check {setting('target')}."
         )
-    if event is not None:
-        return _survival(table, column, event, positive, place)
-    automatic = family == "auto"
-    if automatic:
-        if len(counts) > 2 and counts.index.str.fullmatch(r"[<>]? ?1 ?: ?\d+").mean() > 0.5:
-            raise DataError(
-                f"{place}: the outcome {column!r} holds dilutions ({a_few(counts.index, 3)}). "
-                "Write 1:40 as 40 or, better, as its logarithm."
-            )
-        numeric = is_numeric(table, column, place)
-        family = "binomial" if len(counts) == 2 else "gaussian" if numeric else "multinomial"
-    if positive is not None and family != "binomial":
+    dilutions = counts.index.str.fullmatch(r"[<>]? ?1 ?: ?\d+").mean() > 0.5
+    if not named and event is None and len(counts) > 2 and dilutions:
         raise DataError(
-            f"{place}: --positive needs two classes, but {column!r} is a {family} outcome with "
-            f"{len(counts):,} values ({a_few(counts.index)})."
+            f"{place}: the outcome {column!r} holds dilutions ({a_few(counts.index, 3)}). "
+            "Write 1:40 as 40 or, better, as its logarithm."
         )
-    if family in ("gaussian", "poisson"):
-        note = f"The outcome {column!r} is numeric, so the family is gaussian."
-        if len(counts) <= 5:
-            note += f" If its {len(counts)} values are classes, add --family multinomial."
-        return Target(column, cast(Family, family)), [note] if automatic else []
-    return _classes(counts, column, family, positive, place)
+    chosen = named or evident_family(len(counts), is_numeric(table, column, place), bool(event))
+    if event is not None:
+        return _survival(table, column, chosen, event, positive, place)
+    if positive is not None and not chosen.binary:
+        raise DataError(
+            f"{place}: {setting('positive')} needs two classes, but {column!r} is a {chosen} "
+            f"outcome with {len(counts):,} values ({a_few(counts.index)})."
+        )
+    if chosen.categorical:
+        return _classes(counts, column, chosen, positive, place)
+    note = f"The outcome {column!r} is numeric, so the family is {chosen}."
+    if len(counts) <= 5:
+        note += f" If its {len(counts)} values are classes, add {setting('family', MULTINOMIAL)}."
+    return Target(column, chosen.name), [] if named else [Note("outcome", note)]
 
 
 def encode_outcome(table: pd.DataFrame, target: Target, place: object) -> Outcome:
-    if target.classes:
+    family = family_named(target.family)
+    if family.categorical:
         values = _positions(table, target.column, target.classes, place)
-        return Outcome(target.column, target.family, values, target.classes)
+        return Outcome(target.column, family, values, target.classes)
     values = to_numbers(table, target.column, place)
-    if target.family in ("poisson", "cox"):
-        wrong = (values < 0) | ((values % 1 != 0) & (target.family == "poisson"))
-        if wrong.any():
-            rule = "Counts are whole numbers" if target.family == "poisson" else "Times start"
-            raise DataError(
-                f"{place}: {target.column!r} is {values[wrong][0]:g} for "
-                f"{a_few(table.index[wrong][:1])}. {rule} from 0; correct it, or use another family."
-            )
+    wrong = (values < family.least) | ((values % 1 > 0) & family.whole)
+    if wrong.any():
+        raise DataError(
+            f"{place}: {target.column!r} is {values[wrong][0]:g} for "
+            f"{a_few(table.index[wrong][:1])}. {family.noun.capitalize()} are "
+            f"{'whole ' * family.whole}numbers from 0; correct it, or use another family."
+        )
     event = None
     if target.event is not None:
         event = 1.0 - _positions(table, target.event, target.event_labels, place)
-    return Outcome(target.column, target.family, values, event=event)
+    return Outcome(target.column, family, values, event=event)
 
 
-def learn_covariate(table: pd.DataFrame, column: str, place: object) -> tuple[Covariate, list[str]]:
+def learn_covariate(
+    table: pd.DataFrame, column: str, place: object
+) -> tuple[Covariate, list[Note]]:
     given = has_value(table, column, place, as_labels=False)
     counts = labels_of(table, column)[given].value_counts().sort_index()
     if len(counts) < 2:
@@ -159,11 +160,12 @@ def learn_covariate(table: pd.DataFrame, column: str, place: object) -> tuple[Co
         )
     notes, numeric = [], is_numeric(table, column, place)
     if not given.all():
-        notes.append(
+        text = (
             f"The covariate {column!r} is missing for {counted(int((~given).sum()), 'sample')} "
             f"({a_few(table.index[~given])}) and is filled with the training "
             f"{'median' if numeric else 'mode'}."
         )
+        notes.append(Note("gaps", text))
     if numeric:
         return Covariate(column), notes
     if len(counts) > max(2, len(table) // 3):
@@ -173,10 +175,8 @@ def learn_covariate(table: pd.DataFrame, column: str, place: object) -> tuple[Co
             "Merge categories, give it as a number, or leave it out."
         )
     levels = tuple(counts.sort_values(ascending=False, kind="stable").index)
-    notes.append(
-        f"The covariate {column!r} is categorical: {a_few(levels[1:])} against {levels[0]!r}."
-    )
-    return Covariate(column, levels), notes
+    text = f"The covariate {column!r} is categorical: {a_few(levels[1:])} against {levels[0]!r}."
+    return Covariate(column, levels), [*notes, Note("covariate", text)]
 
 
 def encode_covariates(
@@ -211,18 +211,21 @@ def _positions(table: pd.DataFrame, column: str, known: tuple[str, ...], place: 
 
 
 def _classes(
-    counts: pd.Series, column: str, family: str, positive: object, place: object
-) -> tuple[Target, list[str]]:
+    counts: pd.Series, column: str, family: Family, positive: object, place: object
+) -> tuple[Target, list[Note]]:
     listed = ", ".join(f"{label!r} ({count})" for label, count in counts.iloc[:8].items())
-    if len(counts) > (2 if family == "binomial" else MOST_CLASSES):
-        most = "binomial needs 2" if family == "binomial" else f"at most {MOST_CLASSES} are allowed"
+    if len(counts) > (2 if family.binary else MOST_CLASSES):
+        most = "binomial needs 2" if family.binary else f"at most {MOST_CLASSES} are allowed"
         raise DataError(
             f"{place}: the outcome {column!r} has {len(counts):,} classes, such as {listed}; "
-            f"{most}. Check --target and --family, or choose rows with --only or --exclude."
+            f"{most}. Check {setting('target')} and {setting('family')}, or choose rows with "
+            f"{setting('only')} or {setting('exclude')}."
         )
     if len(counts) > 2:
-        note = f"The outcome {column!r} has {len(counts)} classes, so the family is multinomial"
-        return Target(column, "multinomial", tuple(counts.index)), [f"{note}: {listed}."]
+        note = f"The outcome {column!r} has {len(counts)} classes, so the family is {family}"
+        return Target(column, family.name, tuple(counts.index)), [
+            Note("outcome", f"{note}: {listed}.")
+        ]
     if positive is not None:
         chosen = _named(counts, positive, column, place)
     else:
@@ -233,27 +236,28 @@ def _classes(
     note = (
         f"The outcome {column!r} has two classes, so the family is binomial. The positive class is "
         f"{chosen!r} ({counted(counts[chosen], 'sample')}), against {other!r} ({counts[other]})"
-        f"{'; --positive changes that' if positive is None else ''}."
     )
-    return Target(column, "binomial", (other, chosen)), [note]
+    note += f"; {setting('positive')} changes that." if positive is None else "."
+    return Target(column, BINOMIAL.name, (other, chosen)), [Note("outcome", note)]
 
 
 def _survival(
-    table: pd.DataFrame, column: str, event: str, positive: object, place: object
-) -> tuple[Target, list[str]]:
+    table: pd.DataFrame, column: str, family: Family, event: str, positive: object, place: object
+) -> tuple[Target, list[Note]]:
     counts = labels_of(table, event).value_counts().sort_index()
     label = _affirmative(counts) if positive is None else _named(counts, positive, event, place)
     if label is None or len(counts) > 2:
         raise DataError(
             f"{place}: column {event!r} holds {a_few(counts.index)}. It needs one value for an "
-            "event and one for censoring: use 1 and 0, or name the event's value with --positive."
+            "event and one for censoring: use 1 and 0, or name the event's value with "
+            f"{setting('positive')}."
         )
     note = (
-        f"The family is cox: {column!r} is the follow-up time, and {event!r} = {label!r} marks "
-        f"{counted(counts[label], 'event')} in {counted(len(table), 'sample')}."
+        f"The family is {family}: {column!r} is the follow-up time, and {event!r} = {label!r} "
+        f"marks {counted(counts[label], 'event')} in {counted(len(table), 'sample')}."
     )
     labels = (label, *counts.index.drop(label))
-    return Target(column, "cox", event=event, event_labels=labels), [note]
+    return Target(column, family.name, event=event, event_labels=labels), [Note("outcome", note)]
 
 
 def _affirmative(counts: pd.Series) -> str | None:
@@ -274,6 +278,6 @@ def _named(counts: pd.Series, wanted: object, column: str, place: object) -> str
         if label_key(label) == label_key(text):
             return label
     raise DataError(
-        f"{place}: column {column!r} has no value {text!r} for --positive. "
+        f"{place}: column {column!r} has no value {text!r} for {setting('positive')}. "
         f"It holds {a_few(counts.index)}."
     )

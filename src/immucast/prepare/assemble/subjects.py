@@ -12,6 +12,7 @@ from immucast.errors import a_few
 from immucast.io.blocks import Files
 from immucast.io.identifiers import id_rank, names_subjects
 from immucast.io.joins import subject_and_visit, visit_and_subject
+from immucast.notes import Note, setting
 from immucast.prepare.assemble.encoding import labels_of
 
 FEWEST_SUBJECTS = 5
@@ -48,10 +49,12 @@ def find_subjects(files: Files, taken: Collection[str]) -> tuple[str | None, pd.
         return None, ids
     if not subjects.duplicated().any():
         return None, ids
-    files.notes.append(
+    text = (
         f"{origin} evidently names the subject, so folds keep each one's samples together. "
-        "--subject names another column, and --independent-samples turns this off."
+        f"{setting('subject')} names another column, and {setting('independent_samples')} turns "
+        "this off."
     )
+    files.notes.append(Note("subjects", text))
     return column, subjects
 
 

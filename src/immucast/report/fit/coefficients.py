@@ -7,11 +7,12 @@ import numpy as np
 from matplotlib.collections import LineCollection
 from matplotlib.ticker import MaxNLocator
 
+from immucast.interpret.findings import Findings
 from immucast.models.ien.linear import Linear
 from immucast.models.ien.space import ELASTIC_NET, IEN
-from immucast.report.fit.findings import Drawing, Findings
 from immucast.report.fit.marks import (
     COEFFICIENT,
+    Drawing,
     Look,
     coefficient_scale,
     coefficient_words,
@@ -60,7 +61,7 @@ def top_coefficients(findings: Findings) -> Drawing | None:
     ratios = [3.5] + [1] * len(sides)
     main, *small = figure.subplots(1, len(ratios), width_ratios=ratios, squeeze=False)[0]
     weights = model.features[columns]
-    if weights.shape[1] == 1:
+    if not result.study.outcome.family.per_class:
         main.barh(rows, weights[:, 0], 0.7, color=np.where(weights[:, 0] > 0, VERMILION, BLUE))
     else:
         main.hlines(rows, weights.min(axis=1), weights.max(axis=1), color=PALE, linewidth=1)
@@ -94,7 +95,9 @@ def coefficients_against_phi(findings: Findings) -> Drawing | None:
     if findings.by_phi is None or prior is None or not findings.by_phi.any():
         return None
     nothing = np.empty(0)
-    paths = np.array([one_coefficient(Linear(nothing, nothing, one)) for one in findings.by_phi]).T
+    paths = np.array(
+        [one_coefficient(result, Linear(nothing, nothing, one)) for one in findings.by_phi]
+    ).T
     # Each φ's own largest, or the features that priors push out would be missing.
     rank = np.argsort(np.argsort(-np.abs(paths), axis=0), axis=0).min(axis=1)
     columns = np.argsort(rank, kind="stable")[: min(PATHS, paths.any(axis=1).sum())][::-1]
@@ -123,7 +126,7 @@ def model_overlap(findings: Findings) -> Drawing | None:
     result, overlap = findings.result, findings.overlap
     if overlap is None or not len(overlap.first) + len(overlap.both):
         return None
-    x, y = (one_coefficient(result.models[name]) for name in (ELASTIC_NET, IEN))
+    x, y = (one_coefficient(result, result.models[name]) for name in (ELASTIC_NET, IEN))
     figure = new_figure(HALF, 2.85)
     axes, keys, hovers = figure.subplots(), [], []
     rest = np.argsort(-np.hypot(x, y))[:BACKGROUND_POINTS]
@@ -162,8 +165,8 @@ def heaviest(pairs: Iterable[tuple[str, float]], most: int) -> dict[str, int]:
 
 def heat_map(findings: Findings) -> Drawing | None:
     result = findings.result
-    values, profiles = one_coefficient(result.models[IEN]), result.study.profiles
-    usable = result.split.preparation.usable
+    values, profiles = one_coefficient(result), result.study.profiles
+    usable = result.training.preparation.usable
     names = {column: name for column, name in findings.names.items() if usable[column]}
     if not values[list(names)].any():
         return None

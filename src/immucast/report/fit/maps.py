@@ -12,9 +12,9 @@ from matplotlib.colors import CenteredNorm, to_rgba_array
 from matplotlib.figure import Figure
 
 from immucast.arrays import Floats, Ints
-from immucast.models.ien.space import IEN
-from immucast.report.fit.findings import Drawing, Findings
+from immucast.interpret.findings import Findings
 from immucast.report.fit.marks import (
+    Drawing,
     Look,
     coefficient_scale,
     coefficient_words,
@@ -103,16 +103,14 @@ def network_colourings(findings: Findings, columns: Ints) -> list[Colouring]:
         colourings.append(("SD of the experts' scores", (spread[columns], scale)))
     if len(colourings) % 2 == 0:  # It fills what would be an empty corner.
         tests = findings.univariate
-        null = {"binomial": 0.5}.get(result.study.outcome.family, 0.0)
-        scale = ScalarMappable(
-            CenteredNorm(null, np.abs(tests.effect[columns] - null).max()), DIVERGING
-        )
-        if result.study.outcome.family == "multinomial":
-            scale = rising_scale(0, tests.effect[columns].max())
+        scale = rising_scale(0, tests.effect[columns].max())
+        if (null := tests.null_effect) is not None:
+            reach = np.abs(tests.effect[columns] - null).max()
+            scale = ScalarMappable(CenteredNorm(null, reach), DIVERGING)
         colourings.append(
             (f"{tests.effect_name}, each feature alone", (tests.effect[columns], scale))
         )
-    weights = one_coefficient(result.models[IEN])[columns]
+    weights = one_coefficient(result)[columns]
     return [*colourings, ("Coefficient per SD", (weights, coefficient_scale(result, weights)))]
 
 
@@ -165,10 +163,10 @@ def sample_map(findings: Findings) -> Drawing:
     rows, positions = findings.sample_rows, findings.sample_positions
     outcome, profiles = study.outcome.take(rows), study.profiles
     colourings: list[Colouring] = []
-    if outcome.classes:
+    if outcome.family.categorical:
         colourings.append((outcome.name, [outcome.classes[int(one)] for one in outcome.values]))
-    elif outcome.event is not None:
-        colourings.append(("Follow-up", ["event" if one else "censored" for one in outcome.event]))
+    elif outcome.family.censored:
+        colourings.append(("Follow-up", np.where(outcome.event == 1, "event", "censored").tolist()))
     else:
         scale = rising_scale(outcome.values.min(), outcome.values.max())
         colourings.append((outcome.name, (outcome.values, scale)))

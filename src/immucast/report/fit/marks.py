@@ -1,6 +1,7 @@
 """The keys, colour scales and names that several figures share."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,14 +16,26 @@ from matplotlib.textpath import TextPath
 from matplotlib.ticker import MaxNLocator
 
 from immucast.arrays import Floats
+from immucast.evaluate.held_out import BASELINE
 from immucast.models.ien.linear import Linear
-from immucast.models.ien.space import BASELINE, ELASTIC_NET, IEN
+from immucast.models.ien.space import ELASTIC_NET, IEN
 from immucast.models.result import FitResult
-from immucast.report.style import DIVERGING, MARKERS, PALETTE, SEQUENTIAL, label
+from immucast.report.style import DIVERGING, MARKERS, PALETTE, SEQUENTIAL, Hover, label
 
 Look = dict[str, Any]  # Keywords that style a line or marker, and its key.
 COEFFICIENT = "Coefficient per SD"
 KEY_POINTS = 25  # What a legend's entry needs beside its text.
+
+
+@dataclass(frozen=True, slots=True)
+class Drawing:
+    """A figure with its file name and words, yet to be saved."""
+
+    figure: Figure
+    name: str
+    title: str
+    caption: str
+    hovers: Sequence[Hover] = ()
 
 
 def series(position: int) -> Look:
@@ -64,7 +77,7 @@ def coefficient_scale(result: FitResult, values: Floats) -> ScalarMappable:
     """A square-root scale, or one large coefficient would leave all the others white."""
     reach = float(np.abs(values).max()) or 1.0
     root = (lambda x: np.sign(x) * np.sqrt(np.abs(x)), lambda x: x * np.abs(x))
-    if result.study.outcome.family == "multinomial":
+    if result.study.outcome.family.per_class:
         reds = ListedColormap(colormaps[DIVERGING](np.arange(128, 256)))
         return ScalarMappable(FuncNorm(root, 0, reach), reds)
     return ScalarMappable(FuncNorm(root, -reach, reach), DIVERGING)
@@ -95,34 +108,28 @@ def name_rows(axes: Axes, names: Sequence[str], most: int = 40) -> None:
     axes.spines["left"].set_visible(False)
 
 
-def one_coefficient(model: Linear) -> Floats:
+def one_coefficient(result: FitResult, model: Linear | None = None) -> Floats:
     """Each feature's coefficient or, with several classes, the size of its largest."""
-    return model.importance if model.features.shape[1] > 1 else model.features[:, 0]
+    model = model or result.models[IEN]
+    return model.importance if result.study.outcome.family.per_class else model.features[:, 0]
 
 
 def coefficient_words(result: FitResult) -> str:
     outcome = result.study.outcome
-    if outcome.family == "multinomial":
+    if outcome.family.per_class:
         return "the size of the feature's largest coefficient over classes, per standard deviation"
     return f"the change in {linear_scale(result)} per standard deviation of the feature"
 
 
 def linear_scale(result: FitResult) -> str:
     outcome = result.study.outcome
-    if outcome.family == "binomial":
-        return f"the log odds of {outcome.classes[1]!r}"
-    return {
-        "gaussian": outcome.name,
-        "poisson": f"the log of {outcome.name}",
-        "multinomial": "each class's linear predictor",
-        "cox": "the log hazard",
-    }[outcome.family]
+    return outcome.family.words(outcome.family.linear_scale, outcome)
 
 
 def model_names(result: FitResult) -> dict[str, str]:
     """Name the main models. Without priors iEN is the elastic net, and stands once."""
     study = result.study
     baseline = "Covariates alone" if study.profiles.covariate_names else "No features"
-    if not result.search.job.space.guided:
+    if not result.search.learner.space.guided:
         return {IEN: "Elastic net", BASELINE: baseline}
     return {IEN: "iEN", ELASTIC_NET: "Elastic net", BASELINE: baseline}

@@ -7,24 +7,17 @@ import numpy as np
 
 from immucast.errors import counted
 from immucast.evaluate.intervals import CROSS_VALIDATION_WIDENING, RESAMPLES
+from immucast.interpret.findings import Findings
 from immucast.models.ien.signature import MOST_GAIN_LOST
 from immucast.models.ien.space import ALL_SOURCES
 from immucast.models.result import FitResult
 from immucast.report.answers import in_text
-from immucast.report.fit.findings import Findings
 from immucast.report.page import Quote
 
 CITATION = (
     "Culos A, Tsai AS, Stanley N, et al. Integration of mechanistic immunological knowledge into "
     "a machine learning pipeline improves predictions. Nat Mach Intell 2:619-628 (2020)."
 )
-MODELS = {
-    "gaussian": "linear",
-    "binomial": "logistic",
-    "multinomial": "multinomial logistic",
-    "poisson": "Poisson",
-    "cox": "Cox proportional-hazards",
-}
 CRITERIA = {
     "squared-error": "squared error",
     "pearson": "Pearson correlation",
@@ -45,7 +38,7 @@ def methods(findings: Findings) -> Quote:
         *model(result),
         *validation(result),
         "All preprocessing was learned from training samples alone.",
-        *result.split.preparation.steps,
+        *result.training.preparation.steps,
         *reporting(result),
         f"Single features were tested by {findings.univariate.test_name}, with the "
         "Benjamini–Hochberg correction.",
@@ -54,7 +47,7 @@ def methods(findings: Findings) -> Quote:
 
 
 def model(result: FitResult) -> list[str]:
-    study, space = result.study, result.search.job.space
+    study, space = result.study, result.search.learner.space
     profiles = study.profiles
     blocks, sizes = np.unique(profiles.blocks, return_counts=True)
     features = counted(len(profiles.features), "feature")
@@ -67,7 +60,7 @@ def model(result: FitResult) -> list[str]:
         f"We predicted {study.outcome.name} from {features} in "
         f"{counted(len(profiles.samples), 'sample')} of {counted(study.n_subjects, 'subject')}, "
         f"using immucast {version('immucast')} to fit a "
-        f"{MODELS[study.outcome.family]} model by the {method}."
+        f"{study.outcome.family.model} model by the {method}."
     ]
     if space.guided:
         used = {one.source for one in space.weightings}
@@ -93,20 +86,20 @@ def validation(result: FitResult) -> list[str]:
     if result.study.n_subjects < len(outcome.values):
         folds += "; a subject's samples always shared a fold"
     if result.study.folds is None and k < result.study.n_subjects:
-        folds += "; stratified by class" * bool(outcome.classes)
-        folds += "; stratified by event" * (outcome.event is not None)
+        folds += "; stratified by class" * outcome.family.categorical
+        folds += "; stratified by event" * outcome.family.censored
     grid = [f"α = {listed(settings.l1_ratios)}"]
-    if search.job.space.guided:
+    if search.learner.space.guided:
         grid.append(f"φ = {listed(settings.phis)}")
-    if search.job.space.subsets:
+    if search.learner.space.subsets:
         grid.append("the blocks together, each alone and each left out")
-    if any(one.balanced for one in search.job.space.weightings):
+    if any(one.balanced for one in search.learner.space.weightings):
         grid.append("the blocks balanced by their size")
     grid.append(
         f"and {counted(settings.n_lambdas, 'value')} of λ from the largest useful one down to "
         f"{settings.lambda_min_ratio:g} of it"
     )
-    criterion = CRITERIA.get(search.job.criterion.name, search.job.criterion.name)
+    criterion = CRITERIA.get(search.learner.criterion.name, search.learner.criterion.name)
     rule = f"The setting with the best inner {criterion} was used."
     if settings.rule == "average":
         rule = f"Coefficients were averaged over this grid, weighted by the inner {criterion}."

@@ -8,9 +8,17 @@ from matplotlib.colors import Normalize
 
 from immucast.arrays import Floats
 from immucast.errors import counted
+from immucast.interpret.findings import CohortView, Findings
 from immucast.models.ien.space import IEN
-from immucast.report.fit.findings import CohortView, Drawing, Findings
-from immucast.report.fit.marks import Look, key, legend_below, model_names, name_rows, series
+from immucast.report.fit.marks import (
+    Drawing,
+    Look,
+    key,
+    legend_below,
+    model_names,
+    name_rows,
+    series,
+)
 from immucast.report.numbers import number
 from immucast.report.style import (
     BLUE,
@@ -106,7 +114,7 @@ def roc_curves(findings: Findings) -> Drawing:
     axes, result = figure.subplots(), findings.result
     unit_square(axes, "1 − specificity", "Sensitivity")
     classes = result.study.outcome.classes
-    several, curves = result.study.outcome.family == "multinomial", []
+    several, curves = result.study.outcome.family.per_class, []
     for at, (cohort, dashes) in enumerate(zip(findings.cohorts, cycle(DASHES))):
         for name, curve in cohort.rocs.items():
             look: Look = series(classes.index(name) if several else 0) | {"linestyle": dashes}
@@ -155,14 +163,16 @@ def calibration_curves(findings: Findings) -> Drawing:
     return Drawing(figure, "calibration", "Calibration", caption)
 
 
-def prediction_strips(findings: Findings) -> Drawing:
+def prediction_strips(findings: Findings) -> Drawing | None:
     """A row of dots for each class of each cohort, or for each cohort where there are none."""
     result, rows = findings.result, []
     outcome, threshold = result.study.outcome, result.frozen.threshold
+    if not outcome.family.categorical and all(one.outcome for one in findings.cohorts):
+        return None  # The other figures show every sample.
     for position, cohort in enumerate(findings.cohorts):
         predicted, samples = cohort.predicted.mean(axis=0), np.array(cohort.samples)
         groups = {cohort.name: np.ones(len(samples), bool)}
-        if outcome.classes and cohort.outcome is not None:
+        if outcome.family.categorical and cohort.outcome is not None:
             groups = {
                 class_in(findings, cohort, name): cohort.outcome.values == k
                 for k, name in enumerate(outcome.classes)

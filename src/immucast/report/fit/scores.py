@@ -10,9 +10,9 @@ from matplotlib.ticker import PercentFormatter
 from immucast.errors import counted
 from immucast.evaluate.intervals import Estimate
 from immucast.evaluate.metrics import Metric
+from immucast.interpret.findings import Findings
 from immucast.models.ien.space import IEN
-from immucast.report.fit.findings import Drawing, Findings
-from immucast.report.fit.marks import Look, key, legend_below, model_names, name_rows
+from immucast.report.fit.marks import Drawing, Look, key, legend_below, model_names, name_rows
 from immucast.report.style import (
     BLUE,
     FULL,
@@ -44,7 +44,9 @@ def scores_by_model(findings: Findings) -> Drawing:
     result = findings.result
     assessment, metric = result.assessment, result.assessment.metric
     ours, *rivals = model_names(result).items()
-    alone = [(name, f"iEN, {source}") for name, source in result.search.job.space.sources.items()]
+    alone = [
+        (name, f"iEN, {source}") for name, source in result.search.learner.space.sources.items()
+    ]
     models = [ours, *alone, *rivals]
     rows = [(text, assessment.headline(one), MODEL_COLOURS.get(one, SKY)) for one, text in models]
     if findings.batch_score is not None:
@@ -74,7 +76,7 @@ def blocks(findings: Findings) -> Drawing | None:
         return None
     names = {None: "Covariates"} | {block: block for block in shares if block is not None}
     order = sorted(shares, key=lambda block: -shares[block])
-    subsets = result.search.job.space.subsets
+    subsets = result.search.learner.space.subsets
     rows = [("All blocks", result.assessment.headline(IEN), BLUE)] if subsets else []
     for model, subset in subsets.items():
         absent = [block for block in shares if block is not None and block not in subset]

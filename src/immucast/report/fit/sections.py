@@ -6,21 +6,24 @@ from pathlib import Path
 import numpy as np
 
 from immucast.errors import counted
+from immucast.interpret.findings import Findings
 from immucast.report.answers import answers
 from immucast.report.fit import coefficients, maps, predictions, scores, tables
-from immucast.report.fit.findings import Drawing, Findings
+from immucast.report.fit.marks import Drawing
 from immucast.report.fit.methods import methods
 from immucast.report.page import Page, Part, Section
 from immucast.report.style import Chart, save_figure, styled
-from immucast.study import Family, Study
+from immucast.study import Study
 
 Draw = Callable[[Findings], Drawing | None]
-MAIN_FIGURE: dict[Family, Draw] = {
-    "gaussian": predictions.observed_and_predicted,
-    "poisson": predictions.observed_and_predicted,
-    "binomial": predictions.roc_curves,
-    "multinomial": predictions.roc_curves,
-    "cox": predictions.survival_curves,
+FIGURES: dict[str, Draw] = {
+    "predictions": predictions.observed_and_predicted,
+    "roc": predictions.roc_curves,
+    "survival": predictions.survival_curves,
+    "scores": scores.scores_by_model,
+    "groups": predictions.prediction_strips,
+    "confusion": predictions.confusion_matrix,
+    "calibration": predictions.calibration_curves,
 }
 
 
@@ -33,28 +36,16 @@ def subtitle(study: Study) -> str:
     if (n_blocks := len(np.unique(profiles.blocks))) > 1:
         features += f" in {n_blocks} blocks"
     parts = [samples, features]
-    if outcome.classes:
+    if outcome.family.categorical:
         sizes = (
             f"{np.sum(outcome.values == k):,} in class {c!r}" for k, c in enumerate(outcome.classes)
         )
         parts.append(", ".join(sizes))
-    if outcome.event is not None:
-        parts.append(counted(int(outcome.event.sum()), "event"))
+    if outcome.family.censored:
+        parts.append(counted(int(np.sum(outcome.event == 1)), "event"))
     if profiles.covariate_names:
         parts.append(counted(len(profiles.covariate_names), "covariate"))
     return " · ".join(parts)
-
-
-def prediction_figures(findings: Findings) -> list[Draw]:
-    family, others = findings.result.study.outcome.family, findings.cohorts[1:]
-    figures = [MAIN_FIGURE[family], scores.scores_by_model]
-    if family == "multinomial":
-        return [*figures, predictions.confusion_matrix, predictions.calibration_curves]
-    if family == "binomial":
-        return [*figures, predictions.prediction_strips, predictions.calibration_curves]
-    if family == "cox" and any(cohort.outcome is None for cohort in others):
-        return [*figures, predictions.prediction_strips]
-    return figures
 
 
 def fit_page(findings: Findings, folder: Path) -> Page:
@@ -69,7 +60,7 @@ def fit_page(findings: Findings, folder: Path) -> Page:
     result = findings.result
     sections: dict[str, list[Part]] = {
         "Performance": [
-            *map(chart, prediction_figures(findings)),
+            *(chart(FIGURES[name]) for name in result.study.outcome.family.figures),
             tables.scores_table(findings),
             tables.batch_paragraph(findings),
         ],

@@ -3,10 +3,11 @@
 import numpy as np
 
 from immucast.errors import counted
-from immucast.evaluate.metrics import LABELS, METRICS
-from immucast.models.ien.space import ALL_SOURCES, BASELINE, ELASTIC_NET, IEN
+from immucast.evaluate.held_out import BASELINE
+from immucast.evaluate.metrics import LABELS, metrics_of
+from immucast.interpret.findings import Findings
+from immucast.models.ien.space import ALL_SOURCES, ELASTIC_NET, IEN
 from immucast.report.answers import helped, in_text
-from immucast.report.fit.findings import Findings
 from immucast.report.fit.marks import linear_scale, model_names, one_coefficient
 from immucast.report.numbers import with_interval
 from immucast.report.page import Cell, Table, interval_cell
@@ -29,7 +30,7 @@ def scores_table(findings: Findings) -> Table:
     }
     others = zip(findings.cohorts[1:], result.others, strict=True)
     columns |= {cohort.name: other.scores for cohort, other in others if other.scores}
-    labels = {metric.name: metric.label for metric in METRICS[result.study.outcome.family]}
+    labels = {metric.name: metric.label for metric in metrics_of(result.study.outcome.family)}
     labels |= {name: LABELS[name] for name in assessment.calls}
     rows = [
         [text, *(interval_cell(scores.get(name)) for scores in columns.values())]
@@ -54,7 +55,7 @@ def batch_paragraph(findings: Findings) -> str | None:
 def sources_table(findings: Findings) -> Table | None:
     result = findings.result
     assessment, weights = result.assessment, findings.tuning.sources
-    if not result.search.job.space.sources:
+    if not result.search.learner.space.sources:
         return None
     labelled = {prior.name for prior in result.study.priors if prior.model_labelled}
     rows: list[list[object]] = [
@@ -65,7 +66,7 @@ def sources_table(findings: Findings) -> Table | None:
             interval_cell(assessment.source_gains[source]),
             helped(assessment.source_gains[source]),
         ]
-        for model, source in result.search.job.space.sources.items()
+        for model, source in result.search.learner.space.sources.items()
     ]
     plain = interval_cell(assessment.headline(ELASTIC_NET))
     rows.append(["Mean of the sources", share_cell(weights[ALL_SOURCES]), None, None, None])
@@ -82,7 +83,7 @@ def signature_table(findings: Findings) -> Table | str:
         rival = model_names(result)[BASELINE].lower()
         return f"The signature is empty: the full model is not clearly better than {rival}."
     features, weights = study.profiles.features, signature.model.features[columns]
-    several = weights.shape[1] > 1
+    several = study.outcome.family.per_class
     table: dict[str, list] = {"Feature": features[columns].tolist()}
     if len(np.unique(study.profiles.blocks)) > 1:
         table["Block"] = study.profiles.blocks[columns].tolist()
@@ -123,7 +124,9 @@ def covariate_table(findings: Findings) -> Table | None:
     if not (names := result.study.profiles.covariate_names):
         return None
     weights = result.models[IEN].covariates
-    columns = result.study.outcome.classes if weights.shape[1] > 1 else ("Coefficient",)
+    columns = (
+        result.study.outcome.classes if result.study.outcome.family.per_class else ("Coefficient",)
+    )
     rows = [[name, *row] for name, row in zip(names, weights.tolist(), strict=True)]
     caption = f"Unpenalised: the change in {linear_scale(result)} per standard deviation."
     return Table("Covariates in the full model", ["Covariate", *columns], rows, caption)
@@ -142,7 +145,7 @@ def univariate_table(findings: Findings) -> Table | None:
         tests.effect_name: [Cell(f"{one:.2f}", one) for one in tests.effect[shown]],
         "p": tests.p_value[shown].tolist(),
         "FDR": tests.q_value[shown].tolist(),
-        "Coefficient": one_coefficient(result.models[IEN])[shown].tolist(),
+        "Coefficient": one_coefficient(result)[shown].tolist(),
     }
     if findings.prior is not None:
         table["Prior"] = [Cell(f"{one:.2f}", one) for one in findings.prior[shown]]

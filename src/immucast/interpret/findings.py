@@ -1,61 +1,98 @@
-"""The report of a fit: compute what it shows, then have it drawn."""
+"""What the report of a fit shows, all computed before any of it is drawn."""
 
 from collections.abc import Sequence
-from pathlib import Path
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from immucast.arrays import Floats, Ints
-from immucast.evaluate.assessment import resamples_of
 from immucast.evaluate.intervals import Estimate, Resamples
+from immucast.families import Family, Outcome
 from immucast.interpret import curves, explore
+from immucast.interpret.curves import Roc, Survival
+from immucast.interpret.explore import Overlap, SettingShares
 from immucast.interpret.maps import MOST_POINTS, Network, correlation_network, sample_map
 from immucast.interpret.univariate import Univariate, univariate_tests
-from immucast.io.output import write_table
 from immucast.models.ien.space import ELASTIC_NET, IEN
 from immucast.models.result import FitResult, Predicted
 from immucast.priors.names import FeatureName, parse_feature
-from immucast.report.fit.findings import CohortView, Findings
-from immucast.report.fit.sections import fit_page
-from immucast.report.fit.tables import UNIVARIATE_FILE
-from immucast.report.page import write_page
 from immucast.study import Profiles
 
-REPORT_FILE = "report.html"
 SHORT_NAMES = {"validation cohort": "Validation", "samples left out of the fit": "Left out"}
 FEWEST_NODES = 5
 NAMES_TRIED = 60  # Of each block, before all its names are parsed.
 
 
-def write_report(result: FitResult, folder: Path) -> None:
-    """Write report.html, univariate.csv and figures/ into `folder`."""
-    findings = explore_fit(result)
-    write_page(fit_page(findings, folder), folder / REPORT_FILE)
-    tests, profiles = findings.univariate, result.study.profiles
-    table = {
-        "feature": profiles.features,
-        "block": profiles.blocks,
-        "n_samples": tests.n,
-        "effect": tests.effect,
-        "p_value": tests.p_value,
-        "fdr": tests.q_value,
-    }
-    write_table(pd.DataFrame(table).iloc[tests.order], folder / UNIVARIATE_FILE)
+@dataclass(frozen=True, slots=True, eq=False)
+class CohortView:
+    """Predictions, repeats × samples (× classes), and the curves that suit their outcome.
+
+    `rocs` and `calibration` go by class, and `survival` by risk group.
+    """
+
+    name: str
+    samples: Sequence[str]
+    predicted: Floats
+    outcome: Outcome | None
+    rocs: dict[str, Roc]
+    calibration: dict[str, list[tuple[float, Estimate]]]
+    survival: dict[str, Survival]
+    confusion: Floats | None
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Findings:
+    """A fit with its descriptive statistics. What does not apply to the study is None or empty.
+
+    The first of `cohorts` is the study's own, held out. `plain_roc` is the elastic net's.
+    `names` holds the columns that are named by cell type and marker. `by_phi` is φ × features
+    × classes. `tuning` is the final model's, and `fold_tuning` the mean of the outer folds'.
+    """
+
+    result: FitResult
+    cohorts: tuple[CohortView, ...]
+    plain_roc: Roc | None
+    batch_score: Estimate | None
+    batch_gain: Estimate | None
+    names: dict[int, FeatureName]
+    prior: Floats | None
+    expert_spread: Floats | None
+    univariate: Univariate
+    network: Network | None
+    sample_rows: Ints
+    sample_positions: Floats
+    by_phi: Floats | None
+    overlap: Overlap | None
+    block_shares: dict[str | None, float]
+    tuning: SettingShares
+    fold_tuning: SettingShares
 
 
 def explore_fit(result: FitResult) -> Findings:
-    search, study, split, model = result.search, result.study, result.split, result.models[IEN]
-    outcome, profiles, guided = study.outcome, study.profiles, search.job.space.guided
-    values = np.where(split.preparation.usable, split.preparation.adjust(profiles), np.nan)
+    search, study, training, model = (
+        result.search,
+        result.study,
+        result.training,
+        result.models[IEN],
+    )
+    outcome, profiles, guided = study.outcome, study.profiles, search.learner.space.guided
+    values = np.where(training.preparation.usable, training.preparation.adjust(profiles), np.nan)
     tests = univariate_tests(values, outcome, profiles.subjects)
     held_out = search.predicted[IEN]
-    own = cohort("Held out", profiles.samples.tolist(), held_out, resamples_of(search), held_out)
+    own = cohort_view(
+        outcome.family,
+        "Held out",
+        profiles.samples.tolist(),
+        held_out,
+        search.held_out.resamples,
+        held_out,
+    )
     plain_roc = None
-    if guided and outcome.family == "binomial":
+    if guided and outcome.family.binary:
         plain_roc = curves.roc(outcome.values == 1, search.predicted[ELASTIC_NET])
     batch_score, batch_gain = batch_scores(result)
-    sample_rows, sample_positions = sample_map(split.X, result.settings.seed)
+    sample_rows, sample_positions = sample_map(training.prepared[0], result.settings.seed)
     return Findings(
         result=result,
         cohorts=(own, *(other_cohort(result, other) for other in result.others)),
@@ -63,21 +100,22 @@ def explore_fit(result: FitResult) -> Findings:
         batch_score=batch_score,
         batch_gain=batch_gain,
         names=structured_names(profiles),
-        prior=explore.consensus_prior(study),
+        prior=study.consensus_prior,
         expert_spread=explore.expert_spread(study),
         univariate=tests,
         network=network(result, values, tests),
         sample_rows=sample_rows,
         sample_positions=sample_positions,
-        by_phi=explore.coefficients_by_phi(search, split) if guided else None,
+        by_phi=explore.coefficients_by_phi(search, training) if guided else None,
         overlap=explore.overlap(model, result.models[ELASTIC_NET]) if guided else None,
-        block_shares=explore.block_shares(model, split, profiles.blocks),
-        tuning=explore.tuning(search, search.job.weights(search.evidence)),
-        fold_tuning=explore.tuning(search, search.chosen),
+        block_shares=explore.block_shares(model, training, profiles.blocks),
+        tuning=explore.tuning(search, search.learner.weights(search.tuning.scores)),
+        fold_tuning=explore.tuning(search, search.fold_weights),
     )
 
 
-def cohort(
+def cohort_view(
+    family: Family,
     name: str,
     samples: Sequence[str],
     predicted: Floats,
@@ -86,17 +124,16 @@ def cohort(
 ) -> CohortView:
     """Compute the curves that the outcome in `resamples` allows."""
     outcome = None if resamples is None else resamples.outcome
-    confusion = curves.confusion(outcome, predicted) if predicted.ndim == 3 else None
+    confusion = curves.confusion(outcome, predicted) if "confusion" in family.figures else None
     rocs, calibration, survival = {}, {}, {}
     if resamples is not None:
         classes = resamples.outcome.classes
-        for k in range(len(classes)) if predicted.ndim == 3 else range(1, len(classes)):
+        for k, scores in family.class_probabilities(predicted).items():
             positive = resamples.outcome.values == k
-            scores = predicted[..., k] if predicted.ndim == 3 else predicted
             if positive.any() and not positive.all():
                 rocs[classes[k]] = curves.roc(positive, scores)
                 calibration[classes[k]] = curves.calibration(positive, scores, resamples)
-        if resamples.outcome.event is not None:
+        if family.censored:
             survival = curves.risk_groups(resamples, predicted, held_out)
     return CohortView(name, samples, predicted, outcome, rocs, calibration, survival, confusion)
 
@@ -108,7 +145,14 @@ def other_cohort(result: FitResult, other: Predicted) -> CohortView:
         subjects = table["subject" if "subject" in table else "sample"].to_numpy(str)
         resamples = Resamples.draw(other.outcome, subjects, result.settings.seed, fitted=False)
     name, held_out = SHORT_NAMES.get(other.name, other.name), result.search.predicted[IEN]
-    return cohort(name, table["sample"].tolist(), other.predicted[None], resamples, held_out)
+    return cohort_view(
+        result.frozen.family,
+        name,
+        table["sample"].tolist(),
+        other.predicted[None],
+        resamples,
+        held_out,
+    )
 
 
 def batch_scores(result: FitResult) -> tuple[Estimate | None, Estimate | None]:
@@ -118,7 +162,7 @@ def batch_scores(result: FitResult) -> tuple[Estimate | None, Estimate | None]:
         return None, None
     predicted = explore.predict_from_batch(study.outcome, batches, folds)
     nothing = explore.predict_from_batch(study.outcome, np.zeros_like(batches), folds)
-    resamples = resamples_of(result.search)
+    resamples = result.search.held_out.resamples
     reference = np.zeros_like(nothing) if metric.ranks else nothing
     return resamples.estimate(metric, predicted), resamples.gain(metric, predicted, reference)
 

@@ -1,0 +1,74 @@
+"""Several models' held-out predictions on the same folds: their scores and paired gains."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from immucast.arrays import Floats, Ints
+from immucast.evaluate.intervals import Estimate, Resamples
+from immucast.evaluate.metrics import Metric, headline
+from immucast.study import Study
+
+BASELINE = "baseline"  # The covariates alone, or else the training average.
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    """`folds` and each model's array in `predicted` are repeats × samples (× classes)."""
+
+    study: Study
+    folds: Ints
+    predicted: dict[str, Floats]
+    seed: int = 0
+
+    @property
+    def metric(self) -> Metric:
+        return headline(self.study.outcome.family)
+
+    @cached_property
+    def resamples(self) -> Resamples:
+        return Resamples.draw(self.study.outcome, self.study.profiles.subjects, self.seed)
+
+    def is_chance(self, model: str, metric: Metric) -> bool:
+        return model == BASELINE and metric.ranks and not self.study.profiles.covariate_names
+
+    def as_scored(self, model: str, metric: Metric) -> Floats:
+        """The training average ranks nobody. Pooled over folds it would rank the wrong way."""
+        predicted = self.predicted[model]
+        return np.zeros_like(predicted) if self.is_chance(model, metric) else predicted
+
+    def by_repeat(self, model: str, metric: Metric | None = None) -> Floats:
+        metric = metric or self.metric
+        return np.array([metric(self.study.outcome, one) for one in self.as_scored(model, metric)])
+
+    def estimate(self, model: str, metric: Metric | None = None) -> Estimate:
+        metric = metric or self.metric
+        return self.resamples.estimate(metric, self.as_scored(model, metric))
+
+    def gain(self, model: str, reference: str, metric: Metric | None = None) -> Estimate:
+        """Return how much better `model` scores than `reference`; positive is better."""
+        metric = metric or self.metric
+        if self.is_chance(reference, metric):
+            # Chance is a constant, so the gain has the score's own interval.
+            own, chance = self.estimate(model, metric), self.by_repeat(reference, metric)[0]
+            return Estimate(own.value - chance, own.low - chance, own.high - chance, own.error)
+        return self.resamples.gain(metric, self.as_scored(model, metric), self.predicted[reference])
+
+    def table(self, model: str, thresholds: Floats | None = None) -> pd.DataFrame:
+        """Return a row per repeat and sample: its fold, its outcome and the model's prediction."""
+        study, outcome = self.study, self.study.outcome
+        repeats = len(self.folds)
+        observed = outcome.family.observed_columns(outcome)
+        observed = {name: np.tile(values, repeats) for name, values in observed.items()}
+        first = {
+            "sample": np.tile(study.profiles.samples, repeats),
+            "repeat": np.arange(repeats).repeat(self.folds.shape[1]) + 1,
+            "fold": self.folds.ravel() + 1 if study.folds is None else study.folds,
+            "observed": observed["observed"],
+        }
+        limits = None if thresholds is None else thresholds.ravel()
+        predicted = np.concatenate(self.predicted[model])
+        ours = outcome.family.predicted_columns(predicted, outcome.classes, limits)
+        return pd.DataFrame(first | ours | observed)

@@ -1,0 +1,86 @@
+"""What a search's held-out predictions say: scores, gains and their intervals."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from immucast.arrays import Floats
+from immucast.evaluate.held_out import BASELINE
+from immucast.evaluate.intervals import Estimate, Resamples
+from immucast.evaluate.metrics import Metric, call_rates, metrics_of
+from immucast.families import Outcome
+from immucast.models.ien.search import SEARCHED, Search
+from immucast.models.ien.space import ELASTIC_NET, IEN
+
+COVERAGE = 0.95
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Assessment:
+    """Held-out scores by model and metric name. The rest is in the headline `metric`.
+
+    `gain` is iEN's over the baseline, which is the covariates alone or else the training
+    average. `prior_gain` is over the elastic net, as is each single source's in `source_gains`.
+    `calls` holds a two-class model's sensitivity, specificity and predictive values.
+    """
+
+    metric: Metric
+    scores: dict[str, dict[str, Estimate]]
+    by_repeat: dict[str, Floats]
+    gain: Estimate
+    prior_gain: Estimate | None
+    source_gains: dict[str, Estimate]
+    calls: dict[str, Estimate]
+
+    def headline(self, model: str = IEN) -> Estimate:
+        return self.scores[model][self.metric.name]
+
+
+def assess(search: Search) -> Assessment:
+    held_out, space = search.held_out, search.learner.space
+    metrics = metrics_of(search.study.outcome.family)
+    return Assessment(
+        metric=held_out.metric,
+        scores={
+            model: {
+                one.name: held_out.estimate(model, one)
+                for one in (metrics if model in SEARCHED else metrics[:1])
+            }
+            for model in search.models
+        },
+        by_repeat={model: held_out.by_repeat(model) for model in search.models},
+        gain=held_out.gain(IEN, BASELINE),
+        prior_gain=held_out.gain(IEN, ELASTIC_NET) if space.guided else None,
+        source_gains={
+            source: held_out.gain(model, ELASTIC_NET) for model, source in space.sources.items()
+        },
+        calls=assess_calls(held_out.resamples, search.predicted[IEN], search.thresholds),
+    )
+
+
+def assess_calls(
+    resamples: Resamples, predicted: Floats, thresholds: Floats | float
+) -> dict[str, Estimate]:
+    if not resamples.outcome.family.binary:
+        return {}
+    with np.errstate(invalid="ignore"):
+        rates = [
+            call_rates(resamples.outcome, called, resamples.weights)
+            for called in predicted > thresholds
+        ]
+    return {
+        name: resamples.summarise(np.mean([one[name] for one in rates], axis=0), "share")
+        for name in rates[0]
+    }
+
+
+def prediction_margin(outcome: Outcome, predicted: Floats) -> float | None:
+    """Return the half-width of a 95% prediction interval, in units of the family's `error_scale`.
+
+    It is the conformal quantile of the held-out errors, averaged over repeats. Under 19 samples
+    that quantile does not exist, and the largest error stands in for it.
+    """
+    if not outcome.family.numeric:
+        return None
+    errors = np.abs(predicted - outcome.values) / outcome.family.error_scale(predicted)
+    return float(np.quantile(errors, COVERAGE, axis=1, method="weibull").mean())

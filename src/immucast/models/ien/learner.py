@@ -1,0 +1,111 @@
+"""The iEN as a learner: solve a grid on each training set, and average its models."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import expit
+
+from immucast.arrays import Floats
+from immucast.evaluate.held_out import BASELINE
+from immucast.evaluate.learner import Fit, Learner, Training
+from immucast.evaluate.settings import Settings
+from immucast.families import Outcome
+from immucast.models.ien.linear import Linear
+from immucast.models.ien.reduction import reduce_model
+from immucast.models.ien.space import ELASTIC_NET, IEN, Space
+from immucast.models.ien.tuning import Criterion, weigh
+from immucast.solver import Grid, Problem, solve_grid
+from immucast.study import Profiles, Study
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class FoldScores:
+    """What the criterion keeps of one fold, and for two classes each one's sum of log odds."""
+
+    kept: Floats
+    class_sums: Floats | None
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Tuning:
+    """A score for each point of the scales × α × λ grid, and a two-class model's threshold."""
+
+    scores: Floats
+    threshold: float
+
+
+def short_name(model: str, size: int) -> str:
+    return f"{model}, at most {size}"
+
+
+def problem_of(training: Training) -> Problem:
+    (X, covariates), outcome = training.prepared, training.outcome
+    return Problem(X, outcome.values, outcome.family.name, covariates, event=outcome.event)
+
+
+def fit_baseline(problem: Problem) -> Linear:
+    """Fit the model that has the covariates, and no features."""
+    one, X, covariates = np.ones(1), problem.X, problem.covariates
+    no_features = Grid(np.zeros((1, X.shape[1])), one, one)
+    fit = solve_grid(problem, no_features, X[:0], covariates[:0], one.reshape(1, 1, 1, 1))
+    return Linear.from_mix(fit, 0)
+
+
+@dataclass(frozen=True, eq=False)
+class IENLearner(Learner):
+    """Fits every model of a `Space`, the baseline, and short models of the given `sizes`."""
+
+    space: Space
+    criterion: Criterion
+    rule: str
+    sizes: tuple[int, ...] = ()
+
+    tunes = True
+
+    @classmethod
+    def of(cls, study: Study, settings: Settings, sizes: Sequence[int] = ()) -> Self:
+        criterion = Criterion.named(settings.tune_by, study.outcome.family)
+        return cls(Space.of(study, settings), criterion, settings.rule, tuple(sizes))
+
+    def candidates(self, training: Training, new: Profiles) -> Floats:
+        problem, prepared = problem_of(training), training.preparation.apply(new)
+        return solve_grid(problem, self.space.grid, *prepared).predictions
+
+    def judge(self, outcome: Outcome, candidates: Floats, rows: slice) -> FoldScores:
+        linear, class_sums = candidates[..., rows, :], None
+        if outcome.family.binary:
+            class_sums = linear[..., 0] @ np.eye(2)[outcome.values.astype(int)]
+        return FoldScores(self.criterion.keep(outcome, linear), class_sums)
+
+    def tune(self, outcome: Outcome, n_subjects: int, judged: Sequence[FoldScores]) -> Tuning:
+        grid = self.space.grid
+        scores = self.criterion.scores(outcome, [one.kept for one in judged])
+        scores *= n_subjects / len(outcome.values)  # A subject counts once, whatever its visits.
+        scores = scores.reshape(len(grid.scales), len(grid.l1_ratios), len(grid.fractions))
+        if not outcome.family.binary:
+            return Tuning(scores, np.nan)
+        # Midway between the classes' mean log odds, sensitivity plus specificity is largest if
+        # both are normal with one variance. Trying every cut on a few dozen rows adds noise.
+        sums = np.sum([np.asarray(one.class_sums) for one in judged], axis=0)
+        counts = np.bincount(outcome.values.astype(int), minlength=2)
+        means = np.tensordot(self.weights(scores), sums, 3)[counts > 0] / counts[counts > 0]
+        return Tuning(scores, float(expit(means.mean())))
+
+    def weights(self, scores: Floats, model: str = IEN) -> Floats:
+        """Return one named model's weights over the grid."""
+        return weigh(scores, self.space.models[model], self.rule)
+
+    def fit(self, training: Training, tuning: Tuning, new: Profiles) -> Fit:
+        problem, prepared = problem_of(training), training.preparation.apply(new)
+        mixes = np.array([self.weights(tuning.scores, name) for name in self.space.models])
+        fit = solve_grid(problem, self.space.grid, *prepared, mixes)
+        models = {name: Linear.from_mix(fit, mix) for mix, name in enumerate(self.space.models)}
+        models[BASELINE] = fit_baseline(problem)
+        for name in (IEN, ELASTIC_NET)[: 1 + self.space.guided] if self.sizes else ():
+            short = reduce_model(models[name], *training.prepared, self.sizes)
+            models |= {short_name(name, n): one for n, one in zip(self.sizes, short, strict=True)}
+        respond = training.outcome.family.respond
+        predicted = {name: respond(model(*prepared)) for name, model in models.items()}
+        return Fit(predicted, dict(models), fit.predictions)

@@ -1,0 +1,161 @@
+"""The iEN under repeated, nested cross-validation, beside the elastic net and the baseline."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import cast
+
+import numpy as np
+import pandas as pd
+
+from immucast.arrays import Floats, Ints
+from immucast.evaluate.checkpoint import announce_compiling
+from immucast.evaluate.folds import outer_folds
+from immucast.evaluate.held_out import BASELINE, HeldOut
+from immucast.evaluate.learner import Training
+from immucast.evaluate.metrics import metrics_of
+from immucast.evaluate.nested import Nested, Repeat
+from immucast.evaluate.settings import Settings
+from immucast.models.ien.learner import IENLearner, Tuning, short_name
+from immucast.models.ien.linear import Linear
+from immucast.models.ien.space import ELASTIC_NET, IEN
+from immucast.notes import Note
+from immucast.parallel import Workers, serial
+from immucast.progress import Progress, silent
+from immucast.study import Study
+
+SEARCHED = (IEN, ELASTIC_NET, BASELINE)
+
+
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
+class Search:
+    """The result of a nested cross-validation.
+
+    Attributes
+    ----------
+    scores : DataFrame
+        Each metric as a mean over repeats, with a row per model.
+    predictions : DataFrame
+        The held-out predictions, with a row per repeat and sample.
+    notes : tuple of Note
+        What was decided on the way, and any warnings.
+
+    Examples
+    --------
+    >>> import immucast
+    >>> study = immucast.simulate_study(immucast.Simulation(subjects=20, null=0))
+    >>> search = immucast.cross_validate(study.profiles.values, study.outcome.values, repeats=1)
+    >>> list(search.scores.index)
+    ['ien', 'elastic_net', 'baseline']
+    """
+
+    held_out: HeldOut
+    settings: Settings
+    learner: IENLearner
+    repeats: list[Repeat]
+    notes: tuple[Note, ...]
+    labels: pd.Index | None = None  # The caller's own row labels; the study has only their text.
+
+    def __repr__(self) -> str:
+        return f"Held-out scores, as means over repeats:\n{self.scores.to_string()}"
+
+    @property
+    def study(self) -> Study:
+        return self.held_out.study
+
+    @property
+    def folds(self) -> Ints:
+        return self.held_out.folds
+
+    @property
+    def predicted(self) -> dict[str, Floats]:
+        return self.held_out.predicted
+
+    @property
+    def models(self) -> list[str]:
+        """The names of the full models."""
+        return [*self.learner.space.models, BASELINE]
+
+    @property
+    def thresholds(self) -> Floats:
+        """Repeats × samples: the threshold that each sample's inner folds chose."""
+        limits = np.array([[one.threshold for one in each.tunings] for each in self.repeats])
+        return np.take_along_axis(limits, self.folds, axis=1)
+
+    @property
+    def tuning(self) -> Tuning:
+        """What all repeats' outer folds choose for the final model."""
+        tunings = [one.tuning for one in self.repeats]
+        scores = np.mean([one.scores for one in tunings], axis=0)
+        return Tuning(scores, float(np.mean([one.threshold for one in tunings])))
+
+    @property
+    def fold_weights(self) -> Floats:
+        """The iEN's weight on each grid point, as a mean over the outer folds."""
+        tunings = [one for each in self.repeats for one in each.tunings]
+        return np.mean([self.learner.weights(one.scores) for one in tunings], axis=0)
+
+    def selection_frequency(self, size: int) -> Floats:
+        """Return the share of outer training sets whose short model held each feature."""
+        used = [one[short_name(IEN, size)] for each in self.repeats for one in each.columns]
+        counts = np.bincount(np.concatenate(used), minlength=len(self.study.profiles.features))
+        return counts / len(used)
+
+    @property
+    def predictions(self) -> pd.DataFrame:
+        table = self.held_out.table(IEN, self.thresholds)
+        table["subject"] = np.tile(self.study.profiles.subjects, len(self.folds))
+        for name in (ELASTIC_NET, BASELINE):
+            table[name] = self.held_out.table(name)["predicted"]
+        if self.labels is not None:
+            table["sample"] = table["sample"].map({str(label): label for label in self.labels})
+            table = table.sort_values(["repeat", "sample"], ignore_index=True)
+        return table
+
+    @property
+    def scores(self) -> pd.DataFrame:
+        return pd.DataFrame(
+            {
+                one.name: {name: self.held_out.by_repeat(name, one).mean() for name in self.models}
+                for one in metrics_of(self.study.outcome.family)
+            }
+        )
+
+
+def nested_search(
+    study: Study,
+    settings: Settings,
+    *,
+    sizes: Sequence[int] = (),
+    workers: Workers = serial,
+    progress: Progress = silent,
+) -> Search:
+    """Cross-validate iEN, the elastic net and the baseline, and short models of given `sizes`."""
+    learner = IENLearner.of(study, settings, sizes)
+    folds, notes = outer_folds(study, settings)
+    announce_compiling(progress)
+    repeats = Nested(study, settings, learner).repeats(folds, workers, progress)
+    predicted = {
+        name: np.array([one.predicted[name] for one in repeats]) for name in repeats[0].predicted
+    }
+    if np.allclose(predicted[IEN], predicted[BASELINE], rtol=1e-9, atol=0):
+        notes.append(empty_note(study))
+    held_out = HeldOut(study, folds, predicted, settings.seed)
+    return Search(held_out, settings, learner, repeats, tuple(notes))
+
+
+def empty_note(study: Study) -> Note:
+    effect = (
+        "each prediction is its training set's average. A score below chance is then an artefact "
+        "of pooling the folds, not an inverse signal"
+    )
+    if study.profiles.covariate_names:
+        effect = "the covariates alone predict"
+    return Note("empty-model", f"No feature is selected in any fold, so {effect}.")
+
+
+def fit_ien(
+    study: Study, settings: Settings, tuning: Tuning | None = None, workers: Workers = serial
+) -> tuple[Training, dict[str, Linear]]:
+    """Fit the iEN, the elastic net and the baseline on all rows, tuning them first if need be."""
+    training, fit = Nested(study, settings, IENLearner.of(study, settings)).fit_all(tuning, workers)
+    return training, cast(dict[str, Linear], fit.predictors)

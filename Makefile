@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint docs bench
+.PHONY: demo test test-lowest lint docs bench
 
 demo: .venv/installed
 	$(BIN)/immucast demo --out demo
@@ -9,6 +9,14 @@ demo: .venv/installed
 test: .venv/installed-dev
 	$(BIN)/python -c "import immucast; immucast.enet_path([[0.0], [1.0]], [0.0, 1.0])"  # Compile once.
 	$(BIN)/pytest -n auto
+
+# The same tests on the oldest release of each dependency that pyproject.toml allows.
+test-lowest: .venv/installed-dev
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-lowest
+	$(BIN)/uv pip install --quiet --python .venv-lowest --resolution lowest-direct --editable ".[all]"
+	$(BIN)/uv pip freeze --quiet --python .venv-lowest --exclude-editable > .venv-lowest/lowest.txt
+	$(BIN)/uv pip install --quiet --python .venv-lowest --constraint .venv-lowest/lowest.txt --editable ".[dev]"
+	.venv-lowest/bin/pytest -n auto
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

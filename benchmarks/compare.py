@@ -9,13 +9,10 @@ same features per split and the same least node. The paper's whole 11 × 100 pri
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import numpy as np
-import scipy.stats
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import DATA, IMMUCAST, Row, time_call, time_command
-from immucast.evaluate import stats
 from immucast.evaluate.learner import Training
 from immucast.evaluate.settings import Settings
 from immucast.models.comparators.forest import Forest, Ranked
@@ -57,13 +54,6 @@ def forest(subjects: int, features: int, family: str) -> Row:
     )
 
 
-def rank_sums() -> Row:
-    x, y = np.random.default_rng(0).normal(size=(2, 50, 60_000))
-    ours = time_call(lambda: stats.rank_sum(x, y).p_value)
-    peer = time_call(lambda: scipy.stats.mannwhitneyu(x, y))
-    return Row("Rank-sum tests, 100 × 60,000", ours, "SciPy", peer)
-
-
 def command(work: str, words: list[object], limit: float | None) -> Row:
     with TemporaryDirectory() as scratch:
         run = time_command([*IMMUCAST, *words, "--out", Path(scratch, "out")])
@@ -73,7 +63,7 @@ def command(work: str, words: list[object], limit: float | None) -> Row:
 def kernels() -> list[Row]:
     sizes = [(50, 1000, "gaussian"), (200, 5000, "gaussian"), (100, 2000, "binomial")]
     with threadpool_limits(1):
-        return [*(forest(*size) for size in sizes), rank_sums()]
+        return [forest(*size) for size in sizes]
 
 
 def measure() -> list[Row]:

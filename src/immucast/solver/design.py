@@ -14,6 +14,7 @@ from immucast.errors import DataError
 from immucast.solver.kernels import workspace as codes
 from immucast.solver.kernels.compiler import aligned_zeros
 from immucast.solver.kernels.paths import LAYOUT, STANDARDISE, run
+from immucast.solver.kernels.products import padded
 from immucast.solver.problem import Problem
 
 CODES = {
@@ -23,10 +24,6 @@ CODES = {
     "multinomial": codes.MULTINOMIAL,
     "cox": codes.COX,
 }
-
-
-def padded(count: int) -> int:
-    return (count + 7) & -8
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -46,8 +43,8 @@ class Design:
     to_basis: Floats  # (1 + covariates, free): from the intercept and covariates to the basis.
     loadings: Floats  # (features, free): each feature's part in the basis.
     has_intercept: bool  # If so, it is the first of the basis.
-    start: Floats  # (free, classes). For gaussian it is exact, and y is what it leaves.
-    prior: float = 0.0
+    start: Floats  # (free, classes): a first guess. For gaussian: the fit, and y is its residual.
+    prior: float = 0.0  # A fixed ridge on the covariates, for when they separate the outcomes.
 
     @property
     def n_features(self) -> int:
@@ -87,7 +84,7 @@ def _transposed(X: Floats, covariates: Floats, to_basis: Floats) -> Floats:
     columns = aligned_zeros(padded(first + p), padded(n))
     if n:
         columns[1:first, :n] = (to_basis[0] + covariates @ to_basis[1:]).T
-        for start in range(0, n, 256):  # So many rows stay in the cache from column to column.
+        for start in range(0, n, 256):  # Blocks of rows keep the transposition in the cache.
             columns[first : first + p, start : min(start + 256, n)] = X[start : start + 256].T
     return columns
 
@@ -104,7 +101,8 @@ def arrange(
     outcome, weights, covariates = outcome[rows], weights[rows], problem.covariates[rows]
     n, p = len(outcome), problem.X.shape[1]
 
-    # A gaussian loss takes its weights into the rows. The others keep them, so any basis serves.
+    # A gaussian problem is made unweighted by scaling each row by the root of its weight, so its
+    # basis must be orthonormal under the weights. The other losses apply the weights themselves.
     gaussian = family == codes.GAUSSIAN
     to_basis = orthonormal_basis(covariates, weights if gaussian else np.full(n, 1 / n), intercept)
     free, stride = to_basis.shape[1], padded(n)

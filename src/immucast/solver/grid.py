@@ -26,9 +26,39 @@ def solve_grid(
 ) -> GridFit:
     """Fit the elastic net to X * scale at every grid point, and predict the new rows.
 
-    `mixes` (M, S, A, L) asks for M weighted sums of the fits' coefficients. Without new rows,
-    only the fits that they need are made. docs/solver.md gives the rules for the range of lambda,
-    the unit of a gaussian outcome, and covariates that separate the classes.
+    The fits themselves are not kept, so memory does not grow with the grid times the features.
+    docs/solver.md gives the rules for the range of λ, the unit of a gaussian outcome, and
+    covariates that separate the classes.
+
+    Parameters
+    ----------
+    problem : Problem
+        The training rows, with p features and c covariates.
+    grid : Grid
+        S rows of column scales, A L1 ratios and L fractions of the top λ.
+    X_new : array of shape (m, p)
+        The rows to predict. With none, only the fits that `mixes` needs are made.
+    covariates_new : array of shape (m, c), optional
+        Their covariates, if the problem has any.
+    mixes : array of shape (M, S, A, L), optional
+        Weights over the grid, for M weighted sums of the fits' coefficients.
+
+    Returns
+    -------
+    GridFit
+        The new rows' linear predictors at every point, the lambdas, and each mix's coefficients.
+
+    Examples
+    --------
+    Fit a lasso at two lambdas, and average the two models:
+
+    >>> problem = Problem([[1, 1], [1, -1], [-1, 1], [-1, -1]], [14, 12, 8, 6], "gaussian")
+    >>> grid = Grid(np.ones((1, 2)), np.array([1.0]), np.array([1.0, 0.5]))
+    >>> fit = solve_grid(problem, grid, [[2, 0]], mixes=np.full((1, 1, 1, 2), 0.5))
+    >>> fit.predictions.ravel().round(6).tolist()
+    [10.0, 13.0]
+    >>> fit.coefficients.ravel().round(6).tolist()
+    [0.75, 0.0]
     """
     p, c = problem.X.shape[1], problem.covariates.shape[1]
     scales = numbers(grid.scales, "The scales", None, p)
@@ -94,7 +124,8 @@ def _fit_covariates(design: Design) -> tuple[Design, Floats]:
     """Make the null fit, under a weak prior if the covariates have no finite best fit."""
     if design.n_free == 1 or design.family == GAUSSIAN:
         return null_fit(design)
-    # A finite optimum barely feels these ridges, while one at infinity moves a long way.
+    # Fit under a faint ridge, then under a tenth of it. A finite optimum hardly moves between the
+    # two, but the coefficients of covariates that separate the outcomes keep growing.
     faint = 1e-6 * design.spread / np.sqrt(design.n)
     held, _ = null_fit(replace(design, prior=faint))
     loose, _ = null_fit(replace(held, prior=faint / 10))
@@ -112,7 +143,8 @@ def _top_lambdas(
     """Return the first lambda of each path, as (scales, ratios)."""
     gradients = null_gradient(design, residual) / l1
     tops = gradients.max(axis=1)[:, None] / np.maximum(ratios, 1e-30)
-    # No lambda empties a ridge. At |gradient|² / dispersion it explains about half of y.
+    # A ridge has no lambda at which all coefficients are 0. At |gradient|² / dispersion it explains
+    # about half of y, so its path starts at four times that.
     dispersion = 1.0
     if problem.family == "gaussian":
         dispersion = design.spread

@@ -23,13 +23,57 @@ def enet_path(
     event: ArrayLike | None = None,
     fit_intercept: bool = True,
 ) -> tuple[Floats, Floats]:
-    """Minimise mean(loss) + λ Σ v_j (α |β_j| + (1 − α) β_j² / 2) at each λ, on X as given.
+    """Fit the elastic net exactly at each λ, on X as given.
 
-    α is `l1_ratio` and v is `penalty_weights`, where 0 leaves a column unpenalised. The gaussian
-    loss is half the squared error. Without `lambdas`, they are those of `lambda_sequence`.
+    Each fit minimises mean(loss) + λ Σ v_j (α |β_j| + (1 − α) β_j² / 2). The loss is minus the
+    family's log likelihood; for gaussian it is half the squared error.
 
-    Return the intercepts (L,) and coefficients (L, p), in the order of `lambdas`. The multinomial
-    family adds a last axis of classes; the cox family's intercepts are 0.
+    Parameters
+    ----------
+    X : array of shape (n, p)
+        The features, without missing values. They are not standardised here.
+    y : array of shape (n,)
+        Numbers (gaussian), 0 or 1 (binomial), class codes from 0 (multinomial), counts (poisson)
+        or times (cox).
+    l1_ratio : float
+        α, from 0 (ridge) to 1 (lasso).
+    lambdas : array of shape (L,), optional
+        Above 0, in any order. By default, those of `lambda_sequence`.
+    family : {"gaussian", "binomial", "multinomial", "poisson", "cox"}
+        The kind of outcome.
+    n_lambdas, lambda_min_ratio : int, float
+        Without `lambdas`: how many to fit, and the last as a share of the first.
+    penalty_weights : array of shape (p,), optional
+        v, by default 1. A column with weight 0 is not penalised.
+    sample_weight : array of shape (n,), optional
+        A whole weight equals so many copies of the row.
+    event : array of shape (n,), optional
+        For cox alone: 1 where the time is an event, and 0 where it is censored.
+    fit_intercept : bool
+        Whether to fit an unpenalised intercept. The cox family's is always 0.
+
+    Returns
+    -------
+    intercepts : array of shape (L,)
+        In the order of `lambdas`. The multinomial family adds a last axis of classes.
+    coefficients : array of shape (L, p)
+        Likewise.
+
+    Raises
+    ------
+    DataError
+        If an argument has the wrong shape or values.
+    ConvergenceError
+        If a fit does not meet the optimality conditions.
+
+    Examples
+    --------
+    The lasso shrinks the effects 3 and 1 by λ, and drops one that is smaller than λ:
+
+    >>> X = [[1, 1], [1, -1], [-1, 1], [-1, -1]]
+    >>> intercepts, coefficients = enet_path(X, [14, 12, 8, 6], l1_ratio=1, lambdas=[2, 0.5])
+    >>> intercepts.round(6).tolist(), coefficients.round(6).tolist()
+    ([10.0, 10.0], [[1.0, 0.0], [2.5, 0.5]])
     """
     design, weights = _prepare(
         X, y, l1_ratio, family, penalty_weights, sample_weight, event, fit_intercept
@@ -79,6 +123,26 @@ def lambda_sequence(
 
     As in glmnet, an `l1_ratio` under 0.001 counts as 0.001. If no lambda would select a feature,
     they start at 1.
+
+    Parameters
+    ----------
+    X, y, l1_ratio, family, penalty_weights, sample_weight, event, fit_intercept
+        The problem, as `enet_path` takes it.
+    n_lambdas : int
+        How many to return.
+    lambda_min_ratio : float
+        The last as a share of the first.
+
+    Returns
+    -------
+    array of shape (n_lambdas,)
+        The lambdas, largest first.
+
+    Examples
+    --------
+    >>> X = [[1, 1], [1, -1], [-1, 1], [-1, -1]]
+    >>> lambda_sequence(X, [14, 12, 8, 6], l1_ratio=1, n_lambdas=3).round(6).tolist()
+    [3.0, 0.3, 0.03]
     """
     design, weights = _prepare(
         X, y, l1_ratio, family, penalty_weights, sample_weight, event, fit_intercept
@@ -96,7 +160,7 @@ def _prepare(
     event: ArrayLike | None,
     fit_intercept: bool,
 ) -> tuple[Design, Floats]:
-    """Return the design, and the penalty weight of each of its rows."""
+    """Return the design, and the penalty weight of each of its `columns`."""
     require(0 <= l1_ratio <= 1, f"l1_ratio is {l1_ratio}, but it must be from 0 to 1.")
     problem = Problem(X, y, family, weights=sample_weight, event=event)
     given: Floats | float = 1.0

@@ -35,9 +35,28 @@ def require(holds: object, message: str) -> None:
 class Problem:
     """Features, an outcome and its family, with any unpenalised covariates.
 
-    `y` is numbers (gaussian), 0 or 1 (binomial), class codes from 0 (multinomial), counts
-    (poisson) or times (cox, with `event` 1 where the time is an event and 0 where it is censored).
-    `classes` is the number of multinomial classes, for when the last is absent from these rows.
+    Parameters
+    ----------
+    X : array of shape (n, p)
+        The features, without missing values.
+    y : array of shape (n,)
+        Numbers (gaussian), 0 or 1 (binomial), class codes from 0 (multinomial), counts (poisson)
+        or times (cox).
+    family : {"gaussian", "binomial", "multinomial", "poisson", "cox"}
+        The kind of outcome.
+    covariates : array of shape (n, c), optional
+        Columns that every model includes without a penalty.
+    weights : array of shape (n,), optional
+        Sample weights. They are scaled to sum to 1.
+    event : array of shape (n,), optional
+        For cox alone: 1 where the time is an event, and 0 where it is censored.
+    classes : int, optional
+        The number of multinomial classes, for when the last is absent from these rows.
+
+    Examples
+    --------
+    >>> Problem([[0.2], [1.4], [0.9]], [0, 2, 1], "multinomial").classes
+    3
     """
 
     def __init__(
@@ -90,9 +109,25 @@ def _is_binary(values: Floats) -> bool:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Grid:
-    """Column scales (S, p), L1 ratios (A,), and falling fractions (L,) of each path's top lambda.
+    """The fits that `solve_grid` makes: every combination of scales, L1 ratio and λ.
 
-    A scale of 0 leaves the column out.
+    Parameters
+    ----------
+    scales : array of shape (S, p)
+        Each row multiplies the columns of X, by 0 to 1. A scale of 0 leaves the column out.
+    l1_ratios : array of shape (A,)
+        From 0 (ridge) to 1 (lasso).
+    fractions : array of shape (L,)
+        Falling shares of each path's top λ, the least that selects no feature.
+
+    Examples
+    --------
+    Three features, first as they are and then weighted by their priors at φ = 2:
+
+    >>> scales = np.exp(-np.outer([0, 2], 1 - np.array([1, 0.5, 0])))
+    >>> grid = Grid(scales, np.array([0.1, 0.9]), np.geomspace(1, 0.01, 20))
+    >>> grid.scales.round(2).tolist()
+    [[1.0, 1.0, 1.0], [1.0, 0.37, 0.14]]
     """
 
     scales: Floats

@@ -9,8 +9,9 @@ from dataclasses import replace
 import numpy as np
 
 from immucast.arrays import Floats
-from immucast.solver.design import Design, padded
+from immucast.solver.design import Design
 from immucast.solver.kernels.compiler import aligned_zeros
+from immucast.solver.kernels.products import padded
 from immucast.solver.kernels.workspace import GAUSSIAN
 from immucast.solver.tracing import Mixes, Paths, Traced, trace
 
@@ -23,7 +24,7 @@ def trace_ridge(design: Design, l2: Floats, lambdas: Floats, mixes: Floats) -> T
     features = design.columns[design.features, :n]
     new_features = design.new_columns[design.features]
     kernel, new_kernel = np.zeros((n, n)), np.zeros((n, new_features.shape[1]))
-    # The others, scaled away by a large φ, could not change one digit of these sums.
+    # Skip features that a large φ has scaled down too far to change one digit of these sums.
     felt = np.flatnonzero(softness > 1e-30 * softness.max())
     for start in range(0, len(felt), FEATURES_AT_ONCE):
         some = felt[start : start + FEATURES_AT_ONCE]

@@ -7,10 +7,11 @@ import numpy as np
 
 from immucast.arrays import Floats, Ints
 from immucast.errors import ConvergenceError
-from immucast.solver.design import Design, padded
+from immucast.solver.design import Design
 from immucast.solver.kernels import workspace as codes
 from immucast.solver.kernels.compiler import aligned_zeros
 from immucast.solver.kernels.paths import LAYOUT, TRACE, run
+from immucast.solver.kernels.products import padded
 
 # The largest optimality residual, for a standardised feature and outcome.
 TOLERANCE = 1e-10
@@ -30,7 +31,7 @@ class Paths:
     lengths: Ints
 
     def followers(self) -> Ints:
-        """For each scale, count the run after it that only adds weight."""
+        """For each scale, count the consecutive later ones in which no penalty weight falls."""
         counts = np.zeros(len(self.l1), np.int64)
         for s in range(len(counts) - 2, -1, -1):
             if (self.l1[s + 1] >= self.l1[s]).all():
@@ -67,8 +68,8 @@ def trace(design: Design, paths: Paths, mixes: Mixes) -> Traced:
     n_new, new_columns = design.n_new, design.new_columns
     (width, stride), classes = design.columns.shape, len(design.y)
     quadratic = design.family <= codes.COVARIANCE
-    # Adding one number to every class changes nothing, so the commonest class is held at 0,
-    # unless a prior does that work.
+    # Adding one number to every class changes nothing, so the commonest class's unpenalised
+    # terms are held at 0. Covariates under a prior need no such anchor.
     held = design.y.sum(axis=1).argmax() if classes > 1 else None
     terms = [
         (label, row)

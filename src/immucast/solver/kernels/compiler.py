@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
-from numba import njit, types
-from numba.extending import intrinsic, models, register_model
+from numba import types
+from numba.extending import intrinsic, models, register_jitable, register_model
 
 from immucast.arrays import Floats
 from immucast.solver.kernels.simd import PointerType
@@ -18,14 +18,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def kernel(function: Function) -> Function:
-    """Compile a function that other kernels call. It may not allocate."""
-    options: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_rewrites": True}
-    options |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    compiled = njit(**options)(function)
-    # numba would compile it again for each constant that a caller passes.
-    template = compiled.get_call_template
-    compiled.get_call_template = lambda args, kws: template([types.unliteral(a) for a in args], kws)
-    return compiled
+    """Let other kernels call a function. It is compiled with them, and works on their memory."""
+    return register_jitable(error_model="numpy")(function)
 
 
 def aligned_zeros(*shape: int) -> Floats:

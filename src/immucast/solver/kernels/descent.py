@@ -39,12 +39,12 @@ def measure_gradient(w: Workspace) -> float:
     """Set the active terms' gradient, and return its largest size, or NaN if it has one."""
     gradient, pull, ridge, beta, penalty = w.gradient, w.pull, w.ridge, w.beta, w.penalty
     correlate(w, w.terms, w.size, w.residual, gradient)
-    poison = splat(0.0)
+    nans = splat(0.0)  # `peak` skips NaN, but NaN * 0 stays NaN.
     for k in range(0, w.size, 8):
         part = load(gradient, k) - penalty * (load(pull, k) + load(ridge, k) * load(beta, k))
         store(gradient, k, part)
-        poison += part * 0.0
-    return peak(gradient, w.size) + total(poison)
+        nans += part * 0.0
+    return peak(gradient, w.size) + total(nans)
 
 
 @kernel
@@ -101,7 +101,7 @@ def keep_signs(w: Workspace) -> float:
 
 @kernel
 def take_step(w: Workspace) -> None:
-    """Move along the step, and come back if that passes the minimum by a long move in eta."""
+    """Take the step. If it moves eta far and overshoots the minimum, shorten it."""
     beta, step, origin, size = w.beta, w.step, w.remainder, w.size
     copy(beta, origin, size)
     add_multiple(1.0, step, beta, size)
@@ -140,9 +140,9 @@ def settle(w: Workspace) -> bool:
             if math.isnan(worst):
                 return False
             optimal = worst <= w.tolerance
-            # The active terms go on alone at first, and after a step that was cut short.
+            # No term enters before the first step, or after a step that was cut short.
             if optimal or (share == 1.0 and iteration > 0):
-                # A curved loss takes several steps, which a late entry would make it repeat.
+                # A curved loss would repeat its steps after a late entry, so it looks at all terms.
                 violators = admit(w, optimal or (violators == 0 and w.family > COVARIANCE))
             if optimal and violators == 0:
                 return True

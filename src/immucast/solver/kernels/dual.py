@@ -122,7 +122,7 @@ def border(w: Workspace) -> int:
 @kernel
 def factorise_dual(w: Workspace) -> None:
     update_kernels(w)
-    # The identity divides by the ridge, so one that is lost in rounding error is raised.
+    # The Woodbury identity divides by the ridge, so raise one that is near rounding error.
     softest = splat(0.0)
     for k in range(0, w.size, 8):
         penalised = where(lane_numbers() < w.n_start - k, 0.0, load(w.ridge, k))

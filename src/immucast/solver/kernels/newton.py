@@ -114,7 +114,7 @@ def choose_form(w: Workspace) -> None:
     rank, terms = w.blocks * w.n, w.size - w.holes - w.n_start
     if w.dual and 4 * terms < 3 * rank:
         w.dual = w.has_kernels = w.factored = 0
-    # The lasso has a solution with at most `rank` terms, but tied columns can share the weight.
+    # The lasso needs at most `rank` terms, so it turns dual only when tied columns overflow.
     elif not w.dual and (w.size > w.capacity or (w.ratio < 1.0 and terms > rank)):
         close_holes(w)
         w.dual, w.gram_size, w.factored = 1, 0, 0
@@ -125,7 +125,8 @@ def newton_step(w: Workspace) -> None:
     """Set the step that minimises the objective's quadratic model, ignoring signs."""
     choose_form(w)
     if w.dual and not w.has_kernels:
-        # With many classes the dual system is far larger than X, while the ridge is still strong.
+        # With many classes the dual system is far larger than X. Conjugate gradients are cheaper
+        # while the ridge is strong enough for them to converge in a few steps.
         steps = int(float(w.blocks * w.n) ** 3 / (60 * w.size * w.stride))
         if steps > 10 and w.ratio < 1.0 and conjugate_gradients(w, steps):
             return
@@ -154,7 +155,7 @@ def newton_step(w: Workspace) -> None:
 
 @kernel
 def review_factor(w: Workspace) -> None:
-    """Between lambdas, give up a factor once it costs more than its average so far."""
+    """Between lambdas, drop a factor whose last lambda cost more steps than its average one."""
     w.age += 1
     w.effort += w.recent_effort
     if w.recent_effort * w.age > w.effort + renewal_cost(w):

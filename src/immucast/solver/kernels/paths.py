@@ -17,7 +17,7 @@ from immucast.solver.kernels.workspace import COVARIANCE, ORDER, Workspace
 LAYOUT = Layout(Workspace)
 workspace_at = struct_at(LAYOUT)
 STANDARDISE, TRACE = 0, 1
-RUNAWAY = 15  # A root mean square of eta that one unpenalised column does not honestly reach.
+RUNAWAY = 15  # An unpenalised column that adds this much to eta (RMS) separates the outcomes.
 
 
 @kernel
@@ -66,7 +66,7 @@ def extrapolate(w: Workspace, lambdas: Pointer, index: int) -> None:
             polynomial += difference
         store(w.differences, orders * length + k, difference)
         store(beta, k, polynomial if orders > 1 else guess)
-    # Terms that separate the outcomes have no finite optimum, and must not be sped on their way.
+    # Terms that separate the outcomes grow without end, and extrapolating them would overflow.
     runaway = False
     for k in range(w.n_start):
         runaway |= max(abs(beta[k]), abs(previous[k])) > RUNAWAY * math.sqrt(w.n)
@@ -75,7 +75,8 @@ def extrapolate(w: Workspace, lambdas: Pointer, index: int) -> None:
     w.calm += 1
     drop_zeros(w)
 
-    # The terms that the coming residual violates enter now. One too many costs less than too few.
+    # Extrapolate the residual too, and admit the terms that it violates. It overshoots by a tenth,
+    # since dropping a spare term costs less than admitting one late.
     residual, before = w.residual, w.previous_residual
     for i in range(0, w.classes * w.stride, 8):
         now = load(residual, i)
@@ -83,7 +84,7 @@ def extrapolate(w: Workspace, lambdas: Pointer, index: int) -> None:
         store(before, i, now)
     if index > 0:
         if w.ratio == 1.0:
-            measure_gradient(w)  # By which `admit` knows duplicates.
+            measure_gradient(w)  # `admit` compares gradients to recognise duplicate columns.
         admit(w, False)
 
 
@@ -110,8 +111,9 @@ def record(w: Workspace, point: int) -> None:
 def count_followers(w: Workspace, path: int, index: int, most: int) -> int:
     """Count the next scales for which the current fit is also the optimum.
 
-    They weigh no term less than this scale does, so it is enough that the active terms and lambda
-    are unchanged. A large φ often leaves nothing but the features with the highest prior.
+    No penalty weight is lower there, so inactive terms stay inactive. It is enough that lambda and
+    the active terms' weights are the same. That is common at a large φ, which leaves only the
+    features with the highest prior.
     """
     for count in range(most, 0, -1):
         other, l1 = path + count * w.n_ratios, w.l1 + count * w.width

@@ -1,5 +1,7 @@
 """Products of vectors with chosen rows of a matrix."""
 
+from numba.extending import register_jitable
+
 from immucast.solver.kernels.compiler import kernel
 from immucast.solver.kernels.simd import (
     Pointer,
@@ -7,39 +9,42 @@ from immucast.solver.kernels.simd import (
     gather_tile,
     load,
     row_sums,
-    splat,
     spread,
     store,
-    total,
     zero_tile,
 )
 from immucast.solver.kernels.workspace import COVARIANCE, Workspace
 
 
 @kernel
+def padded(count: int) -> int:
+    return (count + 7) & -8
+
+
+@kernel
 def clear(target: Pointer, count: int) -> None:
-    for i in range(0, count, 8):
-        store(target, i, 0.0)
+    for i in range(padded(count)):
+        target[i] = 0.0
 
 
 @kernel
 def copy(source: Pointer, target: Pointer, count: int) -> None:
-    for i in range(0, count, 8):
-        store(target, i, load(source, i))
+    for i in range(padded(count)):
+        target[i] = source[i]
 
 
 @kernel
 def add_multiple(factor: float, source: Pointer, target: Pointer, count: int) -> None:
-    for i in range(0, count, 8):
-        store(target, i, load(target, i) + factor * load(source, i))
+    for i in range(padded(count)):
+        target[i] += factor * source[i]
 
 
-@kernel
+@register_jitable(fastmath={"reassoc", "contract"})  # The sum may be taken in any order.
 def dot(first: Pointer, second: Pointer, count: int) -> float:
-    sums = splat(0.0)
-    for i in range(0, count, 8):
-        sums += load(first, i) * load(second, i)
-    return total(sums)
+    total = 0.0
+    for i in range(padded(count)):
+        total += first[i] * second[i]
+    return total
 
 
 @kernel

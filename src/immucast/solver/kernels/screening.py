@@ -27,7 +27,7 @@ def list_due(w: Workspace) -> int:
         squares += move * move
         store(last, i, now)
     w.travelled += math.sqrt(total(squares))
-    # After a wild residual the distance is too large to register small moves, hence the factor.
+    # The factor allows for rounding: after one huge move, the sum no longer registers small ones.
     horizon = NEVER if w.family == COVARIANCE else w.travelled * (1 + 1e-10)
     count = 0
     for term in range(0, w.classes * w.width, 8):

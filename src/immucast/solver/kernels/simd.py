@@ -2,6 +2,17 @@
 
 A vector is 8 doubles and a tile is 8 vectors. Arithmetic broadcasts a number to a vector and a
 vector to each row of a tile. All of it is plain LLVM, which lowers it for any processor.
+
+Only what beats plain numba loops (with fastmath) uses them. Each part was swapped for such loops
+and timed on one training set of eight searches in docs/benchmarks.md (AMD EPYC with AVX-512):
+
+    Plain loops in the place of       Time, geometric mean   At most
+    factorisations and Gram matrices  1.61 times             2.03 times
+    products with chosen rows         1.14                   1.44
+    `list_lanes`, or `exp`            1.03 each              1.07
+    all of them                       1.85                   2.21
+
+Copies, sums and dot products of single arrays gained nothing, and are plain loops.
 """
 
 import operator

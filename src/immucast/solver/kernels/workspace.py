@@ -54,9 +54,7 @@ class Workspace:
     lambdas: Reals  # (scales, ratios, lambdas)
     lengths: Integers  # (scales, ratios): how far to follow each path,
     done: Integers  # and how much of it is recorded.
-    followers: (
-        Integers  # (scales): how many of the next have, each, no lighter weights than the last.
-    )
+    followers: Integers  # (scales): see `Paths.followers`.
 
     # The results. Grid point g adds to the mixes listed from `mix_starts[g]` to the next.
     n_new: int
@@ -82,7 +80,7 @@ class Workspace:
 
     # The active terms.
     size: int
-    holes: int
+    holes: int  # Places that a term has left, and that stay blank until the next new factor.
     terms: Integers
     beta: Reals
     previous: Reals  # Beta at the last lambda but one.
@@ -93,7 +91,7 @@ class Workspace:
     gradient: Reals  # Minus the objective's derivative.
     step: Reals
 
-    # Screening.
+    # Screening: see screening.py.
     travelled: float
     last_dual: Reals
     due: Reals
@@ -103,19 +101,19 @@ class Workspace:
 
     # The Newton system.
     capacity: int  # The most terms in the primal form.
-    dual: int
+    dual: int  # Whether the system is over the samples (dual.py) or the terms (primal.py).
     gram: Reals
     gram_size: int
     factor: Reals
     pivots: Reals  # Their reciprocals.
-    factored: int
+    factored: int  # How many terms the factor covers.
     factor_penalty: float
     damping: float
     factor_curvature: Reals
     drift: float  # How far eta has moved since `factor_curvature`.
     has_kernels: int
-    kernels: Reals
-    n_waiting: int
+    kernels: Reals  # The dual form's matrices K.
+    n_waiting: int  # Changes to the active set that are not yet in them.
     waiting_terms: Integers
     waiting_weights: Reals
     waiting_rows: Integers

@@ -1,5 +1,6 @@
 import gzip
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,6 +13,9 @@ from benchmarks.solver_examples import FLAWS, simulate
 from immucast.errors import ConvergenceError, DataError
 from immucast.solver import enet_path, lambda_sequence, tracing
 from immucast.solver.problem import FAMILIES
+from tests.solver.reference import reference_fit
+
+ORACLES = Path(__file__).parent / "oracles"
 
 
 def fit_as_glmnet(case, dataset):
@@ -25,7 +29,7 @@ def fit_as_glmnet(case, dataset):
     w /= w.sum()
     varies = np.ptp(X, axis=0) > 0
     sd = np.where(varies & case["standardize"], np.sqrt(w @ (X - w @ X) ** 2), 1)
-    factors = np.array(dataset.get(case["penalty_factor"], np.ones(X.shape[1])))
+    factors = np.array(dataset.get(case.get("penalty_factor"), np.ones(X.shape[1])))
     unit = np.sqrt(w @ (y - case["fit_intercept"] * (w @ y)) ** 2) if family == "gaussian" else 1
     problem = {
         "X": X * varies / sd,
@@ -43,11 +47,7 @@ def fit_as_glmnet(case, dataset):
     return intercepts * unit, coefficients * unit, lambdas * unit, X, factors == 0
 
 
-def test_all_218_glmnet_cases_hold(data):
-    folder = data / "oracles" / "glmnet"
-    datasets = json.loads((folder / "datasets.json").read_text())
-    cases = json.loads(gzip.decompress((folder / "cases.json.gz").read_bytes()))
-    assert len(cases) == 218
+def assert_equals_glmnet(cases, datasets):
     for number, case in enumerate(cases):
         intercepts, found, lambdas, X, free = fit_as_glmnet(case, datasets[case["data"]])
         expected = np.atleast_3d(case["coef"])
@@ -62,6 +62,38 @@ def test_all_218_glmnet_cases_hold(data):
         # For ridge alone, glmnet leaves unpenalised features out of its null fit.
         if case["alpha"] > 0 or not free.any():
             assert_allclose(lambdas, case["lambda"], rtol=1e-6, err_msg=f"case {number}")
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_simulated_cases_equal_glmnet(family):
+    oracle = json.loads((ORACLES / "glmnet.json").read_text())
+    cases = [case for case in oracle["cases"] if case["family"] == family]
+    assert len(cases) == 5
+    assert_equals_glmnet(cases, oracle["datasets"])
+
+
+def test_all_218_glmnet_cases_hold(data):
+    folder = data / "oracles" / "glmnet"
+    cases = json.loads(gzip.decompress((folder / "cases.json.gz").read_bytes()))
+    assert len(cases) == 218
+    assert_equals_glmnet(cases, json.loads((folder / "datasets.json").read_text()))
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize(("n", "p", "l1_ratio"), [(60, 10, 1), (20, 70, 0.05), (25, 40, 0.7)])
+def test_fits_equal_those_of_the_reference_solver(family, n, p, l1_ratio):
+    problem = simulate(0, n, p, family, {"weighted"})
+    factors = np.random.default_rng(0).uniform(0.5, 2, p)
+    options = {"sample_weight": problem.weights, "event": problem.event, "penalty_weights": factors}
+    lambdas = lambda_sequence(problem.X, problem.y, l1_ratio, family, n_lambdas=5, **options)[1:4]
+    path = enet_path(problem.X, problem.y, l1_ratio, lambdas, family, **options)
+    for penalty, intercept, beta in zip(np.outer(lambdas, factors), *path, strict=True):
+        expected = reference_fit(problem, penalty * l1_ratio, penalty * (1 - l1_ratio))
+        assert expected[1].any()
+        if family == "multinomial":  # The classes' effects are defined up to a common shift.
+            beta, expected = beta - beta[:, :1], (expected[0], expected[1] - expected[1][:, :1])
+        assert_allclose(intercept, expected[0].squeeze(), rtol=0, atol=1e-7)
+        assert_allclose(beta, expected[1].squeeze(), rtol=0, atol=1e-7)
 
 
 def worst_violation(problem, l1_ratio, n_lambdas, smallest=0.01, factors=None):

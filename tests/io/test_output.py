@@ -1,6 +1,9 @@
 import csv
 import json
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from threading import Barrier
 
 import openpyxl
 import pandas as pd
@@ -9,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from immucast.errors import DataError
-from immucast.io.atomic import MANIFEST, atomic_file, atomic_folder, refuse_overwriting
+from immucast.io.atomic import LOCK, MANIFEST, atomic_file, atomic_folder, refuse_overwriting
 from immucast.io.output import write_table
 from immucast.io.tables import read_table
 
@@ -24,7 +27,9 @@ def run(folder, **files):
 
 
 def contents(folder):
-    files = (file for file in folder.rglob("*") if file.is_file() and file.name != MANIFEST)
+    files = (
+        file for file in folder.rglob("*") if file.is_file() and file.name not in (LOCK, MANIFEST)
+    )
     return {file.relative_to(folder).as_posix(): file.read_text() for file in files}
 
 
@@ -126,6 +131,37 @@ def test_an_interruption_at_any_move_leaves_the_earlier_folder(tmp_path, monkeyp
         run(tmp_path, a="2", c="2")
     assert contents(tmp_path) == {"a": "1", "b": "1"}
     assert (tmp_path / MANIFEST).read_text() == manifest
+
+
+def race(folder, monkeypatch, marks):
+    """End a run for each mark at the same moment, with moves slow enough to overlap."""
+    rename, finish = Path.rename, Barrier(len(marks))
+    monkeypatch.setattr(Path, "rename", lambda *paths: time.sleep(0.002) or rename(*paths))
+
+    def write(number):
+        with atomic_folder(folder, mark=marks[number]) as staging:
+            for name in (marks[number], "report", f"only{number}"):
+                (staging / name).write_text(str(number))
+            finish.wait()
+
+    with ThreadPoolExecutor(len(marks)) as pool:
+        runs = [pool.submit(write, number) for number in range(len(marks))]
+    return [run.exception() for run in runs]
+
+
+@pytest.mark.parametrize("earlier", [False, True])
+def test_runs_that_end_together_leave_one_whole_result(tmp_path, monkeypatch, earlier):
+    if earlier:
+        run(tmp_path / "out", model="old", report="old")
+    assert race(tmp_path / "out", monkeypatch, ["model"] * 6) == [None] * 6
+    left = contents(tmp_path / "out")
+    assert left == dict.fromkeys(["model", "report", f"only{left['model']}"], left["model"])
+
+
+def test_of_two_commands_that_end_together_one_is_refused(tmp_path, monkeypatch):
+    errors = race(tmp_path, monkeypatch, ["model", "scores"])
+    assert "another command" in str(errors[1 - errors.index(None)])
+    assert list(contents(tmp_path).values()) == [str(errors.index(None))] * 3
 
 
 def test_a_failed_first_run_leaves_nothing(tmp_path):

@@ -12,6 +12,8 @@ IRREGULAR = {
 
 
 def as_option(name: str, value: str | None) -> str:
+    if value == "False":
+        return f"--no-{name.replace('_', '-')}"
     option = f"--{IRREGULAR.get(name, name.replace('_', '-'))}"
     return option if value is None else f"{option} {as_argument(value)}"
 

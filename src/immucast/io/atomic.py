@@ -12,9 +12,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from immucast.errors import DataError, a_few
+from immucast.notes import setting
 
 MANIFEST = ".immucast-files.json"
 MANIFEST_FORMAT = 1
+LOCK = ".immucast.lock"
 
 
 @contextmanager
@@ -33,38 +35,33 @@ def atomic_file(path: Path | str) -> Iterator[Path]:
 
 
 @contextmanager
-def atomic_folder(path: Path | str, names: Iterable[str] = ()) -> Iterator[Path]:
+def atomic_folder(
+    path: Path | str, names: Iterable[str] = (), mark: str | None = None
+) -> Iterator[Path]:
     """Give a staging folder, whose files enter `path` together if the block succeeds.
 
     A manifest lists each run's files. An earlier run of which this one rewrites a file goes
     altogether. All other files stay, and one that the user has edited is kept as
-    `NAME.edited.EXT`. Pass the `names` that will be written to learn of a clash with the user's
-    files before the work, not after it.
+    `NAME.edited.EXT`. Runs that end at the same time take turns. `check_folder` runs on `names`
+    before the work, and again on what was written.
     """
+    from filelock import FileLock
+
     folder = Path(path).resolve()
-    check_folder(path, names)
-    home = _scratch_home(folder)
+    check_folder(path, names, mark)
+    # Stage beside the folder where possible, so that even a killed run leaves nothing in it.
+    beside = not folder.is_mount() and os.access(folder.parent, os.W_OK)
+    home = next(p for p in (folder, *folder.parents)[beside:] if p.exists())
     with _scratch(home, path) as scratch:
         staging = scratch / "new"
         staging.mkdir()
         yield staging
         files = sorted(file for file in staging.rglob("*") if file.is_file())
         written = {file.relative_to(staging).as_posix(): file_hash(file) for file in files}
-        replaced: dict[str, str] = {}
-        runs = [written]
-        for run in _read_manifest(folder):
-            if run.keys() & written.keys():
-                replaced |= run
-            elif run:
-                runs.append(run)
-        manifest = {"format": MANIFEST_FORMAT, "runs": runs}
-        (staging / MANIFEST).write_text(json.dumps(manifest, indent=1), encoding="utf-8")
-        if folder.exists():
-            check_folder(path, written)
-            _exchange(folder, staging, scratch / "old", replaced, written)
-        else:
-            folder.parent.mkdir(parents=True, exist_ok=True)
-            staging.rename(folder)
+        folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder / LOCK):
+            check_folder(path, written, mark)
+            _exchange(folder, staging, scratch / "old", written)
 
 
 def check_folder(path: Path | str, names: Iterable[str], mark: str | None = None) -> None:
@@ -81,14 +78,14 @@ def check_folder(path: Path | str, names: Iterable[str], mark: str | None = None
         if mark is not None and mark not in run and run.keys() & names:
             raise DataError(
                 f"{path} holds the results of another command ({a_few(run, 3)}), which this one "
-                "would replace. Choose another folder for --out."
+                f"would replace. Choose another folder for {setting('out')}."
             )
     ours = {name for run in runs for name in run}
     taken = [name for name in names if name not in ours and os.path.lexists(folder / name)]
     if taken:
         raise DataError(
             f"{path} holds {a_few(taken)}, which immucast did not write there and will not "
-            "overwrite. Choose another folder for --out, or move them away."
+            f"overwrite. Choose another folder for {setting('out')}, or move them away."
         )
 
 
@@ -98,20 +95,13 @@ def refuse_overwriting(out: Path | str, inputs: Iterable[Path | str]) -> None:
     for path in inputs:
         files = (Path(path), Path(str(path).rpartition("#")[0]))
         if target.is_file() and any(file.is_file() and target.samefile(file) for file in files):
-            raise DataError(f"--out {out} is one of the inputs. Choose another name.")
+            raise DataError(f"{setting('out', out)} is one of the inputs. Choose another name.")
 
 
 def file_hash(path: Path) -> str:
     """Return the SHA-256 of a file."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _scratch_home(folder: Path) -> Path:
-    """Stage beside the folder where possible, so that even a killed run leaves nothing in it."""
-    if folder.exists() and (folder.is_mount() or not os.access(folder.parent, os.W_OK)):
-        return folder
-    return next(parent for parent in folder.parents if parent.exists())
 
 
 @contextmanager
@@ -138,23 +128,22 @@ def _read_manifest(folder: Path) -> list[dict[str, str]]:
     except (FileNotFoundError, ValueError, KeyError, TypeError):
         return []
     root = folder.resolve()
-
-    def is_inside(file: Path) -> bool:
-        return file.is_file() and root in file.resolve().parents
-
-    return [{name: run[name] for name in run if is_inside(root / name)} for run in runs]
+    inside = {n for run in runs for n in run if root in (root / n).resolve().parents}
+    return [{n: run[n] for n in run if n in inside and (root / n).is_file()} for run in runs]
 
 
-def _exchange(
-    folder: Path, staging: Path, old: Path, earlier: dict[str, str], written: Iterable[str]
-) -> None:
-    """Move the earlier files out and the new ones in; undo every move if one fails."""
+def _exchange(folder: Path, staging: Path, old: Path, written: dict[str, str]) -> None:
+    """Move the files of the replaced runs out and the new ones in; undo all if a move fails."""
+    runs = _read_manifest(folder)
+    staying = [run for run in runs if run and not run.keys() & written]
+    replaced = {name: run[name] for run in runs if run not in staying for name in run}
+    manifest = {"format": MANIFEST_FORMAT, "runs": [written, *staying]}
+    (staging / MANIFEST).write_text(json.dumps(manifest, indent=1), encoding="utf-8")
     moves = [
         (folder / name, old / name if file_hash(folder / name) == digest else _kept(folder / name))
-        for name, digest in earlier.items()
+        for name, digest in replaced.items()
     ]
-    if (folder / MANIFEST).exists():
-        moves.append((folder / MANIFEST, old / MANIFEST))
+    moves += [(folder / MANIFEST, old / MANIFEST)] * (folder / MANIFEST).exists()
     moves += [(staging / name, folder / name) for name in (MANIFEST, *written)]
     begun = []
     try:
@@ -166,16 +155,11 @@ def _exchange(
         for source, target in reversed(begun):
             if not source.exists():
                 target.rename(source)
-        _remove_emptied(folder, written)
         raise
-    _remove_emptied(folder, earlier)
-
-
-def _remove_emptied(folder: Path, names: Iterable[str]) -> None:
-    for name in names:
-        for parent in Path(name).parents[:-1]:
-            with suppress(OSError):
-                (folder / parent).rmdir()
+    finally:
+        for name in (*replaced, *written):
+            with suppress(OSError):  # Only emptied subfolders go: the lock keeps `folder`.
+                os.removedirs((folder / name).parent)
 
 
 def _kept(file: Path) -> Path:

@@ -9,16 +9,16 @@ from itertools import chain
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from immucast.arrays import Bools, Ints
+from immucast.arrays import Bools, Ints, Texts
 from immucast.errors import DataError, a_few, counted
 from immucast.io.numbers import MISSING, Notation
 from immucast.io.rows import HEAD, Rows, read_rows
 from immucast.io.sources import Source
 from immucast.notes import Note
 
-_NUMBER = r"^[+\-−]?[\d.,]*\d([eE][+-]?\d+)?%?$"
+_JUDGED_COLUMNS = 200
+_NUMBER = re.compile(r"[+\-−]?[\d.,]*\d([eE][+-]?\d+)?%?")
 _ID = re.compile(r"(?i)(sample|subject|patient)?.?id|sample")
 _PREAMBLE = re.compile(r"#( |#|$)|sep=|```")
 
@@ -40,18 +40,15 @@ def read_body(source: Source) -> Body:
     first = next((rows for rows in stream if rows.filled().any()), None)
     if first is None:
         raise DataError(f"{source} is empty. Export or save it again.")
-    head = first.take(np.arange(len(first.lines)) < np.argmax(_has_content(first)) + HEAD)
-    head = head.take(_has_content(head))
-    width = int(head.lengths.max())
-    cells = head.rectangle(width)
-    at = _header_row(head, cells, width)
-    header = cells[at * width : at * width + head.lengths[at]].to_pylist()
-    below = head.lengths[at + 1 :]
-    if len(below) and (below == len(header) + 1).all():
-        starts = np.arange(at + 1, len(head.lines)) * width
-        one, two, last = (cells.take(starts + n).to_pylist() for n in (0, 1, len(header)))
-        if any(last) and not (_ID.fullmatch(header[0]) and _suits_ids_better(one, two)):
-            header.insert(0, "")  # R gives its row names no header field.
+    head = first.take(first.filled() & (np.cumsum(first.filled()) <= HEAD))
+    width = min(int(head.lengths.max()), _JUDGED_COLUMNS)
+    grid = head.rectangle(width).to_numpy(zero_copy_only=False).reshape(-1, width)
+    at = _header_row(grid, head)
+    header = head.cells.slice(head.lengths[:at].sum(), head.lengths[at]).to_pylist()
+    below = head.take(head.lines > head.lines[at])
+    one_short = (below.lengths == len(header) + 1).all() and below.filled(len(header)).any()
+    if one_short and not (_ID.fullmatch(header[0]) and _suits_ids_better(*grid[at + 1 :, :2].T)):
+        header.insert(0, "")  # R gives its row names no header field.
     rest = first.take(first.lines > head.lines[at])
     batches = _read_ahead(_batches(chain([rest], stream), header, source))
     return Body(header, Notation.of(rest.cells), batches)
@@ -77,23 +74,16 @@ def distinct_names(names: Sequence[str], source: object) -> tuple[list[str], lis
     return numbered, [Note("repeated-names", note)]
 
 
-def _has_content(rows: Rows) -> Bools:
-    total = np.concatenate([[0], np.cumsum(rows.filled(), dtype=np.int32)])
-    ends = np.cumsum(rows.lengths)
-    return total[ends] > total[ends - rows.lengths]
-
-
-def _suits_ids_better(first: list[str], second: list[str]) -> bool:
+def _suits_ids_better(first: Texts, second: Texts) -> bool:
     """Tell rows with a field too many from R's, where a header "id" belongs to the second field."""
-    if not all(re.match(_NUMBER, cell) for cell in second if cell not in MISSING):
+    if not all(_NUMBER.fullmatch(cell) for cell in second if cell not in MISSING):
         return False
     return not all(map(str.isdecimal, first)) or any("." in cell for cell in second)
 
 
-def _header_row(head: Rows, cells: pa.Array, width: int) -> int:
+def _header_row(grid: Texts, head: Rows) -> int:
     """Take the first row that names the columns in use; titles and group labels are sparser."""
-    filled = pc.binary_length(cells).to_numpy().reshape(-1, width) > 0
-    starts = cells.take(np.arange(len(filled)) * width).to_pylist()
+    filled, starts = grid != "", grid[:, 0].tolist()
     plausible = np.array([not _PREAMBLE.match(start) for start in starts])
     counts = filled.sum(axis=1) * plausible
     if counts.max() < 2:
@@ -102,21 +92,18 @@ def _header_row(head: Rows, cells: pa.Array, width: int) -> int:
     used = np.flatnonzero(2 * body[len(body) // 2 :].sum(axis=0) > len(body) - len(body) // 2)
     # The ids' column may lack a name: its field is then empty or, from R, left out.
     names_all = filled[:, used[1:]].all(axis=1)
-    one_short = (head.lengths == head.lengths[-1] - 1) & (counts == head.lengths) & (counts > 1)
+    one_short = (
+        (head.lengths == head.lengths[-1] - 1)
+        & (counts == head.lengths.clip(0, grid.shape[1]))
+        & (counts > 1)
+    )
     candidates = np.flatnonzero(plausible & (names_all | one_short) & (filled[:, 1:].any(axis=1)))
     if len(used) < 2 or not len(candidates):
         return int(np.argmax(counts >= 2))
 
-    shown = used[:50]
-    sample = cells.take((np.arange(len(filled))[:, None] * width + shown).ravel())
-    numeric, gap = (
-        mask.to_numpy(zero_copy_only=False).reshape(len(filled), -1)
-        for mask in (
-            pc.match_substring_regex(sample, _NUMBER),
-            pc.is_in(sample, pa.array(MISSING, sample.type)),
-        )
-    )
-    words = ~(numeric | gap)[:, 1:].any(axis=1)
+    sample = grid[:, used[:50]]
+    numeric = np.vectorize(_NUMBER.fullmatch, otypes=[bool])(sample)
+    words = ~(numeric | np.isin(sample, MISSING))[:, 1:].any(axis=1)
     first = int(candidates[0])
     # A header with a nameless column is passed over above, for a row of data.
     if not words[first]:
@@ -145,23 +132,18 @@ def _batches(
     width = len(header)
     named = max((position + 1 for position, name in enumerate(header) if name), default=1)
     for rows in stream:
-        rows = rows.take(_has_content(rows))
-        if (rows.lengths != width).any():
-            column = np.arange(len(rows.cells)) - np.repeat(
-                np.cumsum(rows.lengths) - rows.lengths, rows.lengths
-            )
-            wrong = rows.lengths < named
-            wrong[
-                np.repeat(np.arange(len(wrong)), rows.lengths)[rows.filled() & (column >= width)]
-            ] = 1
-            if wrong.any():
-                raise _ragged(rows, int(np.argmax(wrong)), width, source)
+        rows = rows.take(rows.filled())
+        if (wrong := (rows.lengths < named) | rows.filled(width)).any():
+            raise _ragged(rows, int(np.argmax(wrong)), width, source)
         if len(rows.lines):
             yield rows.lines, rows.rectangle(width)
 
 
 def _read_ahead(batches: Iterator[tuple[Ints, pa.Array]]) -> Iterator[tuple[Ints, pa.Array]]:
-    """Split the next batch into cells on another core, while this one is in use."""
+    """Split the next batch into cells on another core, while this one is in use.
+
+    Without this, a large table takes half as long again.
+    """
     with ThreadPoolExecutor(1) as reader:
         coming = reader.submit(lambda: next(batches, None))
         while batch := coming.result():

@@ -1,5 +1,6 @@
 """Read numbers as people write them, and refuse those that could mean two things."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -77,17 +78,19 @@ def parse_numbers(
     return values, bad
 
 
-def blank_out(cells: pa.Array, spellings: tuple[str, ...], also: Bools | None = None) -> pa.Array:
+def blank_out(cells: pa.Array, spellings: Sequence[str], also: Bools | None = None) -> pa.Array:
     """Make null the cells that are one of `spellings`, and those that `also` marks."""
-    short = pc.less_equal(pc.binary_length(cells), max(len(word.encode()) for word in spellings))
-    listed = pc.is_in(cells.filter(short), pa.array(spellings, cells.type))
-    gaps = pc.replace_with_mask(short, short, listed).fill_null(True)
+    lengths = pc.binary_length(cells).fill_null(0).to_numpy()
+    short = np.flatnonzero(lengths <= max(len(word.encode()) for word in spellings))
+    listed = pc.is_in(cells.take(short), pa.array([*spellings, None], cells.type))
+    gaps = np.zeros(len(cells), dtype=bool)
+    gaps[short] = listed.to_numpy(zero_copy_only=False)
     if also is not None:
-        gaps = pc.or_(gaps, also)
-    if cells.offset or not gaps.true_count:
-        return pc.if_else(gaps, None, cells) if gaps.true_count else cells
+        gaps |= also
+    if cells.offset or not gaps.any():
+        return pc.if_else(gaps, None, cells) if gaps.any() else cells
     # A new validity bitmap over the same text, which is not copied.
-    buffers = [pc.invert(gaps).buffers()[1], *cells.buffers()[1:]]
+    buffers = [pa.py_buffer(np.packbits(~gaps, bitorder="little")), *cells.buffers()[1:]]
     return pa.Array.from_buffers(cells.type, len(cells), buffers)
 
 

@@ -1,33 +1,35 @@
 """Stream the cells of a text file or a sheet, a few megabytes at a time.
 
-Cells stay in flat Arrow arrays, so the cost of a table does not depend on its shape.
+Arrow's CSV parser reads the text, as one long column. Read as a table, each column has a fixed
+cost: 500 × 60,000 takes 12 s, or 10 s with Python's `csv`, against 1 s this way. Arrow's tables
+also cannot hold a title above the header, or the header that R writes one field short.
 """
 
-import csv
-import gzip
-import io
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
-from typing import IO, Any
 from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyarrow import csv
 
 from immucast.arrays import Bools, Ints
 from immucast.errors import DataError
 from immucast.io import sources
 from immucast.io.output import FORMULA_START
 from immucast.io.sheets import read_sheet
-from immucast.io.sources import Source, check_size, readable
+from immucast.io.sources import Source, check_size
+from immucast.io.text import read_blocks
 
-CHUNK = 4 * 2**20
+CHUNK = 2 * 2**20
 HEAD = 60  # The separator and the header are judged on this many lines.
 SEPARATORS = ("\t", ";", ",", "|")
+
+_ROW_END = b"\n\0\n"  # A cell of its own in the long column. No text file holds a NUL.
+_SPACES = " \t\n\r\u00a0\u200b\ufeff"
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -36,17 +38,13 @@ class Rows:
 
     lines: Ints
     lengths: Ints
-    cells: pa.Array
+    cells: pa.LargeStringArray
 
-    @classmethod
-    def of(cls, rows: Sequence[Sequence[str]], first_line: int) -> "Rows":
-        lists = pa.array(rows, pa.list_(pa.large_string()))
-        lengths = lists.value_lengths().to_numpy().astype(np.int64)
-        return cls(first_line + np.arange(len(rows)), lengths, _trimmed(lists.flatten()))
-
-    def filled(self) -> Bools:
-        """Say of each cell whether it holds anything."""
-        return pc.binary_length(self.cells).to_numpy() > 0
+    def filled(self, from_column: int = 0) -> Bools:
+        """Say of each row whether it holds anything, from this column on."""
+        bytes_before = np.frombuffer(self.cells.buffers()[1], np.int64)[self.cells.offset :]
+        ends = np.cumsum(self.lengths)
+        return bytes_before[ends] > bytes_before[ends - (self.lengths - from_column).clip(0)]
 
     def take(self, keep: Bools) -> "Rows":
         if keep.all():
@@ -66,118 +64,90 @@ class Rows:
 
 def read_rows(source: Source) -> Iterator[Rows]:
     """Yield a file's rows, empty ones included, with spaces around each cell removed."""
-    cells = 0
-    is_sheet = source.format == "workbook"
-    for rows in [Rows.of(read_sheet(source), 1)] if is_sheet else _text_rows(source):
-        cells += len(rows.lines) * int(rows.lengths.max(initial=0))
+    if source.format == "workbook":
+        rows = pa.array(read_sheet(source), pa.large_list(pa.large_string()))
+        lengths = rows.value_lengths().to_numpy()
+        yield Rows(1 + np.arange(len(rows)), lengths, pc.utf8_trim(rows.flatten(), _SPACES))
+        return
+    dialect, line, cells = None, 1, 0
+    for chunk in _chunks(source):
+        dialect = dialect or _find_dialect(chunk.decode())
+        rows = _parse(chunk, *dialect, line, source)
+        line += len(rows.lines)
+        cells += len(rows.lines) * int(rows.lengths.max())
         check_size(cells, sources.MAX_CELLS, "cells", source)
         yield rows
 
 
-def _text_rows(source: Source) -> Iterator[Rows]:
-    opener: Any = gzip.open if source.file.suffix.lower() == ".gz" else open
-    separator, line, size = None, 1, 0
-    with readable(source, "a text table"), opener(source.file, "rt", encoding="utf-8-sig") as file:
-        while text := _next_chunk(file, source, at_least=HEAD if separator is None else 1):
-            size += len(text)
-            check_size(size, sources.MAX_BYTES, "bytes when unpacked", source)
-            separator = separator or _find_separator(text)
-            rows = _split(text, separator, line, source)
-            line += len(rows.lines)
-            yield rows
+def _chunks(source: Source) -> Iterator[bytes]:
+    """Cut the text at line ends outside quotes. The first chunk has the lines of the head."""
+    text, wanted = b"", HEAD
+    for block in read_blocks(source, CHUNK):
+        text += block
+        end = text.rfind(b"\n") + 1
+        check_size(len(text) - end, sources.MAX_LINE_BYTES, "bytes in one line", source)
+        if wanted and len(text) < 6 * CHUNK and text.count(b"\n") < wanted:
+            continue
+        in_quotes = b'"' in text and text.count(b'"', 0, end) % 2  # Counting is the slower.
+        if end and (not in_quotes or end > sources.MAX_LINE_BYTES):
+            yield text[:end]
+            text, wanted = text[end:], 0
+    if text:
+        yield text.removesuffix(b"\n") + b"\n"
 
 
-def _next_chunk(file: IO[str], source: Source, at_least: int) -> str:
-    """Read whole lines, and go on while a quoted cell is open."""
-    try:
-        parts = [file.read(CHUNK)]
-        quotes, lines, size = _quotes(parts[0]), 0, 0
-        while size < sources.MAX_LINE_BYTES and (part := file.readline(sources.MAX_LINE_BYTES + 1)):
-            check_size(len(part), sources.MAX_LINE_BYTES, "characters in one line", source)
-            parts.append(part)
-            quotes, lines, size = quotes + part.count('"'), lines + 1, size + len(part)
-            if quotes % 2 == 0 and (lines >= at_least or size > 2 * CHUNK):
-                break
-        text = normalize("NFC", "".join(parts))  # An é is one character, however it was typed.
-    except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:
-        raise DataError(
-            f"{source} is not UTF-8 text. Save it as 'CSV UTF-8' or as an Excel workbook, "
-            "or give it the extension of its format."
-        )
-    return text
+def _find_dialect(text: str) -> tuple[str, bool]:
+    """Choose the separator that cuts the most lines into equally many fields.
 
-
-def _quotes(text: str) -> int:
-    return text.count('"') if '"' in text else 0  # Searching is far quicker than counting.
-
-
-def _find_separator(text: str) -> str:
-    """Choose the separator that cuts the most lines into equally many fields."""
-    head = text[: CHUNK if text.count("\n", 0, CHUNK) > 3 else None]
-    if stated := re.match(r'"?sep=(.)"?\n', head):
-        return stated[1]
-    unquoted = re.sub(r'"[^"]*"', "q", head)
-    lines = list(islice(filter(str.strip, io.StringIO(unquoted)), HEAD))
+    Also say whether spaces stand between it and an opening quote.
+    """
+    unquoted = re.sub(r'"[^"]*"', '"', "\n".join(text.split("\n", 4 * HEAD)[:-1]))
+    lines = list(filter(str.strip, unquoted.split("\n")))[:HEAD]
 
     def regular_lines(separator: str) -> int:
         counts = [line.count(separator) for line in lines]
-        usual = Counter(filter(None, counts)).most_common(1)
-        if not usual:
-            return 0
+        usual, often = (Counter(filter(None, counts)).most_common(1) or [(0, 0)])[0]
         # R's header is one field short, and a lone column's decimal commas leave it without any.
-        short_header = counts[0] == usual[0][0] - 1 and counts[0] > 0
-        return usual[0][1] + short_header
+        return often + (usual > 1 and counts[0] == usual - 1)
 
     best = max(SEPARATORS, key=regular_lines)
-    if 2 * regular_lines(best) < len(lines) and re.match(r'"[^"]*" "', head):
-        return " "  # R's write.table.
-    return best if 4 * regular_lines(best) >= len(lines) > 0 else ","
+    if stated := re.match(r'"?sep=([\t -~])"?\n', text):
+        best = stated[1]
+    elif 2 * regular_lines(best) < len(lines) and unquoted.startswith('" "'):
+        best = " "  # R's write.table.
+    elif 4 * regular_lines(best) < len(lines):
+        best = ","
+    return best, ' "' in unquoted and bool(re.search(f'{re.escape(best)} +"', unquoted))
 
 
-def _split(text: str, separator: str, first_line: int, source: Source) -> Rows:
-    lines = pc.split_pattern(pa.array([text.removesuffix("\n")], pa.large_string()), "\n")
-    lists = pc.split_pattern(lines.flatten(), separator)
-    cells = lists.flatten()
-    if any(space in text for space in " \t".replace(separator, "")) or not text.isascii():
-        cells = _trimmed(cells)
-    if quotes := _quotes(text):
-        quoted = pc.and_(pc.starts_with(cells, '"'), pc.ends_with(cells, '"'))
-        inner = pc.utf8_slice_codeunits(cells.filter(quoted), 1, -1)
-        lone = pc.any(pc.equal(cells.filter(quoted), '"')).as_py()
-        if lone or quotes != 2 * len(inner):  # Quotes hide a separator, a line end or a quote.
-            return _unguarded(_split_quoted(text, separator, first_line, source), text)
-        cells = pc.replace_with_mask(cells, quoted, _trimmed(inner))
-    lengths = lists.value_lengths().to_numpy().astype(np.int64)
-    return _unguarded(Rows(first_line + np.arange(len(lengths)), lengths, cells), text)
-
-
-def _split_quoted(text: str, separator: str, first_line: int, source: Source) -> Rows:
-    end = "\0"  # It is a row of its own unless a quote was left open.
-    lines = io.StringIO(text.removesuffix("\n") + "\n" + end)
-    rows: list[list[str]] = []
-    try:
-        rows.extend(csv.reader(lines, delimiter=separator, skipinitialspace=True))
-    except csv.Error:
-        rows.append([])
-    if rows.pop() != [end]:
+def _parse(text: bytes, separator: str, padded: bool, first_line: int, source: Source) -> Rows:
+    if not text.isascii():  # An é is one character, however it was typed.
+        text = normalize("NFC", text.decode()).encode()
+    if padded:
+        text = re.sub(f'(?m)(^|{re.escape(separator)}) +"'.encode(), rb'\1"', text)
+    column = np.frombuffer(text.replace(b"\n", _ROW_END), np.uint8)
+    # Each separator becomes a line end. This takes a fifth of the time of `replace`.
+    swaps = (column == ord(separator)).view(np.uint8)
+    swaps *= ord(separator) ^ ord("\n")
+    cells = csv.read_csv(
+        pa.py_buffer(np.bitwise_xor(column, swaps, out=swaps)),
+        csv.ReadOptions(column_names=["cell"], block_size=2**30, use_threads=False),
+        csv.ParseOptions(delimiter="\x01", newlines_in_values=True, ignore_empty_lines=False),
+        csv.ConvertOptions(column_types={"cell": pa.large_string()}, check_utf8=False),
+    )["cell"].chunk(0)
+    is_end = pc.equal(cells, pa.scalar("\0", cells.type))
+    ends = pc.indices_nonzero(is_end).to_numpy().astype(np.int64)
+    if not is_end[-1].as_py():
         raise DataError(
-            f"{source}, line {first_line + len(rows)}: a quotation mark opens and never closes. "
+            f"{source}, line {first_line + len(ends)}: a quotation mark opens and never closes. "
             "Remove it, or copy the file again if it was cut short."
         )
-    return Rows.of(rows, first_line)
-
-
-def _unguarded(rows: Rows, text: str) -> Rows:
-    """Take off the apostrophe that keeps a name from running as a formula."""
-    if "'" not in text:
-        return rows
-    cells = pc.replace_substring_regex(
-        rows.cells, f"^'({FORMULA_START})", r"\1", max_replacements=1
-    )
-    return Rows(rows.lines, rows.lengths, cells)
-
-
-def _trimmed(cells: pa.Array) -> pa.Array:
-    return pc.utf8_trim(cells, " \t\n\r\u00a0\u200b\ufeff")
+    cells = cells.filter(pc.invert(is_end))
+    if b'"' in text and b"\n" in cells.buffers()[2].to_pybytes():  # Restore what quotes protected.
+        cells = pc.replace_substring(cells, _ROW_END, "\0")
+        cells = pc.replace_substring(pc.replace_substring(cells, "\n", separator), "\0", "\n")
+    if any(ord(space) in text for space in ' \t"'.replace(separator, "")) or not text.isascii():
+        cells = pc.utf8_trim(cells, _SPACES)
+    if b"'" in text:  # It keeps a name from running as a formula.
+        cells = pc.replace_substring_regex(cells, f"^'({FORMULA_START})", r"\1", max_replacements=1)
+    return Rows(first_line + np.arange(len(ends)), np.diff(ends, prepend=-1) - 1, cells)

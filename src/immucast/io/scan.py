@@ -59,24 +59,27 @@ def _scan_body(body: Body, is_label: Callable[[str], bool], source: Source) -> S
     kept = np.flatnonzero(as_texts)
 
     values = np.empty((0, width))
-    lines, pieces = [], []
+    lines, labels = [], []
     strays: dict[int, tuple[int, str]] = {}
     for numbers, cells in chain([first], body.batches):
         start, height = len(values), len(numbers)
         values.resize((start + height, width), refcheck=False)  # In place: no second copy.
         lines.append(numbers)
-        labels = cells.take((np.arange(height)[:, None] * width + kept).ravel())
-        coded = labels.dictionary_encode()  # Labels repeat, so each is read and stored once.
-        codes = coded.indices.to_numpy()
-        pieces.append(coded.dictionary.to_numpy(zero_copy_only=False)[codes])
+        labels.append(
+            cells.take((np.arange(height)[:, None] * width + kept).ravel()).dictionary_encode()
+        )
         parsed, bad = parse_numbers(cells, body.notation, skip=np.tile(as_texts, height))
         values[start:] = parsed.reshape(height, width)
         _record(strays, bad, cells, np.arange(width), start)
-        parsed, bad = parse_numbers(coded.dictionary, body.notation)
-        values[start:, kept] = parsed[codes].reshape(height, len(kept))
-        _record(strays, bad[codes], labels, kept, start)
-    flat = np.concatenate(pieces)
-    texts = {int(column): flat[at :: len(kept)].tolist() for at, column in enumerate(kept)}
+    coded = pa.chunked_array(
+        labels
+    ).combine_chunks()  # Each distinct label is read and stored once.
+    codes = coded.indices.to_numpy().reshape(-1, len(kept))
+    parsed, bad = parse_numbers(coded.dictionary, body.notation)
+    values[:, kept] = parsed[codes]
+    _record(strays, bad[codes], coded, kept, 0)
+    distinct = coded.dictionary.to_numpy(zero_copy_only=False)
+    texts = {int(at): distinct[column].tolist() for at, column in zip(kept, codes.T, strict=True)}
     return Scan(body.header, np.concatenate(lines), values, texts, strays)
 
 
@@ -104,6 +107,8 @@ def _scan_frame(frame: pd.DataFrame, is_label: Callable[[str], bool], source: So
 def _record(
     strays: dict[int, tuple[int, str]], bad: Bools, cells: pa.Array, columns: Ints, start: int
 ) -> None:
+    if not bad.any():
+        return
     bad = bad.reshape(-1, len(columns))
     for at in np.flatnonzero(bad.any(axis=0)).tolist():
         if columns[at] not in strays:

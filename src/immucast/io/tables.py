@@ -28,7 +28,7 @@ __all__ = [
 ]
 
 
-def read_table(path: Path | str) -> pd.DataFrame:
+def read_table(path: Path | str | Source, missing: Sequence[str] = MISSING) -> pd.DataFrame:
     """Return a table's cells as text, with NA for gaps and the file's line numbers as index.
 
     `book.xlsx#Sheet` names a sheet and `data.rda#X` an R object. A column without a name is
@@ -39,7 +39,7 @@ def read_table(path: Path | str) -> pd.DataFrame:
         body = read_body(source)
         header, notation = body.header, body.notation
         batches = [
-            (lines, _turned(blank_out(cells, MISSING), len(header)))
+            (lines, _turned(blank_out(cells, missing), len(header)))
             for lines, cells in body.batches
         ]
         lines = np.concatenate([lines for lines, _ in batches] or [np.arange(0)])
@@ -48,7 +48,7 @@ def read_table(path: Path | str) -> pd.DataFrame:
         frame = read_frame(source)
         header, notation = [str(name).strip() for name in frame.columns], Notation()
         lines = np.arange(1, len(frame) + 1)
-        columns = [blank_out(as_text(column), MISSING) for _, column in frame.items()]
+        columns = [blank_out(as_text(column), missing) for _, column in frame.items()]
     if not len(lines):
         raise DataError(f"{source} has a header but no rows of data. Export or save it again.")
     kept = [at for at, name in enumerate(header) if name or columns[at].null_count < len(lines)]

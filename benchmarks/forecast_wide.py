@@ -19,7 +19,7 @@ from immucast.models.problem import Problem
 from immucast.models.vaccine.baseline import Visits
 from immucast.models.vaccine.catalogue import DEFAULT
 from immucast.models.vaccine.course import Course
-from immucast.models.vaccine.panels import read_panels
+from immucast.models.vaccine.cubes import read_cubes
 from immucast.store.layout import ANTIBODIES, CELLS, OLINK
 from immucast.store.store import Store
 from immucast.store.task import Task, log_scaled
@@ -64,16 +64,16 @@ def visit_comparison(store: Store) -> pd.DataFrame:
     tables = []
     for cohort in ("2022", "2023"):
         problem = Problem.pose(store, [], COHORTS, cohort)
-        for assay, panel in read_panels(problem).items():
-            values = panel.values[panel.days <= 0][:, panel.cohorts[cohort]]
+        for assay, cube in read_cubes(problem).items():
+            values = cube.values[cube.days <= 0][:, cube.cohorts[cohort]]
             attended = ~np.isnan(values).all(axis=(1, 2))
             if attended.sum() < 3:
                 continue
-            days, (*_, last, third) = panel.days[panel.days <= 0][attended], values[attended]
-            rows = panel.cohorts[cohort]
-            known = panel.values.copy()
-            known[np.ix_(panel.days == 0, rows)] = np.nan
-            drift = Course.learn(replace(panel, values=known)).drift
+            days, (*_, last, third) = cube.days[cube.days <= 0][attended], values[attended]
+            rows = cube.cohorts[cohort]
+            known = cube.values.copy()
+            known[np.ix_(cube.days == 0, rows)] = np.nan
+            drift = Course.learn(replace(cube, values=known)).drift
             visits = Visits.of(days[:-1] - days[-2], values[attended][:-1], drift)
             third = np.where(np.isnan(last), np.nan, third)
             for kind, truth, one in (("level", third, last), ("fold_change", third - last, -last)):

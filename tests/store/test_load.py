@@ -85,7 +85,7 @@ def test_cohorts_loaded_one_by_one_equal_one_load(booster_files, booster_store, 
         (CELL_FILE, lambda t: put(t, 5, "percent_live_cell", "inf"), "line 7: column 'percent_"),
         (CELL_FILE, lambda t: put(t, 5, "cell_type_name", ""), "line 7: cell_type_name is empty"),
         (CELL_FILE, lambda t: t.iloc[:, :2], "no column 'percent_live_cell'"),
-        (CELL_FILE, lambda t: t[:120], r"lacks \d+ specimens .* add --force"),
+        (CELL_FILE, lambda t: t[:120], r"lacks \d+ specimens .* add `force`"),
         (SPECIMEN, lambda t: put(t, 2, "subject_id", "99"), "line 4: subject_id '99' is in no"),
         (SPECIMEN, lambda t: put(t, 2, "specimen_id", "1"), "lines 2 and 4: specimen_id '1'"),
         (SPECIMEN, lambda t: put(t, 2, "planned_day_relative_to_boost", "1.5"), "whole days"),
@@ -273,6 +273,7 @@ def test_a_file_loads_exactly_if_its_keys_are_distinct(tmp_path_factory, keys):
 def test_a_large_file_in_specimen_order_is_stored_in_feature_order(
     one_cohort, tmp_path, monkeypatch
 ):
+    monkeypatch.setattr("immucast.store.bulk.LARGE_FILE", 1000)
     monkeypatch.setattr("immucast.store.bulk.BLOCK_BYTES", 1000)
     monkeypatch.setattr(part_file, "SORTED_GROUP_ROWS", 50)
     (_, part) = loaded(one_cohort, tmp_path / "store").parts(CELLS)

@@ -10,6 +10,7 @@ from immucast.challenge.definition import Challenge, header_key
 from immucast.challenge.submission import Submission, to_ranks
 from immucast.errors import DataError, a_few
 from immucast.io.tables import find_column, read_table, require_column, to_numbers
+from immucast.notes import Note
 from immucast.store.layout import whole_ids
 from immucast.store.store import Store
 from immucast.store.task import unknown_readouts
@@ -22,7 +23,7 @@ class Answers:
     """`table` has `task`, `subject_id`, `value` and `rank`; rank 1 is the highest value."""
 
     table: pd.DataFrame
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
 
     @property
     def tasks(self) -> list[str]:
@@ -44,9 +45,11 @@ class Answers:
             raise DataError(f"{path} answers {twice.iloc[0]!r} under two names. Keep one.")
         notes = []
         if len(others := self.table["task"][tasks.isna()].unique()):
-            notes.append(f"{challenge.name} has no task {a_few(others)}: not scored.")
+            text = f"{challenge.name} has no task {a_few(others)}: not scored."
+            notes.append(Note("not-scored", text))
         if absent := [task.name for task in challenge.tasks if task.name not in set(tasks)]:
-            notes.append(f"{path} has no answers to {a_few(absent)}: not scored.")
+            text = f"{path} has no answers to {a_few(absent)}: not scored."
+            notes.append(Note("not-scored", text))
         return type(self)(table, (*self.notes, *notes))
 
 
@@ -64,9 +67,10 @@ def compute_answers(challenge: Challenge, store: Store) -> Answers:
                 ranked = {"value": values, "rank": to_ranks(values)}
                 tables.append(pd.DataFrame(ranked).reset_index().assign(task=task.name))
                 if column != columns[0]:
-                    notes.append(
+                    text = (
                         f"{task.name}: cohort {cohort} has no {columns[0]}, so {column} is ranked."
                     )
+                    notes.append(Note("other-column", text))
                 break
         else:
             unmeasured.append(task.name)
@@ -76,7 +80,8 @@ def compute_answers(challenge: Challenge, store: Store) -> Answers:
             f"{challenge.name}. {' '.join(['Load them, or give a file of answers.', *notes])}"
         )
     if unmeasured:
-        notes.append(f"Cohort {cohort} has no values for {a_few(unmeasured, 20)}: not scored.")
+        text = f"Cohort {cohort} has no values for {a_few(unmeasured, 20)}: not scored."
+        notes.append(Note("not-scored", text))
     table = pd.concat(tables, ignore_index=True)
     return Answers(table[["task", "subject_id", "value", "rank"]], tuple(notes))
 

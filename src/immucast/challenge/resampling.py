@@ -1,4 +1,8 @@
-"""Spearman's ρ in bootstrap samples of the subjects, without ranking each sample anew."""
+"""Spearman's ρ in bootstrap samples of the subjects, without ranking each sample anew.
+
+With SciPy's ranks, the first challenge's 27 submissions would take 2 s to score, not 0.1 s, which
+would more than double the time of `immucast score`.
+"""
 
 import numpy as np
 

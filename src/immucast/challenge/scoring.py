@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 from threadpoolctl import ThreadpoolController
 
 from immucast.arrays import Bools, Floats
@@ -18,7 +19,7 @@ from immucast.evaluate.stats import spearman
 
 SIGNIFICANCE = 0.05
 WINNER, NEAR_WINNER, SIGNIFICANT = 8, 6, 1
-Z_98 = 2.3263478740408408
+Z_98 = ndtri(0.99)
 FEWEST_SUBJECTS = 3
 DIGITS = 12  # Scores that agree this far are equal.
 COLUMNS = (

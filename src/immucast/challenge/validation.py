@@ -15,6 +15,7 @@ from immucast.challenge.definition import Challenge, header_key
 from immucast.challenge.submission import Submission
 from immucast.errors import DataError, a_few, counted
 from immucast.io.tables import find_column, read_table, try_numbers
+from immucast.notes import Note
 from immucast.store.layout import whole_ids
 
 MOST_PROBLEMS = 100
@@ -54,8 +55,8 @@ class Validation:
 
     submission: Submission | None
     problems: tuple[Fault, ...] = ()
-    notes: tuple[str, ...] = ()
-    left_out: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
+    left_out: tuple[Note, ...] = ()
 
     def require(self, path: object) -> Submission:
         if self.submission is None:
@@ -103,7 +104,8 @@ def validate(
     columns, problems, notes = match_columns(cells.drop(columns=subject), challenge)
     totals = cells[subject].str.lower().isin(TOTALS) & ~cells[subject].isin(subjects or ())
     if totals.any():
-        notes.append(f"Dropped the row {a_few(cells[subject][totals])}, which is no subject.")
+        text = f"Dropped the row {a_few(cells[subject][totals])}, which is no subject."
+        notes.append(Note("left-out", text))
         cells = cells[~totals]
     ranks = pd.DataFrame(index=cells.index)
     for task, header in columns.items():
@@ -116,7 +118,8 @@ def validate(
     ids = whole_ids(cells[subject])
     rows = ~ranks.assign(**{"": ids}).duplicated() & (ids.notna() | ranks.notna().any(axis=1))
     if repeats := int((~rows & ids.notna()).sum()):
-        notes.append(f"Dropped {counted(repeats, 'row')} that repeat an earlier row.")
+        text = f"Dropped {counted(repeats, 'row')} that repeat an earlier row."
+        notes.append(Note("left-out", text))
     ids, ranks = ids[rows], ranks[rows]
     problems += subject_problems(ids, subject, subjects)
     if problems:
@@ -137,7 +140,7 @@ def header_keys(path: Path) -> set[str]:
 
 def match_columns(
     cells: pd.DataFrame, challenge: Challenge
-) -> tuple[dict[str, str], list[Fault], list[str]]:
+) -> tuple[dict[str, str], list[Fault], list[Note]]:
     """Return each task's header in the file, with problems and notes about the other headers."""
     known = challenge.spellings
     described = {header_key(name) for name in (*DESCRIPTIONS, *challenge.columns.values())}
@@ -157,7 +160,11 @@ def match_columns(
     if not columns and not problems:
         cause = f"No column is a task of {challenge.name}. Its tasks are {a_few(absent)}."
         problems.append(Fault(cause))
-    notes = [f"Ignored columns that are no task: {a_few(ignored)}."] if ignored else []
+    notes = (
+        [Note("left-out", f"Ignored columns that are no task: {a_few(ignored)}.")]
+        if ignored
+        else []
+    )
     return {t.name: columns[t.name] for t in challenge.tasks if t.name in columns}, problems, notes
 
 
@@ -193,16 +200,16 @@ def subject_problems(ids: pd.Series, header: str, subjects: Sequence[str] | None
     return problems
 
 
-def rank_notes(ranks: pd.DataFrame, challenge: Challenge) -> list[str]:
+def rank_notes(ranks: pd.DataFrame, challenge: Challenge) -> list[Note]:
     if not ranks.size:
-        return ["There is no rank at all, so no task is attempted."]
+        return [Note("not-attempted", "There is no rank at all, so no task is attempted.")]
     notes = []
     if skipped := [task.name for task in challenge.tasks if task.name not in ranks]:
-        notes.append(f"Not attempted: {a_few(skipped)}.")
+        notes.append(Note("not-attempted", f"Not attempted: {a_few(skipped)}."))
     if len(gaps := ranks.index[ranks.isna().any(axis=1)]):
-        notes.append(
-            f"The median rank fills the gaps of {counted(len(gaps), 'subject')}: {a_few(gaps)}."
-        )
+        text = f"The median rank fills the gaps of {counted(len(gaps), 'subject')}: {a_few(gaps)}."
+        notes.append(Note("gaps", text))
     if len(constant := ranks.columns[ranks.nunique() == 1]):
-        notes.append(f"All ranks are equal, which earns no score, in {a_few(constant)}.")
+        text = f"All ranks are equal, which earns no score, in {a_few(constant)}."
+        notes.append(Note("constant", text))
     return notes

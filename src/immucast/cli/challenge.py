@@ -7,6 +7,7 @@ import typer
 
 from immucast.cli.terminal import new_app, print_notes
 from immucast.errors import DataError, counted
+from immucast.notes import Note
 
 app = new_app("Write templates and answers, and check submissions.")
 
@@ -54,7 +55,7 @@ def validate(
     if failed := sum(bool(result.problems) for result in results):
         raise DataError(f"{failed} of {counted(len(results), 'file')} cannot be scored.")
     if store is None:
-        print_notes(["Add --store to check the subjects as well."])
+        print_notes([Note("unchecked", "Add --store to check the subjects as well.")])
 
 
 @app.command()

@@ -10,6 +10,7 @@ import pandas as pd
 from immucast.errors import DataError
 from immucast.models.vaccine.jive import JIVE
 from immucast.models.vaccine.mcia import MCIA
+from immucast.notes import Note
 from immucast.store.store import Store
 from immucast.store.task import Task
 
@@ -19,10 +20,29 @@ CATEGORIES = {"infancy_vac": "priming", "biological_sex": "sex"}
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Problem:
-    """Tasks, and a view of the store that lacks the test cohort's post-vaccination values.
+    """What a model is given: the tasks, and all that it may know. `Problem.pose` makes one.
 
-    `resources` is a folder of the literature models' bulk files. With `replay` those models repeat
-    the first challenge's submissions, mistakes included.
+    Parameters
+    ----------
+    view : Store
+        The study without the test cohort's post-vaccination values.
+    tasks : tuple of Task
+    train : tuple of str
+    test : str
+        The cohorts to learn from, and the one to rank.
+    resources : Path, optional
+        A folder of the literature models' bulk files.
+    replay : bool
+        Whether those models repeat the first challenge's submissions, mistakes included.
+
+    Examples
+    --------
+    >>> from immucast.simulate.longitudinal import example_store
+    >>> store, challenge = example_store("example")
+    >>> task = Task("titre", "antibodies", "IgG_PT", day=14)
+    >>> problem = Problem.pose(store, [task], train=["2020"], test="2021")
+    >>> task.outcome(problem.view, [problem.test]).empty
+    True
     """
 
     view: Store
@@ -31,7 +51,7 @@ class Problem:
     test: str
     resources: Path | None = None
     replay: bool = False
-    _shared: dict[Hashable, Any] = field(default_factory=dict, repr=False)
+    _shared: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def pose(
@@ -88,21 +108,51 @@ class Problem:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Forecast:
-    """`scores` is test subjects × the tasks attempted; higher means a larger response.
+    """What a model returns.
 
-    `evidence` says how the model did on the training cohorts, where it can tell, and `factors`
-    is the decomposition that it regressed on, if any.
+    Parameters
+    ----------
+    scores : DataFrame
+        Test subjects × the names of the tasks attempted. Higher means a larger response.
+    notes : tuple of Note
+    evidence : DataFrame, optional
+        How the model did on the training cohorts.
+    factors : MCIA or JIVE, optional
+        The decomposition that it regressed on.
+
+    Examples
+    --------
+    >>> Forecast(pd.DataFrame({"titre": {"61": 0.2, "62": 1.4}})).scores["titre"].idxmax()
+    '62'
     """
 
     scores: pd.DataFrame
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
     evidence: pd.DataFrame | None = None
     factors: MCIA | JIVE | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class Model:
-    """A way to forecast. A `surrogate` stands in for a published model that cannot be rebuilt."""
+    """A way to forecast, which `forecast` and `benchmark` can run.
+
+    Parameters
+    ----------
+    name, summary : str
+        Its name on a leaderboard, and a line on what it does.
+    forecast : callable
+        From a `Problem` to a `Forecast`.
+    surrogate : bool
+        Whether it stands in for a published model that cannot be rebuilt.
+
+    Examples
+    --------
+    >>> def by_age(problem):
+    ...     ages = problem.subjects(problem.test)["age"]
+    ...     return Forecast(pd.DataFrame({task.name: -ages for task in problem.tasks}))
+    >>> Model("youngest", "the youngest first", by_age).label
+    'youngest'
+    """
 
     name: str
     summary: str

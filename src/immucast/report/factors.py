@@ -20,7 +20,25 @@ Names = Mapping[str, str]
 
 @styled()
 def draw_variance(model: MCIA | JIVE, names: Names | None = None) -> Figure:
-    """Draw the share of each block that each factor, or each of JIVE's parts, explains."""
+    """Draw the share of each block that each factor, or each of JIVE's parts, explains.
+
+    Parameters
+    ----------
+    model : MCIA or JIVE
+        After `fit`.
+    names : dict, optional
+        Labels to show in place of the names of blocks and features.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> model = MCIA(2).fit({"cells": np.random.default_rng(0).lognormal(size=(20, 4))})
+    >>> draw_variance(model).axes[0].get_xlabel()
+    "Share of the block's variance"
+    """
     shares = model.variance_explained_
     if isinstance(model, MCIA):
         later = shares.columns[len(style.PALETTE) - 2 :]
@@ -49,7 +67,27 @@ def draw_variance(model: MCIA | JIVE, names: Names | None = None) -> Figure:
 def draw_scores(
     model: MCIA | JIVE, groups: pd.Series | None = None, factors: tuple[str, str] | None = None
 ) -> Figure:
-    """Draw the training samples on two factors (the first two by default), marked by group."""
+    """Draw the training samples on two factors.
+
+    Parameters
+    ----------
+    model : MCIA or JIVE
+        After `fit`.
+    groups : Series, optional
+        By sample; each group gets its own marker.
+    factors : (str, str), optional
+        By default the first two.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> model = MCIA(2).fit({"cells": np.random.default_rng(0).lognormal(size=(20, 4))})
+    >>> draw_scores(model).axes[0].get_ylabel()
+    'Factor 2'
+    """
     scores = model.scores_
     chosen = list(factors or scores.columns[:2])
     if len(chosen) < 2 or not set(chosen) <= set(scores):
@@ -74,7 +112,27 @@ def draw_scores(
 def draw_loadings(
     model: MCIA | JIVE, factor: str | None = None, names: Names | None = None
 ) -> Figure:
-    """Draw each block's largest loadings on one factor (the first by default)."""
+    """Draw each block's largest loadings on one factor.
+
+    Parameters
+    ----------
+    model : MCIA or JIVE
+        After `fit`.
+    factor : str, optional
+        By default the first.
+    names : dict, optional
+        Labels to show in place of the names of blocks and features.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> model = MCIA(2).fit({"cells": np.random.default_rng(0).lognormal(size=(20, 4))})
+    >>> draw_loadings(model, "factor_2").get_supxlabel()
+    'Loading on factor 2'
+    """
     factor = factor or next(iter(model.scores_), "")
     blocks = {name: table[factor] for name, table in model.loadings_.items() if factor in table}
     if not blocks:

@@ -14,6 +14,8 @@ from immucast.io.output import write_table
 from immucast.store import layout
 from immucast.store.antibodies import LIMIT, normalise
 from immucast.store.layout import ACTUAL_DAY, ASSAYS, GENE_ID, PLANNED_DAY
+from immucast.store.load import load
+from immucast.store.store import Store
 
 COHORTS = ("2020", "2021", "2022")
 DAYS = (-30, -15, 0, 1, 3, 7, 14, 30)
@@ -96,6 +98,13 @@ def write_longitudinal_study(
         (staging / "challenge.toml").write_text(challenge_text(), encoding="utf-8")
         check_folder(folder, (path.name for path in staging.iterdir()), mark="challenge.toml")
     return Path(folder) / "challenge.toml"
+
+
+def example_store(folder: Path | str) -> tuple[Store, Path]:
+    """Make a very small study and its `store` in a folder; return that and its challenge's file."""
+    challenge = write_longitudinal_study(Path(folder, "files"), subjects=8, genes=4)
+    load(challenge.parent, Path(folder, "store"))
+    return Store.open(Path(folder, "store")), challenge
 
 
 def draw_subjects(random: np.random.Generator, each: int) -> pd.DataFrame:

@@ -3,24 +3,22 @@
 import csv
 import json
 import re
-from collections import deque
 from collections.abc import Collection, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
 import pyarrow.parquet as pq
-from isal import igzip
-from isal.igzip_lib import IsalError
 
 from immucast.errors import DataError, a_few, counted
 from immucast.io.atomic import file_hash
 from immucast.io.tables import read_table, to_numbers
+from immucast.notes import Note
 from immucast.store.layout import (
     DECLARATIONS,
     EXPORT_NOTE,
@@ -36,7 +34,7 @@ from immucast.store.manifest import MANIFEST, Origin
 TABLE_FILE = re.compile(r"(?i)(.+?)\.(?:(?:tsv|csv|txt|json)(?:\.gz)?|parquet|xlsx)")
 MISSING = ["", "NA", "N/A", "nan", "NaN", "NULL", "null"]
 TEXT = pa.dictionary(pa.int32(), pa.string())
-BLOCK_BYTES, LONGEST_LINE = 4 << 20, 1 << 16
+LARGE_FILE, BLOCK_BYTES, LONGEST_HEADER = 20 << 20, 2 << 20, 1 << 16
 BATCH_ROWS = 1 << 17
 
 
@@ -50,11 +48,7 @@ class BulkFile:
     source: Origin
 
 
-class NotPlainError(Exception):
-    """A file needs more care than the streaming reader takes."""
-
-
-def find_files(folder: Path, assays: Mapping[str, Assay]) -> tuple[list[BulkFile], list[str]]:
+def find_files(folder: Path, assays: Mapping[str, Assay]) -> tuple[list[BulkFile], list[Note]]:
     """Return the files named `<cohort>_<table>` or `<table>`, and a note on the others."""
     found, others = [], []
     now = datetime.now(UTC).isoformat(timespec="seconds")
@@ -79,7 +73,7 @@ def find_files(folder: Path, assays: Mapping[str, Assay]) -> tuple[list[BulkFile
         f"Left out {counted(len(others), 'file')} of no known table: {a_few(others)}. "
         f"Declare an assay of your own in {DECLARATIONS}."
     )
-    return found, [note] if others else []
+    return found, [Note("left-out", note)] if others else []
 
 
 def split_name(stem: str, tables: Collection[str]) -> tuple[str, str | None] | None:
@@ -91,25 +85,20 @@ def split_name(stem: str, tables: Collection[str]) -> tuple[str, str | None] | N
     return None
 
 
-def read_text(path: Path, known: tuple[str, ...], required: tuple[str, ...]) -> pd.DataFrame:
+def read_text(
+    path: Path, known: tuple[str, ...], required: tuple[str, ...], **options: Any
+) -> pd.DataFrame:
     """Read a whole file as text, by line number, with its columns under their present names."""
     if ".json" in map(str.lower, path.suffixes):
         try:
-            with pa.input_stream(path) as stream:
+            with unpacked(path) as stream:
                 rows = json.loads(stream.read(), parse_int=str, parse_float=str)
             table = pd.DataFrame(list(map(dict, rows)), range(1, len(rows) + 1)).astype("str")
         except (ValueError, TypeError, OSError, RecursionError) as error:
             raise DataError(f"{path}: this is not a JSON array of rows: {error}.") from error
     else:
-        table = read_table(path)
-    table.columns = column_names([str(name) for name in table.columns], known)
-    if table.columns.str.lower().has_duplicates:
-        repeated = table.columns[table.columns.str.lower().duplicated()]
-        raise DataError(f"{path}: column {repeated[0]!r} occurs twice. Remove or rename one.")
-    if absent := [name for name in required if name not in table]:
-        raise DataError(
-            f"{path} has no column {a_few(absent)}. Its columns are {a_few(table.columns, 10)}."
-        )
+        table = read_table(path, **options)
+    table.columns = present_names(list(map(str, table.columns)), known, required, path)
     for name in required:
         if table[name].isna().any():
             line = table.index[table[name].isna()][0]
@@ -119,42 +108,48 @@ def read_text(path: Path, known: tuple[str, ...], required: tuple[str, ...]) -> 
     return table
 
 
-def careful_batches(path: Path, assay: Assay) -> Iterator[pa.RecordBatch]:
-    """Read an assay's file whole, in any form that the reader of users' tables takes."""
-    table = read_text(path, (*assay.key, *assay.numbers), ("specimen_id", *assay.feature))
-    if not set(assay.values) & set(table):
-        raise DataError(
-            f"{path} has no column {' or '.join(map(repr, assay.values))}. "
-            f"Its columns are {a_few(table.columns, 10)}."
-        )
-    columns = {
-        name: pa.array(to_numbers(table, name, path), from_pandas=True)
-        if name in assay.numbers
-        else pa.array(table[name].fillna("").tolist(), pa.string()).dictionary_encode()
-        for name in table
-    }
-    yield from pa.table(columns).to_batches(BATCH_ROWS)
-
-
-def plain_batches(path: Path, assay: Assay) -> Iterator[pa.RecordBatch]:
-    """Stream a file as a program writes it: Parquet, or a header line and tabs or commas."""
-    read = parquet_batches if path.suffix.lower() == ".parquet" else text_batches
+def read_batches(path: Path, assay: Assay) -> Iterator[pa.RecordBatch]:
+    """Yield an assay's rows: Parquet and large text as a stream, the rest as any user's table."""
+    suffixes = {suffix.lower() for suffix in path.suffixes}
     try:
-        yield from read(path, assay)
-    except (  # type: ignore[misc]
-        pa.ArrowException,
-        OSError,
-        EOFError,
-        IsalError,
-        UnicodeDecodeError,
-        csv.Error,
-    ) as error:
-        raise NotPlainError(str(error)) from error
+        if ".parquet" in suffixes:
+            yield from parquet_batches(path, assay)
+        elif suffixes & {".xlsx", ".json"} or not is_large(path):
+            yield from table_batches(path, assay)
+        else:
+            yield from text_batches(path, assay)
+    except (pa.ArrowException, OSError, UnicodeDecodeError, csv.Error) as error:  # type: ignore[misc]
+        raise DataError(
+            f"{path}: {error}. The file must be complete, and text over 20 MB must have one header "
+            "line, tabs or commas between its columns and numbers with a decimal point."
+        ) from error
+
+
+def unpacked(path: Path) -> pa.NativeFile:
+    return pa.input_stream(path, "gzip" if path.suffix.lower() == ".gz" else None)
+
+
+def is_large(path: Path) -> bool:
+    with unpacked(path) as stream:
+        return len(stream.read_buffer(LARGE_FILE + 1)) > LARGE_FILE
+
+
+def table_batches(path: Path, assay: Assay) -> Iterator[pa.RecordBatch]:
+    known, required = (*assay.key, *assay.numbers), ("specimen_id", *assay.feature)
+    table = read_text(path, known, required, missing=("",))  # An antigen may be called NA.
+    schema = assay_schema(list(table), assay, path)
+    columns = [
+        pa.array(table[field.name].fillna("")).cast(pa.string()).dictionary_encode()
+        if field.type == TEXT
+        else pa.array(to_numbers(table, field.name, path), from_pandas=True)
+        for field in schema
+    ]
+    yield from pa.table(columns, schema=schema).to_batches(BATCH_ROWS)
 
 
 def parquet_batches(path: Path, assay: Assay) -> Iterator[pa.RecordBatch]:
     with pq.ParquetFile(path, pre_buffer=False) as file:
-        schema = plain_schema(file.schema_arrow.names, assay)
+        schema = assay_schema(file.schema_arrow.names, assay, path)
         for batch in file.iter_batches(BATCH_ROWS):
             columns = [
                 column.cast(pa.string()).fill_null("").dictionary_encode()
@@ -166,41 +161,40 @@ def parquet_batches(path: Path, assay: Assay) -> Iterator[pa.RecordBatch]:
 
 
 def text_batches(path: Path, assay: Assay) -> Iterator[pa.RecordBatch]:
-    """Parse the next blocks in a thread while the caller writes. Arrow's own stream holds 32."""
-    with (
-        igzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file,
-        ThreadPoolExecutor(1) as parser,
-    ):
-        header = file.readline(LONGEST_LINE).decode("utf-8-sig")
-        delimiter = "\t" if "\t" in header else ","
-        schema = plain_schema(next(csv.reader([header], delimiter=delimiter), []), assay)
-        parsing: deque[Future[pa.Table]] = deque()
-        while block := file.read(BLOCK_BYTES) + file.readline(LONGEST_LINE):
-            parsing.append(parser.submit(parse_block, block, schema, delimiter))
-            if len(parsing) > 2:
-                yield from parsing.popleft().result().to_batches()
-        for table in parsing:
-            yield from table.result().to_batches()
-
-
-def parse_block(block: bytes, schema: pa.Schema, delimiter: str) -> pa.Table:
-    """One look at the whole block spares Arrow from checking each cell for quotes and UTF-8."""
-    return arrow_csv.read_csv(
-        pa.BufferReader(block),
-        arrow_csv.ReadOptions(column_names=schema.names, use_threads=False, block_size=len(block)),
-        arrow_csv.ParseOptions(delimiter=delimiter, quote_char='"' if b'"' in block else False),
-        arrow_csv.ConvertOptions(
-            column_types=schema, null_values=MISSING, check_utf8=not block.isascii()
-        ),
+    with unpacked(path) as stream:
+        header = stream.read(LONGEST_HEADER).splitlines()[0].decode("utf-8-sig")
+    delimiter = "\t" if "\t" in header else ","
+    names = next(csv.reader([header], delimiter=delimiter), [])
+    schema = assay_schema([name or f"column {n}" for n, name in enumerate(names, 1)], assay, path)
+    yield from arrow_csv.open_csv(
+        unpacked(path),
+        arrow_csv.ReadOptions(column_names=schema.names, skip_rows=1, block_size=BLOCK_BYTES),
+        arrow_csv.ParseOptions(delimiter=delimiter),
+        arrow_csv.ConvertOptions(column_types=schema, null_values=MISSING),
     )
 
 
-def plain_schema(header: list[str], assay: Assay) -> pa.Schema:
-    names = column_names(header, (*assay.key, *assay.numbers))
-    distinct = all(names) and len({name.lower() for name in names}) == len(names)
-    if not (
-        distinct and {"specimen_id", *assay.feature} <= {*names} and {*assay.values} & {*names}
-    ):
-        wanted = ("specimen_id", *assay.feature, assay.values[0])
-        raise NotPlainError(f"the first line must name the columns {a_few(wanted)} once each")
+def assay_schema(header: list[str], assay: Assay, path: Path) -> pa.Schema:
+    names = present_names(
+        header, (*assay.key, *assay.numbers), ("specimen_id", *assay.feature), path
+    )
+    if not {*assay.values} & {*names}:
+        raise DataError(
+            f"{path} has no column {' or '.join(map(repr, assay.values))}. "
+            f"Its columns are {a_few(names, 10)}."
+        )
     return pa.schema({name: pa.float64() if name in assay.numbers else TEXT for name in names})
+
+
+def present_names(
+    header: list[str], known: tuple[str, ...], required: tuple[str, ...], path: Path
+) -> list[str]:
+    """Return the columns' present names. Refuse a repeated column or an absent one."""
+    names = pd.Index(column_names(header, known), dtype=str)
+    if len(repeated := names[names.str.lower().duplicated()]):
+        raise DataError(f"{path}: column {repeated[0]!r} occurs twice. Remove or rename one.")
+    if absent := [name for name in required if name not in names]:
+        raise DataError(
+            f"{path} has no column {a_few(absent)}. Its columns are {a_few(names, 10)}."
+        )
+    return list(names)

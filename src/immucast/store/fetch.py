@@ -15,6 +15,7 @@ import httpx
 
 from immucast.errors import DataError, a_few
 from immucast.io.atomic import atomic_file
+from immucast.notes import setting
 from immucast.progress import Progress
 from immucast.store.download import download, get
 from immucast.store.layout import (
@@ -96,7 +97,9 @@ class Fetcher:
         for name in names:
             files |= self.file("downloads", name)
         if lost := [name for name in names if name not in files]:
-            raise DataError(f"{self.site} lists {a_few(lost)} but does not have it. Try --api.")
+            raise DataError(
+                f"{self.site} lists {a_few(lost)} but does not have it. Try {setting('api')}."
+            )
         return files
 
     def official_files(self, release: str) -> dict[str, Path]:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from immucast.errors import a_few
+from immucast.notes import Note
 from immucast.store.layout import ANTIBODIES, GENES, OLINK
 from immucast.store.store import Store
 from immucast.store.task import Task, log_scaled
@@ -22,7 +23,7 @@ class Harmonised:
     """For each assay, subjects × the features that the cohorts share."""
 
     matrices: dict[str, pd.DataFrame]
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
 
 
 def harmonise(
@@ -32,10 +33,33 @@ def harmonise(
     assays: Iterable[str] | None = None,
     rescale: bool = True,
 ) -> Harmonised:
-    """Return a planned day's matrices, with the features that pass the filters in every cohort.
+    """Return one day's matrices, with the features that pass the filters in every cohort.
 
-    Where the cohorts measured an assay on different scales, `rescale` gives each value as a
-    multiple of its cohort's day-0 median.
+    Parameters
+    ----------
+    store : Store
+    cohorts : list of str, optional
+        By default all.
+    day : int
+        The planned day of the values. The filters always look at day 0.
+    assays : list of str, optional
+        By default all.
+    rescale : bool
+        Where the cohorts measured an assay on different scales, give each value as a multiple of
+        its cohort's day-0 median.
+
+    Returns
+    -------
+    Harmonised
+        `matrices` has subjects × features by assay, and `notes` what was rescaled or left out.
+
+    Examples
+    --------
+    >>> from immucast.simulate.longitudinal import example_store
+    >>> store, challenge = example_store("example")
+    >>> result = harmonise(store, ["2020", "2021"], assays=["cells"])
+    >>> result.matrices["pbmc_cell_frequency"].shape[1]
+    12
     """
     names = store.named_cohorts(cohorts) or list(store.cohorts)
     matrices, notes = {}, []
@@ -45,16 +69,19 @@ def harmonise(
         if not baselines:
             continue
         if lacking := [name for name in names if name not in baselines]:
-            notes.append(f"{assay}: cohort {a_few(lacking)} has no day-0 values.")
+            text = f"{assay}: cohort {a_few(lacking)} has no day-0 values."
+            notes.append(Note("absent-assay", text))
         kept = [informative(store, assay, table) for table in baselines.values()]
         shared = kept[0][np.all([kept[0].isin(other) for other in kept], axis=0)]
         if shared.empty:
-            notes.append(f"{assay}: no feature passes the filters in every cohort.")
+            text = f"{assay}: no feature passes the filters in every cohort."
+            notes.append(Note("left-out", text))
             continue
         baselines = {name: table[shared] for name, table in baselines.items()}
         for name, table in baselines.items():
             if len(empty := shared[table.isna().all()]):
-                notes.append(f"{assay}: in cohort {name}, no day-0 value of {a_few(empty)} passes.")
+                text = f"{assay}: in cohort {name}, no day-0 value of {a_few(empty)} passes."
+                notes.append(Note("gaps", text))
         tables = {
             name: passing_values(store, assay, name, day).reindex(columns=shared) if day else table
             for name, table in baselines.items()
@@ -66,7 +93,7 @@ def harmonise(
                 for name in tables:
                     logged = bool(log_scaled(store, assay, [name]))
                     tables[name] = over_baseline(tables[name], baselines[name], logged)
-            notes.append(f"{assay}: {difference}. {remedy}")
+            notes.append(Note("cohort-scales", f"{assay}: {difference}. {remedy}"))
         if len(table := pd.concat(tables.values())):
             matrices[assay] = table
     return Harmonised(matrices, tuple(notes))

@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from immucast.errors import DataError, a_few, counted
+from immucast.notes import Note, setting, warning
 from immucast.progress import Progress, silent
 from immucast.store import releases, roster
 from immucast.store.bulk import BulkFile, find_files
@@ -34,17 +35,17 @@ Slot = tuple[str, str]  # A table and a cohort: what one file replaces.
 
 
 @dataclass(frozen=True, slots=True)
-class Loaded:
+class LoadResult:
     """The parts that a load added, and the number of files that the store already held."""
 
     parts: tuple[Part, ...]
     unchanged: int
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
 
 
 def load(
     folder: Path | str, root: Path | str, force: bool = False, progress: Progress = silent
-) -> Loaded:
+) -> LoadResult:
     """Add a folder's bulk files to the store at `root`, all of them or none.
 
     `force` accepts visits that look shifted, and files that drop specimens the store has.
@@ -80,7 +81,7 @@ class Load:
         self.claims: dict[Slot, BulkFile] = {}
         self.tables: dict[str, pd.DataFrame] = {}
 
-    def run(self, progress: Progress) -> Loaded:
+    def run(self, progress: Progress) -> LoadResult:
         before = self.timetable() if self.old.parts else None
         for table in ("subject", "specimen"):
             for file in self.pending(table):
@@ -135,14 +136,15 @@ class Load:
 
     def put(self, file: BulkFile, parts: list[Part]) -> None:
         if not parts:
-            self.notes.append(f"{file.source.file} has no rows.")
+            self.notes.append(Note("empty-file", f"{file.source.file} has no rows."))
         for slot, members in by_slot(parts).items():
             self.claim(slot, file)
             if old := self.slots.get(slot):
                 if old[0].source.sha256 != file.source.sha256:
-                    self.notes.append(
+                    text = (
                         f"{file.source.file} replaces the rows that came from {old[0].source.file}."
                     )
+                    self.notes.append(Note("replaced", text))
                 kept = {name for part in members for name in part.specimens}
                 if lost := [name for part in old for name in part.specimens if name not in kept]:
                     loss = (
@@ -150,13 +152,18 @@ class Load:
                         f"{old[0].source.file}, which it replaces."
                     )
                     # A correction drops a few; a baseline-only release would drop most.
-                    (self.doubt if len(lost) > len(kept) / 10 else self.notes.append)(loss)
+                    if len(lost) > len(kept) / 10:
+                        self.doubt(loss)
+                    else:
+                        self.notes.append(Note("replaced", loss))
             self.slots[slot] = members
 
     def doubt(self, message: str) -> None:
         if not self.force:
-            raise DataError(f"{message} If the files are right as they are, add --force.")
-        self.notes.append(message)
+            raise DataError(
+                f"{message} If the files are right as they are, add {setting('force')}."
+            )
+        self.notes.append(warning("forced", message))
 
     def write(self, file: BulkFile, table: pd.DataFrame, cohort: str, post: bool) -> Part:
         ids = tuple(table["specimen_id"].astype(str)) if file.table == "specimen" else ()
@@ -180,8 +187,8 @@ class Load:
             visits = roster.timetable(self.roster("subject"), table).set_axis(table.index)
             if len(unknown := visits["subject_id"][visits["cohort"].isna()]):
                 raise DataError(
-                    f"{file.path}, line {unknown.index[0]}: subject_id {a_few(unknown.unique())} is "
-                    "in no subject table. Load the subject file of the same release too."
+                    f"{file.path}, line {unknown.index[0]}: subject_id {a_few(unknown.unique())} "
+                    "is in no subject table. Load the subject file of the same release too."
                 )
             groups = [visits["cohort"], visits["post"]]
         grouped = table.groupby(groups)
@@ -235,8 +242,8 @@ class Load:
             visits = table.loc[list(part.specimens)]
             if len(moved := visits["subject_id"][visits["cohort"] != part.cohort]):
                 raise DataError(
-                    f"Subject {a_few(moved.unique())} has specimens in {part.source.file} but is no "
-                    f"longer in cohort {part.cohort}. Load into a new store. {releases.REMEDY}"
+                    f"Subject {a_few(moved.unique())} has specimens in {part.source.file} but is "
+                    f"no longer in cohort {part.cohort}. Load into a new store. {releases.REMEDY}"
                 )
         return table
 
@@ -259,7 +266,7 @@ class Load:
                 stale.add(part.source.sha256)
         return stale
 
-    def commit(self) -> Loaded:
+    def commit(self) -> LoadResult:
         parts = tuple(part for slot in sorted(self.slots) for part in self.slots[slot])
         held = {part.id for part in self.old.parts}
         added = tuple(part for part in parts if part.id not in held)
@@ -271,7 +278,7 @@ class Load:
                 (self.root / PARTS / f"{name}.replaced").touch()
             Manifest(parts, self.own_assays).write(self.root)
         unchanged = len(self.files) - len({part.source.file for part in added})
-        return Loaded(added, unchanged, tuple(dict.fromkeys(self.notes)))
+        return LoadResult(added, unchanged, tuple(dict.fromkeys(self.notes)))
 
 
 def by_slot(parts: Iterable[Part]) -> dict[Slot, list[Part]]:

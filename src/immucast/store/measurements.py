@@ -18,18 +18,11 @@ from immucast.arrays import Ints
 from immucast.errors import DataError, a_few
 from immucast.io.output import FORMULA_START
 from immucast.store.antibodies import with_normalised
-from immucast.store.bulk import (
-    MISSING,
-    BulkFile,
-    NotPlainError,
-    careful_batches,
-    plain_batches,
-)
+from immucast.store.bulk import MISSING, BulkFile, read_batches
 from immucast.store.layout import ANTIBODIES, FORMER_ANTIGENS, Assay, whole_ids
 from immucast.store.manifest import Part
 from immucast.store.part_file import PartWriter, sort_if_scattered
 
-LARGEST_CAREFUL_FILE = 20 << 20
 SEPARATOR = "\x1f"
 
 
@@ -37,18 +30,7 @@ def write_assay(
     file: BulkFile, assay: Assay, timetable: pd.DataFrame, root: Path, abandoned: Event
 ) -> list[Part]:
     """Write a file's parts, unless its load is `abandoned` meanwhile."""
-    try:
-        batches = plain_batches(file.path, assay)
-        return Splitter(file, assay, timetable, root).write(batches, abandoned)
-    except NotPlainError as error:
-        if file.path.stat().st_size > LARGEST_CAREFUL_FILE:
-            raise DataError(
-                f"{file.path}: {error}. A file over 20 MB must be complete, with one header line, "
-                "tabs or commas between its columns and finite numbers with a decimal point."
-            ) from error
-    return Splitter(file, assay, timetable, root).write(
-        careful_batches(file.path, assay), abandoned
-    )
+    return Splitter(file, assay, timetable, root).write(read_batches(file.path, assay), abandoned)
 
 
 class Splitter:
@@ -83,7 +65,9 @@ class Splitter:
     def tidy(self, name: str, column: pa.Array) -> pa.Array:
         if name in self.assay.numbers:
             if pc.all(pc.is_finite(column)).as_py() is False:
-                raise NotPlainError(f"column {name!r} holds a value that is not a finite number")
+                raise DataError(
+                    f"{self.file.path}: a value of {name} is not finite. Leave it empty."
+                )
             return column
         words = pc.utf8_trim_whitespace(column.dictionary)
         if pc.any(pc.starts_with(words, "'")).as_py():  # The guard that exports put on formulas.
@@ -92,7 +76,9 @@ class Splitter:
             words = pa.array([FORMER_ANTIGENS.get(word, word) for word in words.to_pylist()])
         if name == "specimen_id" or name in self.assay.feature:  # Here NA may be neuraminidase.
             if pc.any(pc.equal(words, "")).as_py():
-                raise NotPlainError(f"column {name!r} has an empty cell")
+                raise DataError(
+                    f"{self.file.path}: a row has no {name}. Fill it or remove the row."
+                )
             unchanged = words.equals(column.dictionary)
             return column if unchanged else words.take(column.indices).dictionary_encode()
         words = pc.if_else(pc.is_in(words, pa.array(MISSING)), None, words)

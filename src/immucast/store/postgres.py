@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
 from immucast.errors import DataError, a_few, import_extra
+from immucast.notes import setting
 from immucast.progress import Progress, silent
 from immucast.store.layout import KEYS
 from immucast.store.store import Store
@@ -21,12 +22,14 @@ def write_database(store: Store, url: str, progress: Progress = silent) -> dict[
     """Replace the tables of an earlier export, and no others. Return each table's rows."""
     psycopg = import_extra("psycopg", "postgres")
     if not url.startswith(("postgresql://", "postgres://")):
-        raise DataError("--to takes an address such as postgresql://user@host/database.")
+        raise DataError(
+            f"{setting('to')} takes an address such as postgresql://user@host/database."
+        )
     try:
         settings = {"connect_timeout": 10} | psycopg.conninfo.conninfo_to_dict(url)
     except psycopg.Error:  # Its message would repeat the password.
         raise DataError(
-            "The address after --to is malformed. Percent-encode its password."
+            f"The address given as {setting('to')} is malformed. Percent-encode its password."
         ) from None
     counts = {}
     try:

@@ -57,9 +57,32 @@ def value_column(assay: Assay, column: str | None) -> str:
 
 
 class Store:
-    """A study as it was when opened; a later load does not change it. Threads may share one.
+    """A longitudinal study, as it was when opened with `Store.open`.
 
-    In what the methods return, subject and specimen ids are text and days are planned days.
+    A later load does not change it, and threads may share one. In what the methods return, subject
+    and specimen ids are text and days are planned days.
+
+    Parameters
+    ----------
+    root : Path
+        The store's folder.
+    manifest : Manifest
+        The files that this view of it may read.
+
+    Attributes
+    ----------
+    assays : dict
+        The assays that have rows, by table name.
+    cohorts : tuple of str
+
+    Examples
+    --------
+    >>> from immucast.simulate.longitudinal import example_store
+    >>> store, challenge = example_store("example")
+    >>> store.cohorts
+    ('2020', '2021', '2022')
+    >>> store.withhold(["2022"]).matrix("antibodies", day=14, cohorts=["2022"]).empty
+    True
     """
 
     def __init__(self, root: Path, manifest: Manifest) -> None:
@@ -73,6 +96,7 @@ class Store:
 
     @classmethod
     def open(cls, path: str | Path) -> Self:
+        """Open the folder that `immucast data load` wrote."""
         root = Path(path)
         manifest = Manifest.read(root)
         manifest.check_files(root)
@@ -292,10 +316,30 @@ class Store:
         features: Sequence[str] | None = None,
         column: str | None = None,
     ) -> pd.DataFrame:
-        """Return subjects × features on a planned day, for subjects who had the assay that day.
+        """Return subjects × features on one day. A subject's specimens of that day are averaged.
 
-        `features` are taken in their order; one that was not measured is all NaN. `column` is by
-        default the assay's first value. A subject's specimens of the same day are averaged.
+        Parameters
+        ----------
+        assay : str
+            A table's name or short name, such as "antibodies".
+        day : int
+            A planned day; 0 is the last visit before vaccination.
+        cohorts : list of str, optional
+            By default all.
+        features : list of str, optional
+            Ids as in `features(assay)`, in the order wanted. One that was not measured is all NaN.
+        column : str, optional
+            By default the assay's first value, such as `tpm`.
+
+        Returns
+        -------
+        DataFrame
+            A row for each subject who had the assay that day.
+
+        Examples
+        --------
+        >>> list(Store.open("example/store").matrix("antibodies", 14, features=["IgG_PT"]))
+        ['IgG_PT']
         """
         visits = self.visits(assay, cohorts)
         visits = visits[visits["planned_day"] == day]
@@ -308,7 +352,25 @@ class Store:
         return table.loc[order[order.isin(table.index)]]
 
     def time_course(self, assay: str, feature: str, column: str | None = None) -> pd.DataFrame:
-        """Return one feature's `value` in every specimen, with the columns of `specimens()`."""
+        """Return one feature in every specimen.
+
+        Parameters
+        ----------
+        assay, column : str
+            As in `matrix`.
+        feature : str
+            An id, or a gene's or a protein's symbol.
+
+        Returns
+        -------
+        DataFrame
+            A row per specimen: its `value`, and the columns of `specimens()`.
+
+        Examples
+        --------
+        >>> int(Store.open("example/store").time_course("genes", "CCL3")["planned_day"].max())
+        14
+        """
         if (name := self.find(assay, feature)) is None:
             raise DataError(f"{self.assay(assay).name} has no feature {feature!r}.")
         specimens = self.specimens()

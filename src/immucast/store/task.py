@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from immucast.errors import a_few
+from immucast.notes import Note
 from immucast.store.layout import table_name
 from immucast.store.store import Store
 
@@ -72,14 +73,15 @@ class Task:
         return ratios[np.isfinite(ratios)]
 
 
-def unknown_readouts(tasks: Iterable[Task], store: Store) -> list[str]:
+def unknown_readouts(tasks: Iterable[Task], store: Store) -> list[Note]:
     """Return a note on the readouts that no cohort has, which may be misspelled, if any."""
     names = {
         f"{task.assay}:{' / '.join(filter(None, (task.feature, task.over)))}": None
         for task in tasks
         if not task.features(store)
     }
-    return [f"The store has no readout {a_few(names)}. Check the spelling."] if names else []
+    text = f"The store has no readout {a_few(names)}. Check the spelling."
+    return [Note("unknown-readout", text)] if names else []
 
 
 def log_scaled(store: Store, assay: str, cohorts: Iterable[str]) -> list[str]:

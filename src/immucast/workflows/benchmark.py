@@ -32,9 +32,41 @@ def benchmark(
     out: Path | str | None = None,
     progress: Progress = silent,
 ) -> ScoredEntries:
-    """Run models (by default all) on a challenge, and score them beside day 0 and age.
+    """Run models on a challenge, and score them beside day 0 and age. No model sees the answers.
 
-    The answers come from the store unless a file is given. No model sees them.
+    Parameters
+    ----------
+    store : Store or path
+    challenge : Challenge, str or path
+        A built-in name such as "cmipb-2", or a TOML file.
+    models : list of Model, str or path
+        As in `forecast`; by default all that are built in.
+    answers : path, optional
+        A file of answers, where the store lacks them.
+    train : list of str, optional
+    test : str, optional
+        Other cohorts than the challenge's.
+    resources : path, optional
+        A folder of the literature models' bulk files.
+    replay : bool
+        Run the literature models as they were submitted, mistakes included.
+    out : path, optional
+        A folder for the scores, the leaderboard and the heat map.
+    progress : callable, optional
+        Called with a label, the models done and their number.
+
+    Returns
+    -------
+    ScoredEntries
+        `scores.table` has a row per model and task, and `scores.leaderboard` one per model.
+
+    Examples
+    --------
+    >>> from immucast.simulate.longitudinal import example_store
+    >>> store, challenge = example_store("example")
+    >>> result = benchmark(store, challenge, ["furman_2013_age"])
+    >>> sorted(result.scores.leaderboard["submission"])
+    ['control: age', 'control: day 0', 'furman_2013_age']
     """
     models = [models] if isinstance(models, Model | Path | str) else models
     chosen = list(dict.fromkeys(m for name in models or MODELS.values() for m in find_models(name)))

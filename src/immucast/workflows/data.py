@@ -12,6 +12,7 @@ import pandas as pd
 from immucast.challenge.definition import load_challenge
 from immucast.errors import DataError, a_few
 from immucast.io.atomic import atomic_folder, check_folder
+from immucast.notes import Note, setting
 from immucast.progress import Progress, silent
 from immucast.store import export, postgres
 from immucast.store.harmonise import harmonise, harmonised_outcome
@@ -28,7 +29,7 @@ class Exported:
     """The files or database tables that were written."""
 
     names: tuple[str, ...]
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
 
 
 def list_store(
@@ -56,21 +57,23 @@ def list_store(
 
 def selection(
     store: Path | str, challenge: Path | str | None, test: str | None, cohorts: Sequence[str]
-) -> tuple[Store, list[str], list[Task], list[str]]:
+) -> tuple[Store, list[str], list[Task], list[Note]]:
     """Return the study as a challenge hands it out, if one is named, with cohorts, tasks, notes."""
     study, tasks, notes = Store.open(store), [], []
     if test and not challenge:
-        raise DataError("--test changes a challenge's test cohort. Name the --challenge too.")
+        raise DataError(
+            f"{setting('test')} changes a challenge's test cohort. Give {setting('challenge')} too."
+        )
     if challenge:
         rules = load_challenge(challenge).with_cohorts(test=test)
         study, tasks = rules.view(study), list(rules.tasks)
         cohorts = cohorts or [*rules.train, rules.test]
-        notes.append(f"Cohort {rules.test}'s post-vaccination rows are withheld.")
+        notes.append(Note("withheld", f"Cohort {rules.test}'s post-vaccination rows are withheld."))
     return study, study.named_cohorts(cohorts or None), tasks, notes
 
 
 @contextmanager
-def export_folder(out: Path | str, summary: str, notes: Sequence[str]) -> Iterator[Path]:
+def export_folder(out: Path | str, summary: str, notes: Sequence[Note]) -> Iterator[Path]:
     """Stage an export in place of any earlier one, which may hold what this one withholds."""
     with atomic_folder(out) as staging:
         yield staging
@@ -94,7 +97,9 @@ def export_raw(
 ) -> Exported:
     """Write the long tables as bulk files."""
     if format == "mudata":
-        raise DataError("MuData holds matrices, not raw tables. Leave out --raw or --format.")
+        raise DataError(
+            f"MuData holds matrices, not raw tables. Choose another {setting('format')}."
+        )
     study, cohorts, _, notes = selection(store, challenge, test, cohorts)
     skipped = study.assays.keys() - {study.assay(name).name for name in assays or study.assays}
     with export_folder(out, f"The long tables of cohorts {', '.join(cohorts)}.", notes) as staging:
@@ -139,7 +144,7 @@ def export_matrices(
         outcome = harmonised_outcome if harmonised else lambda s, c, t: t.outcome(s, c)
         subjects[task.name] = outcome(study, cohorts, task)
     if empty := [task.name for task in tasks if subjects[task.name].isna().all()]:
-        notes.append(f"No subject has a value for {a_few(empty)}.")
+        notes.append(Note("gaps", f"No subject has a value for {a_few(empty)}."))
     state = "harmonised" if harmonised else "as stored"
     summary = f"Values of cohorts {', '.join(cohorts)} on planned day {day}, {state}."
     with export_folder(out, summary, notes) as staging:
@@ -154,13 +159,15 @@ def export_matrices(
 def parse_outcome(text: str, store: Store) -> Task:
     if not (match := OUTCOME.fullmatch(text.strip())):
         raise DataError(
-            f"--outcome {text!r} is not assay:feature:day. Write, for example, "
+            f"The outcome {text!r} is not assay:feature:day. Write, for example, "
             "antibodies:IgG_PT:14, or genes:CCL3:3:fc for a fold change."
         )
     assay, feature, day = store.assay(match[1]).name, match[2], int(match[3])
     if store.find(assay, feature) is None:
         known = a_few(store.features(assay).index)
-        raise DataError(f"--outcome {text!r}: {assay} has no feature {feature!r}. It has {known}.")
+        raise DataError(
+            f"The outcome {text!r}: {assay} has no feature {feature!r}. It has {known}."
+        )
     if match[4]:
         return Task(f"{feature}_day{day}_fc", assay, feature, day, "fold_change")
     return Task(f"{feature}_day{day}", assay, feature, day)

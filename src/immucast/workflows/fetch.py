@@ -12,6 +12,7 @@ import httpx
 from immucast.errors import DataError
 from immucast.io.atomic import atomic_folder, check_folder, file_hash
 from immucast.io.output import write_table
+from immucast.notes import Note, setting
 from immucast.progress import Progress, silent
 from immucast.store.download import download, new_client
 from immucast.store.fetch import SITE, Fetcher
@@ -22,7 +23,7 @@ CMIPB_SOURCE, LTP_SOURCE = "cmipb-source.md", "ltp-source.md"
 @dataclass(frozen=True, slots=True)
 class Fetched:
     files: tuple[str, ...]
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
 
 
 @contextmanager
@@ -70,7 +71,8 @@ def fetch_cmipb(
         if not files:
             raise DataError(
                 f"Found no {'API' if api else 'bulk files'} at {site}. Give the site's root as "
-                f"--url, check --release, or try {'without' if api else 'with'} --api."
+                f"{setting('url')}, check {setting('release')}, or try "
+                f"{'without' if api else 'with'} {setting('api')}."
             )
         with download_folder(out, files, CMIPB_SOURCE, site) as staging:
             for name, path in files.items():
@@ -87,7 +89,9 @@ def fetch_ltp(out: Path | str, url: str | None = None, progress: Progress = sile
     with partial_downloads(out) as partial, new_client() as client:
         path = partial / "test_data.rda"
         if not download(client, url, path, progress):
-            raise DataError(f"{url} was not found. Give the address of test_data.rda as --url.")
+            raise DataError(
+                f"{url} was not found. Give the address of test_data.rda as {setting('url')}."
+            )
         if file_hash(path) != ltp.SHA256:
             path.unlink()
             raise DataError(f"{url} is not the authors' test_data.rda: its checksum differs.")
@@ -95,4 +99,4 @@ def fetch_ltp(out: Path | str, url: str | None = None, progress: Progress = sile
         with download_folder(out, tables, LTP_SOURCE, url) as staging:
             for name, table in tables.items():
                 write_table(table, staging / name)
-    return Fetched(tuple(tables), (ltp.CREDIT,))
+    return Fetched(tuple(tables), (Note("credit", ltp.CREDIT),))

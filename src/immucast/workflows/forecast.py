@@ -13,6 +13,7 @@ from immucast.io.atomic import atomic_folder, check_folder, refuse_overwriting
 from immucast.io.output import write_table
 from immucast.models.problem import Forecast, Model, Problem
 from immucast.models.vaccine.catalogue import DEFAULT, find_models
+from immucast.notes import Note
 from immucast.store.manifest import store_files
 from immucast.store.store import Store
 
@@ -26,7 +27,7 @@ class ForecastEntry:
     model: Model
     forecast: Forecast
     ranks: pd.DataFrame
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
 
 
 def forecast(
@@ -43,8 +44,37 @@ def forecast(
 ) -> ForecastEntry:
     """Rank a challenge's test subjects from their pre-vaccination values.
 
-    `model` is a name, a signature or GMT file, or a `Model`. `out` gets the submission in the
-    official layout, and the folder `report` a page with the model's evidence and figures.
+    Parameters
+    ----------
+    store : Store or path
+    challenge : Challenge, str or path
+        A built-in name such as "cmipb-2", or a TOML file.
+    model : Model, str or path
+        A model, its name, or a signature or GMT file.
+    train : list of str, optional
+    test : str, optional
+        Other cohorts than the challenge's.
+    resources : path, optional
+        A folder of the literature models' bulk files.
+    replay : bool
+        Run the literature models as they were submitted, mistakes included.
+    out : path, optional
+        The submission to write, in the official layout.
+    report : path, optional
+        A folder for a page with the ranks, the evidence and any figures.
+
+    Returns
+    -------
+    ForecastEntry
+        The `ranks`, where 1 is the largest response, and the model's own `forecast`.
+
+    Examples
+    --------
+    >>> from immucast.simulate.longitudinal import example_store
+    >>> store, challenge = example_store("example")
+    >>> entry = forecast(store, challenge, "furman_2013_age")
+    >>> list(entry.ranks)
+    ['IgG_PT_day14', 'IgG_PT_day14_fc']
     """
     chosen, *others = find_models(model)
     if others:

@@ -19,6 +19,7 @@ from immucast.challenge.validation import header_keys, validate
 from immucast.errors import DataError, a_few
 from immucast.io.atomic import refuse_overwriting
 from immucast.io.output import write_table
+from immucast.notes import Note, setting, warning
 from immucast.store.manifest import store_files
 from immucast.store.store import Store
 from immucast.store.task import Task
@@ -29,7 +30,7 @@ FIGURE_ENDINGS = (".svg", ".pdf", ".png")
 @dataclass(frozen=True, slots=True, eq=False)
 class ScoredEntries:
     scores: Scores
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
 
 
 def score_submissions(
@@ -52,7 +53,10 @@ def score_submissions(
         raise DataError(f"{heatmap}: the heat map's name must end in {a_few(FIGURE_ENDINGS)}.")
     outputs = [path for path in (out, leaderboard, heatmap) if path]
     if len({Path(path).resolve() for path in outputs}) < len(outputs):
-        raise DataError("--out, --leaderboard and --heatmap must name different files.")
+        raise DataError(
+            f"{setting('out')}, {setting('leaderboard')} and {setting('heatmap')} must "
+            "name different files."
+        )
     inputs = [*paths, answers or "", challenge or "", *(store_files(store) if store else ())]
     for output in outputs:
         refuse_overwriting(output, inputs)
@@ -65,27 +69,36 @@ def score_submissions(
     elif rules and study:
         truth = compute_answers(rules, study)
     else:
-        raise DataError("Give the answers as --answers FILE, or as --store with --challenge.")
+        raise DataError(
+            f"Give the answers as a file ({setting('answers')}), or as {setting('store')} with "
+            f"{setting('challenge')}."
+        )
     ranked = list(rules.subjects(study).index) if study else None
     entries, notes = [], list(truth.notes)
     for path in paths:
         checked = validate(path, rules, ranked)
         entries.append(checked.require(path))
         check_subjects(entries[-1], truth, path)
-        notes += [f"{path.name}: {note}" for note in checked.left_out]
+        notes += [note.about(path.name) for note in checked.left_out]
     if study:
         if not all(task.assay for task in rules.tasks):
-            raise DataError("The controls need to know each task's assay. Name the --challenge.")
+            raise DataError(
+                f"The controls need to know each task's assay. Give {setting('challenge')}."
+            )
         entries += controls(rules, study)
-    chosen = choice(rule, Rule, "--rule") if rule else rules.rule
+    chosen = choice(rule, Rule, setting("rule")) if rule else rules.rule
     if chosen == "absolute-points":
-        notes.append("This rule rewards reversed rankings. Use --rule mean to judge models.")
+        text = (
+            f"This rule rewards reversed rankings. Use {setting('rule', 'mean')} to judge models."
+        )
+        notes.append(warning("reversed-ranks", text))
     scores = score(entries, truth, chosen, rules.bonus)
     gaps = scores.table.query("n_filled > 0 and not control")["submission"].unique()
     if len(gaps):
-        notes.append(f"The median rank fills gaps in {a_few(gaps)}; n_filled counts them.")
+        text = f"The median rank fills gaps in {a_few(gaps)}; n_filled counts them."
+        notes.append(Note("gaps", text))
     if scores.leaderboard["tasks"].min() < len({*scores.tasks} - {*rules.bonus}):
-        notes.append("In the mean, a task without a score counts as 0.")
+        notes.append(Note("not-scored", "In the mean, a task without a score counts as 0."))
     if heatmap:
         from immucast.report.heatmap import save_heatmap
 
@@ -121,7 +134,7 @@ def implied_challenge(answers: Answers, entry: Path, store: Store | None) -> Cha
     cohorts = store.subjects()["cohort"].reindex(answers.ranks.index).dropna().unique()
     if len(cohorts) != 1:
         raise DataError(
-            "The answers' subjects are not one cohort of the store. Name the --challenge."
+            f"The answers' subjects are not one cohort of the store. Give {setting('challenge')}."
         )
     return replace(rules, test=cohorts[0])
 

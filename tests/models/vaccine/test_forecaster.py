@@ -10,8 +10,8 @@ from numpy.testing import assert_allclose
 from immucast.evaluate.stats import ranks, spearman
 from immucast.models.problem import Problem
 from immucast.models.vaccine.baseline import Visits
-from immucast.models.vaccine.forecaster import Fit, Inputs, forecast
-from immucast.models.vaccine.panels import AssayCube
+from immucast.models.vaccine.cubes import AssayCube
+from immucast.models.vaccine.forecaster import Forecaster, ForecasterInputs, forecast
 from immucast.store.task import Task
 
 BEFORE = np.array([-30, -15, 0])
@@ -31,7 +31,7 @@ def predict(before, after, kind, priming=None):
     """Learn from the first 60 subjects of a made-up assay, and score the other 60."""
     readouts = pd.Index([f"r{j}" for j in range(before.shape[1])])
     days, cohorts = np.array([0, 7]), {"a": TRAIN, "b": TEST}
-    panel = AssayCube(
+    cube = AssayCube(
         "made_up",
         readouts,
         days,
@@ -42,8 +42,8 @@ def predict(before, after, kind, priming=None):
     )
     columns = {Task(name, "made_up", name, 7, kind): j for j, name in enumerate(readouts)}
     clinical = pd.DataFrame({"priming wP": np.arange(120) % 2 if priming is None else priming})
-    inputs = Inputs({"made_up": panel}, clinical, pd.DataFrame(), columns)
-    fit = Fit.learn(inputs, np.arange(120) >= 60)
+    inputs = ForecasterInputs({"made_up": cube}, clinical, pd.DataFrame(), columns)
+    fit = Forecaster.learn(inputs, np.arange(120) >= 60)
     return np.column_stack([parts.sum(axis=1) for *_, parts in fit.contributions(columns, TEST)])
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from immucast.arrays import Bools, Floats, Ints
 from immucast.models.vaccine.course import Course, agreement
-from immucast.models.vaccine.panels import (
+from immucast.models.vaccine.cubes import (
     AssayCube,
     clipped,
     divide,
@@ -92,7 +92,7 @@ class Baseline:
     values that share the lowest level at every visit: the limit of detection.
     """
 
-    panel: AssayCube
+    cube: AssayCube
     course: Course
     visits: dict[str, Visits]
     profile: Floats
@@ -100,12 +100,12 @@ class Baseline:
     floor: Bools
 
     @classmethod
-    def of(cls, panel: AssayCube) -> Self:
-        course = Course.learn(panel)
-        profile, noise_kept = np.empty((2, *panel.values.shape[1:]))
+    def of(cls, cube: AssayCube) -> Self:
+        course = Course.learn(cube)
+        profile, noise_kept = np.empty((2, *cube.values.shape[1:]))
         floor, visits = np.zeros(profile.shape, dtype=bool), {}
-        for name, rows in panel.cohorts.items():
-            own = visits[name] = Visits.of(panel.days, panel.values[:, rows], course.drift)
+        for name, rows in cube.cohorts.items():
+            own = visits[name] = Visits.of(cube.days, cube.values[:, rows], course.drift)
             calm = clipped(own.expected(1))
             profile[rows] = divide(calm, np.sqrt(mean(calm**2)))
             weights = own.weights(1)
@@ -115,11 +115,11 @@ class Baseline:
             above = own.values > np.fmin.reduce(own.values, axis=1, keepdims=True) + 1e-9
             lowest = ~above.any(axis=0) & ~np.isnan(calm)
             floor[rows] = lowest & (lowest.sum(axis=0) > 1)
-        return cls(panel, course, visits, profile, noise_kept, floor)
+        return cls(cube, course, visits, profile, noise_kept, floor)
 
     def anchor(self, day: int, kind: Kind) -> Floats:
         anchor, carry_over = np.empty_like(self.profile), self.course.carry_over.on(day)
-        for name, rows in self.panel.cohorts.items():
+        for name, rows in self.cube.cohorts.items():
             anchor[rows] = self.visits[name].anchor(day, kind, carry_over)
         return anchor
 

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from immucast.arrays import Floats, Ints
-from immucast.models.vaccine.panels import AssayCube, clipped, divide, mean, normal_scores
+from immucast.models.vaccine.cubes import AssayCube, clipped, divide, mean, normal_scores
 
 DAY_WIDTH = 0.35  # Days inform each other over about this distance in log days.
 POOLED_SUBJECTS = 30  # The assay's average counts as much as this many subjects of a readout.
@@ -58,13 +58,13 @@ class Course:
     drift: float
 
     @classmethod
-    def learn(cls, panel: AssayCube) -> Self:
-        after = panel.days > 0
-        days, before = panel.days[after], panel.on(0)
-        sizes, counts = np.zeros((2, len(days), len(panel.readouts)))
-        x, y = np.full((2, *panel.values[after].shape), np.nan)
-        for d, change in enumerate(panel.values[after] - before):
-            for rows in panel.cohorts.values():
+    def learn(cls, cube: AssayCube) -> Self:
+        after = cube.days > 0
+        days, before = cube.days[after], cube.on(0)
+        sizes, counts = np.zeros((2, len(days), len(cube.readouts)))
+        x, y = np.full((2, *cube.values[after].shape), np.nan)
+        for d, change in enumerate(cube.values[after] - before):
+            for rows in cube.cohorts.values():
                 n = np.sum(~np.isnan(change[rows]), axis=0)
                 if not n.any():
                     continue
@@ -75,7 +75,7 @@ class Course:
                 spread = np.sqrt(mean(start**2) + SMALLEST_SD**2)
                 x[d, rows], y[d, rows] = start / spread, (start + centred) / spread
         response = Ratio(days, sizes, counts, 0.0)
-        return cls(response, slopes(days, x, y, 1.0), _drift(panel, response))
+        return cls(response, slopes(days, x, y, 1.0), _drift(cube, response))
 
     def responding(self, day: int) -> Floats:
         """Return how clearly the vaccine moves each readout, from 0 to 1."""
@@ -95,12 +95,12 @@ def _responding(response: Ratio, day: int) -> Floats:
     return size / (size + HALF_RESPONSE**2)
 
 
-def _drift(panel: AssayCube, response: Ratio) -> float:
+def _drift(cube: AssayCube, response: Ratio) -> float:
     """Measure how disagreement grows with time, on readouts that the vaccine leaves alone."""
     top, bottom = USUAL_DRIFT * DRIFT_WEIGHT, DRIFT_WEIGHT
-    quiet = [1 - _responding(response, day) if day > 0 else 1.0 for day in panel.days]
-    for cohort, rows in panel.cohorts.items():
-        visits, actual = panel.values[:, rows], panel.actual_days[cohort]
+    quiet = [1 - _responding(response, day) if day > 0 else 1.0 for day in cube.days]
+    for cohort, rows in cube.cohorts.items():
+        visits, actual = cube.values[:, rows], cube.actual_days[cohort]
         pairs = list(combinations(np.flatnonzero(~np.isnan(visits).all(axis=(1, 2))), 2))
         if len(pairs) < 2:
             continue

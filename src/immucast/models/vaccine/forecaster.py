@@ -14,8 +14,8 @@ from immucast.evaluate.stats import spearman
 from immucast.models.problem import Forecast, Problem
 from immucast.models.vaccine.baseline import Baseline
 from immucast.models.vaccine.course import agreement
+from immucast.models.vaccine.cubes import FEWEST_SUBJECTS, AssayCube, read_cubes, readout_name
 from immucast.models.vaccine.literature.modules import module_scores
-from immucast.models.vaccine.panels import FEWEST_SUBJECTS, AssayCube, read_panels, readout_name
 from immucast.models.vaccine.pooling import (
     TermLikelihood,
     anchor_weight,
@@ -23,6 +23,7 @@ from immucast.models.vaccine.pooling import (
     unexplained,
 )
 from immucast.models.vaccine.terms import Context, TermValues
+from immucast.notes import Note, warning
 from immucast.store.task import Kind, Task, unknown_readouts
 
 SUBJECT_FOLDS = 5
@@ -32,70 +33,70 @@ CHANCE_AGREEMENT, FEWEST_COMPARED = 0.15, 10
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Inputs:
-    """All that the forecaster reads. `columns` is each task's place in its assay's panel."""
+class ForecasterInputs:
+    """All that the forecaster reads. `columns` is each task's place in its assay's cube."""
 
-    panels: dict[str, AssayCube]
+    cubes: dict[str, AssayCube]
     clinical: pd.DataFrame
     modules: pd.DataFrame
     columns: dict[Task, int]
 
     @classmethod
     def read(cls, problem: Problem) -> Self:
-        panels, clinical, columns = read_panels(problem), problem.clinical(), {}
+        cubes, clinical, columns = read_cubes(problem), problem.clinical(), {}
         for task in problem.tasks:
             if (name := readout_name(problem.view, task)) is not None:
-                panel = panels[task.assay]
-                column = panel.readouts.get_loc(name)
-                if not np.isnan(panel.values[panel.days <= 0, :, column]).all():
+                cube = cubes[task.assay]
+                column = cube.readouts.get_loc(name)
+                if not np.isnan(cube.values[cube.days <= 0, :, column]).all():
                     columns[task] = column
-        return cls(panels, clinical, module_scores(problem).reindex(clinical.index), columns)
+        return cls(cubes, clinical, module_scores(problem).reindex(clinical.index), columns)
 
     def lacking(self, task: Task, rows: Ints) -> int:
         """Count the subjects who have the readout at no pre-vaccination visit."""
-        panel = self.panels[task.assay]
-        before = panel.values[panel.days <= 0, :, self.columns[task]]
+        cube = self.cubes[task.assay]
+        before = cube.values[cube.days <= 0, :, self.columns[task]]
         return int(np.isnan(before[:, rows]).all(axis=0).sum())
 
     def outcome(self, task: Task) -> Floats:
-        panel = self.panels[task.assay]
-        if task.day not in panel.days:
+        cube = self.cubes[task.assay]
+        if task.day not in cube.days:
             return np.full(len(self.clinical), np.nan)
-        before = panel.on(0)[:, self.columns[task]] if task.kind == "fold_change" else 0
-        return (panel.on(task.day)[:, self.columns[task]] - before).round(9)
+        before = cube.on(0)[:, self.columns[task]] if task.kind == "fold_change" else 0
+        return (cube.on(task.day)[:, self.columns[task]] - before).round(9)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Fit:
+class Forecaster:
     baselines: dict[str, Baseline]
     designs: dict[str, TermValues]
-    evidence: dict[Kind, dict[str, TermLikelihood]]
+    likelihoods: dict[Kind, dict[str, TermLikelihood]]
     weights: dict[Kind, dict[str, Floats]]
 
     @classmethod
-    def learn(cls, inputs: Inputs, hidden: Bools) -> Self:
+    def learn(cls, inputs: ForecasterInputs, hidden: Bools) -> Self:
         """Learn from everyone's baseline, and from the outcomes of those who are not hidden."""
-        baselines = {a: Baseline.of(p.without_outcomes(hidden)) for a, p in inputs.panels.items()}
+        baselines = {a: Baseline.of(p.without_outcomes(hidden)) for a, p in inputs.cubes.items()}
         context = Context.of(baselines, inputs.clinical, inputs.modules)
         designs = {assay: TermValues.of(assay, baselines, context) for assay in baselines}
-        evidence = {
+        likelihoods = {
             kind: {a: TermLikelihood.gather(baselines[a], designs[a], kind) for a in baselines}
             for kind in {task.kind for task in inputs.columns}
         }
-        weights = {kind: posterior_weights(designs, found) for kind, found in evidence.items()}
-        return cls(baselines, designs, evidence, weights)
+        weights = {kind: posterior_weights(designs, found) for kind, found in likelihoods.items()}
+        return cls(baselines, designs, likelihoods, weights)
 
     def contributions(
         self, columns: Mapping[Task, int], rows: Ints
     ) -> Iterator[tuple[Task, list[str], Floats]]:
-        """Yield each task's scores for one cohort's rows, as a column per source of evidence."""
+        """Yield each task's scores for one cohort's rows, as a column per driver."""
 
         def group(task: Task) -> tuple[str, int, Kind]:
             return task.assay, task.day, task.kind
 
         for (assay, day, kind), tasks in groupby(sorted(columns, key=group), group):
             baseline, design = self.baselines[assay], self.designs[assay]
-            strength = self.evidence[kind][assay].strength
+            strength = self.likelihoods[kind][assay].strength
             anchor, weight = baseline.anchor(day, kind)[rows], anchor_weight(strength, day)
             inferred = np.isnan(anchor) * design.stand_in[rows] * (1 if kind == "level" else -1)
             added = design.gated(baseline.course.responding(day))[rows] * self.weights[kind][assay]
@@ -110,13 +111,13 @@ class Fit:
                 )
 
     def keep_ties(self, scores: Floats, rows: Ints, task: Task, column: int) -> Floats:
-        strength = anchor_weight(self.evidence[task.kind][task.assay].strength, task.day)[column]
+        strength = anchor_weight(self.likelihoods[task.kind][task.assay].strength, task.day)[column]
         return self.baselines[task.assay].keep_ties(scores, rows, column, strength)
 
 
 def forecast(problem: Problem) -> Forecast:
     """Rank every test subject on every task whose readout any cohort has measured."""
-    inputs = Inputs.read(problem)
+    inputs = ForecasterInputs.read(problem)
     subjects = problem.subjects(*problem.cohorts)
     tested = (subjects["cohort"] == problem.test).to_numpy()
     rows = np.flatnonzero(tested)
@@ -124,7 +125,7 @@ def forecast(problem: Problem) -> Forecast:
     if not inputs.columns:
         return Forecast(pd.DataFrame(index=subjects.index[rows]), notes)
     scores, drivers = {}, {}
-    for task, names, parts in Fit.learn(inputs, tested).contributions(inputs.columns, rows):
+    for task, names, parts in Forecaster.learn(inputs, tested).contributions(inputs.columns, rows):
         scores[task.name], drivers[task.name] = parts.sum(axis=1).round(9), _drivers(names, parts)
     order = [task.name for task in inputs.columns]
     # Held-out subjects had their own baseline, so they say nothing of a cohort that has none.
@@ -134,9 +135,9 @@ def forecast(problem: Problem) -> Forecast:
     return Forecast(pd.DataFrame(scores, subjects.index[rows])[order], notes, evidence)
 
 
-def _held_out(inputs: Inputs, asked: list[Task], train: Sequence[str]) -> pd.DataFrame:
+def _held_out(inputs: ForecasterInputs, asked: list[Task], train: Sequence[str]) -> pd.DataFrame:
     """Hold out each cohort's outcomes or, where just one cohort has a task, each fifth's."""
-    cohorts = next(iter(inputs.panels.values())).cohorts
+    cohorts = next(iter(inputs.cubes.values())).cohorts
     outcomes = {task: inputs.outcome(task) for task in asked}
     having = {
         task: [c for c in train if c in cohorts and _enough(outcome[cohorts[c]])]
@@ -166,11 +167,11 @@ def _held_out(inputs: Inputs, asked: list[Task], train: Sequence[str]) -> pd.Dat
     return pd.concat(found).groupby(level=0).agg(totals).astype({"n": "Int64"})
 
 
-def _cross_predict(inputs: Inputs, tasks: list[Task], rows: Ints, folds: int) -> Floats:
+def _cross_predict(inputs: ForecasterInputs, tasks: list[Task], rows: Ints, folds: int) -> Floats:
     columns = {task: inputs.columns[task] for task in tasks}
     predicted = {task: np.empty(len(rows)) for task in tasks}
     for fold in range(folds):
-        fit = Fit.learn(inputs, np.isin(np.arange(len(inputs.clinical)), rows[fold::folds]))
+        fit = Forecaster.learn(inputs, np.isin(np.arange(len(inputs.clinical)), rows[fold::folds]))
         for task, _, parts in fit.contributions(columns, rows):
             predicted[task][fold::folds] = parts.sum(axis=1)[fold::folds]
     # Folds differ a little in their weights, which must not break the ties that each one keeps.
@@ -183,8 +184,8 @@ def _enough(outcome: Floats) -> bool:
     return bool(np.sum(~np.isnan(outcome)) >= FEWEST_SUBJECTS)
 
 
-def _day_0(inputs: Inputs, task: Task) -> Floats:
-    values = inputs.panels[task.assay].on(0)[:, inputs.columns[task]]
+def _day_0(inputs: ForecasterInputs, task: Task) -> Floats:
+    values = inputs.cubes[task.assay].on(0)[:, inputs.columns[task]]
     return values if task.kind == "level" else -values
 
 
@@ -197,35 +198,39 @@ def _drivers(names: list[str], parts: Floats) -> str:
     )
 
 
-def _notes(problem: Problem, inputs: Inputs, rows: Ints) -> tuple[str, ...]:
+def _notes(problem: Problem, inputs: ForecasterInputs, rows: Ints) -> tuple[Note, ...]:
     notes = unknown_readouts(problem.tasks, problem.view)
     if unknown := [task.name for task in problem.tasks if task not in inputs.columns]:
-        notes.append(f"No cohort has a baseline for {a_few(unknown)}: left empty.")
+        text = f"No cohort has a baseline for {a_few(unknown)}: left empty."
+        notes.append(Note("not-attempted", text))
     lacking: dict[int, list[str]] = {}
     for task in inputs.columns:
         lacking.setdefault(inputs.lacking(task, rows), []).append(task.name)
     for count, tasks in sorted(lacking.items()):
         if count:
             who = "any subject" if count == len(rows) else counted(count, "subject")
-            notes.append(
+            text = (
                 f"For {a_few(tasks)}, the readout was not measured in {who} of cohort "
                 f"{problem.test}. Their ranks come from their other assays and clinical data."
             )
+            notes.append(Note("gaps", text))
     if untrained := [t.name for t in inputs.columns if not _enough(inputs.outcome(t))]:
-        notes.append(f"No training cohort has outcomes of {a_few(untrained)}, so ρ is unknown.")
+        text = f"No training cohort has outcomes of {a_few(untrained)}, so ρ is unknown."
+        notes.append(Note("untrained", text))
     for assay in sorted({task.assay for task in inputs.columns}):
-        if (rho := _repeatability(inputs.panels[assay], rows)) < CHANCE_AGREEMENT:
-            notes.append(
+        if (rho := _repeatability(inputs.cubes[assay], rows)) < CHANCE_AGREEMENT:
+            text = (
                 f"In cohort {problem.test}, a subject's pre-vaccination visits hardly agree in "
                 f"{assay} (median ρ {rho:z.2f}). Its samples may be mislabelled: if so, the "
                 "expected ρ of its tasks does not hold."
             )
+            notes.append(warning("mislabelled", text))
     return tuple(notes)
 
 
-def _repeatability(panel: AssayCube, rows: Ints) -> float:
+def _repeatability(cube: AssayCube, rows: Ints) -> float:
     """Return the median ρ between successive pre-vaccination visits; NaN where too few have it."""
-    visits = [v for v in panel.values[panel.days <= 0][:, rows] if not np.isnan(v).all()]
+    visits = [v for v in cube.values[cube.days <= 0][:, rows] if not np.isnan(v).all()]
     compared = (agreement(*pair) for pair in pairwise(visits))
     found = [value for rho, n in compared for value in rho[n >= FEWEST_COMPARED]]
     return float(np.median(found)) if len(found) >= FEWEST_COMPARED else np.nan

@@ -60,15 +60,42 @@ class Decomposition:
 class JIVE(TransformerMixin, BaseEstimator):
     """Split blocks into a low-rank joint part, a low-rank part of each block's own, and noise.
 
-    Without ranks, both kinds are found by permutation. Individual scores are orthogonal to the
-    joint ones, and with `orthogonal` (r.jive's default) also to each other; the result then
-    depends on the order of the blocks. `transform` regresses each sample, scaled with the
-    training statistics, on all loadings.
+    `fit` takes samples × features tables by name. `transform` regresses each sample, scaled with
+    the training statistics, on all loadings.
 
-    After `fit`: `scores_` (samples × factors); `loadings_` by block (features × the joint and the
-    block's own factors); `variance_explained_` (blocks × joint, individual, residual);
-    `rank_joint_` and `rank_individual_`, lower than asked where the data has fewer directions;
-    `n_iter_` and `converged_`.
+    Parameters
+    ----------
+    rank_joint : int, optional
+    rank_individual : int or dict of int by block, optional
+        Without ranks, both kinds are found by permutation.
+    orthogonal : bool
+        Individual scores are always orthogonal to the joint ones. With this (r.jive's default) they
+        are also orthogonal to each other, and the result depends on the order of the blocks.
+    tol : float
+    max_iter : int
+        When the alternating fit stops.
+    seed : int
+        Of the permutations.
+
+    Attributes
+    ----------
+    scores_ : DataFrame
+        Samples × factors.
+    loadings_ : dict of DataFrame
+        By block: features × the joint and the block's own factors.
+    variance_explained_ : DataFrame
+        Blocks × joint, individual and residual.
+    rank_joint_, rank_individual_
+        Lower than asked where the data has fewer directions.
+    n_iter_ : int
+    converged_ : bool
+
+    Examples
+    --------
+    >>> values = np.random.default_rng(0).lognormal(size=(20, 9))
+    >>> blocks = {"cells": values[:, :4], "genes": values[:, 4:]}
+    >>> JIVE(rank_joint=1, rank_individual=1).fit(blocks).scores_.shape
+    (20, 3)
     """
 
     def __init__(

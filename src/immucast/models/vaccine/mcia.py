@@ -53,14 +53,38 @@ class ColumnStep:
 class MCIA(TransformerMixin, BaseEstimator):
     """Factors that all blocks share. The defaults are those of the CMI-PB paper.
 
-    Each factor is the leading singular vector of the scaled blocks side by side, which are then
-    deflated. `transform` scales new samples with the training statistics, so a sample's scores do
-    not depend on the others.
+    `fit` takes samples × features tables by name. Each factor is the leading singular vector of the
+    scaled blocks side by side, which are then deflated. `transform` scales new samples with the
+    training statistics, so a sample's scores do not depend on the others.
 
-    After `fit`: `scores_` (samples × factors); `loadings_` and `block_scores_` by block;
-    `block_weights_` (blocks × factors); `eigenvalues_`; `explained_variance_ratio_`; and
-    `variance_explained_`, the share of each block that each factor's scores account for.
-    There are fewer than `n_components` factors where the data has fewer directions.
+    Parameters
+    ----------
+    n_components : int
+        There are fewer factors where the data has fewer directions.
+    column_scaling : {"nsc", "colprofile", "standardized", "centered_only"}
+        The first two are kinds of correspondence analysis.
+    block_scaling : {"lambda_all", "lambda1", "inertia", "unit_var", "num_cols", "uniform"}
+        How the blocks are weighed against each other, as mogsa and nipalsMCIA name it.
+    deflation : {"global_score", "block_loading", "block_score"}
+        What is taken out of each block before the next factor.
+
+    Attributes
+    ----------
+    scores_ : DataFrame
+        Samples × factors.
+    loadings_, block_scores_ : dict of DataFrame
+        By block.
+    block_weights_, variance_explained_ : DataFrame
+        Blocks × factors. The second is the share of each block that a factor's scores account for.
+    eigenvalues_, explained_variance_ratio_
+        By factor.
+
+    Examples
+    --------
+    >>> values = np.random.default_rng(0).lognormal(size=(20, 9))
+    >>> blocks = {"cells": values[:, :4], "genes": values[:, 4:]}
+    >>> list(MCIA(n_components=2).fit(blocks).transform(blocks))
+    ['factor_1', 'factor_2']
     """
 
     def __init__(

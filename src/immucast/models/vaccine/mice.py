@@ -101,6 +101,24 @@ class MICE(TransformerMixin, BaseEstimator):
 
     `draws` gives the separate imputations and `transform` their mean. What a sample gets depends
     on the training rows and on itself alone.
+
+    Parameters
+    ----------
+    n_imputations : int
+        The number of chains. `transform` gives their mean, and `draws` each one.
+    n_iterations : int
+        Sweeps over the columns in each chain.
+    n_donors : int
+        A gap takes the value of one of this many training samples that are predicted most alike.
+    seed : int
+
+    Examples
+    --------
+    >>> values = np.random.default_rng(0).lognormal(size=(20, 9))
+    >>> blocks = {"cells": values[:, :4], "genes": values[:, 4:]}
+    >>> blocks["cells"][0] = np.nan
+    >>> bool(MICE().fit(blocks).transform(blocks).notna().all(axis=None))
+    True
     """
 
     def __init__(

@@ -15,6 +15,7 @@ from immucast.models.problem import Forecast, Model, Problem
 from immucast.models.vaccine.jive import JIVE
 from immucast.models.vaccine.mcia import MCIA
 from immucast.models.vaccine.mice import MICE
+from immucast.notes import Note
 from immucast.solver import enet_path
 from immucast.store.harmonise import harmonise
 from immucast.store.layout import ANTIBODIES, CELLS, GENES, OLINK
@@ -189,9 +190,11 @@ def _regress(
     table = pd.DataFrame(scores, new.index).reindex(data.test)
     notes = []
     if untrained:
-        notes.append(f"{name}: too few training outcomes for {a_few(untrained)}: left empty.")
+        text = f"{name}: too few training outcomes for {a_few(untrained)}: left empty."
+        notes.append(Note("not-attempted", text))
     if constant := [task for task in table if table[task].nunique() == 1]:
-        notes.append(f"{name}: no predictor is kept for {a_few(constant)}, so all subjects tie.")
+        text = f"{name}: no predictor is kept for {a_few(constant)}, so all subjects tie."
+        notes.append(Note("constant", text))
     fits = {_mcia_factors: fitted_mcia, _jive_factors: fitted_jive}
     factors = next((fit(problem) for source, fit in fits.items() if source in sources), None)
     return Forecast(table, tuple(notes), factors=factors)

@@ -10,7 +10,7 @@ from scipy.linalg import block_diag
 from immucast.arrays import Floats
 from immucast.models.vaccine.baseline import Baseline
 from immucast.models.vaccine.course import Ratio, slopes
-from immucast.models.vaccine.panels import divide, normal_scores, standardise
+from immucast.models.vaccine.cubes import divide, normal_scores, standardise
 from immucast.models.vaccine.terms import TermValues
 from immucast.store.task import Kind
 
@@ -24,18 +24,18 @@ class TermLikelihood:
 
     strength: Ratio
     precision: Floats
-    pull: Floats
+    weighted_estimate: Floats
 
     @classmethod
     def gather(cls, baseline: Baseline, design: TermValues, kind: Kind) -> Self:
-        panel, k = baseline.panel, len(design.terms)
-        days = panel.days[panel.days > 0]
+        cube, k = baseline.cube, len(design.terms)
+        days = cube.days[cube.days > 0]
         anchors, outcomes = np.empty((2, len(days), *baseline.profile.shape))
         for d, day in enumerate(days):
-            outcome = panel.on(day) - (panel.on(0) if kind == "fold_change" else 0)
+            outcome = cube.on(day) - (cube.on(0) if kind == "fold_change" else 0)
             outcome[np.isnan(baseline.profile)] = np.nan
             anchors[d] = baseline.anchor(day, kind)
-            outcomes[d] = panel.by_cohort(lambda y: standardise(normal_scores(y)), outcome)
+            outcomes[d] = cube.by_cohort(lambda y: standardise(normal_scores(y)), outcome)
         strength = slopes(days, anchors, outcomes, 0.5)
         own_slopes = divide(strength.top, strength.bottom)
 
@@ -54,7 +54,7 @@ class TermLikelihood:
         total, size = products.sum(axis=0), np.diag(gram)
         scatter = ((products - squares * divide(total, size)) ** 2).sum(axis=0)
         inflation = np.sqrt(np.maximum(divide(scatter, size), 1))
-        by_cohort = np.array([squares[rows].sum() for rows in panel.cohorts.values()])
+        by_cohort = np.array([squares[rows].sum() for rows in cube.cohorts.values()])
         shares = divide(by_cohort, by_cohort.sum())
         between = COHORT_SD**2 * (shares @ shares)
         noise = gram * np.outer(inflation, inflation) + between * gram @ gram
@@ -76,15 +76,15 @@ def unexplained(strength: Ratio, day: int) -> Floats:
 
 
 def posterior_weights(
-    designs: Mapping[str, TermValues], evidence: Mapping[str, TermLikelihood]
+    designs: Mapping[str, TermValues], likelihoods: Mapping[str, TermLikelihood]
 ) -> dict[str, Floats]:
-    """Return each assay's weights. Without evidence they are 0, which leaves the baseline."""
+    """Return each assay's weights. Without outcomes they are 0, which leaves the baseline."""
     terms = [term for design in designs.values() for term in design.terms]
     sds = np.array([term.prior_sd for term in terms])
     shared = np.array([a == b and a.general for a in terms for b in terms])
     prior = np.outer(sds, sds) * (np.eye(len(terms)) + shared.reshape(len(terms), len(terms)))
-    precision = block_diag(*(evidence[assay].precision for assay in designs))
-    pull = np.concatenate([evidence[assay].pull for assay in designs])
-    weights = np.linalg.solve(np.eye(len(terms)) + prior @ precision, prior @ pull)
+    precision = block_diag(*(likelihoods[assay].precision for assay in designs))
+    weighted = np.concatenate([likelihoods[assay].weighted_estimate for assay in designs])
+    weights = np.linalg.solve(np.eye(len(terms)) + prior @ precision, prior @ weighted)
     ends = np.cumsum([len(design.terms) for design in designs.values()])
     return dict(zip(designs, np.split(weights, ends[:-1]), strict=True))

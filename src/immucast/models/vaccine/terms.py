@@ -9,8 +9,8 @@ import pandas as pd
 
 from immucast.arrays import Floats
 from immucast.models.vaccine.baseline import Baseline
+from immucast.models.vaccine.cubes import AssayCube, divide, mean, normal_scores, robust_scores
 from immucast.models.vaccine.mcia import MCIA
-from immucast.models.vaccine.panels import AssayCube, divide, mean, normal_scores, robust_scores
 
 # Prior SDs of a term's partial correlation with the outcome.
 LIKELY, PLAUSIBLE, DOUBTFUL = 0.1, 0.05, 0.015
@@ -44,15 +44,15 @@ class TermValues:
     @classmethod
     def of(cls, assay: str, baselines: Mapping[str, Baseline], context: "Context") -> Self:
         own = baselines[assay]
-        start = own.panel.by_cohort(normal_scores, own.profile)
+        start = own.cube.by_cohort(normal_scores, own.profile)
         terms, columns = [], []
         for term, raw in _candidates(assay, baselines, context):
             spread = np.broadcast_to(raw, start.shape).astype(float)
-            column = own.panel.by_cohort(_beyond, spread, start)
+            column = own.cube.by_cohort(_beyond, spread, start)
             if raw.dtype == bool:
                 column *= FLOOR_SCALE
             else:
-                column = own.panel.by_cohort(_to_unit_size, column, start)
+                column = own.cube.by_cohort(_to_unit_size, column, start)
                 column *= own.noise_kept if term.general else 1
             if np.abs(column).max() > 1e-6:
                 terms.append(term)
@@ -77,7 +77,7 @@ class Context:
     def of(
         cls, baselines: Mapping[str, Baseline], clinical: pd.DataFrame, modules: pd.DataFrame
     ) -> Self:
-        by_cohort = next(iter(baselines.values())).panel.by_cohort
+        by_cohort = next(iter(baselines.values())).cube.by_cohort
         facts = np.nan_to_num(by_cohort(robust_scores, clinical.to_numpy(dtype=float)))
         traits = {}
         for name, column in zip(clinical, facts.T, strict=True):
@@ -100,15 +100,15 @@ def _candidates(
     assay: str, baselines: Mapping[str, Baseline], context: Context
 ) -> Iterator[tuple[Term, np.ndarray]]:
     own = baselines[assay]
-    panel, profile = own.panel, np.nan_to_num(own.profile)
+    cube, profile = own.cube, np.nan_to_num(own.profile)
     yield Term("specimen's overall level", LIKELY, general=True), mean(own.profile, 1)[:, None]
-    yield Term("visit-to-visit pattern", LIKELY, general=True), _visit_pattern(panel, profile)
-    related = panel.by_cohort(_from_other_readouts, own.profile)
+    yield Term("visit-to-visit pattern", LIKELY, general=True), _visit_pattern(cube, profile)
+    related = cube.by_cohort(_from_other_readouts, own.profile)
     yield Term("related readouts", PLAUSIBLE, general=True), related
     yield Term("related readouts", PLAUSIBLE, response=True), related
     yield Term("limit of detection", LIKELY, general=True), own.floor
     yield Term("limit of detection", LIKELY, response=True), own.floor
-    for key, family in panel.families.items():
+    for key, family in cube.families.items():
         kin = family.to_numpy()[:, None] == family.to_numpy()
         np.fill_diagonal(kin, False)
         yield Term(f"same {key}", LIKELY, response=True), divide(profile @ kin, kin.sum(axis=0))
@@ -118,8 +118,8 @@ def _candidates(
         kernel = np.mean([context.kernels[name] for name in others], axis=0)
         yield Term("other assays", DOUBTFUL, general=True), _kernel_ridge(kernel, own.profile)
         twins = [
-            pd.DataFrame(baselines[name].profile, columns=baselines[name].panel.readouts)
-            .reindex(columns=panel.readouts)
+            pd.DataFrame(baselines[name].profile, columns=baselines[name].cube.readouts)
+            .reindex(columns=cube.readouts)
             .to_numpy()
             for name in others
         ]
@@ -163,13 +163,13 @@ def _kernel_ridge(kernel: Floats, profile: Floats) -> Floats:
     return fitted * divide((left_out * Y).sum(axis=0), (left_out**2).sum(axis=0)).clip(0.1, 1)
 
 
-def _visit_pattern(panel: AssayCube, profile: Floats) -> Floats:
+def _visit_pattern(cube: AssayCube, profile: Floats) -> Floats:
     """Predict how a subject's other visits differ from this one, from the whole specimen.
 
     This learns which patterns are a bad day's or a bad sample's, and which are the subject's own.
     A subject's own visits take no part in their prediction.
     """
-    scores = np.array([panel.by_cohort(robust_scores, visit) for visit in panel.values])
+    scores = np.array([cube.by_cohort(robust_scores, visit) for visit in cube.values])
     breadth = np.sum(~np.isnan(scores), axis=2)
     usable = breadth > breadth.max(axis=0) / 2
     usable &= usable.sum(axis=0) > 1

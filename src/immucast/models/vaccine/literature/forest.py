@@ -6,8 +6,9 @@ import pandas as pd
 from immucast.errors import DataError
 from immucast.models.problem import Problem
 from immucast.models.vaccine.literature.cohort import DayZero, standardised
-from immucast.models.vaccine.literature.methods import Scored, nothing
+from immucast.models.vaccine.literature.methods import SignatureScores, nothing
 from immucast.models.vaccine.literature.tables import packaged, supplied
+from immucast.notes import setting
 from immucast.store.layout import ANTIBODIES
 
 N_TREES = 500
@@ -15,7 +16,7 @@ FEWEST_SUBJECTS = 10
 NODE_COLUMNS = ["tree", "node", "left", "right", "feature", "threshold", "vote_high"]
 
 
-def random_forest(name: str, values: pd.DataFrame, cohort: DayZero) -> Scored:
+def random_forest(name: str, values: pd.DataFrame, cohort: DayZero) -> SignatureScores:
     problem = cohort.problem
 
     def read() -> tuple[pd.DataFrame | None, ...]:
@@ -28,7 +29,7 @@ def random_forest(name: str, values: pd.DataFrame, cohort: DayZero) -> Scored:
 
     trees, genes = problem.shared((name, "files"), read)
     if trees is None or genes is None:
-        reason = "its published trees are not in a --resources folder"
+        reason = f"its published trees are not in a {setting('resources')} folder"
     elif not genes.index.isin(DayZero.of(problem, problem.test).tpm.columns).all():
         reason = "the test cohort lacks genes that its published trees need"
     elif not genes.index.isin(values.columns).all():
@@ -37,12 +38,14 @@ def random_forest(name: str, values: pd.DataFrame, cohort: DayZero) -> Scored:
         genes = genes.sort_values("feature")
         X = (values[genes.index] - genes["mean"]) / genes["sd"]
         approximate = "it is approximate: a normal distribution stands in for the microarrays'"
-        return Scored(pd.Series(_votes(trees, X.to_numpy()), values.index), (approximate,))
+        return SignatureScores(pd.Series(_votes(trees, X.to_numpy()), values.index), (approximate,))
     refitted = problem.shared((name, "refit"), lambda: _refit(problem))
     if refitted.empty:
         return nothing(f"{reason}, and too few training subjects have genes and titres for a refit")
     scores = refitted[refitted.index.isin(values.index)]
-    return Scored(scores, (f"the forest was refitted on the training cohort, as {reason}",))
+    return SignatureScores(
+        scores, (f"the forest was refitted on the training cohort, as {reason}",)
+    )
 
 
 def _votes(trees: pd.DataFrame, X: np.ndarray) -> np.ndarray:

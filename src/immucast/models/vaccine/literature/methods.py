@@ -17,32 +17,34 @@ RESPONDER_ODDS = 14 / 20  # In the cohort of Bartholomeus et al.
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Scored:
+class SignatureScores:
     """`scores` is empty where the cohort lacks what the model needs."""
 
     scores: pd.Series
-    notes: tuple[str, ...] = ()
+    remarks: tuple[str, ...] = ()
 
 
-Method = Callable[[str, pd.DataFrame, DayZero], Scored]
+Method = Callable[[str, pd.DataFrame, DayZero], SignatureScores]
 """Takes the model's name, the cohort's values on the model's scale, and the cohort."""
 
 
-def nothing(reason: str) -> Scored:
-    return Scored(pd.Series(dtype=float), (reason,))
+def nothing(reason: str) -> SignatureScores:
+    return SignatureScores(pd.Series(dtype=float), (reason,))
 
 
 def over_genes(
     combine: Callable[[pd.DataFrame, pd.Series], pd.Series],
     weights: pd.Series,
     values: pd.DataFrame,
-) -> Scored:
+) -> SignatureScores:
     """Combine those of a signature's genes that the cohort has."""
     found = weights[weights.index.isin(values.columns)]
     if found.empty or len(values) < 2 or not np.ptp(values[found.index].to_numpy(), axis=0).any():
         return nothing("none of its genes is measured and varies")
     usable = f"it uses {len(found)} of its {len(weights)} genes; the others are absent or too low"
-    return Scored(combine(values[found.index], found), (usable,) * (len(found) < len(weights)))
+    return SignatureScores(
+        combine(values[found.index], found), (usable,) * (len(found) < len(weights))
+    )
 
 
 def module_mean(values: pd.DataFrame, weights: pd.Series) -> pd.Series:
@@ -68,7 +70,7 @@ def signature(combine: Callable[[pd.DataFrame, pd.Series], pd.Series]) -> Method
     )
 
 
-def naive_bayes(name: str, values: pd.DataFrame, cohort: DayZero) -> Scored:
+def naive_bayes(name: str, values: pd.DataFrame, cohort: DayZero) -> SignatureScores:
     probes = rows_of("naive_bayes", name).set_index("ensembl_id")
     probes = probes[probes["submitted"] == 1] if cohort.problem.replay else probes
 
@@ -93,16 +95,16 @@ def cell_types(terms: pd.DataFrame, values: pd.DataFrame, prefix: str = "") -> p
     return None
 
 
-def logistic(name: str, values: pd.DataFrame, cohort: DayZero) -> Scored:
+def logistic(name: str, values: pd.DataFrame, cohort: DayZero) -> SignatureScores:
     terms = rows_of("logistic", name)
     if (cells := cell_types(terms, values)) is None:
         return nothing("its cell types are not measured")
     log_odds = cells.dropna() @ terms["coefficient"].to_numpy() + terms["intercept"].iloc[0]
     unsent = "the authors computed these scores but submitted an empty file"
-    return Scored(log_odds, (unsent,) * cohort.problem.replay)
+    return SignatureScores(log_odds, (unsent,) * cohort.problem.replay)
 
 
-def dlda(name: str, values: pd.DataFrame, cohort: DayZero) -> Scored:
+def dlda(name: str, values: pd.DataFrame, cohort: DayZero) -> SignatureScores:
     terms = rows_of("dlda", name)
     if (cells := cell_types(terms, values, "submitted_" * cohort.problem.replay)) is None:
         return nothing("its cell types are not measured")
@@ -111,10 +113,10 @@ def dlda(name: str, values: pd.DataFrame, cohort: DayZero) -> Scored:
         + terms[f"offset_{k}"].iloc[0]
         for k in (1, 2)
     )
-    return Scored(expit((first - second) / 2))
+    return SignatureScores(expit((first - second) / 2))
 
 
-def pca_naive_bayes(name: str, values: pd.DataFrame, cohort: DayZero) -> Scored:
+def pca_naive_bayes(name: str, values: pd.DataFrame, cohort: DayZero) -> SignatureScores:
     z = standardised(values).to_numpy()
     vectors, sizes = gram_axes(z @ z.T, N_COMPONENTS)
     if len(sizes) < N_COMPONENTS:
@@ -134,7 +136,7 @@ def pca_naive_bayes(name: str, values: pd.DataFrame, cohort: DayZero) -> Scored:
             density[density < UNDERFLOW] = np.log(0.001)
         log_odds += density if curve["class"] else -density
     arbitrary = "its components are this cohort's, not the study's, so their signs are arbitrary"
-    return Scored(pd.Series(expit(log_odds), values.index), (arbitrary,))
+    return SignatureScores(pd.Series(expit(log_odds), values.index), (arbitrary,))
 
 
 METHODS: dict[str, Method] = {
@@ -146,5 +148,5 @@ METHODS: dict[str, Method] = {
     "logistic": logistic,
     "dlda": dlda,
     "pca_naive_bayes": pca_naive_bayes,
-    "age": lambda name, values, cohort: Scored(values["age"]),
+    "age": lambda name, values, cohort: SignatureScores(values["age"]),
 }

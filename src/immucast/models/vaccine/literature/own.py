@@ -11,7 +11,7 @@ from immucast.io.sources import Source
 from immucast.io.tables import find_column, read_table, to_numbers
 from immucast.models.problem import Forecast, Model, Problem
 from immucast.models.vaccine.literature.cohort import DayZero
-from immucast.models.vaccine.literature.methods import Scored, over_genes, signed_sum
+from immucast.models.vaccine.literature.methods import SignatureScores, over_genes, signed_sum
 from immucast.models.vaccine.literature.published import same_score_for_all
 from immucast.models.vaccine.literature.tables import literature_genes
 from immucast.priors.gene_sets import read_gmt, sets_like
@@ -66,7 +66,7 @@ def _forecast(name: str, weights: pd.Series, problem: Problem) -> Forecast:
     ids = [unversioned(gene.upper()) for gene in weights.index]
     by_id = weights.groupby([known.get(gene, gene) for gene in ids]).first()
 
-    def score(cohort: str) -> Scored:
+    def score(cohort: str) -> SignatureScores:
         return over_genes(signed_sum, by_id, DayZero.of(problem, cohort).tpm)
 
     return same_score_for_all(name, score, "high", problem.tasks, problem)

@@ -11,17 +11,14 @@ from immucast.models.problem import Forecast, Model, Problem
 from immucast.models.vaccine.literature.cohort import DayZero
 from immucast.models.vaccine.literature.evaluation import Direction, evaluate
 from immucast.models.vaccine.literature.forest import random_forest
-from immucast.models.vaccine.literature.methods import METHODS, Scored, nothing
+from immucast.models.vaccine.literature.methods import METHODS, SignatureScores, nothing
 from immucast.models.vaccine.literature.tables import packaged
+from immucast.notes import Note, setting
 from immucast.store.layout import ANTIBODIES
 from immucast.store.task import Task
 
 FROM_COUNTS = ("vst", "log_rpm", "median_scaled_counts", "quantile")
 SURROGATE = "it is a surrogate: the study's gene modules are unavailable, so other genes stand in"
-NO_LENGTHS = (
-    "The gene models take TPM in place of read counts. For counts, name a --resources folder that "
-    "holds gene_length.tsv.gz."
-)
 
 
 def published_models() -> list[Model]:
@@ -36,7 +33,7 @@ def published_models() -> list[Model]:
     ]
 
 
-def published_scores(name: str, problem: Problem, cohort: str) -> Scored:
+def published_scores(name: str, problem: Problem, cohort: str) -> SignatureScores:
     """Return one published model's scores for a cohort, before any change of direction."""
     row = packaged("models").set_index("model").loc[name]
     data = DayZero.of(problem, cohort)
@@ -45,19 +42,19 @@ def published_scores(name: str, problem: Problem, cohort: str) -> Scored:
         return nothing("the cohort lacks its day-0 data")
     method = (METHODS | {"random_forest": random_forest})[row.method]
     scored = method(name, data.scaled(row.scale), data)
-    return replace(scored, notes=(SURROGATE,) * (row.surrogate == "yes") + scored.notes)
+    return replace(scored, remarks=(SURROGATE,) * (row.surrogate == "yes") + scored.remarks)
 
 
 def same_score_for_all(
     name: str,
-    score: Callable[[str], Scored],
+    score: Callable[[str], SignatureScores],
     direction: Direction,
     tasks: Sequence[Task],
     problem: Problem,
 ) -> Forecast:
     """Rank all tasks by one score, and test it on each training cohort's levels and changes."""
     tested = score(problem.test)
-    notes = tuple(f"{name}: {note}." for note in tested.notes)
+    notes = tuple(Note("literature-model", f"{name}: {remark}.") for remark in tested.remarks)
     subjects = problem.subjects(problem.test).index
     if tested.scores.dropna().empty:
         return Forecast(pd.DataFrame(index=subjects), notes)
@@ -85,11 +82,17 @@ def same_score_for_all(
 def _forecast(row: Any, problem: Problem) -> Forecast:
     tasks = [task for task in problem.tasks if task.assay == ANTIBODIES]
     if not tasks:
-        note = "The literature models predict antibody responses, and no task is one."
+        note = Note(
+            "not-attempted", "The literature models predict antibody responses, and no task is one."
+        )
         return Forecast(pd.DataFrame(index=problem.subjects(problem.test).index), (note,))
     score = partial(published_scores, row.model, problem)
     result = same_score_for_all(row.model, score, row.direction, tasks, problem)
     from_counts = row.scale in FROM_COUNTS and result.scores.size
     if from_counts and DayZero.of(problem, problem.test).reads is None:
-        return replace(result, notes=(*result.notes, NO_LENGTHS))
+        text = (
+            "The gene models take TPM in place of read counts. For counts, give as "
+            f"{setting('resources')} a folder that holds gene_length.tsv.gz."
+        )
+        return replace(result, notes=(*result.notes, Note("literature-model", text)))
     return result

@@ -87,17 +87,17 @@ def normal_scores(values: Floats) -> Floats:
 
 
 def readout_name(view: Store, task: Task) -> str | None:
-    """Return the panel's name for a task's readout, or None if no cohort has it."""
+    """Return the cube's name for a task's readout, or None if no cohort has it."""
     return " / ".join(task.features(view)) or None
 
 
-def read_panels(problem: Problem) -> dict[str, AssayCube]:
+def read_cubes(problem: Problem) -> dict[str, AssayCube]:
     """Return the assays that the test cohort has or a task asks for."""
     view = problem.view
     subjects = problem.subjects(*problem.cohorts)
     cohorts = {name: np.flatnonzero(subjects["cohort"] == name) for name in problem.cohorts}
     cohorts = {name: rows for name, rows in cohorts.items() if len(rows)}
-    panels = {}
+    cubes = {}
     for assay in sorted(view.assays):
         names = {readout_name(view, task) for task in problem.tasks if task.assay == assay}
         asked = sorted(name for name in names if name)
@@ -121,8 +121,8 @@ def read_panels(problem: Problem) -> dict[str, AssayCube]:
         keys = list(view.assay(assay).feature)
         families = measured[keys if len(keys) > 1 else []].reindex(readouts)
         actual = {cohort: _actual_days(view, assay, cohort, all_days) for cohort in cohorts}
-        panels[assay] = AssayCube(assay, readouts, all_days, values, cohorts, actual, families)
-    return panels
+        cubes[assay] = AssayCube(assay, readouts, all_days, values, cohorts, actual, families)
+    return cubes
 
 
 def _attended_days(view: Store, assay: str, cohort: str) -> list[int]:

@@ -102,7 +102,7 @@ def test_a_damaged_byte_never_causes_a_crash(tmp_path_factory, at, byte):
 @pytest.mark.parametrize(
     ("keywords", "message"),
     [
-        ({"$TOT": 10**10}, "limit of 8 GB"),
+        ({"$TOT": 10**10}, "8,589,934,592 bytes of events"),
         ({"$PAR": 10**9}, "2,000 channels"),
         ({"$TOT": "many"}, "'many'"),
         ({"$MODE": "U"}, "list mode"),

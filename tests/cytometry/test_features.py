@@ -151,7 +151,7 @@ def test_each_visit_has_its_own_unstimulated_tube(write):
     result = build(export, samples=sheet, cofactor=0)
     assert result.table["T|LPS|pS6"].to_dict() == {"P_1": 2, "P_2": 5}
     assert any("beads.fcs" in note for note in result.notes)
-    with pytest.raises(DataError, match=r"cofactor=.5"):
+    with pytest.raises(DataError, match="cofactor=5"):
         build(export, samples=sheet)
     with pytest.raises(DataError, match=r"sample=.donor"):
         build(export, samples=write(f"tube,Patient ID,when,Stim ; {rows}", "sheet.csv"))

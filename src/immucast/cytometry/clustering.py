@@ -21,9 +21,12 @@ from immucast.cytometry.naming import (
 from immucast.cytometry.readers.statistics import ALL_CELLS
 from immucast.cytometry.readers.tubes import Cells
 from immucast.errors import DataError, a_few
+from immucast.io.jsontext import json_text
+from immucast.io.sources import check_size
 from immucast.notes import setting
 
 FORMAT = 1
+CLUSTER_FIELDS = ("cell_type", "share", "centre", "median")
 N_CLUSTERS = 100  # FlowSOM's number: many more than cell types, so that few clusters are mixed.
 CELLS_PER_CLUSTER = 20
 TRAINING_CELLS = 100_000
@@ -48,7 +51,10 @@ class Clustering:
     parents: dict[str, str]
 
     def nearest(self, rows: Sequence[np.ndarray], cofactor: float) -> Ints:
-        """Return each cell's cluster, from its untransformed values of `markers`."""
+        """Return each cell's cluster, from its untransformed values of `markers`.
+
+        scikit-learn's `pairwise_distances_argmin` takes 8 times as long.
+        """
         centres = self.centres.astype(np.float32)
         offsets = (centres**2).sum(axis=1) / 2
         clusters = np.empty(len(rows[0]), np.int64)
@@ -70,28 +76,21 @@ class Clustering:
         return Cells(cells.values, {ALL_CELLS: None, **members}, cells.count)
 
     def to_json(self) -> str:
-        clusters = [
-            {"cell_type": name, "share": share, "centre": centre, "median": median}
-            for name, share, centre, median in zip(
-                self.cell_types,
-                *(part.tolist() for part in (self.shares, self.centres, self.medians)),
-                strict=True,
-            )
-        ]
+        parts = zip(self.cell_types, self.shares, self.centres, self.medians, strict=True)
+        clusters = [dict(zip(CLUSTER_FIELDS, part, strict=True)) for part in parts]
         content = {
             "format": FORMAT,
             "markers": self.markers,
             "cofactor": self.cofactor,
-            "thresholds": self.thresholds.tolist(),
+            "thresholds": self.thresholds,
             "parents": self.parents,
             "clusters": {str(number): cluster for number, cluster in enumerate(clusters, 1)},
         }
-        return json.dumps(content, indent=1, ensure_ascii=False)
+        return json_text(content, indent=1)
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise DataError(f"{path} is over {MAX_FILE_BYTES >> 20} MB, and so is no clustering.")
+        check_size(path.stat().st_size, MAX_FILE_BYTES, "bytes", path)
         try:
             content = json.loads(path.read_bytes())
             if content["format"] != FORMAT:
@@ -134,8 +133,7 @@ def marker_rows(cells: Cells, markers: Sequence[str], tube: str) -> list[np.ndar
 def transformed(rows: Sequence[np.ndarray], cofactor: float) -> np.ndarray:
     """Return cells × markers on the arcsinh scale, with a gap as no signal."""
     values = np.array(rows, dtype=np.float32)
-    if not np.isfinite(values).all():
-        values[~np.isfinite(values)] = 0
+    values[~np.isfinite(values)] = 0
     return (np.arcsinh(values / np.float32(cofactor)) if cofactor else values).T
 
 

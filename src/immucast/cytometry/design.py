@@ -51,11 +51,7 @@ def find_design(
             )
         design["population"] = one_spelling(filled(tubes, population, source))
     column = role_column(tubes, "stimulation", inputs, source)
-    labels = (
-        filled(tubes, column, source)
-        if column
-        else labels_in_names(tubes.index, unstimulated, source)
-    )
+    labels = filled(tubes, column, source) if column else labels_in_names(tubes.index, inputs)
     if labels is not None:
         design["stimulation"], reference = with_reference(labels, unstimulated, source)
         origin = f"column {column!r}" if column else "the file names"
@@ -116,9 +112,9 @@ def without_label(name: str, label: str) -> str:
     return (match and (match[1] + match[2]).strip("_ .-")) or name
 
 
-def labels_in_names(tubes: pd.Index, unstimulated: str | None, source: object) -> pd.Series | None:
+def labels_in_names(tubes: pd.Index, inputs: FeatureInputs) -> pd.Series | None:
     """Read stimulations from names like `D1_Unstim.fcs` and `D1_LPS.fcs`."""
-    stems = tubes.to_series().map(without_suffix)
+    stems, unstimulated = tubes.to_series().map(without_suffix), inputs.unstimulated
     word = re.escape(unstimulated) if unstimulated else r"un[-_ ]?stim[^\W_]*"
     certain = re.compile(rf"(?i)(|.*[_ .-])({word})([_ .-].*|)")
     # "US" or "PBS" may be a country or a group of mice, so it counts only after a sample's name.
@@ -130,9 +126,9 @@ def labels_in_names(tubes: pd.Index, unstimulated: str | None, source: object) -
     references = [certain.fullmatch(stem) is not None for stem in stems]
     if any(references) and not all(references):
         raise DataError(
-            f"{source}: some names speak of unstimulated tubes, but not all follow one pattern "
-            f"({a_few(tubes)}). Give a sample sheet with {setting('samples')}, with the columns "
-            "file, sample and stimulation."
+            f"{inputs.source}: some names speak of unstimulated tubes, but not all follow one "
+            f"pattern ({a_few(tubes)}). Give a sample sheet with {setting('samples')}, with the "
+            "columns file, sample and stimulation."
         )
     return None
 

@@ -11,7 +11,7 @@ from flowio import FlowData
 from numpy.typing import NDArray
 
 from immucast.errors import DataError, a_few
-from immucast.io.sources import Source, readable
+from immucast.io.sources import Source, check_size, readable
 from immucast.notes import Note
 
 Events = NDArray[np.float32]
@@ -107,11 +107,9 @@ def open_fcs(path: Path) -> FcsFile:
         text_start, text_end, data_start, data_end = map(int, fields)
         if len(header) < HEADER_BYTES or text_end >= size:
             raise truncated(path, size, max(text_end + 1, HEADER_BYTES))
-        if not 0 < text_end - text_start <= MAX_TEXT_BYTES:
-            raise DataError(
-                f"{path}: the TEXT segment runs from byte {text_start} to {text_end}, and must "
-                f"hold between 1 byte and {MAX_TEXT_BYTES >> 20} MB. Export the file again."
-            )
+        if text_end <= text_start:
+            raise DataError(f"{path}: the file has no TEXT segment. Export it again.")
+        check_size(text_end - text_start, MAX_TEXT_BYTES, "bytes of keywords", path)
         file.seek(text_start)
         notes: list[Note] = []
         keywords = parse_keywords(file.read(text_end - text_start + 1), path, notes)
@@ -123,11 +121,7 @@ def open_fcs(path: Path) -> FcsFile:
     channels = tuple(parse_channel(keywords, n, path) for n in range(1, n_channels + 1))
     n_events = int(number(keywords, "$TOT", path))
     length = n_events * record_type(channels).itemsize
-    if length > MAX_DATA_BYTES:
-        raise DataError(
-            f"{path}: {n_events:,} events of {n_channels} channels exceed the limit of "
-            f"{MAX_DATA_BYTES >> 30} GB a file. Export fewer events or channels."
-        )
+    check_size(length, MAX_DATA_BYTES, "bytes of events", path)
     if n_events:
         in_text = tuple(int(number(keywords, key, path, 0)) for key in ("$BEGINDATA", "$ENDDATA"))
         data_start = locate_data((data_start, data_end), in_text, length, path, notes)

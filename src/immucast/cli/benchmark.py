@@ -6,11 +6,7 @@ from typing import Annotated
 import typer
 
 from immucast.cli.challenge import ChallengeOption, StoreOption, TestOption
-from immucast.cli.forecast import (
-    ReplayOption,
-    ResourcesOption,
-    TrainOption,
-)
+from immucast.cli.forecast import ReplayOption, ResourcesOption, TrainOption
 from immucast.cli.score import print_leaderboard
 from immucast.cli.terminal import new_app, print_notes, progress_bar
 

@@ -3,7 +3,7 @@
 import csv
 import json
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import product
@@ -179,10 +179,7 @@ def assay_schema(header: list[str], assay: Assay, path: Path) -> pa.Schema:
         header, (*assay.key, *assay.numbers), ("specimen_id", *assay.feature), path
     )
     if not {*assay.values} & {*names}:
-        raise DataError(
-            f"{path} has no column {' or '.join(map(repr, assay.values))}. "
-            f"Its columns are {a_few(names, 10)}."
-        )
+        raise no_column(" or ".join(map(repr, assay.values)), names, path)
     return pa.schema({name: pa.float64() if name in assay.numbers else TEXT for name in names})
 
 
@@ -194,7 +191,9 @@ def present_names(
     if len(repeated := names[names.str.lower().duplicated()]):
         raise DataError(f"{path}: column {repeated[0]!r} occurs twice. Remove or rename one.")
     if absent := [name for name in required if name not in names]:
-        raise DataError(
-            f"{path} has no column {a_few(absent)}. Its columns are {a_few(names, 10)}."
-        )
+        raise no_column(a_few(absent), names, path)
     return list(names)
+
+
+def no_column(wanted: str, names: Iterable[str], path: Path) -> DataError:
+    return DataError(f"{path} has no column {wanted}. Its columns are {a_few(names, 10)}.")

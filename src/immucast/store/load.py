@@ -29,7 +29,7 @@ from immucast.store.layout import (
 )
 from immucast.store.lock import current, locked
 from immucast.store.manifest import PARTS, Manifest, Part
-from immucast.store.measurements import write_assay
+from immucast.store.measurements import Splitter
 
 Slot = tuple[str, str]  # A table and a cohort: what one file replaces.
 
@@ -93,8 +93,8 @@ class Load:
         abandoned = Event()
         with ThreadPoolExecutor(2) as pool:
             jobs = [
-                pool.submit(write_assay, file, self.assays[file.table], after, self.root, abandoned)
-                for file in work
+                pool.submit(Splitter(f, self.assays[f.table], after, self.root).write, abandoned)
+                for f in work
             ]
             try:
                 for file in (file for table in LOOKUPS for file in self.pending(table)):

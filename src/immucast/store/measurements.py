@@ -26,13 +26,6 @@ from immucast.store.part_file import PartWriter, sort_if_scattered
 SEPARATOR = "\x1f"
 
 
-def write_assay(
-    file: BulkFile, assay: Assay, timetable: pd.DataFrame, root: Path, abandoned: Event
-) -> list[Part]:
-    """Write a file's parts, unless its load is `abandoned` meanwhile."""
-    return Splitter(file, assay, timetable, root).write(read_batches(file.path, assay), abandoned)
-
-
 class Splitter:
     """Deals a file's rows out by cohort and by side of the vaccination, and checks their keys."""
 
@@ -43,8 +36,9 @@ class Splitter:
         self.keys: dict[str, int] = defaultdict(count().__next__)  # Numbered as they are met.
         self.writers: dict[int, PartWriter] = {}
 
-    def write(self, batches: Iterable[pa.RecordBatch], abandoned: Event) -> list[Part]:
-        batches = self.tidied(batches)
+    def write(self, abandoned: Event) -> list[Part]:
+        """Write the file's parts, unless its load is `abandoned` meanwhile."""
+        batches: Iterable[pa.RecordBatch] = self.tidied()
         if self.assay.name == ANTIBODIES:
             batches = with_normalised(list(batches), self.timetable)
         with ExitStack() as files:
@@ -54,8 +48,8 @@ class Splitter:
                 self.deal(batch, files)
         return [self.finish(group, writer) for group, writer in sorted(self.writers.items())]
 
-    def tidied(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        for batch in filter(len, batches):
+    def tidied(self) -> Iterator[pa.RecordBatch]:
+        for batch in filter(len, read_batches(self.file.path, self.assay)):
             columns = {name: self.tidy(name, batch[name]) for name in batch.schema.names}
             for name in (*self.assay.values, *self.assay.repeats):
                 kind = pa.float64() if name in self.assay.values else pa.string()

@@ -75,9 +75,8 @@ def enet_path(
     >>> intercepts.round(6).tolist(), coefficients.round(6).tolist()
     ([10.0, 10.0], [[1.0, 0.0], [2.5, 0.5]])
     """
-    design, weights = _prepare(
-        X, y, l1_ratio, family, penalty_weights, sample_weight, event, fit_intercept
-    )
+    problem = Problem(X, y, family, weights=sample_weight, event=event)
+    design, weights = _prepare(problem, l1_ratio, penalty_weights, fit_intercept)
     if lambdas is None:
         design, lambdas = _sequence(design, weights, l1_ratio, n_lambdas, lambda_min_ratio)
     lambdas = numbers(np.atleast_1d(lambdas), "lambdas", None)
@@ -86,13 +85,8 @@ def enet_path(
 
     order = np.argsort(-lambdas, kind="stable")
     l1 = (weights * design.units)[None]
-    paths = Paths(
-        l1,
-        l1 * design.units,
-        np.array([float(l1_ratio)]),
-        lambdas[None, None, order].copy(),
-        np.array([count]),
-    )
+    ratios, lengths = np.array([float(l1_ratio)]), np.array([count])
+    paths = Paths(l1, l1 * design.units, ratios, lambdas[None, None, order].copy(), lengths)
     each = Mixes(count, np.arange(count + 1), order, np.ones(count))
     _, free, coefficients, _ = trace(with_covariances(design), paths, each)
     unpenalised = design.unpenalised(free, coefficients)
@@ -144,25 +138,16 @@ def lambda_sequence(
     >>> lambda_sequence(X, [14, 12, 8, 6], l1_ratio=1, n_lambdas=3).round(6).tolist()
     [3.0, 0.3, 0.03]
     """
-    design, weights = _prepare(
-        X, y, l1_ratio, family, penalty_weights, sample_weight, event, fit_intercept
-    )
+    problem = Problem(X, y, family, weights=sample_weight, event=event)
+    design, weights = _prepare(problem, l1_ratio, penalty_weights, fit_intercept)
     return _sequence(design, weights, l1_ratio, n_lambdas, lambda_min_ratio)[1]
 
 
 def _prepare(
-    X: ArrayLike,
-    y: ArrayLike,
-    l1_ratio: float,
-    family: str,
-    penalty_weights: ArrayLike | None,
-    sample_weight: ArrayLike | None,
-    event: ArrayLike | None,
-    fit_intercept: bool,
+    problem: Problem, l1_ratio: float, penalty_weights: ArrayLike | None, fit_intercept: bool
 ) -> tuple[Design, Floats]:
     """Return the design, and the penalty weight of each of its `columns`."""
     require(0 <= l1_ratio <= 1, f"l1_ratio is {l1_ratio}, but it must be from 0 to 1.")
-    problem = Problem(X, y, family, weights=sample_weight, event=event)
     given: Floats | float = 1.0
     if penalty_weights is not None:
         given = numbers(penalty_weights, "penalty_weights", problem.X.shape[1])

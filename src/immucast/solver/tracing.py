@@ -15,26 +15,26 @@ from immucast.solver.kernels.products import padded
 
 # The largest optimality residual, for a standardised feature and outcome.
 TOLERANCE = 1e-10
+FROM_DESIGN = "family n n_free n_features columns units y weights deaths n_new new_columns"
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Paths:
+class Paths(NamedTuple):
     """Path (s, a) has the penalty lambda (ratios[a] l1[s] |b| + (1 - ratios[a]) l2[s] b² / 2).
 
-    From scale to scale, l2 changes only where l1 does.
+    From scale to scale, l2 changes only where l1 does. The fields are named as in `Workspace`.
     """
 
-    l1: Floats
-    l2: Floats
+    l1_weights: Floats
+    l2_weights: Floats
     ratios: Floats
     lambdas: Floats
     lengths: Ints
 
     def followers(self) -> Ints:
         """For each scale, count the consecutive later ones in which no penalty weight falls."""
-        counts = np.zeros(len(self.l1), np.int64)
+        counts = np.zeros(len(self.l1_weights), np.int64)
         for s in range(len(counts) - 2, -1, -1):
-            if (self.l1[s + 1] >= self.l1[s]).all():
+            if (self.l1_weights[s + 1] >= self.l1_weights[s]).all():
                 counts[s] = counts[s + 1] + 1
         return counts
 
@@ -86,37 +86,23 @@ def trace(design: Design, paths: Paths, mixes: Mixes) -> Traced:
     residual = aligned_zeros(classes, stride)
     values = {
         "task": TRACE,
-        "family": design.family,
-        "n": design.n,
+        **{name: getattr(design, name) for name in FROM_DESIGN.split()},
+        **paths._asdict(),
         "stride": stride,
         "classes": classes,
         "blocks": blocks,
-        "n_free": design.n_free,
-        "n_features": design.n_features,
         "width": width,
-        "columns": design.columns,
-        "units": design.units,
-        "y": design.y,
-        "weights": design.weights,
-        "deaths": design.deaths,
         "tolerance": TOLERANCE * design.spread,
         "n_start": len(terms),
         "start_terms": np.array([label * width + 1 + row for label, row in terms], np.int64),
         "start": np.array([design.start[row, label] for label, row in terms]),
         "prior": np.array([design.prior * (row >= design.has_intercept) for _, row in terms]),
-        "n_scales": len(paths.l1),
+        "n_scales": len(paths.l1_weights),
         "n_ratios": len(paths.ratios),
         "n_lambdas": paths.lambdas.shape[2],
-        "l1_weights": paths.l1,
-        "l2_weights": paths.l2,
-        "ratios": paths.ratios,
-        "lambdas": paths.lambdas,
-        "lengths": paths.lengths,
         "done": np.zeros(paths.lengths.shape, np.int64),
         "followers": paths.followers(),
-        "n_new": n_new,
         "new_stride": new_columns.shape[1],
-        "new_columns": new_columns,
         "predictions": predictions,
         "mix_starts": mixes.starts,
         "mix_targets": mixes.targets,

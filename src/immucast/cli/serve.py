@@ -51,9 +51,11 @@ def serve(
     options = web.Options(
         store, challenge, database, publish or (), title, pages, host, port, proxy, rate_limit
     )
-    with web.prepared_server(options) as server:
-        print_notes(server.notes)
-        if server.token:
-            typer.echo(f"To make an entry, sign in with the token {server.token}")
-        typer.echo(f"Serving on {server.url} (Ctrl+C stops it).")
-        server.run()
+    web.serve(options, announce)
+
+
+def announce(url: str, notes: list[str], token: str | None) -> None:
+    print_notes(notes)
+    if token:
+        typer.echo(f"To make an entry, sign in with the token {token}")
+    typer.echo(f"Serving on {url} (Ctrl+C stops it).")

@@ -22,13 +22,13 @@ from immucast.web.custodian import Custodian, ScoresHiddenError
 from immucast.web.guard import READS_A_MINUTE, Guard
 from immucast.web.replies import error_reply
 from immucast.web.routes import compete, contest_api, downloads, explore, learn, table_api
-from immucast.web.state.entries import TermsError
+from immucast.web.state.entries import NoEntryError, TermsError
 from immucast.web.tables import Tables
 from immucast.web.uploads import InvalidFileError
 
 TITLE = "Vaccine response study"
 THREADS = 8  # More would only queue for the interpreter, each with memory of its own.
-STATUSES = {DataError: 400, ScoresHiddenError: 403, TermsError: 409}
+STATUSES = {DataError: 400, ScoresHiddenError: 403, NoEntryError: 404, TermsError: 409}
 OUTAGES = (sa.exc.OperationalError, duckdb.IOException, OSError)
 ROUTERS = (
     contest_api.router,  # Before the tables, whose addresses would match too.

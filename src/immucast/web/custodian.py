@@ -36,14 +36,8 @@ def records(table: pd.DataFrame) -> list[dict[str, Any]]:
 class Results:
     scores: Scores
     notes: tuple[str, ...]
-
-    @cached_property
-    def board(self) -> list[dict[str, Any]]:
-        return records(self.scores.leaderboard)
-
-    @cached_property
-    def cells(self) -> list[dict[str, Any]]:
-        return records(self.scores.table)
+    board: list[dict[str, Any]]
+    cells: list[dict[str, Any]]
 
     @cached_property
     def heatmap(self) -> str:
@@ -113,7 +107,8 @@ class Custodian:
         entries = [read_submission(connection, contest.name, *final) for final in finals.items()]
         if not (entries := entries + controls(challenge, store)):
             raise ScoresHiddenError("No team made an entry.")
-        return Results(score(entries, answers, challenge.rule, challenge.bonus), answers.notes)
+        scores = score(entries, answers, challenge.rule, challenge.bonus)
+        return Results(scores, answers.notes, records(scores.leaderboard), records(scores.table))
 
     def close(self) -> None:
         self._publication.files.close()

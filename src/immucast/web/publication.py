@@ -2,9 +2,6 @@
 
 from functools import cache, lru_cache, partial
 
-import pandas as pd
-
-from immucast.challenge.definition import Challenge
 from immucast.challenge.submission import template
 from immucast.store.store import Store
 from immucast.web.bulk import BulkFiles
@@ -26,8 +23,4 @@ class Publication:
         self.rows = {table: sum(p.rows for p in view.parts(table)) for table in view.tables}
         self.course = lru_cache(COURSES_KEPT)(partial(read_course, view, self.overview))
         self.task_readout = cache(self.catalogue.of_task)
-        self._template = cache(lambda challenge: template(challenge, view))
-
-    def template(self, challenge: Challenge) -> pd.DataFrame:
-        """Return a challenge's empty submission, indexed by subject."""
-        return self._template(challenge).copy(deep=False)
+        self.template = cache(partial(template, store=view))

@@ -17,6 +17,7 @@ from immucast.report.numbers import number
 from immucast.store.export import text_chunks
 from immucast.web.chart_library import map_style_ids
 from immucast.web.lessons import to_html
+from immucast.web.overview import SPLITS
 from immucast.web.state.schema import in_words
 
 TABLE_TYPES = {"csv": (",", "text/csv"), "tsv": ("\t", "text/tab-separated-values")}
@@ -36,7 +37,7 @@ templates = Environment(
     auto_reload=False,
 )
 templates.globals |= {"link": link, "version": version("immucast"), "plotly": version("plotly")}
-templates.globals["map_style_ids"] = map_style_ids
+templates.globals |= {"map_style_ids": map_style_ids, "splits": SPLITS}
 templates.filters |= {
     "markdown": to_html,
     "number": number,

@@ -2,8 +2,7 @@
 
 import gc
 import socket
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,23 +35,8 @@ class Options:
     rate_limit: int
 
 
-@dataclass(frozen=True, slots=True)
-class Server:
-    """A server that holds its port. `token` is the demonstration team's."""
-
-    url: str
-    notes: list[Note]
-    token: str | None
-    config: uvicorn.Config
-    listener: socket.socket
-
-    def run(self) -> None:
-        gc.freeze()  # Or requests would wait while each collection walks all that was imported.
-        uvicorn.Server(self.config).run([self.listener])
-
-
-@contextmanager
-def prepared_server(options: Options) -> Iterator[Server]:
+def serve(options: Options, announce: Callable[[str, list[Note], str | None], None]) -> None:
+    """Serve until stopped. `announce` gets the address, notes and any demonstration's token."""
     # Arrow's own allocator keeps tens of megabytes for each thread that has used it.
     pa.set_memory_pool(pa.system_memory_pool())
     if options.pages and not options.pages.is_dir():
@@ -83,7 +67,9 @@ def prepared_server(options: Options) -> Iterator[Server]:
             )
             host = f"[{options.host}]" if ":" in options.host else options.host
             url = f"http://{host}:{listener.getsockname()[1]}"
-            yield Server(url, notes_on_site(engine, store) + doubts, token, config, listener)
+            announce(url, notes_on_site(engine, store) + doubts, token)
+            gc.freeze()  # Or requests would wait while each collection walks all that was imported.
+            uvicorn.Server(config).run([listener])
 
 
 def listen(host: str, port: int) -> socket.socket:

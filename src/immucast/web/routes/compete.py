@@ -69,7 +69,7 @@ def after_refusal(contest: Named) -> Response:
 
 @router.get("/{challenge}/entries/{number}")
 def entry_file(request: Request, contest: Named, team: SignedIn, number: Number) -> Response:
-    return contest_api.own_file(request, contest, team, number)
+    return contest_api.get_submission(request, team, contest, number)
 
 
 @forms.post("/{challenge}/sign-in")
@@ -114,15 +114,7 @@ def leaderboard(request: Request, contest: Named) -> Response:
         results = due_results(request, contest)
     except ScoresHiddenError as reason:
         return page(request, "leaderboard.html", contest=contest, hidden=str(reason))
-    return page(
-        request,
-        "leaderboard.html",
-        contest=contest,
-        hidden="",
-        notes=results.notes,
-        board=results.board,
-        cells=results.cells,
-    )
+    return page(request, "leaderboard.html", contest=contest, hidden="", results=results)
 
 
 @router.get("/{challenge}/leaderboard.csv")

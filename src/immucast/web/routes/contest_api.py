@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from fastapi import APIRouter, HTTPException, Request, Response, UploadFile
+from fastapi import APIRouter, Request, Response, UploadFile
 
 from immucast.store.task import Task
 from immucast.web import uploads
@@ -35,19 +35,6 @@ def terms(contest: Contest) -> Terms:
     rules = contest.challenge
     task = (rules.name, rules.title, rules.train, rules.test, rules.rule, rules.tasks)
     return Terms(*task, contest.deadline, contest.quota, contest.is_open)
-
-
-def no_entry(number: int) -> HTTPException:
-    return HTTPException(404, f"Your team has no entry {number}.")
-
-
-def own_file(request: Request, contest: Contest, team: str, number: int) -> Response:
-    with request.app.state.engine.connect() as connection:
-        upload = entries.read_upload(connection, contest.name, team, number)
-    if upload is None:
-        raise no_entry(number)
-    headers = attachment(upload.file_name) | {"Cache-Control": "no-store"}
-    return Response(upload.content, headers=headers, media_type="application/octet-stream")
 
 
 @router.get("", summary="List the challenges")
@@ -88,16 +75,16 @@ def list_submissions(request: Request, team: Bearer, contest: Named) -> list[Ent
     "/{challenge}/submissions/{number}", summary="Get your file back", response_class=Response
 )
 def get_submission(request: Request, team: Bearer, contest: Named, number: Number) -> Response:
-    return own_file(request, contest, team, number)
+    with request.app.state.engine.connect() as connection:
+        upload = entries.read_upload(connection, contest.name, team, number)
+    headers = attachment(upload.file_name) | {"Cache-Control": "no-store"}
+    return Response(upload.content, headers=headers, media_type="application/octet-stream")
 
 
 @router.post("/{challenge}/submissions/{number}/final", summary="Choose your final entry")
 def choose_final(request: Request, team: Bearer, contest: Named, number: Number) -> Entry:
     """Until a team chooses, its latest entry is final."""
-    entry = entries.choose_final(request.app.state.engine, contest.name, team, number)
-    if entry is None:
-        raise no_entry(number)
-    return entry
+    return entries.choose_final(request.app.state.engine, contest.name, team, number)
 
 
 @router.get("/{challenge}/leaderboard", summary="Get the leaderboard")

@@ -108,16 +108,9 @@ def time_course(
     split: Split = "priming",
     values: Values = "measured",
 ) -> Response:
-    return page(
-        request,
-        "course.html",
-        public=public,
-        readout=course.readout,
-        panels=charts.course_panels(course, split, public.overview),
-        splits=SPLITS,
-        split=split,
-        values=values,
-    )
+    panels = charts.course_panels(course, split, public.overview)
+    chosen = {"readout": course.readout, "split": split, "values": values}
+    return page(request, "course.html", public=public, panels=panels, **chosen)
 
 
 @router.get("/explore/time-course.csv")
@@ -147,8 +140,7 @@ def compare(
         pairs = paired(first, x_day, second, y_day)
         drawn = [(first, x_day), (second, y_day)]
         panels = charts.scatter_panels(pairs, drawn, split, public.overview)
-    context = {"public": public, "sides": sides, "panels": panels, "splits": SPLITS}
-    return page(request, "compare.html", split=split, **context)
+    return page(request, "compare.html", public=public, sides=sides, panels=panels, split=split)
 
 
 @router.get("/explore/compare.csv")

@@ -15,6 +15,10 @@ from immucast.web.state.database import writing
 from immucast.web.state.schema import entry, in_words, now
 
 
+class NoEntryError(ImmucastError):
+    """The team has no entry of that number."""
+
+
 class TermsError(ImmucastError):
     """The deadline or the quota stands in the way."""
 
@@ -102,21 +106,21 @@ def add_entry(
         return list_entries(connection, name, team)[-1]
 
 
-def choose_final(engine: sa.Engine, name: str, team: str, number: int) -> Entry | None:
-    """Make one of a team's entries its final one, if it has an entry of that number."""
+def choose_final(engine: sa.Engine, name: str, team: str, number: int) -> Entry:
     with writing(engine) as connection:
-        if not 0 < number <= len(list_entries(connection, name, team)):
-            return None
+        read_upload(connection, name, team, number)  # Refuses a number that the team lacks.
         check_deadline(find_contest(connection, name), now())
         chosen = entry.c.number == number
         connection.execute(entry.update().where(of_team(name, team)).values(chosen=chosen))
         return list_entries(connection, name, team)[number - 1]
 
 
-def read_upload(connection: sa.Connection, name: str, team: str, number: int) -> Upload | None:
+def read_upload(connection: sa.Connection, name: str, team: str, number: int) -> Upload:
     query = sa.select(*entry.c["file_name", "content", "received"])
     row = connection.execute(query.where(of_team(name, team), entry.c.number == number)).first()
-    return Upload(*row) if row else None
+    if row is None:
+        raise NoEntryError(f"Your team has no entry {number}.")
+    return Upload(*row)
 
 
 def read_submission(connection: sa.Connection, name: str, team: str, number: int) -> Submission:

@@ -49,7 +49,7 @@ def test_labelled_inputs_align_by_name():
 )
 def test_the_positive_class_is_the_named_the_affirmative_or_the_rarer(labels, positive, classes):
     study = study_from_arrays(X.to_numpy(), labels * 4, positive=positive)
-    assert (study.outcome.family, study.outcome.classes) == ("binomial", classes)
+    assert (study.outcome.family.name, study.outcome.classes) == ("binomial", classes)
     assert classes[int(study.outcome.values[study.profiles.samples == "2"][0])] == str(
         labels[2]
     ).removesuffix(".0")
@@ -57,10 +57,10 @@ def test_the_positive_class_is_the_named_the_affirmative_or_the_rarer(labels, po
 
 
 def test_an_event_coded_one_and_two_needs_its_value_named():
-    with pytest.raises(DataError, match="--positive"):
+    with pytest.raises(DataError, match="`positive`"):
         study_from_arrays(X, Y, event=[1, 2] * 6)
     outcome = study_from_arrays(X.to_numpy(), Y, event=[1, 2] * 6, positive=2).outcome
-    assert (outcome.family, outcome.event[:2].tolist()) == ("cox", [0, 1])
+    assert (outcome.family.name, outcome.event[:2].tolist()) == ("cox", [0, 1])
 
 
 @pytest.mark.parametrize(
@@ -72,7 +72,7 @@ def test_an_event_coded_one_and_two_needs_its_value_named():
         ({"y": [3] * 12}, "constant"),
         ({"y": [*range(11), "eleven"]}, "'eleven'"),
         ({"family": "poisson"}, "whole numbers"),
-        ({"family": "cox"}, "needs --event"),
+        ({"family": "cox"}, "needs `event`"),
         ({"family": "binomial"}, "binomial needs 2"),
         ({"positive": 1}, "needs two classes"),
         ({"priors": [0, 1, 2]}, r"outside \[0, 1\]"),

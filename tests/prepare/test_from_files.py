@@ -135,7 +135,7 @@ class TestColumns:
     def test_repeating_subject_ids_are_used_unless_the_user_opts_out(self):
         study = load(outcome=VISITS).study
         assert_array_equal(study.profiles.subjects, VISITS["donor"])
-        assert said(study, "'donor'", "--independent-samples")
+        assert said(study, "'donor'", "`independent_samples`")
         assert load(outcome=VISITS, independent_samples=True).study.n_subjects == 40
 
     def test_the_outcome_files_columns_and_copies_of_the_target_are_never_features(self):
@@ -220,7 +220,7 @@ class TestColumns:
             ({"exclude": "y=7"}, "no row has '7'"),
             ({"only": "y"}, "not COLUMN=VALUE"),
             ({"id_column": "tube"}, "no column 'tube' for `id_column`"),
-            ({"transforms": "log"}, "cannot take --transform log"),
+            ({"transforms": "log"}, "cannot take `transforms=.log.`"),
             ({"transforms": "sqrt"}, "not a transform"),
             ({"transforms": "serum=log"}, "no block is named 'serum'"),
             ({"within_subject": True}, "several samples of a subject"),
@@ -376,4 +376,4 @@ class TestRealStudies:
         study = load_study(StudyInputs(files, files[0], "OS.time", event="OS"))
         assert all(name.startswith(("ENSG", "hsa")) for name in study.profiles.features)
         assert (len(study.profiles.features), study.n_subjects) == (360, 306)
-        assert (study.outcome.family, study.outcome.event.sum()) == ("cox", 49)
+        assert (study.outcome.family.name, study.outcome.event.sum()) == ("cox", 49)

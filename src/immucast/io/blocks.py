@@ -32,6 +32,9 @@ class Files:
     place: str
     notes: list[Note] = field(default_factory=list)
 
+    def note(self, kind: str, text: str) -> None:
+        self.notes.append(Note(kind, text))
+
     def find(self, name: str) -> str | None:
         """Return a column's name in the sheet, fetching it from a feature file if need be."""
         if found := find_column(self.sheet.columns, name):

@@ -58,8 +58,7 @@ def read_study(inputs: StudyInputs) -> LoadedStudy:
             f"no block of its own. The blocks are {a_few(files.blocks, 12)}."
         )
     notes, target = files.notes, roles.target
-    columns, said = feature_columns(files, target, roles.columns)
-    notes += said
+    columns = feature_columns(files, target, roles.columns)
     baselines = {block: columns.pop(block) for block in baseline_blocks}
     if not columns:
         raise DataError(
@@ -100,7 +99,7 @@ def read_study(inputs: StudyInputs) -> LoadedStudy:
 
     notes += assembly.lacking_notes(measured, samples) + _check_profiles(profiles, schema, recipe)
     if any(present != set(samples) for present in measured.values()):
-        notes.append(Note("samples", f"The model uses {counted(len(samples), 'sample')}."))
+        files.note("samples", f"The model uses {counted(len(samples), 'sample')}.")
     fixed = complete_labels(files, roles.folds, samples) if roles.folds else None
     study = Study(
         profiles,
@@ -161,13 +160,11 @@ def _choose_samples(
     files, ids = parts.files, parts.files.sheet.index
     profiled = set().union(*measured.values())
     if unknown := sorted(profiled.difference(ids)):
-        files.notes.append(
-            Note(
-                "left-out",
-                f"Left out without a row in {files.place}: "
-                f"{counted(len(unknown), 'sample')} ({a_few(unknown, 10)})."
-                f"{likely_slip(unknown, set(ids) - profiled)}",
-            )
+        files.note(
+            "left-out",
+            f"Left out without a row in {files.place}: "
+            f"{counted(len(unknown), 'sample')} ({a_few(unknown, 10)})."
+            f"{likely_slip(unknown, set(ids) - profiled)}",
         )
     selected = selected_rows(files, schema.only, schema.exclude, must_occur=True)
     rules = {

@@ -109,8 +109,8 @@ def load_cohort(
     names = tuple(name for covariate in schema.covariates for name in covariate.names)
     profiles = replace(parts.profiles(samples), covariate_names=names)
     outcome, scored = _outcome(files, schema, samples) if outcome_file else (None, np.arange(0))
+    _note_unused(files, [*parts.placements, *baselines])
     notes = files.notes + assembly.lacking_notes(measured, samples)
-    notes += _unused_notes(files, [*parts.placements, *baselines])
     present = np.flatnonzero(wanted & ~np.isin(blocks, absent))
     notes += assembly.profile_notes(profiles.select(present), schema, count_empty=True)
     return NewCohort(profiles, outcome, scored, tuple(absent), tuple(dict.fromkeys(notes)))
@@ -149,7 +149,7 @@ def _outcome(files: Files, schema: Schema, samples: pd.Index) -> tuple[Outcome |
     column = files.find(target.column)
     if column is None:
         text = f"{files.place} has no column {target.column!r}, so nothing is scored."
-        files.notes.append(Note("not-scored", text))
+        files.note("not-scored", text)
         return None, np.arange(0)
     event = target.event and files.require(target.event, "the event")
     only, exclude = (
@@ -170,18 +170,14 @@ def _outcome(files: Files, schema: Schema, samples: pd.Index) -> tuple[Outcome |
     return replace(outcome, name=target.column), samples.get_indexer(kept)
 
 
-def _unused_notes(files: Files, placements: list[Placement]) -> list[Note]:
-    notes = []
+def _note_unused(files: Files, placements: list[Placement]) -> None:
     for matrix in files.blocks.values():
         used = np.isin(matrix.features, files.sheet.columns.tolist())
         for placed in placements:
             used[placed.columns if placed.matrix is matrix else []] = True
         if len(spare := matrix.features[~used]):
-            notes.append(
-                Note(
-                    "unused-columns",
-                    f"{matrix.source}: the model does not use {counted(len(spare), 'column')} "
-                    f"({a_few(spare)}).",
-                )
+            files.note(
+                "unused-columns",
+                f"{matrix.source}: the model does not use {counted(len(spare), 'column')} "
+                f"({a_few(spare)}).",
             )
-    return notes

@@ -12,7 +12,7 @@ from immucast.io.blocks import Files
 from immucast.io.matrix import Matrix
 from immucast.io.sources import Source
 from immucast.io.tables import plain_name, try_numbers
-from immucast.notes import Note, setting
+from immucast.notes import setting
 from immucast.prepare.assemble.encoding import labels_of
 
 MOST_RESTATEMENTS = 5  # More columns than these in step with the outcome are biology.
@@ -21,8 +21,8 @@ CHANCE = 1e-3
 
 def feature_columns(
     files: Files, target: str, roles: Collection[str]
-) -> tuple[dict[str, tuple[str, ...]], list[Note]]:
-    """Return each block's columns that may be features, and a note on the others.
+) -> dict[str, tuple[str, ...]]:
+    """Return each block's columns that may be features, and note the others.
 
     Not features are the columns with a role, those of the outcome files, and copies of the target.
     Where one file holds both outcome and features, its outcome columns are taken to be those
@@ -38,7 +38,7 @@ def feature_columns(
                 barred |= {plain_name(name) for name in _repeated(matrix, other)}
     outcome = pd.Series(try_numbers(files.sheet, target)[0], index=files.sheet.index)
 
-    blocks, notes = {}, []
+    blocks = {}
     for block, matrix in files.blocks.items():
         names = matrix.features.tolist()
         plain = [plain_name(name) for name in names]
@@ -46,25 +46,21 @@ def feature_columns(
         out[_copies(matrix, outcome.reindex(matrix.samples).to_numpy())] = True
         roles_here = [name for name in matrix.labels.columns if plain_name(name) in used]
         if left_out := [*roles_here, *matrix.features[out]]:
-            notes.append(
-                Note(
-                    "not-features",
-                    f"{matrix.source}: not used as features, since they repeat the outcome file "
-                    f"or have another role: {counted(len(left_out), 'column')} "
-                    f"({a_few(left_out, 10)}).",
-                )
+            files.note(
+                "not-features",
+                f"{matrix.source}: not used as features, since they repeat the outcome file "
+                f"or have another role: {counted(len(left_out), 'column')} "
+                f"({a_few(left_out, 10)}).",
             )
         if plain_name(target) in (*plain, *map(plain_name, roles_here)):
             restating = _restatements(matrix, np.flatnonzero(~out), files.sheet, target)
             out[restating] = True
             if len(restating):
-                notes.append(
-                    Note(
-                        "outcome-copy",
-                        f"{matrix.source}: left out as {target!r} in another form, since no "
-                        f"sample departs from its order: {a_few(matrix.features[restating])}. To "
-                        f"use a true feature, give it in a file without {target!r}.",
-                    )
+                files.note(
+                    "outcome-copy",
+                    f"{matrix.source}: left out as {target!r} in another form, since no "
+                    f"sample departs from its order: {a_few(matrix.features[restating])}. To "
+                    f"use a true feature, give it in a file without {target!r}.",
                 )
         if out.all():
             raise DataError(
@@ -73,15 +69,13 @@ def feature_columns(
             )
         blocks[block] = tuple(sorted(matrix.features[~out].tolist()))
         if matrix in combined:
-            notes.append(
-                Note(
-                    "one-file",
-                    f"{matrix.source} is also the outcome file, and its other numbers count as "
-                    f"features: {a_few(matrix.features[~out], 10)}. Remove any that gives "
-                    f"{target!r} away.",
-                )
+            files.note(
+                "one-file",
+                f"{matrix.source} is also the outcome file, and its other numbers count as "
+                f"features: {a_few(matrix.features[~out], 10)}. Remove any that gives "
+                f"{target!r} away.",
             )
-    return blocks, notes
+    return blocks
 
 
 def _is_outcome_file(matrix: Matrix, files: Files) -> bool:

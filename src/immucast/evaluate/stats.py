@@ -201,8 +201,8 @@ def _squared_difference_tails(squares: Floats, n: int) -> tuple[Floats, Floats]:
 @cache
 def _squared_differences(n: int) -> Floats:
     """S for every order of n ranks, rising."""
-    orders = np.fromiter(permutations(range(n)), np.dtype((np.int8, n)))
-    return np.sort(np.sum((orders - np.arange(n, dtype=np.int8)) ** 2, axis=1, dtype=float))
+    orders = np.array(list(permutations(range(n))))
+    return np.sort(np.sum((orders - np.arange(n)) ** 2, axis=1, dtype=float))
 
 
 def _placements(positive: ArrayLike, scores: ArrayLike) -> tuple[Floats, Floats]:

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from immucast.evaluate import stats
-from immucast.evaluate.metrics import CONCORDANCE
+from immucast.evaluate.metrics import METRICS
 from immucast.families import FAMILIES, Outcome
 
 
@@ -50,10 +50,8 @@ def test_aurocs_intervals_and_paired_tests_match_proc(oracle):
     for case in oracle["auroc"]:
         for name in "ab":
             scores, wanted = case[f"score_{name}"], case[name]
-            found = stats.auroc_interval(case["y"], scores)
-            assert_allclose([found.value, stats.auroc(case["y"], scores)], wanted["auc"])
-            assert_allclose(found.variance, wanted["variance"])
-            assert_allclose([found.low, found.high], wanted["ci95"])
+            assert_allclose(stats.auroc(case["y"], scores), wanted["auc"])
+            assert_allclose(stats.auroc_interval(case["y"], scores), wanted["ci95"])
         paired = stats.compare_aurocs(case["y"], case["score_a"], case["score_b"])
         assert_allclose([paired.statistic, paired.p_value], [case["z"], case["p"]])
 
@@ -61,7 +59,7 @@ def test_aurocs_intervals_and_paired_tests_match_proc(oracle):
 def test_concordance_matches_the_survival_package(oracle):
     for case in oracle["concordance"]:
         time, event, risk = (np.array(case[name], float) for name in ("time", "event", "risk"))
-        found = CONCORDANCE(Outcome("time", FAMILIES["cox"], time, event=event), risk)
+        found = METRICS["concordance"](Outcome("time", FAMILIES["cox"], time, event=event), risk)
         assert_allclose(found, case["c_index"])
 
 

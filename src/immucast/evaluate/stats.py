@@ -36,16 +36,6 @@ class Tested:
         return np.minimum(1.0, 2 * np.minimum(self.p_less, self.p_greater))
 
 
-@dataclass(frozen=True, slots=True)
-class Area:
-    """An AUROC with its variance and 95% interval."""
-
-    value: float
-    variance: float
-    low: float
-    high: float
-
-
 def ranks(values: ArrayLike) -> Floats:
     """Rank from 1 along the first axis. Ties share their mean rank, and NaN stays NaN.
 
@@ -122,12 +112,11 @@ def auroc(positive: ArrayLike, scores: ArrayLike) -> Floats:
         return (np.nansum(ranked[case], axis=0) - m * (m + 1) / 2) / (m * n)
 
 
-def auroc_interval(positive: ArrayLike, scores: ArrayLike) -> Area:
-    """One vector's AUROC with DeLong's interval for independent samples, which SciPy lacks."""
+def auroc_interval(positive: ArrayLike, scores: ArrayLike) -> Floats:
+    """The ends of DeLong's 95% interval for independent samples, which SciPy lacks."""
     cases, controls = _placements(positive, scores)
-    value, variance = float(cases.mean()), _delong_variance(cases, controls)
-    low, high = np.clip(value + np.array([-1, 1]) * Z_95 * np.sqrt(variance), 0, 1)
-    return Area(value, variance, float(low), float(high))
+    half = Z_95 * np.sqrt(_delong_variance(cases, controls))
+    return np.clip([cases.mean() - half, cases.mean() + half], 0, 1)
 
 
 def compare_aurocs(positive: ArrayLike, first: ArrayLike, second: ArrayLike) -> Tested:

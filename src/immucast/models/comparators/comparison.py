@@ -109,9 +109,8 @@ def classical_tests(study: Study, predicted: Floats, ien: Floats) -> dict[str, f
     tests = {"rank_sum_p": float(stats.rank_sum(predicted[y == 1], predicted[y == 0]).p_greater)}
     if study.n_subjects < len(y):
         return tests
-    area, paired = stats.auroc_interval(y, predicted), stats.compare_aurocs(y, ien, predicted)
-    interval = {"delong_low": area.low, "delong_high": area.high}
-    return tests | interval | {"delong_p_against_ien": float(paired.p_value)}
+    tests["delong_low"], tests["delong_high"] = stats.auroc_interval(y, predicted)
+    return tests | {"delong_p_against_ien": float(stats.compare_aurocs(y, ien, predicted).p_value)}
 
 
 def choose_methods(

@@ -15,26 +15,20 @@ from immucast.io.sources import Source, check_size, readable
 ROW_NAMES = "sample"
 
 
-def read_frame(source: Source) -> pd.DataFrame:
+def read_frame(source: Source, measurements: bool = False) -> pd.DataFrame:
     """Return a file's table, with row names as its first column.
 
-    Of AnnData and MuData this is `obs`. Of several R objects it is the vectors that run along
+    Where a file holds both a matrix and annotations, `measurements` asks for the matrix. The
+    annotations of AnnData and MuData are `obs`. Of several R objects they are the vectors along
     the one matrix, so that a workspace with X, Y and fold ids serves as an outcome file.
     """
     if source.format == "parquet":
         return _parquet(source)
     if source.format == "r":
-        return _r_frame(source, measurements=False)
-    return _with_row_names(_scverse(source).obs)
-
-
-def read_measurements(source: Source) -> pd.DataFrame:
-    """Like `read_frame`, but the matrix where a file holds both a matrix and annotations."""
-    if source.format == "parquet":
-        return _parquet(source)
-    if source.format == "r":
-        return _r_frame(source, measurements=True)
+        return _r_frame(source, measurements)
     data, layer = _scverse(source), None
+    if not measurements:
+        return _with_row_names(data.obs)
     if source.format == "mudata":
         data = data.mod[source.choose(list(data.mod), "modality")]
     elif source.part or data.X is None:

@@ -1,7 +1,7 @@
 """Read numbers as people write them, and refuse those that could mean two things."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -11,20 +11,8 @@ from immucast.arrays import Bools, Floats
 
 MISSING = ("", "NA", "N/A", "n/a", "na", "NaN", "nan", "NAN", "null", "NULL", "#N/A", "<NA>")
 # These can be labels, so they are gaps only among numbers.
-MISSING_NUMBER = (
-    *MISSING,
-    ".",
-    "-",
-    "--",
-    "–",
-    "—",
-    "?",
-    "none",
-    "missing",
-    "unknown",
-    "n.a.",
-    "#nv",
-)
+_DASHES = ("-", "--", "–", "—")
+MISSING_NUMBER = (*MISSING, *_DASHES, ".", "?", "none", "missing", "unknown", "n.a.", "#nv")
 LARGEST = 1e100  # Sums of squares of anything larger may overflow.
 
 _PLAIN = r"^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$"
@@ -39,8 +27,7 @@ _POINT_GROUPS = _LEAD + r"((\.\d{3})+,\d+|(\.\d{3}){2,})$"
 _SPACE_GROUPS = _LEAD + r"([ '’]\d{3})+([.,]\d+)?$"
 
 
-@dataclass(frozen=True, slots=True)
-class Notation:
+class Notation(NamedTuple):
     """What 1,234 and 1.234 mean in a table: "decimal", "thousands" or "unknown"."""
 
     comma: str = "unknown"
@@ -61,7 +48,7 @@ class Notation:
 
 
 def parse_numbers(
-    cells: pa.Array, notation: Notation, skip: Bools | None = None
+    cells: pa.Array, notation: Notation, skip: Bools | bool = False
 ) -> tuple[Floats, Bools]:
     """Return the cells' values, NaN for gaps, and which cells are neither number nor gap."""
     cells = blank_out(cells, MISSING, skip)
@@ -78,15 +65,14 @@ def parse_numbers(
     return values, bad
 
 
-def blank_out(cells: pa.Array, spellings: Sequence[str], also: Bools | None = None) -> pa.Array:
+def blank_out(cells: pa.Array, spellings: Sequence[str], also: Bools | bool = False) -> pa.Array:
     """Make null the cells that are one of `spellings`, and those that `also` marks."""
     lengths = pc.binary_length(cells).fill_null(0).to_numpy()
     short = np.flatnonzero(lengths <= max(len(word.encode()) for word in spellings))
     listed = pc.is_in(cells.take(short), pa.array([*spellings, None], cells.type))
     gaps = np.zeros(len(cells), dtype=bool)
     gaps[short] = listed.to_numpy(zero_copy_only=False)
-    if also is not None:
-        gaps |= also
+    gaps |= also
     if cells.offset or not gaps.any():
         return pc.if_else(gaps, None, cells) if gaps.any() else cells
     # A new validity bitmap over the same text, which is not copied.

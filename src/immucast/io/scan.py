@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from immucast.arrays import Bools, Floats, Ints
 from immucast.errors import DataError
-from immucast.io.frames import read_measurements
+from immucast.io.frames import read_frame
 from immucast.io.header import Body, read_body
 from immucast.io.numbers import LARGEST, Notation, parse_numbers
 from immucast.io.sources import Source
@@ -39,7 +39,7 @@ class Scan:
 def scan_table(source: Source, is_label: Callable[[str], bool]) -> Scan:
     """Keep as text the first column, those that `is_label` names and those that hold any text."""
     if source.format not in ("text", "workbook"):
-        return _scan_frame(read_measurements(source), is_label, source)
+        return _scan_frame(read_frame(source, measurements=True), is_label, source)
     scan = _scan_body(read_body(source), is_label, source)
     late = {scan.header[at] for at in scan.strays if at not in scan.texts}
     if not 0 < len(late) <= MOST_TEXT_COLUMNS:

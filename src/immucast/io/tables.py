@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from immucast.arrays import Floats
+from immucast.arrays import Floats, Ints
 from immucast.errors import DataError, a_few
 from immucast.io.frames import read_frame
 from immucast.io.header import distinct_names, read_body
@@ -18,14 +18,7 @@ from immucast.io.rows import read_rows
 from immucast.io.sheets import cell_text, sheet_names
 from immucast.io.sources import Source
 
-__all__ = [
-    "find_column",
-    "read_cells",
-    "read_table",
-    "require_column",
-    "sheet_names",
-    "to_numbers",
-]
+__all__ = ["find_column", "read_cells", "read_table", "require_column", "sheet_names", "to_numbers"]
 
 
 def read_table(path: Path | str | Source, missing: Sequence[str] = MISSING) -> pd.DataFrame:
@@ -38,12 +31,8 @@ def read_table(path: Path | str | Source, missing: Sequence[str] = MISSING) -> p
     if source.format in ("text", "workbook"):
         body = read_body(source)
         header, notation = body.header, body.notation
-        batches = [
-            (lines, _turned(blank_out(cells, missing), len(header)))
-            for lines, cells in body.batches
-        ]
-        lines = np.concatenate([lines for lines, _ in batches] or [np.arange(0)])
-        columns = _columns([cells for _, cells in batches], len(header))
+        batches = ((lines, blank_out(cells, missing)) for lines, cells in body.batches)
+        lines, columns = _columns(batches, len(header))
     else:
         frame = read_frame(source)
         header, notation = [str(name).strip() for name in frame.columns], Notation()
@@ -53,8 +42,10 @@ def read_table(path: Path | str | Source, missing: Sequence[str] = MISSING) -> p
         raise DataError(f"{source} has a header but no rows of data. Export or save it again.")
     kept = [at for at, name in enumerate(header) if name or columns[at].null_count < len(lines)]
     names, notes = distinct_names([header[at] or f"column {at + 1}" for at in kept], source)
-    table = _frame({name: columns[at] for name, at in zip(names, kept, strict=True)}, lines)
-    table.attrs = {"notes": notes, "notation": (notation.comma, notation.point)}
+    table = _frame(
+        {name: columns[at] for name, at in zip(names, kept, strict=True)}, lines, notation
+    )
+    table.attrs["notes"] = notes
     return table
 
 
@@ -72,12 +63,9 @@ def read_cells(path: Path | str) -> pd.DataFrame:
     if not any(rows.filled().any() for rows in batches):
         raise DataError(f"{source} is empty. Export or save it again.")
     width = max(int(rows.lengths.max()) for rows in batches)
-    turned = [_turned(blank_out(rows.rectangle(width), ("",)), width) for rows in batches]
-    columns = _columns(turned, width)
-    grid = _frame(dict(enumerate(columns)), np.concatenate([rows.lines for rows in batches]))
-    notation = Notation.of(batches[0].cells)
-    grid.attrs = {"notation": (notation.comma, notation.point)}
-    return grid
+    cut = ((rows.lines, blank_out(rows.rectangle(width), ("",))) for rows in batches)
+    lines, columns = _columns(cut, width)
+    return _frame(dict(enumerate(columns)), lines, Notation.of(batches[0].cells))
 
 
 def to_numbers(table: pd.DataFrame, column: str | int, path: object) -> Floats:
@@ -147,24 +135,21 @@ def require_column(columns: Iterable[str], name: str, path: object, purpose: str
     return found
 
 
-def _turned(cells: pa.Array, width: int) -> pa.Array:
-    """Return cells that lie row by row, column by column."""
-    return cells.take(np.arange(len(cells), dtype=np.int32).reshape(-1, width).T.ravel())
+def _columns(
+    batches: Iterable[tuple[Ints, pa.Array]], width: int
+) -> tuple[Ints, list[pa.ChunkedArray]]:
+    """Return the line numbers and the columns of batches whose cells lie row by row."""
+    lines, pieces = [np.arange(0)], []
+    for numbers, cells in batches:
+        turned = cells.take(np.arange(len(cells), dtype=np.int32).reshape(-1, width).T.ravel())
+        lines.append(numbers)
+        pieces.append([turned.slice(at * len(numbers), len(numbers)) for at in range(width)])
+    return np.concatenate(lines), [pa.chunked_array(column) for column in zip(*pieces, strict=True)]
 
 
-def _columns(batches: Sequence[pa.Array], width: int) -> list[pa.ChunkedArray]:
-    """Cut batches of cells, column by column, into one array for each column."""
-    pieces: list[list[pa.Array]] = [[] for _ in range(width)]
-    for cells in batches:
-        height = len(cells) // width
-        for at, piece in enumerate(pieces):
-            piece.append(cells.slice(at * height, height))
-    return [pa.chunked_array(piece, pa.large_string()) for piece in pieces]
-
-
-def _frame(columns: dict, lines: np.ndarray) -> pd.DataFrame:
+def _frame(columns: dict, lines: Ints, notation: Notation) -> pd.DataFrame:
     text = pd.StringDtype("pyarrow", na_value=np.nan)
-    arrays = {
-        name: pd.arrays.ArrowStringArray(cells, dtype=text) for name, cells in columns.items()
-    }
-    return pd.DataFrame(arrays, index=pd.Index(lines, name="line"), copy=False)
+    arrays = {name: pd.arrays.ArrowStringArray(c, dtype=text) for name, c in columns.items()}
+    table = pd.DataFrame(arrays, index=pd.Index(lines, name="line"), copy=False)
+    table.attrs["notation"] = notation
+    return table

@@ -4,7 +4,8 @@
 
 The first table trains on 2020 and tests on 2021, and back: every antibody, cell and Olink readout
 on days 1, 3, 7 and 14, as a level and as a fold change. The second needs no outcome. It treats the
-last pre-vaccination visit of 2022 and 2023 as one, and predicts it from the two before.
+last pre-vaccination visit of 2022 and 2023 as one, and predicts it from the two before: with
+both always in full, and with the forecaster's share, which the other half of the subjects sets.
 """
 
 import sys
@@ -16,7 +17,7 @@ import pandas as pd
 
 from immucast.evaluate.stats import spearman
 from immucast.models.problem import Problem
-from immucast.models.vaccine.baseline import Visits
+from immucast.models.vaccine.baseline import Visits, earned_shares
 from immucast.models.vaccine.catalogue import DEFAULT
 from immucast.models.vaccine.course import Course
 from immucast.models.vaccine.cubes import read_cubes
@@ -74,11 +75,24 @@ def visit_comparison(store: Store) -> pd.DataFrame:
             known = cube.values.copy()
             known[np.ix_(cube.days == 0, rows)] = np.nan
             drift = Course.learn(replace(cube, values=known)).drift
-            visits = Visits.of(days[:-1] - days[-2], values[attended][:-1], drift)
+            values = values[attended]
+            halves = np.arange(len(last)) % 2
+            shares = [earned_shares(days, values[:, halves != half], drift) for half in (0, 1)]
             third = np.where(np.isnan(last), np.nan, third)
             for kind, truth, one in (("level", third, last), ("fold_change", third - last, -last)):
-                both = visits.anchor(-days[-2], kind, np.ones(last.shape[1]))
-                table = {"forecaster": rho(both, truth.round(9)), "day_0": rho(one, truth.round(9))}
+                tried = [{kind: 1.0}, *shares]
+                always, *earned = (
+                    Visits.with_shares(days[:-1] - days[-2], values[:-1], drift, share).anchor(
+                        -days[-2], kind, np.ones(last.shape[1])
+                    )
+                    for share in tried
+                )
+                predictions = {
+                    "day_0": one,
+                    "always": always,
+                    "forecaster": np.where(halves[:, None], earned[1], earned[0]),
+                }
+                table = {name: rho(p, truth.round(9)) for name, p in predictions.items()}
                 title = store.assays[assay].title
                 tables.append(pd.DataFrame(table).assign(assay=title, kind=kind, test=cohort))
     return pd.concat(tables, ignore_index=True).dropna()
@@ -90,7 +104,7 @@ def rho(predicted: object, truth: object) -> np.ndarray:
 
 def summary(table: pd.DataFrame, *groupings: list[str]) -> str:
     table = table.assign(all="all", gain=table["forecaster"] - table["day_0"])
-    totals = {name: (name, "mean") for name in ("day_0", "forecaster", "gain")}
+    totals = {name: (name, "mean") for name in table.select_dtypes(float)}
     parts = (
         table.groupby(by).agg(tasks=("gain", "size"), **totals) for by in (["all"], *groupings)
     )

@@ -1,8 +1,10 @@
 """A subject's own starting point, from all of their pre-vaccination visits."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import combinations
-from typing import Self
+from typing import Self, get_args
 
 import numpy as np
 
@@ -21,7 +23,9 @@ from immucast.store.task import Kind
 LOWEST_AGREEMENT, HIGHEST_AGREEMENT = 0.1, 0.99
 USUAL_AGREEMENT = 0.7  # Stands in where a single visit makes the value immaterial to the order.
 LARGEST_GAIN = 3.0
+KINDS: tuple[Kind, ...] = get_args(Kind)
 COSTLY_TIES = 0.15
+SHARES = (0.0, 0.25, 0.5, 0.75, 1.0)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -29,7 +33,8 @@ class Visits:
     """One cohort's pre-vaccination visits, days × subjects × readouts, centred and in SDs.
 
     `rate` is how fast each readout's agreement decays. `noise` is the extra variance of a specimen
-    that contradicts the subject's other ones, such as a failed or swapped sample.
+    that contradicts the subject's other ones, such as a failed or swapped sample. `shares` says,
+    for each kind of task, how far the weights move from the latest visit alone to all of them.
     """
 
     days: Ints
@@ -37,24 +42,41 @@ class Visits:
     rate: Floats
     drift: float
     noise: Floats
+    shares: Mapping[Kind, float]
 
     @classmethod
     def of(cls, days: Ints, values: Floats, drift: float) -> Self:
+        """Take the earlier visits only as far as they are seen to help in this cohort's assay."""
         attended = (days == 0) | ((days < 0) & ~np.isnan(values).all(axis=(1, 2)))
         days, values = days[attended], values[attended]
+        return cls.with_shares(days, values, drift, earned_shares(days, values, drift))
+
+    @classmethod
+    def with_shares(
+        cls, days: Ints, values: Floats, drift: float, shares: Mapping[Kind, float]
+    ) -> Self:
         calm = np.array([clipped(visit) for visit in values])
         spread = np.sqrt(mean(calm**2, axis=(0, 1)))
         centred = values - mean(values, axis=1)[:, None]
         rate, noise = _rate(days, values, drift), _extra_noise(divide(calm, spread))
-        return cls(days, divide(centred, spread), rate, drift, noise)
+        return cls(days, divide(centred, spread), rate, drift, noise, shares)
 
     def persistence(self, lags: Ints | int) -> Floats:
         """Return the correlation of values that lie `lags` days apart, readouts first."""
         distance = np.where(lags == 0, 0.0, np.abs(lags) ** self.drift)
         return np.exp(-np.multiply.outer(self.rate, distance))
 
-    def weights(self, day: int) -> np.ndarray:
-        """Return the best linear predictor of `day` without a vaccine (simple kriging)."""
+    def weights(self, day: int, kind: Kind = "level") -> np.ndarray:
+        """Return each visit's weight in predicting `day` without a vaccine."""
+        seen = ~np.isnan(self.values)
+        latest = seen & (np.cumsum(seen[::-1], axis=0)[::-1] == 1)
+        alone = latest * self.persistence(day - self.days).T[:, None]
+        if not (share := self.shares[kind]):
+            return alone
+        return share * self.kriging(day) + (1 - share) * alone
+
+    def kriging(self, day: int) -> np.ndarray:
+        """Return the weights of the best linear predictor, were the visits as modelled."""
         seen = ~np.isnan(self.values).transpose(1, 2, 0)
         among = self.persistence(self.days[:, None] - self.days) * seen[..., None]
         diagonal = (self.noise.T[:, None] + ~seen)[..., None] * np.eye(len(self.days))
@@ -62,8 +84,8 @@ class Visits:
         solved = np.linalg.solve(among * seen[..., None, :] + diagonal, toward)
         return solved[..., 0].transpose(2, 0, 1)
 
-    def expected(self, day: int) -> Floats:
-        total = np.nansum(self.weights(day) * self.values, axis=0)
+    def expected(self, day: int, kind: Kind = "level") -> Floats:
+        total = np.nansum(self.weights(day, kind) * self.values, axis=0)
         return np.where(np.isnan(self.values).all(axis=0), np.nan, total)
 
     def anchor(self, day: int, kind: Kind, carry_over: Floats) -> Floats:
@@ -72,7 +94,7 @@ class Visits:
         With one visit that is day 0's order, reversed for a fold change. More visits predict more,
         and the scores are stretched to match.
         """
-        predicted, single = self.expected(day), self.persistence(day)
+        predicted, single = self.expected(day, kind), self.persistence(day)
         start = np.where(np.isnan(self.values[-1]), predicted, self.values[-1])
         if kind == "fold_change":
             # The observed day 0 is the denominator, with all of its noise.
@@ -135,6 +157,27 @@ class Baseline:
         scores = scores.copy()
         scores[tied] = scores[tied].mean(axis=0)
         return scores
+
+
+def earned_shares(days: Ints, values: Floats, drift: float) -> dict[Kind, float]:
+    """Hide the last visit, and return the shares with which the earlier ones predict it best.
+
+    That takes three visits. With fewer nothing shows a gain, and the latest visit stands alone.
+    """
+    held = ~np.isnan(values).all(axis=(1, 2))
+    days, values = days[held], values[held]
+    if len(days) < 3:
+        return dict.fromkeys(KINDS, 0.0)
+    earlier = Visits.with_shares(days[:-1] - days[-2], values[:-1], drift, {})
+    last = np.where(np.isnan(values[-2]), np.nan, values[-1])
+
+    def accuracy(kind: Kind, share: float) -> float:
+        visits = replace(earlier, shares={kind: share})
+        predicted = visits.anchor(days[-1] - days[-2], kind, np.ones(last.shape[1]))
+        rho, subjects = agreement(predicted, last if kind == "level" else last - values[-2])
+        return float(rho @ subjects)
+
+    return {kind: max(SHARES, key=partial(accuracy, kind)) for kind in KINDS}
 
 
 def _rate(days: Ints, values: Floats, drift: float) -> Floats:

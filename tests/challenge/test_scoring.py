@@ -153,3 +153,14 @@ def test_intervals_cover_the_true_correlation():
     scores = score([Submission.from_scores("a", frames[1])], answers).table
     rho = 6 / np.pi * np.arcsin(np.sqrt(0.5) / 2)  # Spearman's, of a bivariate normal.
     assert 0.9 <= np.mean((scores["ci_low"] < rho) & (rho < scores["ci_high"])) <= 0.99
+
+
+def test_a_control_that_leads_is_said_to():
+    best, near = [1, 2, 3, 4, 5, 6], [2, 1, 3, 4, 5, 6]
+    entries = [entry("team", near), entry("ahead", best, True), entry("level", near, True)]
+    board = score(entries, truth(best)).leaderboard.set_index("submission")
+    assert board["remark"].to_dict() == {
+        "ahead": "ahead of every entry",
+        "level": "level with the best entry",
+        "team": "",
+    }

@@ -84,6 +84,58 @@ def test_a_problem_names_its_row_and_cause(text, problem):
     assert [problem in str(found) for found in result.problems] == [True]
 
 
+def check_ranks(values, header="titre"):
+    table = pd.DataFrame({"subject_id": range(len(values)), header: values})
+    return validate_bytes(table.to_csv(index=False).encode(), "team.csv", SMALL)
+
+
+@given(
+    st.lists(st.integers(0, 12), min_size=3, max_size=30),
+    st.sampled_from(["average", "min", "max", "first", "dense"]),
+)
+def test_every_way_of_ranking_ties_is_valid(values, method):
+    assert check_ranks(pd.Series(values).rank(method=method)).problems == ()
+
+
+def test_ranks_whose_gaps_were_filled_with_the_median_are_valid():
+    assert check_ranks([*range(1, 21), *[10.5] * 6]).problems == ()
+
+
+@pytest.mark.parametrize("centre", [7, 15, 80])
+def test_rounded_predictions_are_not_ranks(centre):
+    values = np.random.default_rng(0).normal(centre, 2, 30).round()
+    assert check_ranks(values).submission is None
+
+
+def test_a_few_numbers_from_1_are_read_as_ranks_with_a_warning():
+    notes = check_ranks([1, 2, 3] * 5).notes
+    assert [note.kind for note in notes if note.level == "warning"] == ["values-as-ranks"]
+
+
+@pytest.mark.parametrize(
+    ("text", "valid"),
+    [
+        ("subject_id,titre,monos\n07,1,2\n8,2,3\n9,3,1", False),
+        ("subject_id,titre,cells,monos\n07,1,,1\n8,2,,2\n9,3,,3", False),
+        ("subject_id,titre,cells,monos\n07,1,1,2\n8,2,2,3\n9,3,3,1", True),
+        ("subject_id,titre,weight\n07,1,61\n8,2,80\n9,3,72", True),
+        (",subject_id,titre\n1,07,3\n2,8,2\n3,9,1", True),
+    ],
+)
+def test_ranks_under_an_unknown_header_are_refused_while_a_task_has_none(text, valid):
+    assert [fault.column for fault in check(text).problems] == ["monos"] * (not valid)
+
+
+def test_all_problems_are_reported_at_once():
+    found = check("who,titre,Cels\nA,high,1\nB,0.2,2\nC,3,3").problems
+    assert [(fault.line, fault.column) for fault in found] == [
+        (None, "Cels"),
+        (None, None),
+        (2, "titre"),
+        (3, "titre"),
+    ]
+
+
 @given(st.permutations(range(3)), st.permutations(range(4)), st.sampled_from(",;\t"))
 def test_order_and_separator_do_not_matter(rows, columns, separator):
     table = pd.DataFrame(

@@ -188,3 +188,18 @@ def test_a_download_does_not_replace_a_simulated_study(site, booster_files, tmp_
     with pytest.raises(DataError, match="another command"):
         fetch_cmipb(str(folder), site.url)
     assert fetched(folder) == fetched(booster_files)
+
+
+@pytest.mark.parametrize(
+    ("asked", "seconds"),
+    [
+        ("7", 7),
+        ("Wed, 21 Oct 2015 07:28:30 GMT", 30),
+        ("Wednesday, 21-Oct-15 07:28:05 GMT", 5),
+        ("Wed, 21 Oct 2015 07:00:00 GMT", 0),
+        ("soon", 0.5),
+    ],
+)
+def test_retry_after_is_seconds_or_a_date(asked, seconds):
+    headers = {"Retry-After": asked, "Date": "Wed, 21 Oct 2015 07:28:00 GMT"}
+    assert download.asked_pause(headers, 0.5) == seconds

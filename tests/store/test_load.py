@@ -23,7 +23,7 @@ from immucast.store.store import Store
 from tests.longitudinal import contents, loaded, read_tsv, rewrite
 
 SUBJECT, SPECIMEN, CELL_FILE = (f"2020LD_{name}.tsv" for name in ("subject", "specimen", CELLS))
-FIXTURE = Path(__file__).parents[1] / "fixtures" / "store-1"
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 # A load that stalls for good while writing an assay or at its commit, and says so.
 STALLING_LOAD = """
@@ -300,14 +300,15 @@ def test_the_gene_list_comes_from_the_authors_bed_file(one_cohort, tmp_path):
     assert genes.loc["ENSG1", "chromosome"] == "chr7"
 
 
-def test_a_store_of_format_1_opens():
-    store = Store.open(FIXTURE)
+@pytest.mark.parametrize("name", ["store-1", "store-2"])
+def test_a_store_of_each_format_opens(name):
+    store = Store.open(FIXTURES / name)
     assert store.matrix("hai", 28).to_dict() == {"H1N1": {"1": 160, "2": 320}}
     assert store.withhold(["pilot"]).time_course("hai", "H1N1")["value"].tolist() == [20, 10]
 
 
 def test_a_later_format_is_refused(tmp_path):
-    (tmp_path / "store.json").write_text(json.dumps({"format": 2}))
+    (tmp_path / "store.json").write_text(json.dumps({"format": 3}))
     with pytest.raises(DataError, match="Upgrade immucast"):
         Store.open(tmp_path)
 
@@ -340,9 +341,8 @@ def test_a_store_that_was_copied_in_part_is_refused(one_cohort, tmp_path):
     store = loaded(one_cohort, tmp_path / "store")
     path = store.parts("plasma_ab_titer")[0].path(store.root)
     path.write_bytes(path.read_bytes()[:100])
-    for use in (Store.open, lambda root: load(one_cohort, root)):
-        with pytest.raises(DataError, match="cut short"):
-            use(store.root)
+    with pytest.raises(DataError, match="cut short"):
+        Store.open(store.root)
 
 
 def test_one_subject_file_may_name_its_cohorts_in_a_column_of_that_name(one_cohort, tmp_path):

@@ -65,7 +65,7 @@ class Challenge:
 
     def view(self, store: Store) -> Store:
         """Return what a model or a contestant may see."""
-        return store.withhold([self.test])
+        return store.withhold([self.test], list(self.columns))
 
     def subjects(self, store: Store) -> pd.DataFrame:
         """Return the test subjects to be ranked: those with a pre-vaccination specimen."""

@@ -145,6 +145,21 @@ def points(merit: Floats, p_value: Floats, n: int, control: Bools) -> np.ndarray
     return np.where((p_value < SIGNIFICANCE) & (merit > 0), earned, 0)
 
 
+def remarks(board: pd.DataFrame, merit: Floats) -> np.ndarray:
+    """Say how each row stands to the best entry, where its place does not."""
+    control, tied = board["control"].to_numpy(), board["tied_with_best"].to_numpy()
+    merit = np.round(merit, DIGITS)
+    best = np.fmax.reduce(merit[~control], initial=np.nan)
+    cases = [
+        (np.isnan(merit), "unranked: " + board["note"].to_numpy(dtype=object)),
+        (control & (merit > best), "ahead of every entry"),
+        (control & (merit == best), "level with the best entry"),
+        (control & tied, "not clearly behind the best"),
+        (tied & (merit < best), "tied with the best"),
+    ]
+    return np.select([case for case, _ in cases], [text for _, text in cases], "")
+
+
 def leaderboard(
     entries: Sequence[Submission], table: pd.DataFrame, tasks: list[str], draws: Floats, rule: Rule
 ) -> pd.DataFrame:
@@ -178,5 +193,6 @@ def leaderboard(
             "note": np.where(scored, "", totals["note"].fillna("it attempts no scored task")),
         }
     )
+    board["remark"] = remarks(board, merit)
     order = np.lexsort((-np.round(mean, DIGITS), -np.round(merit, DIGITS)))
     return board.iloc[order].reset_index(drop=True)

@@ -1,10 +1,13 @@
 """Reading a submission, and saying by row and cause what is wrong with it."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
+from itertools import count
+from math import ceil, floor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -15,12 +18,13 @@ from immucast.challenge.definition import Challenge, header_key
 from immucast.challenge.submission import Submission
 from immucast.errors import DataError, a_few, counted
 from immucast.io.tables import find_column, read_table, try_numbers
-from immucast.notes import Note
+from immucast.notes import Note, warning
 from immucast.store.layout import whole_ids
 
 MOST_PROBLEMS = 100
-WIDEST_SPACING = 10  # Ranks may skip numbers, or be those of a larger cohort.
+ROOM = 1.5  # Ranks may have been given among more subjects than the file or the cohort has.
 SUBJECT_HEADERS = ("subject_id", "subject", "id", "sample_id", "sample")
+ROW_NUMBERS = re.compile(r"column\d+|unnamed.*|x?\d*|index|rows?(names?|number)?|no?|nr|#")
 TOTALS = ("total", "sum", "mean", "average")
 # The templates' columns that describe a subject.
 DESCRIPTIONS = (
@@ -60,9 +64,8 @@ class Validation:
 
     def require(self, path: object) -> Submission:
         if self.submission is None:
-            lines = [f"\n  {problem}" for problem in self.problems[:10]]
-            more = f"\n  and {len(self.problems) - 10} more" if len(self.problems) > 10 else ""
-            raise DataError(f"{path} is not a valid submission:{''.join(lines)}{more}")
+            lines = "".join(f"\n  {problem}" for problem in self.problems)
+            raise DataError(f"{path} is not a valid submission:{lines}")
         return self.submission
 
 
@@ -98,11 +101,12 @@ def validate(
             None, (Fault(str(error).removeprefix(f"{path}: ").replace(str(path), "The file")),)
         )
     subject = find_column(cells, challenge.subject_header, *SUBJECT_HEADERS)
-    if subject is None:
-        cause = f"There is no column {challenge.subject_header!r}. The file has {a_few(cells)}."
-        return Validation(None, (Fault(cause),))
-    columns, problems, notes = match_columns(cells.drop(columns=subject), challenge)
-    totals = cells[subject].str.lower().isin(TOTALS) & ~cells[subject].isin(subjects or ())
+    names = cells[subject] if subject else pd.Series("", cells.index)
+    totals = names.str.lower().isin(TOTALS) & ~names.isin(subjects or ())
+    largest = ROOM * max(len(cells), len(subjects or ()))
+    columns, problems, notes = match_columns(
+        cells.drop(columns=subject or [])[~totals], challenge, largest
+    )
     if totals.any():
         text = f"Dropped the row {a_few(cells[subject][totals])}, which is no subject."
         notes.append(Note("left-out", text))
@@ -114,16 +118,21 @@ def validate(
             Fault(f"{text[:40]!r} is not a number. Give a rank or leave it empty.", line, header)
             for line, text in cells[header][unread][:MOST_PROBLEMS].items()
         ]
-        problems += rank_problems(ranks[task], header, max(len(cells), len(subjects or ())))
-    ids = whole_ids(cells[subject])
+    ids = whole_ids(cells[subject]) if subject else cells.index.to_series()
     rows = ~ranks.assign(**{"": ids}).duplicated() & (ids.notna() | ranks.notna().any(axis=1))
     if repeats := int((~rows & ids.notna()).sum()):
         text = f"Dropped {counted(repeats, 'row')} that repeat an earlier row."
         notes.append(Note("left-out", text))
     ids, ranks = ids[rows], ranks[rows]
-    problems += subject_problems(ids, subject, subjects)
+    for task, header in columns.items():
+        problems += rank_problems(ranks[task], header, largest)
+    if subject:
+        problems += subject_problems(ids, subject, subjects)
+    else:
+        cause = f"There is no column {challenge.subject_header!r}. The file has {a_few(cells)}."
+        problems.append(Fault(cause))
     if problems:
-        return Validation(None, (*sorted(problems, key=lambda p: p.line or 0)[:MOST_PROBLEMS],))
+        return Validation(None, foremost(problems))
     ranks = ranks.set_axis(pd.Index(ids, name="subject_id")).dropna(axis=1, how="all")
     ranks = ranks if subjects is None else ranks.reindex(pd.Index(subjects, name="subject_id"))
     entry = Submission(name or submission_name(path), ranks)
@@ -139,13 +148,18 @@ def header_keys(path: Path) -> set[str]:
 
 
 def match_columns(
-    cells: pd.DataFrame, challenge: Challenge
+    cells: pd.DataFrame, challenge: Challenge, largest: float
 ) -> tuple[dict[str, str], list[Fault], list[Note]]:
     """Return each task's header in the file, with problems and notes about the other headers."""
     known = challenge.spellings
     described = {header_key(name) for name in (*DESCRIPTIONS, *challenge.columns.values())}
     columns = {known[header_key(h)]: h for h in reversed(cells.columns) if header_key(h) in known}
     absent = [task.header for task in challenge.tasks if task.name not in columns]
+    unranked = [
+        task.header
+        for task in challenge.tasks
+        if task.name not in columns or cells[columns[task.name]].isna().all()
+    ]
     problems, ignored = [], []
     for header in cells.columns.difference(list(columns.values()), sort=False)[:MOST_PROBLEMS]:
         if header_key(header) in described or cells[header].isna().all():
@@ -155,6 +169,12 @@ def match_columns(
             problems.append(Fault("The task has a second column. Keep one.", None, header))
         elif close := get_close_matches(header, absent, n=1, cutoff=0.7):
             problems.append(Fault(f"No task has this name. Is it {close[0]!r}?", None, header))
+        elif unranked and holds_ranks(cells, header, largest):
+            cause = (
+                f"No task has this name, yet it holds ranks while {a_few(unranked)} has none. "
+                "Give it its task's header, or remove it."
+            )
+            problems.append(Fault(cause, None, header))
         else:
             ignored.append(header)
     if not columns and not problems:
@@ -168,16 +188,48 @@ def match_columns(
     return {t.name: columns[t.name] for t in challenge.tasks if t.name in columns}, problems, notes
 
 
-def rank_problems(ranks: pd.Series, header: str, subjects: int) -> list[Fault]:
+def foremost(problems: list[Fault]) -> tuple[Fault, ...]:
+    """Return the problems by line. Of too many, one column's must not crowd out another's."""
+    turns: defaultdict[str | None, Iterator[int]] = defaultdict(count)
+    kept = sorted(problems, key=lambda problem: next(turns[problem.column]))[:MOST_PROBLEMS]
+    return tuple(sorted(kept, key=lambda problem: problem.line or 0))
+
+
+def holds_ranks(cells: pd.DataFrame, header: str, largest: float) -> bool:
+    """Say whether a column ranks the subjects, and does not just number the rows."""
+    values = pd.Series(try_numbers(cells, header)[0]).dropna()
+    numbers_rows = values.diff().dropna().eq(1).all() and ROW_NUMBERS.fullmatch(header_key(header))
+    return values.nunique() > 1 and not numbers_rows and not rank_problems(values, header, largest)
+
+
+def rank_problems(ranks: pd.Series, header: str, largest: float) -> list[Fault]:
     """Refuse predicted values in place of ranks, which would be scored upside down."""
-    odd = ranks[(ranks < 1) | (ranks % 0.5 > 0) | (ranks > WIDEST_SPACING * subjects)]
-    if odd.empty:
+    remedy = "Give 1 to the subject with the highest predicted value, 2 to the next, and so on."
+    if len(odd := ranks[(ranks < 1) | (ranks % 0.5 > 0) | (ranks > largest)]):
+        return [Fault(f"{odd.iloc[0]:g} is not a rank. {remedy}", int(odd.index[0]), header)]
+    counts = ranks.value_counts().sort_index()
+    if list(counts.index) == list(range(1, len(counts) + 1)):  # Dense ranks: 1, 2, 2, 3.
+        return []
+    # One tie may be a filler that was put in for the unknown after the others were ranked.
+    if (rank := crowded(counts)) is None or crowded(counts.drop(counts.idxmax())) is None:
         return []
     cause = (
-        f"{odd.iloc[0]:g} is not a rank. Give 1 to the subject with the highest predicted value, "
-        "2 to the next, and so on."
+        f"These look like predicted values, not ranks: {counts.loc[:rank].sum()} subjects cannot "
+        f"be ranked from {counts.index[0]:g} to {rank:g} in this way. {remedy} Ties may share "
+        "their mean rank."
     )
-    return [Fault(cause, int(odd.index[0]), header)]
+    return [Fault(cause, None, header)]
+
+
+def crowded(counts: pd.Series) -> float | None:
+    """Return the first rank whose subjects cannot take consecutive places around it, if any."""
+    taken = 0
+    for rank, tied in counts.items():
+        first = max(taken + 1, floor(rank) - tied + 1)
+        if first > ceil(rank):
+            return float(rank)
+        taken = first + tied - 1
+    return None
 
 
 def subject_problems(ids: pd.Series, header: str, subjects: Sequence[str] | None) -> list[Fault]:
@@ -209,6 +261,13 @@ def rank_notes(ranks: pd.DataFrame, challenge: Challenge) -> list[Note]:
     if len(gaps := ranks.index[ranks.isna().any(axis=1)]):
         text = f"The median rank fills the gaps of {counted(len(gaps), 'subject')}: {a_few(gaps)}."
         notes.append(Note("gaps", text))
+    for task, column in ranks.items():
+        if column.nunique() > 1 and column.max() == column.nunique() <= column.count() / 2:
+            text = (
+                f"{task!r} has only the numbers 1 to {column.nunique()}. They are read as ranks, "
+                "with 1 for the highest; predicted values would be scored upside down."
+            )
+            notes.append(warning("values-as-ranks", text))
     if len(constant := ranks.columns[ranks.nunique() == 1]):
         text = f"All ranks are equal, which earns no score, in {a_few(constant)}."
         notes.append(Note("constant", text))

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from immucast.cli.challenge import ChallengeOption, StoreOption, TestOption
+from immucast.cli.challenge import ChallengeOption, KeepDoubtfulOption, StoreOption, TestOption
 from immucast.cli.forecast import ReplayOption, ResourcesOption, TrainOption
 from immucast.cli.score import print_leaderboard
 from immucast.cli.terminal import new_app, print_notes, progress_bar
@@ -31,6 +31,7 @@ def benchmark(
     test: TestOption = None,
     resources: ResourcesOption = None,
     replay: ReplayOption = False,
+    keep_doubtful: KeepDoubtfulOption = False,
 ) -> None:
     """Run and score every model on a challenge with answers."""
     from immucast.workflows import benchmark as workflow
@@ -45,6 +46,7 @@ def benchmark(
             test=test,
             resources=resources,
             replay=replay,
+            keep_doubtful=keep_doubtful,
             out=out,
             progress=progress,
         )

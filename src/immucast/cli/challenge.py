@@ -15,6 +15,9 @@ CHALLENGE_HELP = "cmipb-1, cmipb-2, cmipb-3 or a challenge's file."
 ChallengeOption = Annotated[str, typer.Option(help=CHALLENGE_HELP)]
 StoreOption = Annotated[Path, typer.Option(help="The store's folder.")]
 TestOption = Annotated[str | None, typer.Option(help="Test on this cohort instead.")]
+KeepDoubtfulOption = Annotated[
+    bool, typer.Option("--keep-doubtful", help="Keep an assay whose samples look mislabelled.")
+]
 OutOption = Annotated[Path, typer.Option(help="The TSV, CSV or xlsx file to write.")]
 
 

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from immucast.cli.challenge import StoreOption, TestOption
+from immucast.cli.challenge import KeepDoubtfulOption, StoreOption, TestOption
 from immucast.cli.terminal import new_app, print_notes, print_table, progress_bar
 from immucast.errors import DataError, a_few, counted
 
@@ -138,7 +138,10 @@ def export(
     assays: Annotated[
         list[str] | None, typer.Option("--assay", help="Only this assay. May be repeated.")
     ] = None,
-    day: Annotated[int, typer.Option(help="The matrices' planned day.")] = 0,
+    days: Annotated[
+        list[int] | None,
+        typer.Option("--day", help="The matrices' planned day. May be repeated. [default: 0]"),
+    ] = None,
     outcomes: Annotated[
         list[str] | None,
         typer.Option("--outcome", help="Add an outcome: antibodies:IgG_PT:14, genes:CCL3:3:fc."),
@@ -151,13 +154,14 @@ def export(
     harmonise: Annotated[
         bool, typer.Option(help="Filter features, keep the shared ones and match cohorts' scales.")
     ] = True,
+    keep_doubtful: KeepDoubtfulOption = False,
 ) -> None:
     """Write subject × feature matrices for `immucast fit`, raw tables, or a database."""
     from immucast.workflows import data
 
     if (out is None) == (to is None):
         raise DataError("Give either --out FOLDER or --to postgresql://user@host/database.")
-    if ((to or raw) and (day or outcomes)) or (to and (cohorts or assays)):
+    if ((to or raw) and (any(days or ()) or outcomes)) or (to and (cohorts or assays)):
         raise DataError(
             "--day and --outcome are for matrices, and --to writes all cohorts and assays. "
             "Leave out what does not apply."
@@ -176,9 +180,10 @@ def export(
             assays or (),
             challenge,
             test,
-            day,
+            days or 0,
             outcomes or (),
             harmonise,
+            keep_doubtful,
         )
     print_notes(done.notes)
     typer.echo(f"Wrote {a_few(done.names, 10)} to {out or 'the database'}.")

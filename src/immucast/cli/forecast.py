@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from immucast.cli.challenge import ChallengeOption, StoreOption, TestOption
+from immucast.cli.challenge import ChallengeOption, KeepDoubtfulOption, StoreOption, TestOption
 from immucast.cli.terminal import new_app, print_notes, print_table
 
 if TYPE_CHECKING:
@@ -51,6 +51,7 @@ def forecast(
     ] = None,
     resources: ResourcesOption = None,
     replay: ReplayOption = False,
+    keep_doubtful: KeepDoubtfulOption = False,
     listing: Annotated[
         bool,
         typer.Option("--list-models", callback=list_models, is_eager=True, help="List the models."),
@@ -67,6 +68,7 @@ def forecast(
         test=test,
         resources=resources,
         replay=replay,
+        keep_doubtful=keep_doubtful,
         out=out,
         report=report,
     )

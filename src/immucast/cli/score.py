@@ -1,7 +1,7 @@
 """`immucast score`: rank a challenge's submissions."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -55,18 +55,10 @@ def print_leaderboard(scores: "Scores") -> None:
             "" if entry.note else f"{entry.ci_low:z.2f} to {entry.ci_high:z.2f}",
             f"{entry.significant} of {entry.tasks}",
             entry.points,
-            remark(entry),
+            entry.remark,
         ]
         for entry in scores.leaderboard.fillna({"place": 0}).itertuples()
     ]
     if scores.rule == "mean":
         header, *rows = ([*row[:5], row[6]] for row in (header, *rows))
     print_table(header, rows)
-
-
-def remark(entry: Any) -> str:
-    if entry.note:
-        return f"unranked: {entry.note}"
-    if not entry.tied_with_best or entry.place == 1:
-        return ""
-    return "not clearly behind the best" if entry.control else "tied with the best"

@@ -34,6 +34,8 @@ class Problem:
         A folder of the literature models' bulk files.
     replay : bool
         Whether those models repeat the first challenge's submissions, mistakes included.
+    notes : tuple of Note
+        Warnings about the data, which hold for every model.
 
     Examples
     --------
@@ -51,6 +53,7 @@ class Problem:
     test: str
     resources: Path | None = None
     replay: bool = False
+    notes: tuple[Note, ...] = ()
     _shared: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
@@ -62,7 +65,9 @@ class Problem:
         test: str,
         resources: Path | str | None = None,
         replay: bool = False,
+        keep_doubtful: bool = False,
     ) -> Self:
+        """Withhold the test cohort, and leave out what fails the store's agreement check."""
         test = store.cohort(test)
         cohorts = tuple(sorted({store.cohort(name) for name in train}))
         if test in cohorts:
@@ -70,7 +75,12 @@ class Problem:
         if resources is not None and not Path(resources).is_dir():
             raise DataError(f"{resources} is not a folder. Name the literature models' folder.")
         folder = None if resources is None else Path(resources)
-        problem = cls(store.withhold([test]), tuple(tasks), cohorts, test, folder, replay)
+        view, notes = store.withhold([test]), []
+        if keep_doubtful:
+            notes = [note for (_, name), note in view.doubts.items() if name in (*cohorts, test)]
+        else:
+            view, notes = view.trusted([*cohorts, test])
+        problem = cls(view, tuple(tasks), cohorts, test, folder, replay, tuple(notes))
         if problem.subjects(test).empty:
             raise DataError(f"Cohort {test} has no pre-vaccination specimen, so nobody to rank.")
         return problem

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from immucast.errors import DataError
-from immucast.io.atomic import atomic_folder, check_folder
+from immucast.io.atomic import atomic_folder
 from immucast.io.output import write_table
 from immucast.store import layout
 from immucast.store.antibodies import LIMIT, normalise
@@ -90,13 +90,12 @@ def write_longitudinal_study(
     for name, panel in panels(list(symbols)).items():
         tables[name] = draw_assay(random, name, panel, people, specimens, traits)
     lookup = pd.DataFrame({GENE_ID: list(symbols), "gene_symbol": list(symbols.values())})
-    with atomic_folder(folder) as staging:
+    with atomic_folder(folder, mark="challenge.toml") as staging:
         for name, table in tables.items():
             for cohort, rows in table.groupby("cohort"):
                 write_table(rows.drop(columns="cohort"), staging / f"{cohort}LD_{name}.tsv")
         write_table(lookup, staging / "gene.tsv")
         (staging / "challenge.toml").write_text(challenge_text(), encoding="utf-8")
-        check_folder(folder, (path.name for path in staging.iterdir()), mark="challenge.toml")
     return Path(folder) / "challenge.toml"
 
 

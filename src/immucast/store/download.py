@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping
+from email.utils import mktime_tz, parsedate_tz
 from pathlib import Path
 from typing import TypeVar
 
@@ -39,8 +40,7 @@ def retried(
             cause = f"the server answered {reply.status_code} {reply.reason_phrase}"
             if reply.status_code not in PASSING_FAILURES:
                 raise DataError(f"{url}: {cause}. Check the address.") from None
-            if (asked := reply.headers.get("Retry-After", "")).isdecimal():
-                pause = float(asked)
+            pause = asked_pause(reply.headers, pause)
         except (httpx.InvalidURL, httpx.UnsupportedProtocol, httpx.TooManyRedirects) as error:
             raise DataError(f"{url} cannot be fetched: {error}") from None
         except httpx.RequestError as error:
@@ -52,6 +52,21 @@ def retried(
                 f"{url} failed {ATTEMPTS} times ({cause}). Run the command again to resume."
             )
         time.sleep(min(pause, LONGEST_PAUSE))
+
+
+def asked_pause(headers: Mapping[str, str], default: float) -> float:
+    """Return the seconds that `Retry-After` asks for. A date counts by the server's own clock."""
+    if (asked := headers.get("Retry-After", "")).isdecimal():
+        return float(asked)
+    until, now = parsedate_tz(asked), parsedate_tz(headers.get("Date", ""))
+    try:
+        return (
+            max(mktime_tz(until) - (mktime_tz(now) if now else time.time()), 0)
+            if until
+            else default
+        )
+    except (ValueError, OverflowError):
+        return default
 
 
 def get(

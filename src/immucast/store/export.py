@@ -77,9 +77,12 @@ def write_matrix(matrix: pd.DataFrame, path: Path) -> None:
 
 
 def write_mudata(
-    store: Store, matrices: Mapping[str, pd.DataFrame], subjects: pd.DataFrame, path: Path
+    store: Store,
+    matrices: Mapping[str, tuple[str, pd.DataFrame]],
+    subjects: pd.DataFrame,
+    path: Path,
 ) -> None:
-    """Write a modality per assay, with `subjects` as the shared observations' annotations."""
+    """Write a modality for each name's assay and matrix, annotated by `subjects`."""
     anndata, mudata = import_extra("anndata", "scverse"), import_extra("mudata", "scverse")
 
     def plain(frame: pd.DataFrame) -> pd.DataFrame:
@@ -93,12 +96,12 @@ def write_mudata(
     # coming defaults.
     with warnings.catch_warnings(action="ignore"), pd.option_context("future.infer_string", False):
         modalities = {
-            assay: anndata.AnnData(
+            name: anndata.AnnData(
                 matrix.to_numpy(copy=True),
                 obs=plain(matrix[[]]),
                 var=plain(store.features(assay).loc[matrix.columns, ["label"]]),
             )
-            for assay, matrix in matrices.items()
+            for name, (assay, matrix) in matrices.items()
         }
         study = mudata.MuData(modalities)
         study.obs = plain(subjects.reindex(study.obs_names))

@@ -11,19 +11,34 @@ from immucast.notes import Note
 from immucast.store.layout import ANTIBODIES, GENES, OLINK
 from immucast.store.store import Store
 from immucast.store.task import Task, log_scaled
+from immucast.store.units import looks_relative, medians
 
 PERTUSSIS_ANTIGENS = ("PT", "PRN", "FHA", "FIM2/3")
 EXPRESSED_TPM, EXPRESSED_SHARE = 1, 0.3
 LARGEST_SHIFT = 3  # The ratio of two cohorts' medians, for a typical feature.
 LOG, RELATIVE, MEASURED = "log2 (NPX)", "relative to a baseline median", "as measured"
+RESCALED = "multiple of the cohort's day-0 median"
+FILTERS = {
+    GENES: (
+        f"have a TPM above {EXPRESSED_TPM} in over {EXPRESSED_SHARE:.0%} of specimens, are not "
+        "mitochondrial and are in the study's gene list, if it has one"
+    ),
+    ANTIBODIES: "in a pertussis study are against PT, PRN, FHA or FIM2/3",
+    OLINK: "as NPX have a value that passes quality control and exceeds the lower limit",
+}
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Harmonised:
-    """For each assay, subjects × the features that the cohorts share."""
+    """For each assay, subjects × the features that the cohorts share.
+
+    `units` names each matrix's unit, and `filters` says which features it has kept.
+    """
 
     matrices: dict[str, pd.DataFrame]
     notes: tuple[Note, ...]
+    units: dict[str, str]
+    filters: dict[str, str]
 
 
 def harmonise(
@@ -32,6 +47,7 @@ def harmonise(
     day: int = 0,
     assays: Iterable[str] | None = None,
     rescale: bool = True,
+    keep_doubtful: bool = False,
 ) -> Harmonised:
     """Return one day's matrices, with the features that pass the filters in every cohort.
 
@@ -47,6 +63,8 @@ def harmonise(
     rescale : bool
         Where the cohorts measured an assay on different scales, give each value as a multiple of
         its cohort's day-0 median.
+    keep_doubtful : bool
+        Keep an assay of a cohort whose pre-vaccination visits agree only by chance.
 
     Returns
     -------
@@ -62,15 +80,17 @@ def harmonise(
     12
     """
     names = store.named_cohorts(cohorts) or list(store.cohorts)
-    matrices, notes = {}, []
-    for assay in (store.assay(name).name for name in assays or store.assays):
-        baselines = {name: passing_values(store, assay, name, 0) for name in names}
+    wanted = [store.assay(name).name for name in assays or store.assays]
+    matrices, units, filters = {}, {}, {}
+    notes = [] if keep_doubtful else store.trusted(names, wanted)[1]
+    for assay in wanted:
+        sound = [name for name in names if keep_doubtful or not store.doubt(assay, name)]
+        baselines = {name: passing_values(store, assay, name, 0) for name in sound}
         baselines = {name: table for name, table in baselines.items() if table.size}
         if not baselines:
             continue
-        if lacking := [name for name in names if name not in baselines]:
-            text = f"{assay}: cohort {a_few(lacking)} has no day-0 values."
-            notes.append(Note("absent-assay", text))
+        if lacking := [name for name in sound if name not in baselines]:
+            notes.append(absent_day(assay, lacking, 0))
         kept = [informative(store, assay, table) for table in baselines.values()]
         shared = kept[0][np.all([kept[0].isin(other) for other in kept], axis=0)]
         if shared.empty:
@@ -86,17 +106,31 @@ def harmonise(
             name: passing_values(store, assay, name, day).reindex(columns=shared) if day else table
             for name, table in baselines.items()
         }
+        if lacking := [name for name, table in tables.items() if table.empty]:
+            notes.append(absent_day(assay, lacking, day))
+        stated = {name: store.unit(assay, name) for name in tables}
+        unit = by_kind(stated) if len({*stated.values()}) > 1 else next(iter(stated.values()))
         if difference := scale_difference(store, assay, baselines):
             remedy = "Compare values only within a cohort."
             if rescale:
                 remedy = "Values are given as multiples of their cohort's day-0 median."
+                unit = RESCALED
                 for name in tables:
                     logged = bool(log_scaled(store, assay, [name]))
                     tables[name] = over_baseline(tables[name], baselines[name], logged)
             notes.append(Note("cohort-scales", f"{assay}: {difference}. {remedy}"))
         if len(table := pd.concat(tables.values())):
-            matrices[assay] = table
-    return Harmonised(matrices, tuple(notes))
+            matrices[assay], units[assay] = table, unit
+            rule = f", and {FILTERS[assay]}" if assay in FILTERS else ""
+            filters[assay] = (
+                f"{len(shared):,} of {len(store.features(assay)):,} features are kept: those that "
+                f"every cohort measured and that vary on day 0{rule}."
+            )
+    return Harmonised(matrices, tuple(notes), units, filters)
+
+
+def absent_day(assay: str, cohorts: Sequence[str], day: int) -> Note:
+    return Note("absent-assay", f"{assay}: cohort {a_few(cohorts, 20)} has no values on day {day}.")
 
 
 def passing_values(store: Store, assay: str, cohort: str, day: int) -> pd.DataFrame:
@@ -136,20 +170,13 @@ def informative(store: Store, assay: str, baseline: pd.DataFrame) -> pd.Index:
     return features[keep]
 
 
-def medians(table: pd.DataFrame) -> pd.Series:
-    values = table.to_numpy()
-    return (
-        table.median() if np.isnan(values).any() else pd.Series(np.median(values, 0), table.columns)
-    )
-
-
 def scale_difference(store: Store, assay: str, baselines: dict[str, pd.DataFrame]) -> str | None:
     """Say how the scales of some cohorts' day-0 matrices differ, if they do."""
     if len(baselines) < 2:
         return None
     centres = pd.DataFrame({name: medians(table) for name, table in baselines.items()})
     logged = log_scaled(store, assay, baselines)
-    near_one = ((centres - 1).abs() < 0.3).mean() >= 0.75
+    near_one = {name: looks_relative(centres[name]) for name in centres}
     scales = {c: LOG if c in logged else RELATIVE if near_one[c] else MEASURED for c in baselines}
     if set(scales.values()) == {RELATIVE}:
         return None

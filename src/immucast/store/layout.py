@@ -25,6 +25,21 @@ POLARIZATION = "t_cell_polarization"
 PLANNED_DAY = "planned_day_relative_to_boost"
 ACTUAL_DAY = "actual_day_relative_to_boost"
 GENE_ID = "versioned_ensembl_gene_id"
+DATES = ("year_of_birth", "date_of_boost")
+# The columns that are known to say nothing of a response, and so are never withheld.
+ROSTER_COLUMNS = {
+    "subject": (
+        "subject_id",
+        "infancy_vac",
+        "biological_sex",
+        "ethnicity",
+        "race",
+        *DATES,
+        "dataset",
+        "age",
+    ),
+    "specimen": ("specimen_id", "subject_id", ACTUAL_DAY, PLANNED_DAY, "specimen_type", "visit"),
+}
 DECLARATIONS = "assays.toml"
 EXPORT_NOTE = "export.md"
 VERSION = r"^(ENS[A-Z]+\d+)\.\d+(_\d+)?"

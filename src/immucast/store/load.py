@@ -4,7 +4,7 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from threading import Event
 from uuid import uuid4
@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from immucast.errors import DataError, a_few, counted
+from immucast.io.atomic import file_hash
 from immucast.notes import Note, setting, warning
 from immucast.progress import Progress, silent
 from immucast.store import releases, roster
@@ -30,6 +31,7 @@ from immucast.store.layout import (
 from immucast.store.lock import current, locked
 from immucast.store.manifest import PARTS, Manifest, Part
 from immucast.store.measurements import Splitter
+from immucast.store.store import Store
 
 Slot = tuple[str, str]  # A table and a cohort: what one file replaces.
 
@@ -63,7 +65,9 @@ class Load:
     def __init__(self, folder: Path, root: Path, force: bool) -> None:
         self.folder, self.root, self.force = folder, root, force
         self.old = current(root)
-        self.old.check_files(root)
+        self.damaged = [part for part in self.old.parts if not part.is_intact(root)]
+        # Format 1 has no checksums, so its parts are written anew wherever their files are given.
+        self.suspect = {p.id for p in self.old.parts if p in self.damaged or not p.checksums}
         self.own_assays = dict(self.old.own_assays)
         for path in sorted(folder.rglob(DECLARATIONS)):
             for name, assay in read_declarations(path).items():
@@ -82,10 +86,11 @@ class Load:
         self.tables: dict[str, pd.DataFrame] = {}
 
     def run(self, progress: Progress) -> LoadResult:
+        self.repair_roster()
         before = self.timetable() if self.old.parts else None
         for table in ("subject", "specimen"):
             for file in self.pending(table):
-                self.add_roster(file)
+                self.put(file, self.write_roster(file))
         after = roster.with_groups(self.timetable())
         stale = self.stale_sources(before, after)
         work = [file for name in self.assays for file in self.pending(name, stale)]
@@ -109,6 +114,19 @@ class Load:
             self.add_assay(file, job.result(), after)
         return self.commit()
 
+    def repair_roster(self) -> None:
+        """Restore subjects and specimens as they were, for new files to be compared with."""
+        for table in ("subject", "specimen"):
+            parts = [p for p in self.old.parts if p.table == table and p.id in self.suspect]
+            for file in (file for file in self.files if file.table == table):
+                if slots := by_slot(p for p in parts if p.source.sha256 == file.source.sha256):
+                    written = by_slot(self.write_roster(file))
+                    self.slots |= {slot: written[slot] for slot in slots}
+                    self.suspect -= {part.id for members in slots.values() for part in members}
+            for part in parts:
+                if part in self.damaged and part.id in self.suspect:
+                    raise DataError(f"{part.damage(self.root)} It must be the very same file.")
+
     def pending(self, table: str, stale: Iterable[str] = ()) -> list[BulkFile]:
         """Return a table's files that the store does not hold as they are."""
         stored = [part for part in self.old.parts if part.table == table]
@@ -118,7 +136,8 @@ class Load:
             held = [part for part in stored if (part.source.file, part.source.sha256) == identity]
             # Of a file with several cohorts, a later load may have replaced some.
             whole = file.cohort or len(held) == len(stored)
-            if held and whole and file.source.sha256 not in stale:
+            sound = held and self.suspect.isdisjoint(part.id for part in held)
+            if sound and whole and file.source.sha256 not in stale:
                 for slot in by_slot(held):
                     self.claim(slot, file)
             else:
@@ -178,7 +197,7 @@ class Load:
         pq.write_table(columns.cast(pa.schema(schema), safe=False), part.path(self.root))
         return part
 
-    def add_roster(self, file: BulkFile) -> None:
+    def write_roster(self, file: BulkFile) -> list[Part]:
         if file.table == "subject":
             table = roster.read_subjects(file)
             groups = [table["dataset"].map(cohort_name), pd.Series(False, table.index)]
@@ -192,7 +211,7 @@ class Load:
                 )
             groups = [visits["cohort"], visits["post"]]
         grouped = table.groupby(groups)
-        self.put(file, [self.write(file, rows, c, bool(post)) for (c, post), rows in grouped])
+        return [self.write(file, rows, c, bool(post)) for (c, post), rows in grouped]
 
     def add_lookup(self, file: BulkFile) -> None:
         table = roster.read_lookup(file)
@@ -267,18 +286,43 @@ class Load:
         return stale
 
     def commit(self) -> LoadResult:
-        parts = tuple(part for slot in sorted(self.slots) for part in self.slots[slot])
         held = {part.id for part in self.old.parts}
+        parts = tuple(
+            part if part.id in held else self.sealed(part)
+            for slot in sorted(self.slots)
+            for part in self.slots[slot]
+        )
         added = tuple(part for part in parts if part.id not in held)
+        self.report_damage(parts, added)
+        # A part that stays damaged must not stop the check of the new ones.
+        store = Store(
+            self.root, Manifest(tuple(p for p in parts if p not in self.damaged), self.own_assays)
+        )
+        for assay, cohort in by_slot(p for p in added if p.table in self.assays):
+            self.notes += filter(None, [store.doubt(assay, cohort)])
         if added or self.own_assays != self.old.own_assays:
-            for path in (path for p in added for path in (self.root / PARTS).glob(f"{p.id}.*")):
-                with path.open("rb+") as file:
-                    os.fsync(file.fileno())
             for name in held - {part.id for part in parts}:
                 (self.root / PARTS / f"{name}.replaced").touch()
             Manifest(parts, self.own_assays).write(self.root)
         unchanged = len(self.files) - len({part.source.file for part in added})
         return LoadResult(added, unchanged, tuple(dict.fromkeys(self.notes)))
+
+    def sealed(self, part: Part) -> Part:
+        """Make sure that a new part is on the disk, and give it its checksums."""
+        for path in part.files(self.root):
+            with path.open("rb+") as file:
+                os.fsync(file.fileno())
+        return replace(part, checksums=tuple(map(file_hash, part.files(self.root))))
+
+    def report_damage(self, parts: tuple[Part, ...], added: tuple[Part, ...]) -> None:
+        for part in self.damaged:
+            if part not in parts:
+                text = f"Repaired the damaged rows that came from {part.source.file}."
+                self.notes.append(Note("repaired", text))
+            elif added:
+                self.notes.append(warning("damaged", part.damage(self.root)))
+            else:
+                raise DataError(part.damage(self.root))
 
 
 def by_slot(parts: Iterable[Part]) -> dict[Slot, list[Part]]:

@@ -1,17 +1,17 @@
 """`store.json`, which lists a store's files. Replacing it is what commits a load."""
 
+import hashlib
 import json
 import os
-from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from immucast.errors import DataError
-from immucast.io.atomic import atomic_file
-from immucast.store.layout import ASSAYS, Assay, declaration, declared_assay
+from immucast.io.atomic import atomic_file, file_hash
+from immucast.store.layout import ASSAYS, KEYS, Assay, declaration, declared_assay
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "store.json"
 PARTS = "parts"
 
@@ -35,7 +35,8 @@ class Part:
     """One cohort's rows of one table, from either before or after vaccination.
 
     The two are kept in separate files so that a reader can be given one without the other.
-    A lookup table has one part, whose cohort is empty.
+    A lookup table has one part, whose cohort is empty. `checksums` are the SHA-256 of its files,
+    which format 1 lacks. `columns` is set where a view may show only those.
     """
 
     table: str
@@ -45,6 +46,8 @@ class Part:
     rows: int
     source: Origin
     specimens: tuple[str, ...] = ()
+    checksums: tuple[str, ...] = ()
+    columns: tuple[str, ...] | None = None
 
     def path(self, root: Path) -> Path:
         return root / PARTS / f"{self.id}.parquet"
@@ -52,6 +55,35 @@ class Part:
     def features_path(self, root: Path) -> Path:
         """The file that lists the features of an assay's part."""
         return root / PARTS / f"{self.id}.features.parquet"
+
+    def files(self, root: Path) -> list[Path]:
+        return [self.path(root), *[self.features_path(root)] * (self.table not in KEYS)]
+
+    def is_whole(self, root: Path) -> bool:
+        """Say quickly whether its files were copied whole: Parquet ends in its signature."""
+        try:
+            for path in self.files(root):
+                with path.open("rb") as file:
+                    file.seek(-4, os.SEEK_END)
+                    if file.read() != b"PAR1":
+                        return False
+        except OSError:
+            return False
+        return True
+
+    def is_intact(self, root: Path) -> bool:
+        """Say whether its files are as they were written, as far as it has checksums."""
+        return self.is_whole(root) and all(
+            file_hash(path) == checksum
+            for path, checksum in zip(self.files(root), self.checksums, strict=False)
+        )
+
+    def damage(self, root: Path) -> str:
+        return (
+            f"The store's {self.table}{f' of cohort {self.cohort}' if self.cohort else ''} is "
+            f"damaged: {' or '.join(map(str, self.files(root)))} is missing, cut short or changed. "
+            f"To repair it, load the folder that holds {self.source.file} into the store again."
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,31 +105,17 @@ class Manifest:
         try:
             saved = json.loads(path.read_bytes())
             if saved["format"] <= FORMAT:
-                parts = tuple(
-                    Part(**p | {"source": Origin(**p["source"]), "specimens": (*p["specimens"],)})
-                    for p in saved["parts"]
-                )
+                stated = saved.pop("checksum", None)
+                if (stated or saved["format"] != 1) and stated != checksum_of(saved):
+                    raise ValueError("The checksum differs.")
+                parts = tuple(map(saved_part, saved["parts"]))
                 return cls(parts, {n: declared_assay(n, e) for n, e in saved["assays"].items()})
-        except (ValueError, KeyError, TypeError) as error:
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise DataError(f"{path} is damaged. Load the bulk files into a new store.") from error
         raise DataError(
             f"{root} has store format {saved['format']}, and this immucast reads formats up to "
             f"{FORMAT}. Upgrade immucast."
         )
-
-    def check_files(self, root: Path) -> None:
-        """Refuse a store that was copied in part. A whole Parquet file ends in its signature."""
-        paths = [part.path(root) for part in self.parts]
-        paths += [part.features_path(root) for part in self.parts if part.table in self.assays]
-        for path in paths:
-            with suppress(OSError), path.open("rb") as file:
-                file.seek(-4, os.SEEK_END)
-                if file.read() == b"PAR1":
-                    continue
-            raise DataError(
-                f"{path} is missing, unreadable or cut short. Copy the store again, or load the "
-                "bulk files into a new one."
-            )
 
     def write(self, root: Path) -> None:
         saved = {
@@ -106,4 +124,14 @@ class Manifest:
             "parts": [vars(part) | {"source": asdict(part.source)} for part in self.parts],
         }
         with atomic_file(root / MANIFEST) as temporary:
-            temporary.write_text(json.dumps(saved) + "\n", encoding="utf-8")
+            text = json.dumps(saved | {"checksum": checksum_of(saved)})
+            temporary.write_text(text + "\n", encoding="utf-8")
+
+
+def saved_part(saved: dict[str, Any]) -> Part:
+    lists = {name: tuple(value) for name, value in saved.items() if isinstance(value, list)}
+    return Part(**saved | lists | {"source": Origin(**saved["source"])})
+
+
+def checksum_of(saved: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(saved, sort_keys=True).encode()).hexdigest()

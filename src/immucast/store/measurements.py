@@ -17,6 +17,7 @@ import pyarrow.parquet as pq
 from immucast.arrays import Ints
 from immucast.errors import DataError, a_few
 from immucast.io.output import FORMULA_START
+from immucast.store import views
 from immucast.store.antibodies import with_normalised
 from immucast.store.bulk import MISSING, BulkFile, read_batches
 from immucast.store.layout import ANTIBODIES, FORMER_ANTIGENS, Assay, whole_ids
@@ -146,8 +147,6 @@ class Splitter:
             )
 
     def repeated_key(self, path: Path) -> DataError:
-        from immucast.store import views  # A load that succeeds need not wait for DuckDB.
-
         key = ", ".join(map(views.quoted, self.assay.key))
         with views.connect(spill=path.parent) as database:
             query = f"SELECT {key} FROM {views.files([path])} GROUP BY ALL HAVING count(*) > 1"

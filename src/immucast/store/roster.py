@@ -12,22 +12,21 @@ from immucast.io.tables import to_numbers
 from immucast.store.bulk import BulkFile, read_text
 from immucast.store.layout import (
     ACTUAL_DAY,
+    DATES,
     GENE_ID,
     LOOKUPS,
     PLANNED_DAY,
+    ROSTER_COLUMNS,
     cohort_name,
     unversioned,
 )
 
-DATES = ("year_of_birth", "date_of_boost")
 DATE_FORMATS = ("%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y", "%d-%b-%Y", "%d %b %Y")
-SUBJECT = ("subject_id", "infancy_vac", "biological_sex", "ethnicity", "race", *DATES, "dataset")
-SPECIMEN = ("specimen_id", "subject_id", ACTUAL_DAY, PLANNED_DAY, "specimen_type", "visit")
 GENE_FACTS = ("ensembl_gene_id", "gene_symbol", "chromosome", "in_authors_gene_list")
 
 
 def read_subjects(file: BulkFile) -> pd.DataFrame:
-    table = read_text(file.path, (*SUBJECT, "age", "cohort"), ("subject_id",))
+    table = read_text(file.path, (*ROSTER_COLUMNS["subject"], "cohort"), ("subject_id",))
     if not file.cohort and "dataset" not in table:
         table = table.rename(columns={"cohort": "dataset"})
     check_key(table, "subject_id", file.path)
@@ -50,7 +49,9 @@ def read_subjects(file: BulkFile) -> pd.DataFrame:
 
 
 def read_specimens(file: BulkFile) -> pd.DataFrame:
-    table = read_text(file.path, SPECIMEN, ("specimen_id", "subject_id", PLANNED_DAY))
+    table = read_text(
+        file.path, ROSTER_COLUMNS["specimen"], ("specimen_id", "subject_id", PLANNED_DAY)
+    )
     check_key(table, "specimen_id", file.path)
     for name in (PLANNED_DAY, ACTUAL_DAY):
         if name not in table:
@@ -68,8 +69,18 @@ def read_specimens(file: BulkFile) -> pd.DataFrame:
 def read_lookup(file: BulkFile) -> pd.DataFrame:
     key = LOOKUPS[file.table]
     table = read_text(file.path, (key, *GENE_FACTS), (key,)).drop_duplicates()
-    check_key(table, key, file.path)
+    if file.table == "gene":
+        check_key(table, key, file.path)
+    elif table[key].duplicated().any():  # CMI-PB describes a cell type once for each cohort.
+        table = table.groupby(key, as_index=False, sort=False).agg(merged).astype("str")
     return table
+
+
+def merged(cells: pd.Series) -> str | None:
+    """Return the text that some rows agree on, or else each row's in their order."""
+    if cells.nunique() > 1:
+        return "; ".join(cells.fillna(""))
+    return next(iter(cells.dropna()), None)
 
 
 def with_gene_list(genes: pd.DataFrame, bed: Path) -> pd.DataFrame:

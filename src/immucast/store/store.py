@@ -1,8 +1,9 @@
 """Reading a store: DuckDB views over the Parquet files that its manifest lists."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import wraps
+from itertools import product
 from pathlib import Path
 from threading import RLock
 from typing import Any, Self, TypeVar, cast
@@ -14,7 +15,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from immucast.errors import DataError, a_few
-from immucast.store import views
+from immucast.notes import Note, setting, warning
+from immucast.store import agreement, views
 from immucast.store.layout import (
     ACTUAL_DAY,
     ANTIBODIES,
@@ -22,6 +24,7 @@ from immucast.store.layout import (
     KEYS,
     LOOKUPS,
     PLANNED_DAY,
+    ROSTER_COLUMNS,
     VERSION,
     Assay,
     cohort_name,
@@ -29,6 +32,7 @@ from immucast.store.layout import (
     unversioned,
 )
 from immucast.store.manifest import Manifest, Part
+from immucast.store.units import RELATIVE, inferred_unit, stated_unit
 from immucast.store.views import quoted
 
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -90,6 +94,7 @@ class Store:
         self.manifest = manifest
         self._lock = RLock()
         self._results: dict[Hashable, Any] = {}
+        self._verified: set[str] = set()
         present = {part.table for part in manifest.parts}
         self.assays = {name: assay for name, assay in manifest.assays.items() if name in present}
         self.cohorts = tuple(sorted({part.cohort for part in self.parts("subject")}))
@@ -99,23 +104,97 @@ class Store:
         """Open the folder that `immucast data load` wrote."""
         root = Path(path)
         manifest = Manifest.read(root)
-        manifest.check_files(root)
+        for part in manifest.parts:
+            if not part.is_whole(root):
+                raise DataError(part.damage(root))
         return cls(root.resolve(), manifest)
 
-    def withhold(self, cohorts: Iterable[str]) -> Self:
-        """Return the study without these cohorts' post-vaccination specimens and values.
+    def verify(self, parts: Iterable[Part] | None = None) -> None:
+        """Refuse parts (by default all) whose files have changed. Any first read of one does so."""
+        for part in self.manifest.parts if parts is None else parts:
+            if part.id not in self._verified and not part.is_intact(self.root):
+                raise DataError(part.damage(self.root))
+            self._verified.add(part.id)
 
-        The result knows nothing of the files that hold them, nor their sources' checksums.
+    def _with_parts(self, parts: Iterable[Part]) -> Self:
+        view = type(self)(self.root, replace(self.manifest, parts=tuple(parts)))
+        view._verified = self._verified
+        return view
+
+    def withhold(
+        self, cohorts: Iterable[str], declared: Mapping[str, Iterable[str]] | Iterable[str] = ()
+    ) -> Self:
+        """Return the study without anything that shows how some cohorts responded.
+
+        The result knows nothing of the files that hold their post-vaccination specimens and
+        values, nor their sources' checksums. Withholding a cohort again changes nothing.
+
+        Parameters
+        ----------
+        cohorts : list of str
+        declared : list of str, or a dict of them by cohort
+            Columns of the subject table to show beside the standard ones. Any other column of the
+            subject or specimen table could be an outcome, and is empty for these cohorts.
+
+        Returns
+        -------
+        Store
         """
         hidden = self.named_cohorts(cohorts)
-        parts = tuple(
-            replace(part, source=replace(part.source, sha256="", loaded=""))
-            if part.cohort in hidden
-            else part
+        shown = declared if isinstance(declared, Mapping) else dict.fromkeys(hidden, (*declared,))
+
+        def public(part: Part) -> Part:
+            if part.table in ROSTER_COLUMNS and part.columns is None:
+                own = shown.get(part.cohort, ()) if part.table == "subject" else ()
+                part = replace(part, columns=(*ROSTER_COLUMNS[part.table], *own))
+            return replace(part, source=replace(part.source, sha256="", loaded=""))
+
+        return self._with_parts(
+            public(part) if part.cohort in hidden else part
             for part in self.manifest.parts
             if not (part.cohort in hidden and part.post_vaccination)
         )
-        return type(self)(self.root, replace(self.manifest, parts=parts))
+
+    @remembered
+    def doubt(self, assay: str, cohort: str) -> Note | None:
+        """Warn if a cohort's pre-vaccination visits agree only by chance in an assay."""
+        visits = self.visits(assay, [cohort])
+        visits = visits[(visits["planned_day"] <= 0) & ~(visits["actual_day"] > 0)]
+        attended = visits.groupby("planned_day")["subject_id"].nunique()
+        days = attended.index[attended >= agreement.FEWEST_SUBJECTS]
+        if len(days) < 2:
+            return None
+        found, by_day = self.assay(assay), visits.groupby("planned_day")
+        last = self._by_subject(found, by_day.get_group(days[-1]))
+        features = agreement.best_measured(last)
+        earlier = [self._by_subject(found, by_day.get_group(day), features) for day in days[:-1]]
+        return agreement.disagreement([*earlier, last[features]], found.name, cohort)
+
+    @property
+    def doubts(self) -> dict[tuple[str, str], Note]:
+        """The warning of `doubt` for each assay and cohort that has one."""
+        return {
+            key: note for key in product(self.assays, self.cohorts) if (note := self.doubt(*key))
+        }
+
+    def trusted(
+        self, cohorts: Iterable[str] | None = None, assays: Iterable[str] | None = None
+    ) -> tuple[Self, list[Note]]:
+        """Return the study without the pre-vaccination values in `doubt`, and a warning for each.
+
+        Only the cohorts and assays that are named are checked; by default all.
+        """
+        names = [self.assay(name).name for name in assays or self.assays]
+        failed = [key for key in product(names, self.named_cohorts(cohorts)) if self.doubt(*key)]
+        if not failed:
+            return self, []
+        view = self._with_parts(
+            p
+            for p in self.manifest.parts
+            if p.post_vaccination or (p.table, p.cohort) not in failed
+        )
+        remedy = f"They are left out; {setting('keep_doubtful')} keeps them."
+        return view, [warning("mislabelled", f"{self.doubt(*key)} {remedy}") for key in failed]
 
     def cohort(self, name: str) -> str:
         """Return a cohort's name in the store; `2020LD` is `2020`."""
@@ -158,6 +237,8 @@ class Store:
 
     @remembered
     def _define(self, table: str) -> None:
+        users = [name for name, a in self.assays.items() if LOOKUPS.get(table) in a.feature]
+        self.verify(part for part in self.manifest.parts if part.table in (table, *users))
         self._database().execute(views.definition(table, self.root, self.manifest))
 
     def cursor(self, *tables: str) -> duckdb.DuckDBPyConnection:
@@ -174,10 +255,10 @@ class Store:
 
     def stream(self, table: str, cohorts: Iterable[str] | None = None) -> pa.RecordBatchReader:
         """Return a raw table in batches, in little memory whatever its size."""
-        rows = quoted(table)
+        rows, cursor = quoted(table), self.cursor(table)
         if cohorts is not None and table not in LOOKUPS:
             rows = views.rows(self.parts(table, cohorts), self.root) or f"{rows} LIMIT 0"
-        return self.cursor(table).sql(f"FROM {rows}").to_arrow_reader(100_000)
+        return cursor.sql(f"FROM {rows}").to_arrow_reader(100_000)
 
     def _frame(self, table: str) -> pd.DataFrame:
         with self.cursor(table) as cursor:
@@ -225,10 +306,21 @@ class Store:
         """The units that a cohort's pre-vaccination rows state, if any."""
         name = self.assay(assay).name
         parts = [part for part in self.parts(name, [cohort]) if not part.post_vaccination]
+        self.verify(parts)
         if not parts or "unit" not in pq.read_schema(parts[0].path(self.root)).names:
             return ()
         units = pq.read_table(parts[0].path(self.root), columns=["unit"])["unit"]
         return tuple(sorted(unit for unit in units.unique().to_pylist() if unit))
+
+    @remembered
+    def unit(self, assay: str, cohort: str) -> str:
+        """The unit of a cohort's values in `matrix`: as stated, or else as their size shows."""
+        name = self.assay(assay).name
+        if name == ANTIBODIES:  # The stated unit is that of `MFI`, before it was normalised.
+            return RELATIVE
+        if stated := stated_unit(self.units(name, cohort)):
+            return stated
+        return inferred_unit(name, self.matrix(name, 0, [cohort]))
 
     def sources(self) -> pd.DataFrame:
         """Where each table's rows came from."""
@@ -252,6 +344,7 @@ class Store:
     @remembered
     def _spellings(self, name: str) -> pd.DataFrame:
         """The key columns of an assay's rows, by the `feature` that they stand for."""
+        self.verify(self.parts(name))
         with self._database().cursor() as cursor:
             query = views.features(self.parts(name), self.root)
             return cursor.execute(f"{query} ORDER BY ALL").df().set_index("feature")
@@ -343,8 +436,17 @@ class Store:
         """
         visits = self.visits(assay, cohorts)
         visits = visits[visits["planned_day"] == day]
+        return self._by_subject(self.assay(assay), visits, features, column)
+
+    def _by_subject(
+        self,
+        assay: Assay,
+        visits: pd.DataFrame,
+        features: Sequence[str] | None = None,
+        column: str | None = None,
+    ) -> pd.DataFrame:
         names = None if features is None else pd.Index(features, name="feature").unique()
-        table = self._measure(self.assay(assay), visits, names, column)
+        table = self._measure(assay, visits, names, column)
         table.index = pd.Index(visits["subject_id"])
         if table.index.has_duplicates:
             table = table.groupby(level=0).mean()

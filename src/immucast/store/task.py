@@ -11,6 +11,7 @@ from immucast.errors import a_few
 from immucast.notes import Note
 from immucast.store.layout import table_name
 from immucast.store.store import Store
+from immucast.store.units import is_npx
 
 Kind = Literal["level", "fold_change"]
 
@@ -86,7 +87,4 @@ def unknown_readouts(tasks: Iterable[Task], store: Store) -> list[Note]:
 
 def log_scaled(store: Store, assay: str, cohorts: Iterable[str]) -> list[str]:
     """Return the cohorts whose values are Olink's NPX, which is on a log2 scale."""
-    if assay not in store.assays:
-        return []
-    units = {cohort: " ".join(store.units(assay, cohort)).lower() for cohort in cohorts}
-    return [c for c, unit in units.items() if "npx" in unit or "normalized protein" in unit]
+    return [c for c in cohorts if assay in store.assays and is_npx(store.units(assay, c))]

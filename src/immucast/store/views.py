@@ -12,6 +12,7 @@ from immucast.arrays import Floats
 from immucast.store.layout import KEYS, LOOKUPS, Assay
 from immucast.store.manifest import Manifest, Part
 
+# From Bioconductor's org.Hs.eg.db 3.16.0 (Marc Carlson; Artistic-2.0), by UniProt accession.
 PROTEIN_SYMBOLS = Path(__file__).with_name("proteins.tsv")
 FEW_FEATURES = 200
 
@@ -45,7 +46,15 @@ def files(paths: Iterable[Path]) -> str:
 
 
 def rows(parts: Sequence[Part], root: Path) -> str:
-    return files(part.path(root) for part in parts) if parts else ""
+    """Return what follows FROM, with no more columns of each part than it may show."""
+    if all(part.columns is None for part in parts):
+        return files(part.path(root) for part in parts) if parts else ""
+    queries = []
+    for part in parts:
+        stored = pq.read_schema(part.path(root)).names
+        shown = [name for name in stored if part.columns is None or name in part.columns]
+        queries.append(f"SELECT {', '.join(map(quoted, shown))} FROM {files([part.path(root)])}")
+    return f"({' UNION ALL BY NAME '.join(queries)})"
 
 
 def features(parts: Sequence[Part], root: Path) -> str:
@@ -66,13 +75,17 @@ def definition(table: str, root: Path, manifest: Manifest) -> str:
     query = f"SELECT DISTINCT {key} FROM {files(used)}" if used else f"FROM {stored}"
     if used and stored:
         query = f"FROM ({query}) FULL JOIN {stored} USING ({key})"
-    own = [part for part in manifest.parts if part.table == table]
-    if table == "protein" and not (
-        own and "gene_symbol" in pq.read_schema(own[0].path(root)).names
-    ):
-        symbols = pd.read_csv(PROTEIN_SYMBOLS, sep="\t").itertuples(index=False)
-        pairs = ", ".join(f"({literal(protein)}, {literal(gene)})" for protein, gene in symbols)
-        query = f"FROM ({query}) LEFT JOIN (VALUES {pairs}) known({key}, gene_symbol) USING ({key})"
+    if table == "protein":  # The built-in symbols and names fill what the study does not give.
+        known = pd.read_csv(PROTEIN_SYMBOLS, sep="\t").to_numpy()
+        listed = ", ".join(f"({', '.join(map(literal, row))})" for row in known)
+        query = f"""
+            SELECT * EXCLUDE (_symbol, _name) REPLACE (
+                coalesce(gene_symbol, _symbol) AS gene_symbol,
+                coalesce(protein_name, _name) AS protein_name
+            )
+            FROM (({query}) UNION ALL BY NAME (SELECT '' gene_symbol, '' protein_name LIMIT 0))
+            LEFT JOIN (VALUES {listed}) known({key}, _symbol, _name) USING ({key})
+        """
     return f"CREATE TABLE {table} AS {query} ORDER BY {key}"
 
 

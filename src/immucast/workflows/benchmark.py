@@ -29,6 +29,7 @@ def benchmark(
     test: str | None = None,
     resources: Path | str | None = None,
     replay: bool = False,
+    keep_doubtful: bool = False,
     out: Path | str | None = None,
     progress: Progress = silent,
 ) -> ScoredEntries:
@@ -50,6 +51,8 @@ def benchmark(
         A folder of the literature models' bulk files.
     replay : bool
         Run the literature models as they were submitted, mistakes included.
+    keep_doubtful : bool
+        Use an assay of a cohort even if its pre-vaccination visits agree only by chance.
     out : path, optional
         A folder for the scores, the leaderboard and the heat map.
     progress : callable, optional
@@ -73,9 +76,9 @@ def benchmark(
     if out:
         check_folder(out, FILES, mark="leaderboard.tsv")
     study = store if isinstance(store, Store) else Store.open(store)
-    rules, problem = pose(study, challenge, train, test, resources, replay)
+    rules, problem = pose(study, challenge, train, test, resources, replay, keep_doubtful)
     truth = read_answers(answers).of(rules, answers) if answers else compute_answers(rules, study)
-    entries, notes = controls(rules, study), list(truth.notes)
+    entries, notes = controls(rules, study), [*truth.notes, *problem.notes]
     for control in entries:
         check_subjects(control, truth, Path(rules.name))
     for done, model in enumerate(chosen):
@@ -93,7 +96,7 @@ def benchmark(
 def _write(scores: Scores, out: Path | str) -> None:
     from immucast.report.heatmap import save_heatmap
 
-    with atomic_folder(out, FILES) as folder:
+    with atomic_folder(out, FILES, mark="leaderboard.tsv") as folder:
         write_table(scores.table, folder / "scores.tsv")
         write_table(scores.leaderboard, folder / "leaderboard.tsv")
         for name in ("heatmap.svg", "heatmap.pdf"):

@@ -1,9 +1,10 @@
 """What `immucast data list` and `export` do."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 from typing import Literal
 
@@ -11,11 +12,11 @@ import pandas as pd
 
 from immucast.challenge.definition import load_challenge
 from immucast.errors import DataError, a_few
-from immucast.io.atomic import atomic_folder, check_folder
+from immucast.io.atomic import atomic_folder
 from immucast.notes import Note, setting
 from immucast.progress import Progress, silent
 from immucast.store import export, postgres
-from immucast.store.harmonise import harmonise, harmonised_outcome
+from immucast.store.harmonise import Harmonised, absent_day, by_kind, harmonise, harmonised_outcome
 from immucast.store.layout import EXPORT_NOTE
 from immucast.store.store import Store
 from immucast.store.task import Task
@@ -68,18 +69,23 @@ def selection(
         rules = load_challenge(challenge).with_cohorts(test=test)
         study, tasks = rules.view(study), list(rules.tasks)
         cohorts = cohorts or [*rules.train, rules.test]
-        notes.append(Note("withheld", f"Cohort {rules.test}'s post-vaccination rows are withheld."))
+        notes.append(
+            Note(
+                "withheld",
+                f"Cohort {rules.test}'s post-vaccination rows are withheld, as are the columns "
+                f"of its subject table that {rules.name} does not declare.",
+            )
+        )
     return study, study.named_cohorts(cohorts or None), tasks, notes
 
 
 @contextmanager
 def export_folder(out: Path | str, summary: str, notes: Sequence[Note]) -> Iterator[Path]:
     """Stage an export in place of any earlier one, which may hold what this one withholds."""
-    with atomic_folder(out) as staging:
+    with atomic_folder(out, mark=EXPORT_NOTE) as staging:
         yield staging
         lines = ["# Exported by immucast", summary, *notes]
         (staging / EXPORT_NOTE).write_text("\n\n".join(lines) + "\n", encoding="utf-8")
-        check_folder(out, file_names(staging), mark=EXPORT_NOTE)
 
 
 def file_names(folder: Path) -> tuple[str, ...]:
@@ -102,6 +108,7 @@ def export_raw(
         )
     study, cohorts, _, notes = selection(store, challenge, test, cohorts)
     skipped = study.assays.keys() - {study.assay(name).name for name in assays or study.assays}
+    notes += [n for (name, c), n in study.doubts.items() if c in cohorts and name not in skipped]
     with export_folder(out, f"The long tables of cohorts {', '.join(cohorts)}.", notes) as staging:
         tables = [table for table in study.tables if table not in skipped]
         export.write_raw(study, staging, f".{format}", tables, cohorts)
@@ -116,27 +123,34 @@ def export_matrices(
     assays: Sequence[str] = (),
     challenge: Path | str | None = None,
     test: str | None = None,
-    day: int = 0,
+    day: int | Sequence[int] = 0,
     outcomes: Sequence[str] = (),
     harmonised: bool = True,
+    keep_doubtful: bool = False,
 ) -> Exported:
     """Write a subjects × features matrix per assay, and the subjects' outcomes.
 
-    An outcome is written `assay:feature:day`, with `:fc` after it for a fold change.
+    An outcome is written `assay:feature:day`, with `:fc` after it for a fold change. With several
+    days, each matrix has its day in its name.
     """
     study, cohorts, tasks, notes = selection(store, challenge, test, cohorts)
     tasks += [parse_outcome(text, study) for text in outcomes]
-    if harmonised:
-        result = harmonise(study, cohorts, day, assays)
-        matrices = result.matrices
-        notes += result.notes
-    else:
-        names = [study.assay(name).name for name in assays or study.assays]
-        matrices = {name: m for name in names if (m := study.matrix(name, day, cohorts)).size}
-    if not matrices:
-        raise DataError(
-            f"No values on day {day} to export. See: immucast data list --store {store}"
-        )
+    days = sorted({day} if not isinstance(day, Iterable) else set(day))
+    matrices, described = {}, []
+    for one in days:
+        found = day_matrices(study, cohorts, one, assays, harmonised, keep_doubtful)
+        if not found.matrices:
+            raise DataError(
+                f"No values on day {one} to export. "
+                + " ".join([*found.notes, f"See: immucast data list --store {store}"])
+            )
+        notes += [note for note in found.notes if note not in notes]
+        for assay, matrix in found.matrices.items():
+            name = f"{assay}_day{one}" if len(days) > 1 else assay
+            matrices[name] = (assay, matrix)
+            described.append(
+                f"{name}: {found.units[assay]}. {found.filters.get(assay, '')}".strip()
+            )
     subjects = study.subjects()
     subjects = subjects[subjects["cohort"].isin(cohorts)].drop(columns="dataset")
     subjects = subjects.astype(dict.fromkeys(subjects.select_dtypes("datetime"), "str"))
@@ -146,14 +160,36 @@ def export_matrices(
     if empty := [task.name for task in tasks if subjects[task.name].isna().all()]:
         notes.append(Note("gaps", f"No subject has a value for {a_few(empty)}."))
     state = "harmonised" if harmonised else "as stored"
-    summary = f"Values of cohorts {', '.join(cohorts)} on planned day {day}, {state}."
-    with export_folder(out, summary, notes) as staging:
+    when = ", ".join(map(str, days))
+    summary = f"Values of cohorts {', '.join(cohorts)} on planned day {when}, {state}."
+    with export_folder(out, "\n\n".join([summary, *described]), notes) as staging:
         if format == "mudata":
             export.write_mudata(study, matrices, subjects, staging / "study.h5mu")
         else:
-            for name, table in (matrices | {"outcomes": subjects}).items():
+            for name, (_, table) in (matrices | {"outcomes": ("", subjects)}).items():
                 export.write_matrix(table, staging / f"{name}.{format}")
         return Exported(file_names(staging), tuple(notes))
+
+
+def day_matrices(
+    store: Store, cohorts: list[str], day: int, assays: Sequence[str], harmonised: bool, keep: bool
+) -> Harmonised:
+    """Return one day's matrices. Doubtful values that they hold are marked by a warning."""
+    names = [store.assay(name).name for name in assays or store.assays]
+    doubts = [note for key in product(names, cohorts) if (note := store.doubt(*key))]
+    if harmonised:
+        found = harmonise(store, cohorts, day, names, keep_doubtful=keep)
+        return replace(found, notes=(*found.notes, *doubts * keep))
+    matrices, units, notes = {}, {}, doubts
+    for name in names:
+        visits = store.visits(name, cohorts)
+        having = sorted(set(visits["cohort"][visits["planned_day"] == day]))
+        if lacking := [cohort for cohort in cohorts if cohort not in having]:
+            notes.append(absent_day(name, lacking, day))
+        if (matrix := store.matrix(name, day, cohorts)).size:
+            matrices[name] = matrix
+            units[name] = by_kind({cohort: store.unit(name, cohort) for cohort in having})
+    return Harmonised(matrices, tuple(notes), units, {})
 
 
 def parse_outcome(text: str, store: Store) -> Task:

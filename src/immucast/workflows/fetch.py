@@ -44,9 +44,7 @@ def partial_downloads(out: Path) -> Iterator[Path]:
 @contextmanager
 def download_folder(out: Path, names: Iterable[str], mark: str, url: str) -> Iterator[Path]:
     """Stage the files, with a `mark` that says where they are from and tells them from others."""
-    names = [*names, mark]
-    check_folder(out, names, mark)
-    with atomic_folder(out, names) as staging:
+    with atomic_folder(out, [*names, mark], mark) as staging:
         yield staging
         origin = httpx.URL(url).copy_with(userinfo=b"", query=None)
         source = f"Downloaded from {origin} on {datetime.now(UTC).date()}.\n"

@@ -1,7 +1,7 @@
 """What `immucast forecast` does."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
@@ -39,6 +39,7 @@ def forecast(
     test: str | None = None,
     resources: Path | str | None = None,
     replay: bool = False,
+    keep_doubtful: bool = False,
     out: Path | str | None = None,
     report: Path | str | None = None,
 ) -> ForecastEntry:
@@ -58,6 +59,8 @@ def forecast(
         A folder of the literature models' bulk files.
     replay : bool
         Run the literature models as they were submitted, mistakes included.
+    keep_doubtful : bool
+        Use an assay of a cohort even if its pre-vaccination visits agree only by chance.
     out : path, optional
         The submission to write, in the official layout.
     report : path, optional
@@ -88,8 +91,9 @@ def forecast(
         refuse_overwriting(out, [*named, *store_files(root)])
     if report:
         check_folder(report, REPORT_FILES, mark="ranks.tsv")
-    rules, problem = pose(store, challenge, train, test, resources, replay)
+    rules, problem = pose(store, challenge, train, test, resources, replay, keep_doubtful)
     result = chosen.forecast(problem)
+    result = replace(result, notes=(*problem.notes, *result.notes))
     submission = Submission.from_scores(chosen.label, result.scores)
     if not submission.ranks.size:
         raise DataError(
@@ -100,7 +104,7 @@ def forecast(
     if report:
         from immucast.report.forecast import write_forecast_page
 
-        with atomic_folder(report, REPORT_FILES) as folder:
+        with atomic_folder(report, REPORT_FILES, mark="ranks.tsv") as folder:
             write_forecast_page(chosen, problem, result, folder)
             write_table(submission.ranks.reset_index(names="subject_id"), folder / "ranks.tsv")
             if result.evidence is not None:
@@ -115,9 +119,12 @@ def pose(
     test: str | None,
     resources: Path | str | None,
     replay: bool,
+    keep_doubtful: bool,
 ) -> tuple[Challenge, Problem]:
     """Return the challenge on the chosen cohorts, and what its models may see."""
     study = store if isinstance(store, Store) else Store.open(store)
     rules = challenge if isinstance(challenge, Challenge) else load_challenge(challenge)
     rules = rules.with_cohorts(train, test)
-    return rules, Problem.pose(study, rules.tasks, rules.train, rules.test, resources, replay)
+    return rules, Problem.pose(
+        rules.view(study), rules.tasks, rules.train, rules.test, resources, replay, keep_doubtful
+    )

@@ -147,5 +147,25 @@ def test_without_a_training_cohort_the_baseline_alone_ranks(booster_store, boost
 @pytest.mark.parametrize(("test", "noted"), [("2022", True), ("2023", False)])
 def test_olink_visits_that_agree_by_chance_are_noted(cmipb_store, test, noted):
     tasks = [Task("IL6", "olink", "IL6", 3), Task("PT", "antibodies", "igg_pt", 14)]
-    notes = forecast(Problem.pose(cmipb_store, tasks, [], test)).notes
-    assert ["by_olink" in note for note in notes if "hardly agree" in note] == [True] * noted
+    problem = Problem.pose(cmipb_store, tasks, [], test)
+    assert ["by_olink" in note for note in problem.notes] == [True] * noted
+    assert problem.view.matrix("olink", 0, [test]).empty == noted
+
+
+def test_earlier_visits_count_only_as_far_as_they_predict_the_last():
+    rng = np.random.default_rng(0)
+    steady = Visits.of(BEFORE, noisy_visits(0, 3), 0.0)
+    walk = rng.normal(size=(3, 40, 30)).cumsum(axis=0)
+    walk[0] = walk[1] - (walk[2] - walk[1]) + rng.normal(size=(40, 30))  # A trend misleads a mean.
+    drifting = Visits.of(BEFORE, walk, 0.0)
+    assert steady.shares["level"] >= 0.75
+    assert drifting.shares["level"] == 0
+    assert_allclose(ranks(drifting.anchor(1, "level", np.ones(30))), ranks(walk[-1]))
+
+
+def test_two_visits_show_no_gain_but_the_earlier_fills_a_gap():
+    values = noisy_visits(1, 2)
+    values[1, 0] = np.nan
+    anchor = Visits.of(BEFORE[1:], values, 0.2).anchor(1, "level", np.ones(30))
+    assert_allclose(ranks(anchor[1:]), ranks(values[1, 1:]))
+    assert np.isfinite(anchor[0]).all()

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import groupby, pairwise
+from itertools import groupby
 from typing import Self
 
 import numpy as np
@@ -13,7 +13,6 @@ from immucast.errors import a_few, counted
 from immucast.evaluate.stats import spearman
 from immucast.models.problem import Forecast, Problem
 from immucast.models.vaccine.baseline import Baseline
-from immucast.models.vaccine.course import agreement
 from immucast.models.vaccine.cubes import FEWEST_SUBJECTS, AssayCube, read_cubes, readout_name
 from immucast.models.vaccine.literature.modules import module_scores
 from immucast.models.vaccine.pooling import (
@@ -23,13 +22,12 @@ from immucast.models.vaccine.pooling import (
     unexplained,
 )
 from immucast.models.vaccine.terms import Context, TermValues
-from immucast.notes import Note, warning
+from immucast.notes import Note
 from immucast.store.task import Kind, Task, unknown_readouts
 
 SUBJECT_FOLDS = 5
 OWN, STAND_IN = "own baseline", "baseline inferred from other data"
 SMALLEST_DRIVER = 0.02
-CHANCE_AGREEMENT, FEWEST_COMPARED = 0.15, 10
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -217,20 +215,4 @@ def _notes(problem: Problem, inputs: ForecasterInputs, rows: Ints) -> tuple[Note
     if untrained := [t.name for t in inputs.columns if not _enough(inputs.outcome(t))]:
         text = f"No training cohort has outcomes of {a_few(untrained)}, so ρ is unknown."
         notes.append(Note("untrained", text))
-    for assay in sorted({task.assay for task in inputs.columns}):
-        if (rho := _repeatability(inputs.cubes[assay], rows)) < CHANCE_AGREEMENT:
-            text = (
-                f"In cohort {problem.test}, a subject's pre-vaccination visits hardly agree in "
-                f"{assay} (median ρ {rho:z.2f}). Its samples may be mislabelled: if so, the "
-                "expected ρ of its tasks does not hold."
-            )
-            notes.append(warning("mislabelled", text))
     return tuple(notes)
-
-
-def _repeatability(cube: AssayCube, rows: Ints) -> float:
-    """Return the median ρ between successive pre-vaccination visits; NaN where too few have it."""
-    visits = [v for v in cube.values[cube.days <= 0][:, rows] if not np.isnan(v).all()]
-    compared = (agreement(*pair) for pair in pairwise(visits))
-    found = [value for rho, n in compared for value in rho[n >= FEWEST_COMPARED]]
-    return float(np.median(found)) if len(found) >= FEWEST_COMPARED else np.nan

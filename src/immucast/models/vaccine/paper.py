@@ -60,9 +60,11 @@ class SharedAssays:
     @classmethod
     def _prepare(cls, problem: Problem) -> Self:
         train, test = problem.subjects(*problem.train).index, problem.subjects(problem.test).index
+        # The problem has already left out whatever is doubtful, unless told to keep it.
+        matrices = harmonise(problem.view, problem.cohorts, keep_doubtful=True).matrices
         assays = {
             name: np.log2(table.clip(0) + 1) if name in LOGGED else table
-            for name, table in harmonise(problem.view, problem.cohorts).matrices.items()
+            for name, table in matrices.items()
             if table.index.isin(train).sum() >= FEWEST_SUBJECTS and table.index.isin(test).any()
         }
         if assays:

@@ -1,0 +1,145 @@
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from immucast.errors import DataError
+from immucast.store.harmonise import harmonise
+from immucast.store.layout import ANTIBODIES, CELLS, OLINK
+from immucast.store.load import load
+from immucast.store.store import Store
+from immucast.workflows.data import export_matrices, export_raw
+from tests.longitudinal import contents, loaded, read_tsv, rewrite
+from tests.store.test_load import FIXTURES
+
+
+def flip(path, share=0.5):
+    content = bytearray(path.read_bytes())
+    content[int(share * len(content))] ^= 1
+    path.write_bytes(content)
+
+
+@pytest.mark.parametrize("table", ["subject", "specimen", CELLS])
+def test_a_changed_byte_is_named_and_a_load_repairs_it(one_cohort, tmp_path, table):
+    store = loaded(one_cohort, tmp_path / "store")
+    whole = contents(store)
+    flip(store.parts(table)[0].files(store.root)[-1])
+    with pytest.raises(DataError, match=f"{table} of cohort 2020 is damaged.*2020LD_{table}.tsv"):
+        Store.open(store.root).matrix(CELLS)
+    assert [note.kind for note in load(one_cohort, store.root).notes] == ["repaired"]
+    assert contents(Store.open(store.root)) == whole
+
+
+def test_a_load_that_cannot_repair_says_so(one_cohort, tmp_path):
+    store = loaded(one_cohort, tmp_path / "store")
+    store.parts(CELLS)[0].path(store.root).unlink()
+    (one_cohort / f"2020LD_{CELLS}.tsv").unlink()
+    with pytest.raises(DataError, match="load the folder that holds 2020LD_pbmc_cell"):
+        load(one_cohort, store.root)
+
+
+def test_no_changed_byte_of_the_manifest_goes_unnoticed(tmp_path):
+    root = shutil.copytree(FIXTURES / "store-2", tmp_path / "store")
+    for share in np.linspace(0, 0.99, 60):
+        flip(root / "store.json", share)
+        with pytest.raises(DataError):
+            Store.open(root)
+        flip(root / "store.json", share)
+
+
+def test_loading_its_files_again_gives_a_store_of_format_1_checksums(tmp_path):
+    root = shutil.copytree(FIXTURES / "store-1", tmp_path / "store")
+    before = contents(Store.open(root))
+    export_raw(root, tmp_path / "files")
+    store = loaded(tmp_path / "files", root)
+    assert all(part.checksums for part in store.manifest.parts)
+    assert contents(store) == before
+
+
+def test_lookups_may_repeat_a_name_for_each_cohort(one_cohort, tmp_path):
+    (one_cohort / "cell_type.csv").write_text(
+        "cell_type_name,dataset,gating\nNK,2020_dataset,CD56+\nNK,2021_dataset,CD56+\nmDC,x,\n"
+    )
+    (one_cohort / "protein.csv").write_text("protein_id,kit\nP05231,A\nP05231,B\n")
+    store = loaded(one_cohort, tmp_path / "store")
+    cells = store.stream("cell_type").read_pandas().set_index("cell_type_name")
+    assert cells.loc["NK"].tolist() == ["2020_dataset; 2021_dataset", "CD56+"]
+    assert store.stream("protein").read_pandas().to_numpy().tolist() == [
+        ["P05231", "A; B", "IL6", "interleukin 6"]
+    ]
+
+
+def test_a_withheld_cohort_shows_only_standard_and_declared_columns(one_cohort, tmp_path):
+    rewrite(one_cohort / "2020LD_subject.tsv", lambda t: t.assign(bmi="21.5", peak="SECRET"))
+    rewrite(one_cohort / "2020LD_specimen.tsv", lambda t: t.assign(later="SECRET"))
+    (one_cohort / "old_subject.csv").write_text("subject_id,peak\n900,public\n")
+    store = loaded(one_cohort, tmp_path / "store")
+    view = store.withhold(["2020"], ["bmi"]).withhold(["2020"], ["peak"])
+    assert "SECRET" not in str(contents(view))
+    assert view.subjects().loc["900", "peak"] == "public"
+    assert view.subjects().loc["1", "bmi"] == "21.5"
+
+    (tmp_path / "c.toml").write_text(
+        'train = "old"\ntest = "2020"\n[columns]\nbmi = "BMI"\n'
+        '[[task]]\nname = "t"\nassay = "cells"\nfeature = "NK"\nday = 1\n'
+    )
+    for export in (export_raw, export_matrices):
+        export(store.root, tmp_path / "handout", challenge=tmp_path / "c.toml")
+        text = "".join(path.read_text() for path in (tmp_path / "handout").glob("*.tsv"))
+        assert "21.5" in text
+        assert "SECRET" not in text
+
+
+@pytest.fixture
+def mislabelled(tmp_path):
+    """Two cohorts with two visits, where the samples of cohort b's second are shuffled."""
+    rng, folder = np.random.default_rng(0), tmp_path / "files"
+    folder.mkdir()
+    subjects = pd.DataFrame({"subject_id": range(60), "cohort": np.repeat(["a", "b"], 30)})
+    subjects.to_csv(folder / "subject.csv", index=False)
+    days = {"subject_id": [*range(60)] * 2, "planned_day_relative_to_boost": np.repeat([-7, 0], 60)}
+    pd.DataFrame(days).to_csv(folder / "specimen.csv", index_label="specimen_id")
+    values = np.tile(rng.normal(10, 1, (60, 20)), (2, 1)) + rng.normal(0, 0.5, (120, 20))
+    values[90:] = np.roll(values[90:], 1, axis=0)
+    rows = pd.DataFrame(values).rename_axis(index="specimen_id", columns="cell_type_name").stack()
+    rows.rename("percent_live_cell").to_csv(folder / f"{CELLS}.csv")
+    return folder
+
+
+def test_visits_that_agree_by_chance_are_noted_and_left_out(mislabelled, tmp_path, cli):
+    root = tmp_path / "store"
+    (note,) = load(mislabelled, root).notes
+    assert (note.level, note.kind) == ("warning", "mislabelled")
+    assert Store.open(root).withhold(["b"]).doubts == {(CELLS, "b"): note}
+    for options, subjects in (((), 30), (["--keep-doubtful"], 60), (["--no-harmonise"], 60)):
+        cli("data", "export", "--store", root, "--out", tmp_path / "out", *options)
+        assert len(read_tsv(tmp_path / "out" / f"{CELLS}.tsv")) == subjects
+        assert note in (tmp_path / "out" / "export.md").read_text(encoding="utf-8")
+
+
+def test_of_cmipb_only_olink_in_2022_is_in_doubt(cmipb_store):
+    assert list(cmipb_store.doubts) == [(OLINK, "2022")]
+    cohorts = cmipb_store.subjects()["cohort"]
+    assert "2022" not in set(cohorts[harmonise(cmipb_store, assays=[OLINK]).matrices[OLINK].index])
+
+
+def test_cmipb_has_its_true_units_and_its_proteins_symbols(cmipb_store):
+    relative = "multiple of a baseline median"
+    assert [cmipb_store.unit(CELLS, c) for c in ("2022", "2023")] == ["% of live cells", relative]
+    assert [cmipb_store.unit(OLINK, c) for c in ("2020", "2021")] == ["NPX (log2)", "pg/mL"]
+    assert cmipb_store.unit(ANTIBODIES, "2020") == relative
+    labels = cmipb_store.features(OLINK)["label"]
+    assert list(labels.index[labels == labels.index]) == ["NT-proBNP", "P16455"]
+    assert labels["Q29983,Q29980"] == "MICA_MICB"
+
+
+def test_an_export_has_every_day_asked_for_and_names_cohorts_without(booster_store, tmp_path, cli):
+    options = ["--store", booster_store.root, "--out", tmp_path, "--assay", "cells"]
+    cli("data", "export", *options, "--day", -15, "--day", 1, "--no-harmonise")
+    for day in (-15, 1):
+        table = read_tsv(tmp_path / f"{CELLS}_day{day}.tsv").set_index("subject_id")
+        np.testing.assert_allclose(table, booster_store.matrix(CELLS, day))
+    for harmonised in ("--harmonise", "--no-harmonise"):
+        run = cli("data", "export", *options, "--day", -15, "--day", 1, harmonised)
+        assert "cohort '2020' has no values on day -15" in " ".join((run.out + run.err).split())

@@ -45,6 +45,18 @@ COLOURS = """() => [...new Set([...document.querySelectorAll("svg *")].flatMap((
   return [fill, stroke].filter((paint) => paint.startsWith("rgb"));
 }))].map((paint) => paint.match(/[\\d.]+/g).slice(0, 3).map(Number))"""
 
+DEAD_LINKS = """() => [...document.links].map((link) => link.getAttribute("href"))
+  .filter((to) => !to.startsWith("https://"))
+  .filter((to) => !(to[0] === "#" && document.getElementById(to.slice(1))))
+  .map((to) => `the link to ${to} is dead in a page sent alone`)"""
+CUT_OFF = """async () => {
+  for (const _ of [1, 2, 3]) await new Promise(requestAnimationFrame);
+  return [...document.querySelectorAll(".scroll")]
+    .filter((frame) => frame.scrollWidth > frame.clientWidth + 1)
+    .filter((frame) => !frame.parentNode.querySelector(".more")?.checkVisibility())
+    .map((frame) => `"${frame.parentNode.innerText.slice(0, 40)}" is cut off without a sign`);
+}"""
+
 
 @contextmanager
 def chromium():
@@ -88,9 +100,10 @@ def checked_page(browser, path: Path):
     try:
         page.goto(address)
         page.evaluate("document.fonts.ready")
-        faults += label_faults(page) + colour_faults(page)
+        faults += label_faults(page) + colour_faults(page) + page.evaluate(DEAD_LINKS)
         yield page
         page.set_viewport_size(PHONE)
+        faults += page.evaluate(CUT_OFF)
         if page.evaluate("document.documentElement.scrollWidth") > PHONE["width"]:
             faults.append("the page is wider than a phone")
     finally:
@@ -99,6 +112,8 @@ def checked_page(browser, path: Path):
 
 
 def check_page(path: Path) -> str:
-    """Assert that a self-contained page has no fault, and return the text that it shows."""
+    """Assert that a self-contained page has no fault, and return its text, notes unfolded."""
     with chromium() as browser, checked_page(browser, path) as page:
+        for folded in page.locator("summary").all():
+            folded.click()
         return page.inner_text("body")

@@ -1,16 +1,20 @@
 from itertools import combinations
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 from matplotlib import rcParams
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
+from PIL import Image
 
+from immucast.notes import Note, warning
 from immucast.report.fonts import FACES
+from immucast.report.glossary import Glossary
 from immucast.report.numbers import number
 from immucast.report.page import Page, Section, Table, write_page
-from immucast.report.style import PALETTE, Hover, label, new_figure, save_figure, styled
-from tests.browser import checked_page, chromium
+from immucast.report.style import FULL, HALF, PALETTE, Hover, label, new_figure, save_figure, styled
+from tests.browser import PHONE, checked_page, chromium
 
 # Machado, Oliveira and Fernandes (2009), at full severity, for linear RGB.
 BLINDNESS = {
@@ -32,8 +36,8 @@ def written(tmp_path, *parts):
 
 
 @styled()
-def chart(folder=None, draw=lambda axes: None, hover="a point"):
-    figure = new_figure()
+def chart(folder=None, draw=lambda axes: None, hover="a point", width=HALF):
+    figure = new_figure(width)
     axes = figure.subplots()
     axes.plot([0, 1, 2], [0, 1, 4], "o")
     draw(axes)
@@ -91,12 +95,104 @@ def test_the_browser_check_finds_a_faulty_figure(browser, tmp_path, draw, fault)
         pass
 
 
-def test_the_browser_check_finds_a_script_error_and_a_request(browser, tmp_path):
-    (tmp_path / "page.html").write_text("<img src='beside.png'><script>missing()</script>")
+def test_the_browser_check_finds_what_would_not_travel(browser, tmp_path):
+    (tmp_path / "page.html").write_text(
+        "<img src='beside.png'><script>missing()</script><a href='figures/one.svg'>SVG</a>"
+        "<div class='scroll' style='overflow: auto'><p style='width: 600px'>wide</p></div>"
+    )
     with pytest.raises(AssertionError) as found, checked_page(browser, tmp_path / "page.html"):
         pass
     assert "beside.png" in str(found.value)
     assert "missing is not defined" in str(found.value)
+    assert "figures/one.svg is dead" in str(found.value)
+    assert "cut off without a sign" in str(found.value)
+
+
+def test_an_alarm_leads_then_warnings_then_answers_and_notes_are_folded(browser, tmp_path):
+    answers = {"How well?": "Well.", "Can this be trusted?": "No.\nThe plate predicts."}
+    notes = [Note("gaps", "Gaps were filled."), warning("drift", "<b>Another scale.</b>")]
+    path = tmp_path / "page.html"
+    write_page(Page("Title", "", answers, notes, alarming=["Can this be trusted?"]), path)
+    with checked_page(browser, path) as page:
+        blocks = page.locator("main > *")
+        assert [" ".join(text.split()) for text in blocks.all_inner_texts()] == [
+            "Can this be trusted? No. The plate predicts.",
+            "Warning <b>Another scale.</b>",
+            "How well? Well.",
+            "1 note on what was done",
+        ]
+        washes = blocks.evaluate_all("all => all.map((one) => getComputedStyle(one).background)")
+        assert len(set(washes)) == 4
+        page.pdf()  # Paper cannot be unfolded.
+        assert page.get_by_text("Gaps were filled.").is_visible()
+
+
+def test_a_term_is_explained_once_under_the_first_part_that_shows_it(browser, tmp_path):
+    glossary = {term: f"<{term}> in words" for term in ("AUROC", "RMSE", "FDR", "lasso", "unused")}
+    parts = [
+        chart(draw=lambda axes: axes.set(xlabel="RMSE", ylabel="AUROC")),
+        Table("T", ["RMSE", "FDR"], [[1, 2]]),
+        "The lasso has a lower FDR.",
+    ]
+    answers, notes = {"How well?": "AUROC is 0.8."}, [Note("folded", "The lasso ran.")]
+    path = tmp_path / "page.html"
+    write_page(Page("Title", "", answers, notes, [Section("Part", parts)], glossary=glossary), path)
+    with checked_page(browser, path) as page:
+        places = {".answers": "AUROC", ".chart": "RMSE", ".table": "FDR", ".parts > div": "lasso"}
+        for place, term in places.items():
+            assert page.locator(f"{place} dd").all_inner_texts() == [f"<{term}> in words."]
+        assert page.locator("dd").count() == len(places)
+
+
+@pytest.mark.parametrize(
+    ("text", "terms"),
+    [
+        ("Balanced accuracy, then R² (95% CI).", ["balanced accuracy", "R²", "CI"]),
+        ("Its accuracy and two CIs", ["accuracy", "CI"]),
+        ("The gene CIITA, ci and inaccuracy", []),
+    ],
+)
+def test_terms_are_found_as_whole_words_and_the_longest_wins(text, terms):
+    glossary = Glossary(dict.fromkeys(["accuracy", "balanced accuracy", "CI", "R²"], "words"))
+    assert list(glossary.first_used(text)) == terms
+    assert not glossary.first_used(text)
+    assert not Glossary({}).first_used(text)
+
+
+def test_a_page_sent_alone_saves_its_figures(browser, tmp_path):
+    title = "IFNα <&> 100% #1"
+    with styled():
+        figure = new_figure()
+        figure.subplots().set_title(title)
+        path = written(tmp_path, save_figure(figure, None, "one", "One"))
+        figure.savefig(tmp_path / "expected.png", dpi=300)
+    with checked_page(browser, path) as page:
+        for kind in ("SVG", "PNG"):
+            with page.expect_download() as started:
+                page.get_by_role("button", name=f"Save {kind}").click()
+            started.value.save_as(tmp_path / started.value.suggested_filename)
+    svg = ElementTree.parse(tmp_path / "one.svg")
+    assert title in [text.text for text in svg.findall(".//{*}text")]
+    assert "data:font/woff" in svg.findtext("{*}style")
+    with Image.open(tmp_path / "one.png") as saved, Image.open(tmp_path / "expected.png") as ours:
+        assert saved.size == ours.size
+        assert saved.info["dpi"] == pytest.approx((300, 300), abs=0.01)
+        ink = [255 - np.array(one.convert("L").reduce(15), float).ravel() for one in (saved, ours)]
+    assert np.corrcoef(ink)[0, 1] > 0.95
+
+
+def test_a_phone_shows_whole_figures_and_marks_what_needs_scrolling(browser, tmp_path):
+    wide = Table("Wide", [f"Column{k}" for k in range(8)], [range(8)])
+    path = written(tmp_path, chart(width=FULL), wide, Table("Narrow", ["One"], [[1]]))
+    with checked_page(browser, path) as page:
+        assert page.locator(".more:visible, .enlarge:visible").count() == 0
+        page.set_viewport_size(PHONE)
+        page.locator(".table .more").first.wait_for()
+        assert page.locator(".more:visible").count() == 1
+        assert page.locator("svg").bounding_box()["width"] < PHONE["width"]
+        page.get_by_role("button", name="Enlarge").click()
+        page.locator(".chart .more").wait_for()
+        assert page.locator("svg").bounding_box()["width"] > 1.5 * PHONE["width"]
 
 
 def test_drawing_repeats_to_the_byte_and_leaves_the_users_settings_alone(tmp_path):

@@ -1,7 +1,7 @@
-"""One self-contained HTML page: answers, notes, then sections of text, figures and tables."""
+"""One self-contained HTML page: warnings, answers and notes, then sections."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import version
@@ -12,7 +12,9 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from immucast.evaluate.intervals import Estimate
+from immucast.notes import Note
 from immucast.report.fonts import font_faces
+from immucast.report.glossary import Glossary
 from immucast.report.numbers import number, with_interval
 from immucast.report.style import HALF, Chart
 
@@ -58,13 +60,21 @@ class Section:
 
 @dataclass(frozen=True, slots=True)
 class Page:
-    """`answers` maps each question to a verdict, then any lines of detail. Text is escaped."""
+    """What a page says. All text is escaped.
+
+    `answers` maps each question to a verdict, then any lines of detail. Those whose question is
+    in `alarming` lead the page. Then come the warnings among the `notes`, the other answers, and
+    the plain notes, folded away. `glossary` maps terms to their meaning in a few plain words,
+    which stands under the first answer, warning, paragraph, figure or table that uses the term.
+    """
 
     title: str
     subtitle: str = ""
     answers: Mapping[str, str] = field(default_factory=dict)
-    notes: Sequence[str] = ()
+    notes: Sequence[Note] = ()
     sections: Sequence[Section] = ()
+    alarming: Collection[str] = ()
+    glossary: Mapping[str, str] = field(default_factory=dict)
 
 
 def cell(content: object) -> Cell:
@@ -101,9 +111,13 @@ def environment() -> Environment:
 def render_page(page: Page) -> str:
     sections = [Section(one.title, list(filter(None, one.parts))) for one in page.sections]
     charts = [part for one in sections for part in one.parts if isinstance(part, Chart)]
+    warnings = [note for note in page.notes if isinstance(note, Note) and note.level == "warning"]
     template = environment().get_template("page.html")
     return template.render(
         page=page,
+        warnings=warnings,
+        notes=[note for note in page.notes if note not in warnings],
+        first_used=Glossary(page.glossary).first_used,
         sections=[section for section in sections if section.parts],
         fonts=font_faces("".join(chart.svg for chart in charts)),
         next_figure=count(1).__next__,

@@ -1,5 +1,6 @@
 """How every figure looks, and how it is saved as SVG and PDF and set into a page."""
 
+import html
 import re
 import warnings
 from collections.abc import Iterator, Sequence
@@ -94,8 +95,11 @@ class Chart:
     caption: str
     svg: Markup
     width: float
-    saved: bool
     spots: list[tuple[float, float, str]]
+
+    @property
+    def labels(self) -> list[str]:
+        return [html.unescape(text) for text in re.findall(r">([^<]*)</text>", self.svg)]
 
 
 @contextmanager
@@ -141,7 +145,7 @@ def save_figure(
             figure.savefig(figures / f"{name}.pdf", metadata={"CreationDate": None}, dpi=200)
     spots = [spot for hover in hovers for spot in locate(figure, hover)]
     svg = inline(buffer.getvalue())
-    return Chart(name, title, caption, svg, figure.get_figwidth(), folder is not None, spots)
+    return Chart(name, title, caption, svg, figure.get_figwidth(), spots)
 
 
 def locate(figure: Figure, hover: Hover) -> list[tuple[float, float, str]]:

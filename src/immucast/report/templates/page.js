@@ -56,3 +56,18 @@ for (const data of document.querySelectorAll(".chart script")) {
   drawing.addEventListener("pointerleave", () => (tip.hidden = true));
 }
 addEventListener("scroll", () => (tip.hidden = true));
+
+// Whatever is wider than the screen says so.
+for (const frame of document.querySelectorAll(".scroll")) {
+  const sizes = new ResizeObserver(() => {
+    const cut = frame.scrollWidth > frame.clientWidth + 1;
+    // The sign itself changes sizes, which must wait until the observer is done.
+    requestAnimationFrame(() => frame.parentNode.classList.toggle("cut", cut));
+  });
+  sizes.observe(frame);
+  sizes.observe(frame.firstElementChild);
+}
+
+addEventListener("beforeprint", () => {
+  for (const folded of document.querySelectorAll("details")) folded.open = true;
+});

@@ -128,17 +128,21 @@ def test_an_alarm_leads_then_warnings_then_answers_and_notes_are_folded(browser,
 
 
 def test_a_term_is_explained_once_under_the_first_part_that_shows_it(browser, tmp_path):
-    glossary = {term: f"<{term}> in words" for term in ("AUROC", "RMSE", "FDR", "lasso", "unused")}
+    glossary = {
+        term: f"<{term}> in words" for term in ("AUROC", "RMSE", "FDR", "lasso", "CI", "PPV")
+    }
     parts = [
         chart(draw=lambda axes: axes.set(xlabel="RMSE", ylabel="AUROC")),
-        Table("T", ["RMSE", "FDR"], [[1, 2]]),
+        Table("T", ["Metric", "RMSE"], [["FDR", 2]]),
         "The lasso has a lower FDR.",
+        Table("U", ["CI"], [[1]]),
     ]
     answers, notes = {"How well?": "AUROC is 0.8."}, [Note("folded", "The lasso ran.")]
     path = tmp_path / "page.html"
     write_page(Page("Title", "", answers, notes, [Section("Part", parts)], glossary=glossary), path)
     with checked_page(browser, path) as page:
-        places = {".answers": "AUROC", ".chart": "RMSE", ".table": "FDR", ".parts > div": "lasso"}
+        places = {".answers": "AUROC", ".chart": "RMSE", ".chart + .table": "FDR"}
+        places |= {".parts > div": "lasso", "div + .table": "CI"}
         for place, term in places.items():
             assert page.locator(f"{place} dd").all_inner_texts() == [f"<{term}> in words."]
         assert page.locator("dd").count() == len(places)

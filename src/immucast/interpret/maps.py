@@ -85,7 +85,7 @@ def tsne(squared_distances: Floats) -> Floats:
         perplexity=min(PERPLEXITY, max(2, (n - 1) / 4)),
         metric="precomputed",
         init=1e-4 * start / start[:, 0].std(),
-        max_iter=500,  # With the wider angle, a third of the default's time for as true a map.
+        max_iter=500,  # With the wider angle, under half the default's time, for as true a map.
         angle=0.8,
     )
     with threadpool_limits(1):  # Threads would sum the forces in a varying order.

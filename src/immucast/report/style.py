@@ -60,7 +60,7 @@ STYLE: dict[str, Any] = {
     "legend.columnspacing": 1.2,
     "lines.linewidth": 1.3,
     "lines.markersize": 4,
-    "pdf.fonttype": 3,  # Embedding TrueType would add a fifth to the time of a whole `fit`.
+    "pdf.fonttype": 3,  # Embedding TrueType would add a quarter to the time of a `fit`.
     "svg.fonttype": "none",  # Text stays editable.
     **{
         f"{axis}tick.{name}": value

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, softmax
+from scipy.special import expit, log_expit, softmax
 
 from benchmarks.harness import DATA
 from immucast.arrays import Floats, Ints
@@ -50,16 +50,23 @@ class Example:
         if self.event is not None:
             deaths = w * self.event[:, None]
             return deaths - softmax(np.where(y >= y.T, eta + np.log(w), -np.inf), axis=0) @ deaths
+        if self.family == "ordinal":
+            return w * threshold_slopes(eta, self.y.astype(int))
         if self.family == "multinomial":
             return w * ((y == np.arange(eta.shape[1])) - softmax(eta, axis=1))
         return w * (y - MEANS[self.family](eta))
+
+    def slope(self, residual: Floats) -> Floats:
+        """Return minus the loss's derivative in the coefficients. Thresholds share theirs."""
+        slope = self.X.T @ residual
+        return slope.sum(axis=1, keepdims=True) if self.family == "ordinal" else slope
 
     def violation(self, intercept: Floats, beta: Floats, l1: Floats, l2: Floats) -> float:
         """Return the largest optimality residual under the penalty l1 |b| + l2 b² / 2."""
         beta = beta.reshape(self.X.shape[1], -1)
         l1, l2 = np.reshape(l1, (-1, 1)), np.reshape(l2, (-1, 1))
         residual = self.residual(intercept + self.X @ beta)
-        slope = self.X.T @ residual - l2 * beta
+        slope = self.slope(residual) - l2 * beta
         excess = np.where(beta == 0, np.abs(slope) - l1, np.abs(slope - l1 * np.sign(beta)))
         return float(max(excess.max(), np.abs(residual.sum(axis=0)).max()))
 
@@ -75,6 +82,18 @@ class Example:
             self.violation(b0, beta, penalty * ratio * factors, penalty * (1 - ratio) * factors)
             for b0, beta, penalty in zip(intercepts, betas, lambdas, strict=True)
         )
+
+
+def threshold_slopes(eta: Floats, y: Ints) -> Floats:
+    """Differentiate log(P(Y > y - 1) - P(Y > y)), where P(Y > k) is expit(eta[:, k])."""
+    bounds = np.pad(eta, ((0, 0), (1, 1)), constant_values=((0, 0), (np.inf, -np.inf)))
+    rows, slopes = np.arange(len(y)), np.zeros_like(bounds)
+    upper, lower = bounds[rows, y], bounds[rows, y + 1]
+    # The same difference, in a form that keeps its digits far out in either tail.
+    log_likelihood = log_expit(upper) + log_expit(-lower) + np.log(-np.expm1(lower - upper))
+    slopes[rows, y] = np.exp(log_expit(upper) + log_expit(-upper) - log_likelihood)
+    slopes[rows, y + 1] = -np.exp(log_expit(lower) + log_expit(-lower) - log_likelihood)
+    return slopes[:, 1:-1]
 
 
 def simulate(seed: int, n: int, p: int, family: str, flaws: Collection[str] = ()) -> Example:
@@ -106,6 +125,7 @@ def simulate(seed: int, n: int, p: int, family: str, flaws: Collection[str] = ()
         "gaussian": noisy,
         "binomial": ranks * 2 // n,
         "multinomial": ranks * (3 + seed % 2) // n,
+        "ordinal": ranks * (3 + seed % 3) // n,
         "poisson": rng.poisson(np.exp(signal.clip(-3, 3))) + (ranks == 0),
         "cox": (n - ranks) // (1 + seed % 3) + 1,
     }[family]

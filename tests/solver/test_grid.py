@@ -135,7 +135,7 @@ def test_redundant_covariates_change_nothing(family):
     assert_allclose(twice.predictions, once.predictions, atol=1e-6)
 
 
-@pytest.mark.parametrize("family", ["binomial", "multinomial", "poisson", "cox"])
+@pytest.mark.parametrize("family", ["binomial", "multinomial", "poisson", "cox", "ordinal"])
 @pytest.mark.parametrize("share", [0.1, 0.5])
 def test_a_separating_covariate_gets_a_moderate_coefficient(family, share):
     drawn = simulate(0, 40, 30, family)

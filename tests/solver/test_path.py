@@ -64,7 +64,7 @@ def assert_equals_glmnet(cases, datasets):
             assert_allclose(lambdas, case["lambda"], rtol=1e-6, err_msg=f"case {number}")
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", ["gaussian", "binomial", "multinomial", "poisson", "cox"])
 def test_simulated_cases_equal_glmnet(family):
     oracle = json.loads((ORACLES / "glmnet.json").read_text())
     cases = [case for case in oracle["cases"] if case["family"] == family]
@@ -163,7 +163,7 @@ def test_many_classes_are_as_exact(l1_ratio):
     assert worst_violation(problem, l1_ratio, 15, 1e-4) <= 1e-8
 
 
-@pytest.mark.parametrize("family", ["binomial", "multinomial", "poisson", "cox"])
+@pytest.mark.parametrize("family", ["binomial", "multinomial", "poisson", "cox", "ordinal"])
 @settings(max_examples=100)
 @given(
     seed=st.integers(0, 2**32 - 1),
@@ -259,6 +259,8 @@ def test_an_unconverged_fit_is_an_error(monkeypatch):
         ({"family": "poisson", "y": [1, -1, 2]}, "negative"),
         ({"family": "multinomial", "y": [0, 0.5, 1]}, "class codes"),
         ({"family": "multinomial", "y": [0, 1, 1e12]}, "class codes"),
+        ({"family": "ordinal", "y": [0, -1, 1]}, "class codes"),
+        ({"family": "ordinal", "fit_intercept": False}, "intercepts"),
         ({"family": "cox"}, "event"),
         ({"family": "cox", "event": [1, 2, 0]}, "censored"),
         ({"event": [1, 1, 0]}, "only for cox"),

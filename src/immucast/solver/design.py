@@ -23,6 +23,7 @@ CODES = {
     "poisson": codes.POISSON,
     "multinomial": codes.MULTINOMIAL,
     "cox": codes.COX,
+    "ordinal": codes.BINOMIAL,  # Once `ordinal.with_thresholds` has added its rows.
 }
 
 
@@ -42,9 +43,10 @@ class Design:
     spread: float  # The size of the residual, to which the tolerance is relative.
     to_basis: Floats  # (1 + covariates, free): from the intercept and covariates to the basis.
     loadings: Floats  # (features, free): each feature's part in the basis.
-    has_intercept: bool  # If so, it is the first of the basis.
+    n_intercepts: int  # They come first in the basis.
     start: Floats  # (free, classes): a first guess. For gaussian: the fit, and y is its residual.
     prior: float = 0.0  # A fixed ridge on the covariates, for when they separate the outcomes.
+    n_gaps: int = 0
 
     @property
     def n_features(self) -> int:
@@ -60,7 +62,7 @@ class Design:
         return slice(1 + self.n_free, 1 + self.n_free + self.n_features)
 
     def unpenalised(self, free: Floats, coefficients: Floats) -> Floats:
-        """Return the intercept and the covariates' coefficients, as (mixes, 1 + c, classes)."""
+        """Return the intercepts, then the covariates' coefficients, as (mixes, any, classes)."""
         return self.to_basis @ (free - self.loadings.T @ coefficients)
 
 
@@ -136,7 +138,7 @@ def arrange(
             "Impute or rescale it first."
         )
 
-    y = aligned_zeros(problem.classes, stride)
+    y = aligned_zeros(problem.classes if family == codes.MULTINOMIAL else 1, stride)
     y[:, :n] = outcome == np.arange(len(y))[:, None] if len(y) > 1 else outcome
     start, spread = np.zeros((free, len(y))), n**-0.5
     if gaussian:
@@ -169,7 +171,7 @@ def arrange(
         spread,
         to_basis,
         loadings,
-        intercept,
+        int(intercept),
         start,
     )
 

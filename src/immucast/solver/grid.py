@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from immucast.arrays import Floats
 from immucast.solver.design import Design, arrange, with_covariances
 from immucast.solver.kernels.workspace import GAUSSIAN
+from immucast.solver.ordinal import with_thresholds
 from immucast.solver.problem import Grid, GridFit, Problem, numbers, require
 from immucast.solver.ridge import trace_ridge
 from immucast.solver.tracing import Mixes, Paths, null_fit, null_gradient, trace
@@ -84,7 +85,7 @@ def solve_grid(
     narrow.X = problem.X[:, used]
     grid = Grid(scales[:, used], ratios, fractions)
     fit = _solve(narrow, grid, X_new[:, used], covariates_new, mixes)
-    coefficients = np.zeros((len(mixes), p, problem.classes))
+    coefficients = np.zeros((len(mixes), p, fit.coefficients.shape[2]))
     coefficients[:, used] = fit.coefficients
     return replace(fit, coefficients=coefficients)
 
@@ -93,14 +94,17 @@ def _solve(
     problem: Problem, grid: Grid, X_new: Floats, covariates_new: Floats, mixes: Floats
 ) -> GridFit:
     scales, ratios, fractions = grid.scales, grid.l1_ratios, grid.fractions
-    design, residual = _fit_covariates(arrange(problem, X_new, covariates_new))
+    design = arrange(problem, X_new, covariates_new)
+    if problem.family == "ordinal":
+        design = with_thresholds(design, problem.classes)
+    design, residual = _fit_covariates(design)
     # Dividing the ridge by y's spread makes the fits the same in any unit of y.
     unit = design.spread if problem.family == "gaussian" else 1.0
     l1 = np.ones((len(scales), len(design.units)))
     l1[:, design.features] = np.where(scales > 0, 1 / np.maximum(scales, 1e-60), np.inf)
     l1 *= np.where(design.units > 0, design.units, 1.0)
     lambdas = _top_lambdas(problem, design, residual, l1, ratios)[:, :, None] * fractions
-    wanted = mixes.any(axis=0) | (design.n_new > 0)
+    wanted = mixes.any(axis=0) | (len(X_new) > 0)
     lengths = (wanted * np.arange(1, len(fractions) + 1)).max(axis=2, initial=0)
     l2 = l1 * l1 / unit
     wide_ridge = (ratios == 0) & (design.n_features > design.n) & lambdas.any(axis=2)
@@ -117,19 +121,29 @@ def _solve(
         free += ridge.free
         coefficients += ridge.coefficients
     unpenalised = design.unpenalised(free, coefficients)
-    return GridFit(predictions, lambdas, unpenalised[:, 0], unpenalised[:, 1:], coefficients)
+    if problem.family != "ordinal":
+        return GridFit(predictions, lambdas, unpenalised[:, 0], unpenalised[:, 1:], coefficients)
+    m, count = len(X_new), problem.classes - 1
+    return GridFit(
+        predictions[..., :m, :] + predictions[..., None, m:, 0],
+        lambdas,
+        unpenalised[:, :count, 0],
+        unpenalised[:, count:].repeat(count, axis=2),
+        coefficients.repeat(count, axis=2),
+    )
 
 
 def _fit_covariates(design: Design) -> tuple[Design, Floats]:
     """Make the null fit, under a weak prior if the covariates have no finite best fit."""
-    if design.n_free == 1 or design.family == GAUSSIAN:
+    if design.n_free == design.n_intercepts or design.family == GAUSSIAN:
         return null_fit(design)
     # Fit under a faint ridge, then under a tenth of it. A finite optimum hardly moves between the
     # two, but the coefficients of covariates that separate the outcomes keep growing.
     faint = 1e-6 * design.spread / np.sqrt(design.n)
     held, _ = null_fit(replace(design, prior=faint))
     loose, _ = null_fit(replace(held, prior=faint / 10))
-    moves = (held.start - loose.start)[1:].T @ design.columns[2 : 1 + design.n_free]
+    first = design.n_intercepts
+    moves = (held.start - loose.start)[first:].T @ design.columns[1 + first : 1 + design.n_free]
     if len(moves) > 1:
         moves -= moves.mean(axis=0)
     if np.abs(moves).max() < 0.1:

@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 
 from immucast.arrays import Floats
 from immucast.solver.design import Design, arrange, with_covariances
+from immucast.solver.ordinal import with_thresholds
 from immucast.solver.problem import Problem, numbers, require
 from immucast.solver.tracing import Mixes, Paths, null_fit, null_gradient, trace
 
@@ -33,13 +34,13 @@ def enet_path(
     X : array of shape (n, p)
         The features, without missing values. They are not standardised here.
     y : array of shape (n,)
-        Numbers (gaussian), 0 or 1 (binomial), class codes from 0 (multinomial), counts (poisson)
-        or times (cox).
+        Numbers (gaussian), 0 or 1 (binomial), class codes from 0 (multinomial; for ordinal, in
+        order), counts (poisson) or times (cox).
     l1_ratio : float
         α, from 0 (ridge) to 1 (lasso).
     lambdas : array of shape (L,), optional
         Above 0, in any order. By default, those of `lambda_sequence`.
-    family : {"gaussian", "binomial", "multinomial", "poisson", "cox"}
+    family : {"gaussian", "binomial", "multinomial", "poisson", "cox", "ordinal"}
         The kind of outcome.
     n_lambdas, lambda_min_ratio : int, float
         Without `lambdas`: how many to fit, and the last as a share of the first.
@@ -50,14 +51,16 @@ def enet_path(
     event : array of shape (n,), optional
         For cox alone: 1 where the time is an event, and 0 where it is censored.
     fit_intercept : bool
-        Whether to fit an unpenalised intercept. The cox family's is always 0.
+        Whether to fit an unpenalised intercept. The cox family's is always 0, and the ordinal
+        family needs its own.
 
     Returns
     -------
     intercepts : array of shape (L,)
-        In the order of `lambdas`. The multinomial family adds a last axis of classes.
+        In the order of `lambdas`. The multinomial family adds a last axis of classes, and the
+        ordinal family one of thresholds, with P(y > k) = expit(intercept[k] + X β).
     coefficients : array of shape (L, p)
-        Likewise.
+        The multinomial family adds a last axis of classes.
 
     Raises
     ------
@@ -92,12 +95,14 @@ def enet_path(
     unpenalised = design.unpenalised(free, coefficients)
     if family == "multinomial":
         unpenalised -= unpenalised.mean(axis=2, keepdims=True)
-    if unpenalised.shape[1] > 1:
-        coefficients[:, weights[design.features] == 0] = unpenalised[:, 1:]
-    intercepts = unpenalised[:, 0] * (family != "cox")
+    is_free = weights[design.features] == 0
+    intercepts, slopes = np.split(unpenalised, [unpenalised.shape[1] - is_free.sum()], axis=1)
+    coefficients[:, is_free] = slopes
     if family == "multinomial":
-        return intercepts, coefficients
-    return intercepts[:, 0], coefficients[:, :, 0]
+        return intercepts[:, 0], coefficients
+    if family == "ordinal":
+        return intercepts[:, :, 0], coefficients[:, :, 0]
+    return intercepts[:, 0, 0] * (family != "cox"), coefficients[:, :, 0]
 
 
 def lambda_sequence(
@@ -154,6 +159,9 @@ def _prepare(
         require((given >= 0).all(), "penalty_weights must not be negative.")
         problem.covariates = numbers(problem.X[:, given == 0], "X", None, None)
     design = arrange(problem, problem.X[:0], problem.covariates[:0], fit_intercept)
+    if problem.family == "ordinal":
+        require(fit_intercept, "The ordinal family cannot be fitted without its intercepts.")
+        design = with_thresholds(design, problem.classes)
     weights = np.zeros(len(design.units))
     weights[design.features] = given
     design.units[design.features] *= given != 0

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from immucast.arrays import Floats
 from immucast.errors import DataError, a_few
 
-FAMILIES = ("gaussian", "binomial", "multinomial", "poisson", "cox")
+FAMILIES = ("gaussian", "binomial", "multinomial", "poisson", "cox", "ordinal")
 
 
 def numbers(values: ArrayLike, name: str, *shape: int | None, finite: bool = True) -> Floats:
@@ -40,9 +40,9 @@ class Problem:
     X : array of shape (n, p)
         The features, without missing values.
     y : array of shape (n,)
-        Numbers (gaussian), 0 or 1 (binomial), class codes from 0 (multinomial), counts (poisson)
-        or times (cox).
-    family : {"gaussian", "binomial", "multinomial", "poisson", "cox"}
+        Numbers (gaussian), 0 or 1 (binomial), class codes from 0 (multinomial; for ordinal, in
+        order), counts (poisson) or times (cox).
+    family : {"gaussian", "binomial", "multinomial", "poisson", "cox", "ordinal"}
         The kind of outcome.
     covariates : array of shape (n, c), optional
         Columns that every model includes without a penalty.
@@ -51,7 +51,7 @@ class Problem:
     event : array of shape (n,), optional
         For cox alone: 1 where the time is an event, and 0 where it is censored.
     classes : int, optional
-        The number of multinomial classes, for when the last is absent from these rows.
+        The number of multinomial or ordinal classes, for when the last is absent from these rows.
 
     Examples
     --------
@@ -94,12 +94,12 @@ class Problem:
             require(_is_binary(self.y), "For the binomial family, y must be 0 or 1.")
         elif family == "poisson":
             require(self.y.min() >= 0, "For the poisson family, y must not be negative.")
-        elif family == "multinomial":
+        elif family in ("multinomial", "ordinal"):
             self.classes = classes or max(2, int(self.y.max()) + 1)
             require(
-                (classes or self.classes <= max(n, 2))
+                2 <= self.classes <= (classes or max(n, 2))
                 and np.isin(self.y, range(self.classes)).all(),
-                "For the multinomial family, y must be class codes: 0, 1, 2 and so on.",
+                f"For the {family} family, y must be class codes: 0, 1, 2 and so on.",
             )
 
 
@@ -137,7 +137,11 @@ class Grid:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class GridFit:
-    """What is kept of a grid's fits. K is 1, or the number of multinomial classes."""
+    """What is kept of a grid's fits.
+
+    K counts the linear predictors: one, one for each multinomial class, or one for each ordinal
+    threshold. The k-th of those is the log odds that y > k, and they differ in intercept alone.
+    """
 
     predictions: Floats  # (S, A, L, new rows, K), on the scale of the linear predictor.
     lambdas: Floats  # (S, A, L)

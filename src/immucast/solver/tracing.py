@@ -15,7 +15,7 @@ from immucast.solver.kernels.products import padded
 
 # The largest optimality residual, for a standardised feature and outcome.
 TOLERANCE = 1e-10
-FROM_DESIGN = "family n n_free n_features columns units y weights deaths n_new new_columns"
+FROM_DESIGN = "family n n_free n_features columns units y weights deaths n_gaps n_new new_columns"
 
 
 class Paths(NamedTuple):
@@ -75,7 +75,7 @@ def trace(design: Design, paths: Paths, mixes: Mixes) -> Traced:
         (label, row)
         for row in range(design.family == codes.COX, 0 if quadratic else design.n_free)
         for label in range(classes)
-        if label != held or (design.prior and row >= design.has_intercept)
+        if label != held or (design.prior and row >= design.n_intercepts)
     ]
     blocks = max(classes - 1, 1)
     rank = min(blocks * stride, classes * design.n_features)
@@ -96,7 +96,7 @@ def trace(design: Design, paths: Paths, mixes: Mixes) -> Traced:
         "n_start": len(terms),
         "start_terms": np.array([label * width + 1 + row for label, row in terms], np.int64),
         "start": np.array([design.start[row, label] for label, row in terms]),
-        "prior": np.array([design.prior * (row >= design.has_intercept) for _, row in terms]),
+        "prior": np.array([design.prior * (row >= design.n_intercepts) for _, row in terms]),
         "n_scales": len(paths.l1_weights),
         "n_ratios": len(paths.ratios),
         "n_lambdas": paths.lambdas.shape[2],

@@ -9,7 +9,7 @@ import math
 
 from immucast.solver.kernels.active import leave
 from immucast.solver.kernels.compiler import kernel
-from immucast.solver.kernels.families import respond
+from immucast.solver.kernels.families import gap_or_floor, respond
 from immucast.solver.kernels.newton import loss_curvature_times, newton_step, peak
 from immucast.solver.kernels.products import add_multiple, combine, copy, correlate, dot
 from immucast.solver.kernels.screening import admit
@@ -30,6 +30,8 @@ def evaluate(w: Workspace) -> float:
     for i in range(0, length, 8):
         store(change, i, load(eta, i) - load(change, i))
     moved = peak(change, length)
+    for i in range(w.n - w.n_gaps, w.n):  # A narrow gap's curvature follows its relative change.
+        moved = max(moved, abs(change[i]) / gap_or_floor(w, i, eta[i] - change[i]))
     w.drift += moved
     return moved
 

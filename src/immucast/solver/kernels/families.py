@@ -61,6 +61,7 @@ def respond(w: Workspace) -> None:
             rest = 1.0 / (1.0 + odds)
             store(residual, i, load(weights, i) * (load(y, i) - odds * rest))
             store(curvature, i, root(load(weights, i) * odds) * rest)
+        respond_gaps(w)
     elif w.family == POISSON:
         for i in range(0, w.stride, 8):
             mean = exp(load(eta, i))
@@ -70,6 +71,23 @@ def respond(w: Workspace) -> None:
         respond_multinomial(w)
     else:
         respond_cox(w)
+
+
+@kernel
+def gap_or_floor(w: Workspace, row: int, gap: float) -> float:
+    """At an optimum, a gap is over log(1 + its class's weight), and so over half that weight."""
+    return max(gap, 0.5 * w.weights[row])
+
+
+@kernel
+def respond_gaps(w: Workspace) -> None:
+    """A gap's loss is -log(1 - exp(-gap)). Below the floor it goes on as a parabola."""
+    for i in range(w.n - w.n_gaps, w.n):
+        gap = gap_or_floor(w, i, w.eta[i])
+        odds = 1.0 / math.expm1(min(gap, 300.0))
+        second = w.weights[i] * odds * (1.0 + odds)
+        w.residual[i] = w.weights[i] * odds + second * (gap - w.eta[i])
+        w.curvature[i] = math.sqrt(second)
 
 
 @kernel

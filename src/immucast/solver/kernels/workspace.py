@@ -38,6 +38,7 @@ class Workspace:
     y: Reals
     weights: Reals  # They sum to 1. For Cox, their logarithms.
     deaths: Reals  # Cox: the weight of the events at each time, at the last row with that time.
+    n_gaps: int  # Ordinal: so many last rows are gaps between thresholds. See solver/ordinal.py.
     tolerance: float
     n_start: int
     start_terms: Integers  # The unpenalised terms,

@@ -4,22 +4,53 @@ import ctypes
 import hashlib
 import struct
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 from numba import types
-from numba.extending import intrinsic, models, register_jitable, register_model
+from numba.core import cgutils
+from numba.core.compiler import Flags, compile_extra
+from numba.core.registry import cpu_target
+from numba.extending import intrinsic, models, register_model
 
 from immucast.arrays import Floats
-from immucast.solver.kernels.simd import PointerType
+from immucast.solver.kernels.simd import VECTOR, PointerType
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+RESULTS = {None: types.none, int: types.int64, float: types.float64, bool: types.boolean}
 
 
 def kernel(function: Function) -> Function:
-    """Let other kernels call a function. It is compiled with them, and works on their memory."""
-    return register_jitable(error_model="numpy")(function)
+    """Let other kernels call a function, by compiling it into the same library as they are.
+
+    With `njit` each would have its own library, and LLVM would optimise it again for every caller
+    above it. That makes the first run wait nearly three times as long.
+    """
+    result = RESULTS.get(function.__annotations__["return"], VECTOR)
+    flags = Flags()
+    flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = flags.no_rewrites = True
+    flags.error_model = "numpy"
+
+    @cache
+    def add_to(library: Any, kinds: tuple[Any, ...]) -> Any:
+        contexts = cpu_target.typing_context, cpu_target.target_context
+        description = compile_extra(*contexts, function, kinds, result, flags, {}, library).fndesc
+        library.get_function(description.mangled_name).linkage = "linkonce_odr"  # Gone if inlined.
+        return description
+
+    def typer(context: Any, *arguments: Any) -> Any:
+        kinds = tuple(types.unliteral(argument) for argument in arguments)
+
+        def lower(context: Any, builder: Any, signature: Any, packed: Any) -> Any:
+            description = add_to(context.active_code_library, kinds)
+            values = cgutils.unpack_tuple(builder, packed[0])
+            return context.call_internal(builder, description, result(*kinds), values)
+
+        return result(types.StarArgTuple.from_types(kinds)), lower
+
+    return intrinsic(typer)
 
 
 def aligned_zeros(*shape: int) -> Floats:

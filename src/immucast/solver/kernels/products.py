@@ -16,7 +16,7 @@ from immucast.solver.kernels.simd import (
 from immucast.solver.kernels.workspace import COVARIANCE, Workspace
 
 
-@kernel
+@register_jitable  # Python calls it too.
 def padded(count: int) -> int:
     return (count + 7) & -8
 

@@ -2,6 +2,10 @@
 
 from typing import Any
 
+import numpy as np
+
+from immucast.prepare.steps.limits import just_beyond
+
 FORMAT_VERSION = 2
 
 
@@ -13,7 +17,7 @@ def upgrade(saved: dict[str, Any]) -> dict[str, Any]:
 
 def _as_steps(old: dict[str, Any]) -> dict[str, Any]:
     """Format 1 had a field for each step, whether or not it was used."""
-    steps = [{"step": "transforms"} | old["transforms"]]
+    steps = [_detection_limits(old), {"step": "transforms"} | old["transforms"]]
     if any(old["from_baseline"]):
         steps.append({"step": "from_baseline", "changed": old["from_baseline"]})
     if old["within_subject"]:
@@ -22,3 +26,15 @@ def _as_steps(old: dict[str, Any]) -> dict[str, Any]:
         steps.append({"step": "combat"} | old["combat"])
     steps.append({"step": "scaling", "clip": old["clip"]} | old["scaling"])
     return old | {"covariate_scaling": {"clip": 0} | old["covariate_scaling"], "steps": steps}
+
+
+def _detection_limits(old: dict[str, Any]) -> dict[str, Any]:
+    """Recover the measured range by undoing the transforms. A change does not reveal it."""
+    kind, c = (np.array(old["transforms"][name], dtype=float) for name in ("kind", "constant"))
+    ends = np.array([old["scaling"]["minimum"], old["scaling"]["maximum"]], dtype=float)
+    with np.errstate(over="ignore"):  # Each feature takes only one of the three.
+        undone = np.exp(ends), np.expm1(ends), c * np.sinh(ends)
+    limits = just_beyond(*np.select([kind == 1, kind == 2, kind == 3], undone, ends))
+    low, high = np.where(np.logical_or(old["from_baseline"], old["within_subject"]), np.nan, limits)
+    counts = {"zero_is_low": [False] * len(low), "n_limits": 0, "n_zeros": 0}
+    return {"step": "detection_limits", "low": low.tolist(), "high": high.tolist()} | counts

@@ -9,7 +9,12 @@ from immucast.arrays import Floats, Ints, Texts
 from immucast.errors import DataError
 from immucast.io.jsontext import plain
 from immucast.notes import Note
+from immucast.prepare.steps.cohorts import WithinCohort
 from immucast.prepare.steps.combat import ComBat
+from immucast.prepare.steps.compositions import LogRatios
+from immucast.prepare.steps.counts import Counts
+from immucast.prepare.steps.limits import DetectionLimits
+from immucast.prepare.steps.relative import Relative
 from immucast.prepare.steps.scaling import Scaling
 from immucast.prepare.steps.step import Columns, Options, Step
 from immucast.prepare.steps.transforms import NAMES, Transforms, parse_transform
@@ -17,7 +22,16 @@ from immucast.prepare.steps.visits import FromBaseline, WithinSubject
 from immucast.study import Profiles
 
 # In the order in which they run. `Scaling` ends every preparation.
-STEPS: tuple[type[Step], ...] = (Transforms, FromBaseline, WithinSubject, ComBat)
+STEPS: tuple[type[Step], ...] = (
+    DetectionLimits,
+    Counts,
+    LogRatios,
+    Transforms,
+    FromBaseline,
+    WithinSubject,
+    ComBat,
+    WithinCohort,
+)
 Kind = TypeVar("Kind", bound=Step)
 
 
@@ -34,13 +48,16 @@ class Recipe(Options):
     clip : float, default 0.025
         The share of training values that is clipped at each end.
     transform : str, default "auto"
-        "auto", "none", "log", "log1p", "asinh", or "asinh/5" for a cofactor of 5.
+        "auto", "none", "log", "log1p", "asinh", "asinh/5" for a cofactor of 5, "counts" for raw
+        gene counts, or "clr" for compositions.
     block_transforms : tuple of (str, str)
         Pairs of a block and its own transform.
     within_subject : bool, default False
         Subtract each subject's mean from that subject's samples.
     reference_batch : str, optional
         The batch to which ComBat moves the others.
+    within_cohort : bool, default False
+        Replace each feature by its normal scores within each cohort.
 
     Examples
     --------
@@ -119,24 +136,52 @@ class Preparation:
     @property
     def transform(self) -> Texts:
         step = self.step(Transforms)
-        return np.array(NAMES)[step.kind] if step else np.full(len(self.features), "none")
+        names = np.array(NAMES)[step.kind] if step else np.full(len(self.features), "none")
+        for relative in self._relative_steps:
+            names = np.where(relative.covered, relative.name, names)
+        return names
 
     @property
     def transform_constant(self) -> Floats:
-        """The c of ln(max(x, c)) and of asinh(x / c)."""
-        return step.constant if (step := self.step(Transforms)) else np.ones(len(self.features))
+        """The c of ln(max(x, c)) and of asinh(x / c), or the floor of counts and log ratios."""
+        constant = step.constant if (step := self.step(Transforms)) else np.ones(len(self.features))
+        for relative in self._relative_steps:
+            constant = np.where(relative.covered, relative.floor, constant)
+        return constant
+
+    @property
+    def _relative_steps(self) -> list[Relative]:
+        return [step for step in self.learned if isinstance(step, Relative)]
+
+    @property
+    def _columns(self) -> Columns:
+        left_out = np.zeros(len(self.features), dtype=bool)
+        if counts := self.step(Counts):
+            left_out = counts.covered & ~counts.kept
+        return Columns(self.features, self.blocks, self.usable, left_out)
 
     @property
     def notes(self) -> tuple[Note, ...]:
         """What was decided from the data, which the user should read."""
-        columns = Columns(self.features, self.blocks, self.usable)
-        return tuple(note for step in self.learned for note in step.notes(columns))
+        return tuple(note for step in self.learned for note in step.notes(self._columns))
 
     @property
     def steps(self) -> tuple[str, ...]:
         """Each step in a sentence, for a report's methods."""
-        columns = Columns(self.features, self.blocks, self.usable)
-        return tuple(sentence for step in self.learned for sentence in step.methods(columns))
+        return tuple(sentence for step in self.learned for sentence in step.methods(self._columns))
+
+    def needs(self, columns: Ints) -> Ints:
+        """Return the features that must be measured to give these: for counts, a whole block."""
+        wanted = np.zeros(len(self.features), dtype=bool)
+        wanted[columns] = True
+        for step in reversed(self.learned):
+            wanted = step.needs(wanted, self.blocks)
+        return np.flatnonzero(wanted)
+
+    def check_new(self, profiles: Profiles) -> None:
+        """Refuse samples that cannot be predicted, such as too few to score within a cohort."""
+        for step in self.learned:
+            step.check_new(profiles)
 
     def adjust(self, profiles: Profiles) -> Floats:
         """Return the values before clipping. Centring needs each subject's samples together."""
@@ -152,12 +197,6 @@ class Preparation:
         for step in steps:
             rows = step.apply(rows)
         return rows
-
-    def select(self, columns: Ints) -> Self:
-        steps = tuple(step.select(columns) for step in self.learned)
-        return replace(
-            self, features=self.features[columns], blocks=self.blocks[columns], learned=steps
-        )
 
     def to_dict(self) -> dict[str, Any]:
         """Return plain JSON values, with null for a limit or range that does not exist."""
@@ -176,7 +215,8 @@ class Preparation:
             if {*map(type, features + blocks)} != {str} or len(features) != len(blocks):
                 raise ValueError("the features and their blocks are not two lists of names")
             names = [step["step"] for step in stored["steps"]]
-            kinds = [*(kind for kind in STEPS if kind.name in names), Scaling]
+            kinds = [kind for kind in STEPS if kind.name in names]
+            kinds.append(Scaling)
             if names != [kind.name for kind in kinds]:
                 raise ValueError(f"the steps {names} are unknown, incomplete or out of order")
             known = len(stored["covariate_scaling"]["fill"])

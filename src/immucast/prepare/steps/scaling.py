@@ -82,7 +82,7 @@ class Scaling(Step):
     def notes(self, columns: Columns) -> Iterator[Note]:
         empty = np.isnan(self.minimum)
         for reason, chosen in (("empty", empty), ("constant", ~self.usable & ~empty)):
-            if len(names := columns.features[chosen]):
+            if len(names := columns.features[chosen & ~columns.left_out]):
                 yield Note(
                     "unusable",
                     f"Unusable because {reason}, with no effect on predictions: "

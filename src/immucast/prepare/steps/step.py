@@ -24,9 +24,10 @@ class Options:
     block_transforms: tuple[tuple[str, str], ...] = ()
     within_subject: bool = False
     reference_batch: str | None = None
+    within_cohort: bool = False
 
     def transform_of(self, block: str) -> str:
-        return dict(self.block_transforms).get(block, self.transform)
+        return dict(self.block_transforms).get(block, self.transform).strip().lower()
 
 
 class Columns(NamedTuple):
@@ -35,6 +36,7 @@ class Columns(NamedTuple):
     features: Texts
     blocks: Texts
     usable: Bools
+    left_out: Bools  # By a step that says why.
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -69,9 +71,13 @@ class Step(ABC):
         """Check what a loaded step needs beyond its arrays' types, lengths and finiteness."""
         return True
 
-    def select(self, columns: Ints) -> Self:
-        arrays = (one.name for one in fields(self) if one.type in DTYPES)
-        return replace(self, **{name: getattr(self, name)[..., columns] for name in arrays})
+    def needs(self, wanted: Bools, blocks: Texts) -> Bools:
+        """Mark the features that this step reads to give the `wanted` ones."""
+        return wanted
+
+    def check_new(self, profiles: Profiles) -> None:
+        """Refuse new samples that this step cannot serve."""
+        return None
 
     def to_dict(self) -> dict[str, Any]:
         return {"step": self.name} | {one.name: getattr(self, one.name) for one in fields(self)}
@@ -106,6 +112,17 @@ def each_visit(profiles: Profiles, change: Callable[[Floats], Floats]) -> Profil
     """Change the samples' values and their baseline visits alike."""
     baseline = None if profiles.baseline is None else change(profiles.baseline)
     return replace(profiles, values=change(profiles.values), baseline=baseline)
+
+
+def least_positive(values: Floats) -> Floats:
+    # Dividing by False turns all else into NaN or infinity, much faster than a mask would.
+    with np.errstate(divide="ignore", invalid="ignore"):
+        least = np.fmin.reduce(np.abs(values) / (values > 0), axis=0)
+    return np.where(np.isfinite(least), least, 1.0)
+
+
+def evenly_spaced(positions: Ints, most: int) -> Ints:
+    return positions[:: max(1, -(-len(positions) // most))]
 
 
 def block_columns(blocks: Texts) -> Iterator[tuple[str, Ints]]:

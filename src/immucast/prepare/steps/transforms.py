@@ -11,7 +11,15 @@ from immucast.arrays import Floats, Ints
 from immucast.errors import DataError, a_few, counted
 from immucast.notes import Note, setting
 from immucast.prepare.steps.order import Ordered
-from immucast.prepare.steps.step import Columns, Options, Step, block_columns, each_visit
+from immucast.prepare.steps.step import (
+    Columns,
+    Options,
+    Step,
+    block_columns,
+    each_visit,
+    evenly_spaced,
+    least_positive,
+)
 from immucast.study import Profiles
 
 NAMES = ("none", "log", "log1p", "asinh")
@@ -39,12 +47,12 @@ class Transforms(Step):
         for block, columns in block_columns(blocks):
             name, cofactor = parse_transform(options.transform_of(block))
             if name == "auto":
-                judged = columns[:: -(-len(columns) // FEATURES_JUDGED)]
+                judged = evenly_spaced(columns, FEATURES_JUDGED)
                 if _spans_magnitudes(values[:, judged]):
                     kind[columns], constant[columns] = _logarithm(_of(values, columns))
             elif name == "log":
-                kind[columns], constant[columns] = LOG, _least_positive(_of(values, columns)) / 2
-            else:
+                kind[columns], constant[columns] = LOG, least_positive(_of(values, columns)) / 2
+            elif name in NAMES:  # The others have steps of their own.
                 kind[columns], constant[columns] = NAMES.index(name), cofactor
         return cls(kind, constant) if kind.any() else None
 
@@ -86,11 +94,13 @@ class Transforms(Step):
 
 def parse_transform(text: str) -> tuple[str, float]:
     """Return the name and the cofactor of "log" or "asinh/5"."""
-    found = re.fullmatch(r"(auto|none|log|log1p)|asinh(?:/(\d+\.?\d*))?", text.strip().lower())
+    found = re.fullmatch(
+        r"(auto|none|log|log1p|counts|clr)|asinh(?:/(\d+\.?\d*))?", text.strip().lower()
+    )
     if not found or not float(found[2] or 1):
         raise DataError(
-            f"{text!r} is not a transform. Use auto, none, log, log1p, asinh, or asinh/5 "
-            "for a cofactor of 5."
+            f"{text!r} is not a transform. Use auto, none, log, log1p, counts, clr, asinh, or "
+            "asinh/5 for a cofactor of 5."
         )
     return found[1] or "asinh", float(found[2] or 1)
 
@@ -99,9 +109,9 @@ def check_domain(profiles: Profiles, choice: Callable[[str], str]) -> None:
     """Refuse a logarithm that was asked for and that some value does not have."""
     for block, columns in block_columns(profiles.blocks):
         name = parse_transform(choice(block))[0]
-        if name in ("log", "log1p"):
+        if name in ("log", "log1p", "counts", "clr"):
             values = _of(profiles.values, columns)
-            wrong = values <= 0 if name == "log" else values < 0
+            wrong = (values <= 0 if name == "log" else values < 0) & np.isfinite(values)
             if wrong.any():
                 row, at = np.argwhere(wrong)[0]
                 raise DataError(
@@ -127,7 +137,7 @@ def _spans_magnitudes(values: Floats) -> bool:
     low, middle, high = low[varies], middle[varies], high[varies]
     if 2 * np.count_nonzero(high - middle > 1.25 * (middle - low)) <= len(high):
         return False
-    least = np.where(low > 0, low, _least_positive(values)[varies])
+    least = np.where(low > 0, low, least_positive(values)[varies])
     top = _rank(high, 0.95)
     return top >= 100 * _rank(least, 0.05) and top >= 10 * _rank(np.maximum(middle, least), 0.5)
 
@@ -141,14 +151,7 @@ def _logarithm(values: Floats) -> tuple[int, Floats]:
     minimum = np.fmin.reduce(values, axis=0)
     if not (minimum <= 0).any():
         return LOG, np.nan_to_num(minimum / 2, nan=1.0)
-    return ASINH, np.fmax(_least_positive(values), -minimum)
-
-
-def _least_positive(values: Floats) -> Floats:
-    # Dividing by False turns all else into NaN or infinity, much faster than a mask would.
-    with np.errstate(divide="ignore", invalid="ignore"):
-        least = np.fmin.reduce(np.abs(values) / (values > 0), axis=0)
-    return np.where(np.isfinite(least), least, 1.0)
+    return ASINH, np.fmax(least_positive(values), -minimum)
 
 
 def _transform(values: Floats, kind: int, constant: Floats) -> Floats:

@@ -1,0 +1,130 @@
+"""Give a number to each value that lay beyond an assay's limits of detection."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+import numpy as np
+
+from immucast.arrays import Bools, Floats, Texts
+from immucast.errors import DataError, counted
+from immucast.notes import Note, setting
+from immucast.prepare.steps.step import (
+    Columns,
+    Options,
+    Step,
+    block_columns,
+    each_visit,
+    least_positive,
+)
+from immucast.study import Profiles
+
+MARGIN = 0.025  # Of the detected range: about a tenth of a standard deviation.
+LARGEST_LOGARITHM = 50
+SHARE = re.compile(r"(?i)%|percent|pct|freq|proportion|fraction")
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class DetectionLimits(Step):
+    """−∞ (under the limit) becomes `low`, and +∞ becomes `high`.
+
+    So does 0 become `low` where `zero_is_low`. `n_limits` and `n_zeros` count them in training.
+    """
+
+    name = "detection_limits"
+    nulls: ClassVar = {"low": np.nan, "high": np.nan}
+    low: Floats
+    high: Floats
+    zero_is_low: Bools
+    n_limits: int
+    n_zeros: int
+
+    @classmethod
+    def learn(cls, training: Profiles, options: Options) -> Self:
+        values = training.values
+        if training.baseline is not None:
+            values = np.vstack([values, training.baseline])
+        least, greatest = np.fmin.reduce(values), np.fmax.reduce(values)
+        n_limits = 0
+        if np.isinf(least).any() or np.isinf(greatest).any():
+            beyond = np.isinf(values)
+            values, n_limits = np.where(beyond, np.nan, values), int(beyond.sum())
+            least, greatest = np.fmin.reduce(values), np.fmax.reduce(values)
+
+        zero_is_low = np.zeros(len(least), dtype=bool)
+        suspect = (least == 0) & (greatest <= LARGEST_LOGARITHM)
+        for block, at in block_columns(training.blocks) if suspect.any() else ():
+            if suspect[at].any() and options.transform_of(block) == "auto":
+                detected = least_positive(own := values[:, at])
+                apart = _zeros_stand_apart(own, detected, greatest[at], training.features[at])
+                zero_is_low[at] = apart = apart & (least[at] >= 0)
+                least[at[apart]] = detected[apart]
+        n_zeros = int(np.count_nonzero(values[:, zero_is_low] == 0))
+        return cls(*just_beyond(least, greatest), zero_is_low, n_limits, n_zeros)
+
+    def apply(self, profiles: Profiles) -> Profiles:
+        return each_visit(profiles, self._replaced)
+
+    def _replaced(self, values: Floats) -> Floats:
+        beyond = np.isinf(values)
+        if self.zero_is_low.any():
+            beyond |= (values == 0) & self.zero_is_low
+        if not beyond.any():
+            return values
+        values = np.where(beyond, np.where(values > 0, self.high, self.low), values)
+        if np.isnan(values[beyond]).any():
+            raise DataError(
+                "Some values lie beyond a limit of detection, and this model was saved before "
+                "immucast learned such limits. Fit it again, or replace them with numbers."
+            )
+        return values
+
+    def methods(self, columns: Columns) -> Iterator[str]:
+        if self.n_limits or self.n_zeros:
+            yield (
+                "A value beyond a limit of detection was set 2.5% of the feature's training range "
+                "beyond its least or greatest detected value, but not under half of a positive "
+                "least value."
+            )
+        if self.n_zeros:
+            yield "Zeros far below a log-scale feature's other values counted as not detected."
+
+    def notes(self, columns: Columns) -> Iterator[Note]:
+        if self.n_zeros:
+            yield Note(
+                "not-detected",
+                f"Read as not detected: {counted(self.n_zeros, 'zero')} far below all other values "
+                "of log-scale features. Each is set just under its feature's least detected value. "
+                f"{setting('missing', 0)} makes them gaps, and {setting('transforms', 'none')} "
+                "keeps them as 0.",
+            )
+
+
+def within_limits(profiles: Profiles) -> Profiles:
+    """Return measured values without infinities, for statistics that no model is scored on."""
+    return DetectionLimits.learn(profiles, Options()).apply(profiles)
+
+
+def just_beyond(least: Floats, greatest: Floats) -> tuple[Floats, Floats]:
+    """Return values just outside the detected range. What was positive stays positive."""
+    least, greatest = np.nan_to_num(least, nan=1.0), np.nan_to_num(greatest, nan=1.0)
+    width = np.where(greatest > least, greatest - least, np.maximum(np.abs(least), 1.0))
+    low = least - MARGIN * width
+    return np.where(least >= 0, np.maximum(low, least / 2), low), greatest + MARGIN * width
+
+
+def _zeros_stand_apart(values: Floats, least: Floats, greatest: Floats, names: Texts) -> Bools:
+    """Mark a block's logarithms whose `least` positive value is far from 0, given their range."""
+    ratio = np.where(greatest <= LARGEST_LOGARITHM, greatest / least, np.inf)
+    known = np.count_nonzero(values > 0, axis=0)
+    judged = known >= 5
+    if judged.any() and np.median(ratio[judged]) < 2:
+        apart = (ratio < 3) & (known > 0)
+    else:
+        apart = (ratio < 1.4) & (known >= 10)
+    if apart.any():  # A zero is real among counts, which are whole, and among percentages.
+        at = np.flatnonzero(apart)
+        apart[at] = (values[:, at] > np.floor(values[:, at])).any(axis=0)
+        apart[at] &= [not SHARE.search(name) for name in names[at].tolist()]
+    return apart

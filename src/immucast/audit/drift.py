@@ -1,111 +1,108 @@
-"""Notice new samples that lie outside the training range or on another scale."""
+"""Vouch for each new sample, or flag it: another scale than in training, or too many gaps."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from immucast.arrays import Floats, Texts
+from immucast.arrays import Bools, Floats, Texts
+from immucast.audit.scales import beyond_range, compare_scales, in_other_units
 from immucast.errors import a_few, counted
 from immucast.notes import Note, warning
 from immucast.prepare.pipeline import Preparation
 from immucast.prepare.steps.combat import ComBat
-from immucast.prepare.steps.order import Ordered
-from immucast.prepare.steps.step import block_columns
 from immucast.study import Profiles
 
-MARGIN = 0.5  # Far outside is this much of the training range beyond its ends.
-MANY = 0.25
-FEW_SAMPLES = 8
+# Shares of the model's weight.
+SCALE_FLAG, SCALE_BLANK = 0.01, 0.25
+GAPS_FLAG, GAPS_BLANK = 1 / 3, 0.5
+NEARLY_ALL = 0.8
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Drift:
-    """`outside` is each sample's share of measured, usable features beyond the training range."""
+    """For each sample: its share of used features `outside` the training range, and a `flag`.
+
+    The flag is empty for an ordinary sample. Where `blank`, a prediction would mean nothing.
+    """
 
     outside: Floats
+    flag: Texts
+    blank: Bools
     notes: tuple[Note, ...]
 
 
-def measure_drift(preparation: Preparation, profiles: Profiles) -> Drift:
+def measure_drift(
+    preparation: Preparation, profiles: Profiles, weights: Floats | None = None
+) -> Drift:
+    """Compare whole new rows with the training data, and refuse those that no step can serve.
+
+    `weights` are the sizes of the model's standardised coefficients, by default all equal.
+    """
+    preparation.check_new(profiles)
+    weights = np.abs(1.0 if weights is None else weights) * preparation.usable
+    weights, used = weights / (weights.sum() or 1), weights > 0
     values = np.where(preparation.usable, preparation.adjust(profiles), np.nan)
-    # 0 and 1 are the ends of the training range.
-    span = np.where(preparation.usable, preparation.maximum - preparation.minimum, 1.0)
-    place = (values - preparation.minimum) / span
-    seen = ~np.isnan(place)
-    measured = np.maximum(seen.sum(axis=1), 1)
-    beyond = np.abs(place - 0.5) - 0.5
+    seen = ~np.isnan(values)
+    outside = beyond_range(values, preparation.minimum, preparation.maximum)[:, used] > 1e-9
 
-    doubts = []
-    for block, columns in block_columns(preparation.blocks):
-        columns = columns[seen[:, columns].any(axis=0)]
-        if len(columns):
-            spread = np.nanstd(values[:, columns], axis=0) / preparation.scale[columns]
-            doubts += _block_notes(block, place[:, columns], spread, preparation.features[columns])
-    strays = profiles.samples[(beyond > MARGIN).sum(axis=1) / measured > MANY]
-    if len(strays):
-        doubts.append(
-            f"Far outside the training range in over a quarter of the features: "
-            f"{counted(len(strays), 'sample')} ({a_few(strays)}). Their predictions are unreliable."
-        )
-    doubts += _covariate_notes(preparation, profiles) + _batch_notes(preparation, profiles)
-    notes = (warning("drift", doubt) for doubt in doubts)
-    return Drift((beyond > 1e-9).sum(axis=1) / measured, tuple(notes))
+    scales = compare_scales(preparation, profiles, values, used)
+    wrong = scales.wrong @ weights
+    covariates = preparation.covariate_scaling
+    strays = in_other_units(profiles.covariates, covariates.minimum, covariates.maximum)
+    strays &= covariates.usable
+    lacking, excess, empty = _gaps(preparation, seen, weights)
+    # Covariates are not clipped, so one in other units decides the prediction.
+    blank = (wrong > SCALE_BLANK) | strays.any(axis=1) | (excess > GAPS_BLANK) | empty
 
+    order = np.argsort(-weights, kind="stable")[: used.sum()]
+    names, covariate_names = preparation.features[order], np.array(profiles.covariate_names)
 
-def _block_notes(block: str, place: Floats, spread: Floats, features: Texts) -> list[str]:
-    """`spread` is each feature's standard deviation over that in training."""
-    ordered = Ordered.of(place)
-    beyond = np.abs(ordered.quantile(0.5) - 0.5) - 0.5
-    enough = ordered.count >= FEW_SAMPLES
-    shifted = beyond > np.where(enough, 1e-9, MARGIN)
-    advice = "Check its units and transforms; until they agree, predictions are unreliable."
-    if shifted.mean() > MANY and shifted.sum() > (len(features) > 1):
-        return [
-            f"Block {block!r} seems to be on another scale than in training: the median of "
-            f"{shifted.sum():,} of {counted(len(features), 'feature')} lies outside the training "
-            f"range ({a_few(features[shifted], 3)}). {advice}"
-        ]
-    if enough.any():
-        # Each is measured so that neither a stray sample nor features of mostly zeros can cause it.
-        wide = np.median((ordered.quantile(0.8) - ordered.quantile(0.2))[enough]) > 2
-        spread = spread[enough & (spread > 1e-9)]
-        narrow = len(spread) > 0 and np.median(spread) < (1 / 3 if len(spread) >= 10 else 1 / 20)
-        if wide or narrow:
-            return [
-                f"Block {block!r} seems to be on another scale than in training: its features "
-                f"vary several times {'more' if wide else 'less'}. {advice}"
-            ]
-    far = features[enough & (beyond > MARGIN)]
-    if len(far):
-        return [
-            f"In block {block!r}, the median lies far outside the training range for "
-            f"{counted(len(far), 'feature')} ({a_few(far)}). Check the units."
-        ]
-    return []
+    def reasons(row: int) -> Iterator[str]:
+        if wrong[row] > SCALE_FLAG or scales.extreme[row, used].any():
+            yield f"another scale in {a_few(names[scales.wrong[row, order]], 3)}"
+        elif scales.doubtful[row] @ weights > SCALE_FLAG:
+            yield f"unlike the training data in {a_few(names[scales.doubtful[row, order]], 3)}"
+        if strays[row].any():
+            yield f"another scale in covariate {a_few(covariate_names[strays[row]], 3)}"
+        if excess[row] > GAPS_FLAG or empty[row]:
+            absent = a_few(names[~seen[row, order]], 3)
+            yield f"lacks {absent} ({lacking[row]:.0%} of the model's weight)"
+
+    flag = np.array(["; ".join(reasons(row)) for row in range(len(values))], dtype=str)
+    notes = *scales.notes, *_batch_notes(preparation, profiles), *_flag_notes(profiles, flag, blank)
+    return Drift(outside.sum(axis=1) / np.maximum(seen[:, used].sum(axis=1), 1), flag, blank, notes)
 
 
-def _covariate_notes(preparation: Preparation, profiles: Profiles) -> list[str]:
-    scaling = preparation.covariate_scaling
-    margin = MARGIN * (scaling.maximum - scaling.minimum)
-    values = profiles.covariates
-    far = (values < scaling.minimum - margin) | (values > scaling.maximum + margin)
-    return [
-        f"Covariate {name!r} lies far outside its training range ({scaling.minimum[at]:g} to "
-        f"{scaling.maximum[at]:g}) for {a_few(profiles.samples[far[:, at]])}. Check its units."
-        for at, name in enumerate(profiles.covariate_names)
-        if scaling.usable[at] and far[:, at].any()
-    ]
+def _gaps(preparation: Preparation, seen: Bools, weights: Floats) -> tuple[Floats, Floats, Bools]:
+    """Return the weight that each row lacks, that beyond training's own gaps, and empty rows."""
+    lacking, usual = ~seen @ weights, preparation.scaling.gaps @ weights
+    # One weighty feature cannot vouch for a sample of which hardly anything else is known.
+    used, blocks = weights > 0, preparation.blocks
+    given = used | (seen.any(axis=0) & np.isin(blocks, np.unique(blocks[used])))
+    expected = (1 - preparation.scaling.gaps[given]).sum()
+    empty = (seen[:, given].sum(axis=1) < (1 - NEARLY_ALL) * expected) & (lacking > 0)
+    return lacking, (lacking - usual) / (1 - usual), empty
 
 
-def _batch_notes(preparation: Preparation, profiles: Profiles) -> list[str]:
+def _flag_notes(profiles: Profiles, flag: Texts, blank: Bools) -> Iterator[Note]:
+    for rows, verdict in ((blank, "Cannot be predicted"), ((flag != "") & ~blank, "Flagged")):
+        if len(samples := profiles.samples[rows]):
+            yield warning(
+                "flagged",
+                f"{verdict}: {counted(len(samples), 'sample')} ({a_few(samples)}). "
+                f"For {a_few(samples[:1])}: {flag[rows][0]}.",
+            )
+
+
+def _batch_notes(preparation: Preparation, profiles: Profiles) -> Iterator[Note]:
     if (combat := preparation.step(ComBat)) is None:
-        return []
+        return
     if profiles.batches is None:
-        return ["The samples' batches are not given, so their values are left unadjusted."]
-    unseen = ~np.isin(profiles.batches, combat.batches)
-    if not unseen.any():
-        return []
-    return [
-        f"Training never saw batch {a_few(np.unique(profiles.batches[unseen]))}, so the values of "
-        f"{counted(int(unseen.sum()), 'sample')} are left unadjusted."
-    ]
+        yield warning("batch", "The samples' batches are not given, so they are left unadjusted.")
+    elif (unseen := ~np.isin(profiles.batches, combat.batches)).any():
+        yield warning(
+            "batch",
+            f"Training never saw batch {a_few(np.unique(profiles.batches[unseen]))}, so the values "
+            f"of {counted(int(unseen.sum()), 'sample')} are left unadjusted.",
+        )

@@ -24,8 +24,12 @@ def _as_steps(old: dict[str, Any]) -> dict[str, Any]:
         steps.append({"step": "within_subject"})
     if old["combat"] is not None:
         steps.append({"step": "combat"} | old["combat"])
-    steps.append({"step": "scaling", "clip": old["clip"]} | old["scaling"])
-    return old | {"covariate_scaling": {"clip": 0} | old["covariate_scaling"], "steps": steps}
+    steps.append(_scaling(old["scaling"], old["clip"]))
+    return old | {"covariate_scaling": _scaling(old["covariate_scaling"], 0), "steps": steps}
+
+
+def _scaling(old: dict[str, Any], clip: float) -> dict[str, Any]:
+    return {"step": "scaling", "clip": clip, "gaps": [0] * len(old["fill"])} | old
 
 
 def _detection_limits(old: dict[str, Any]) -> dict[str, Any]:

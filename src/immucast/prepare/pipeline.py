@@ -5,7 +5,7 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from immucast.arrays import Floats, Ints, Texts
+from immucast.arrays import Bools, Floats, Ints, Texts
 from immucast.errors import DataError
 from immucast.io.jsontext import plain
 from immucast.notes import Note
@@ -148,6 +148,12 @@ class Preparation:
         for relative in self._relative_steps:
             constant = np.where(relative.covered, relative.floor, constant)
         return constant
+
+    @property
+    def is_relative(self) -> Bools:
+        """Mark the features whose units do not matter, being relative to a sample or a cohort."""
+        marks = np.full(len(self.features), self.step(WithinCohort) is not None)
+        return np.any([marks, *(step.covered for step in self._relative_steps)], axis=0)
 
     @property
     def _relative_steps(self) -> list[Relative]:

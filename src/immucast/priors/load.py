@@ -13,7 +13,7 @@ from immucast.errors import DataError, a_few, counted
 from immucast.io.header import distinct_names
 from immucast.io.sources import Source
 from immucast.io.tables import read_table, sheet_names
-from immucast.notes import Note
+from immucast.notes import Note, setting
 from immucast.priors import earlier_studies, gene_sets
 from immucast.priors.align import NEUTRAL
 from immucast.priors.experts import convene, coverage_note, match_notes, match_source
@@ -23,7 +23,8 @@ from immucast.priors.opinions import Opinion, read_opinions
 from immucast.priors.suggest import suggest_priors, suggestion_notes
 from immucast.study import Prior, Profiles
 
-SUGGEST, LITERATURE = "suggest", "literature"
+SUGGEST, LITERATURE, EACH = "suggest", "literature", "each"
+MOST_SETS = 30
 _NAMED = re.compile(r"(\w[\w -]*)=(.+)")
 _GENE_SETS = re.compile(rf"(?i)(.+\.gmt|{LITERATURE})(?:#(.+))?")
 
@@ -45,7 +46,8 @@ def load_priors(specs: Sequence[str], profiles: Profiles) -> tuple[tuple[Prior, 
 
     A spec is an expert's table or workbook, "suggest", a knowledge file (.toml), a GMT file,
     "literature", an output folder of `fit`, or a table of p-values or effect sizes. Experts'
-    files merge into one source, unless `name=FILE` gives one a source of its own.
+    files merge into one source, unless `name=FILE` gives one a source of its own. `each=FILE.gmt`
+    makes a source of every gene set.
     """
     readings = read_sources(specs, profiles)
     names, _ = distinct_names([reading.name for reading in readings], "priors")
@@ -82,7 +84,7 @@ def read_sources(specs: Sequence[str], profiles: Profiles) -> list[Reading]:
         if spec.casefold() == SUGGEST or spec.casefold().endswith(".toml"):
             suggesting.append(spec)
         elif sets := _GENE_SETS.fullmatch(spec):
-            readings.append(_gene_sets(name, sets[1], sets[2] or "", index))
+            readings += _gene_sets(name, sets[1], sets[2] or "", index)
         elif folder := earlier_studies.fit_folder(Path(spec)):
             found = earlier_studies.read_fit(Path(spec), profiles)
             readings.append(_results(name or folder.resolve().name, spec, found, index))
@@ -123,11 +125,13 @@ def _suggested(extensions: Sequence[Path], index: FeatureIndex) -> Reading:
     return Reading("suggested", scores, suggestion_notes(table), model_labelled=True)
 
 
-def _gene_sets(name: str, path: str, wanted: str, index: FeatureIndex) -> Reading:
+def _gene_sets(name: str, path: str, wanted: str, index: FeatureIndex) -> list[Reading]:
     if path.casefold() == LITERATURE:
         sets = gene_sets.literature_sets()
     else:
         sets = {key: [(g,) for g in genes] for key, genes in gene_sets.read_gmt(path).items()}
+    if name == EACH:
+        return _each_set(sets, wanted, path, index)
     genes = gene_sets.chosen_genes(sets, wanted, path)
     scores, absent = gene_sets.membership(genes, index, path)
     name = name or f"{Path(path).stem} {wanted}".strip()
@@ -137,7 +141,30 @@ def _gene_sets(name: str, path: str, wanted: str, index: FeatureIndex) -> Readin
     ]
     if absent:
         notes.append(f"{path}: the study lacks {counted(len(absent), 'gene')}: {a_few(absent)}.")
-    return Reading(name, scores, [Note("priors", text) for text in notes])
+    return [Reading(name, scores, [Note("priors", text) for text in notes])]
+
+
+def _each_set(
+    sets: gene_sets.GeneSets, wanted: str, path: str, index: FeatureIndex
+) -> list[Reading]:
+    names = gene_sets.sets_like(sets, wanted, path)
+    _, absent = gene_sets.membership(gene_sets.chosen_genes(sets, wanted, path), index, path)
+    lacking = set(absent)
+    present = [name for name in names if any(gene[0] not in lacking for gene in sets[name])]
+    if len(present) > MOST_SETS:
+        raise DataError(
+            f"{path}: {len(present):,} gene sets would each be a source of priors, and the search "
+            f"weighs at most {MOST_SETS}. Choose some by a word of their names, as in "
+            f"{setting('priors', f'{EACH}={path}#interferon')}."
+        )
+    text = f"{path}: each of {counted(len(present), 'gene set')} is a source of priors."
+    if skipped := [name for name in names if name not in present]:
+        text += f" The study has no gene of {a_few(skipped)}."
+    notes = [Note("priors", text)]
+    return [
+        Reading(name, gene_sets.membership(sets[name], index, path)[0], [] if number else notes)
+        for number, name in enumerate(present)
+    ]
 
 
 def _results(

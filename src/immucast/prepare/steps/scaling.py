@@ -21,7 +21,8 @@ class Scaling(Step):
     """Per column: clip to [`lower`, `upper`], put `fill` in gaps, take `centre`, divide by `scale`.
 
     A column that is empty or constant is not `usable`, and becomes 0 whatever it holds.
-    `minimum` and `maximum` are the training values' range before clipping.
+    `minimum` and `maximum` are the training values' range before clipping, and `gaps` the share
+    of them that was missing.
     """
 
     name = "scaling"
@@ -35,6 +36,7 @@ class Scaling(Step):
     usable: Bools
     minimum: Floats
     maximum: Floats
+    gaps: Floats
 
     @classmethod
     def learn(cls, training: Profiles, options: Options) -> Self:
@@ -44,15 +46,15 @@ class Scaling(Step):
     def of(cls, values: Floats, clip: float) -> Self:
         """`clip` is the share cut at each end."""
         n, p = values.shape
-        summary = np.empty((7, p))
+        summary = np.empty((8, p))
         step = max(1, CELLS_IN_CACHE // n)
         for start in range(0, p, step):
             summary[:, start : start + step] = _summarise(values[:, start : start + step], clip)
-        lower, upper, fill, centre, scale, minimum, maximum = summary
+        lower, upper, fill, centre, scale, minimum, maximum, gaps = summary
         usable = scale > ROUNDING * np.abs(centre)
         summary[:4, ~usable] = 0.0
         scale[~usable] = 1.0
-        return cls(clip, lower, upper, fill, centre, scale, usable, minimum, maximum)
+        return cls(clip, lower, upper, fill, centre, scale, usable, minimum, maximum, gaps)
 
     def apply(self, profiles: Profiles) -> Profiles:
         return replace(profiles, values=self.standardise(profiles.values))
@@ -91,7 +93,7 @@ class Scaling(Step):
 
     def is_sound(self, n_covariates: int) -> bool:
         limited = np.isfinite(self.upper - self.lower) | (self.clip == 0)
-        ranged = (self.minimum < self.maximum) | ~self.usable
+        ranged = ((self.minimum < self.maximum) & (self.gaps < 1)) | ~self.usable
         return bool(np.all((self.scale > 0) & (self.lower <= self.upper) & limited & ranged))
 
 
@@ -120,4 +122,4 @@ def _summarise(values: Floats, clip: float) -> tuple[Floats, ...]:
     kept -= centre[:, None]
     scale = np.sqrt(np.einsum("ij,ij->i", kept, kept) / len(values))
     scale[minimum == maximum] = 0.0
-    return lower, upper, fill, centre, scale, minimum, maximum
+    return lower, upper, fill, centre, scale, minimum, maximum, 1 - ordered.count / len(values)

@@ -153,31 +153,34 @@ def test_a_batch_that_training_never_saw_is_left_unadjusted_and_named():
 
 
 @pytest.mark.parametrize("clip", [0, 0.025])
-def test_a_preparation_survives_json_and_selection(clip):
+def test_a_preparation_survives_json(clip):
     training = profiles(
         np.exp(4 * BASE).assign(d=np.nan),
         batches=BATCHES,
         covariate_names=("age",),
         covariates=(ROW[:, None] % 7).astype(float),
     )
-    preparation, columns = Recipe(clip=clip).learn(training), np.array([1, 3])
-    stored = json.dumps(preparation.select(columns).to_dict(), allow_nan=False)
-    X, covariates = Preparation.from_dict(json.loads(stored)).apply(training.select(columns))
-    assert_allclose(X, preparation.apply(training)[0][:, columns], atol=1e-13)
+    preparation = Recipe(clip=clip).learn(training)
+    stored = json.dumps(preparation.to_dict(), allow_nan=False)
+    X, covariates = Preparation.from_dict(json.loads(stored)).apply(training)
+    assert_allclose(X, preparation.apply(training)[0], atol=1e-13)
     assert_array_equal(covariates, preparation.apply(training)[1])
 
 
 def every_step():
-    values = np.exp(4 * BASE)
+    values = np.exp(4 * BASE + 6).assign(d=ROW, e=ROW % 9 + 1.0)
     training = profiles(
         values,
+        blocks=np.array(["genes", "genes", "serum", "parts", "parts"]),
         subjects=(ROW % 13).astype(str),
         batches=BATCHES,
         baseline=values.to_numpy()[::-1],
         covariate_names=("age",),
         covariates=(ROW[:, None] % 7).astype(float),
     )
-    return training, Recipe(transform="log", within_subject=True).learn(training)
+    transforms = ("genes", "counts"), ("serum", "log"), ("parts", "clr")
+    recipe = Recipe(block_transforms=transforms, within_subject=True, within_cohort=True)
+    return training, recipe.learn(training)
 
 
 def test_every_step_survives_json():
@@ -211,7 +214,7 @@ def test_damage_to_any_stored_array_is_a_value_error(damage):
                 part[name] = old
 
 
-@pytest.mark.parametrize("name", ["scale", "stretch", "constant"])
+@pytest.mark.parametrize("name", ["scale", "stretch", "constant", "floor", "reference"])
 def test_a_stored_divisor_must_be_positive(name):
     stored = every_step()[1].to_dict()
     step = next(step for step in stored["steps"] if name in step)
@@ -241,7 +244,7 @@ def test_one_stray_sample_or_feature_is_named():
     preparation = Recipe().learn(profiles(X[:40]))
     X[43] *= 10
     X[40:, 7] *= 100
-    feature, sample = measure_drift(preparation, profiles(X[40:])).notes
+    feature, sample, _ = measure_drift(preparation, profiles(X[40:])).notes
     assert "('x00007')" in feature and "('003')" in sample
 
 
@@ -262,5 +265,7 @@ def test_real_blocks_get_a_fitting_transform_and_look_like_themselves(data, file
     preparation = Recipe().learn(profiles(X[~held_out]))
     assert set(preparation.transform) == {transform}
     assert not [
-        n for n in measure_drift(preparation, profiles(X[held_out])).notes if "another scale" in n
+        n
+        for n in measure_drift(preparation, profiles(X[held_out])).notes
+        if n.kind == "other-scale"
     ]

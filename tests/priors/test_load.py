@@ -142,3 +142,14 @@ def test_the_labour_workbook_unedited_gives_its_table_of_priors(profiles, data):
     (prior,), notes = load_priors([str(workbook)], profiles(expected["feature"].tolist()))
     assert_array_equal(prior.scores, expected["prior"])
     assert len(notes) == 1
+
+
+def test_each_gene_set_can_be_a_source(write, profiles):
+    sets = write("up a\t\tG1\tG2\nup b\t\tG3\nup c\t\tCRP\ndown\t\tG4\n", "sets.gmt")
+    priors, (note,) = load_priors([f"each={sets}#up"], profiles(GENES))
+    members = {prior.name: np.flatnonzero(prior.scores).tolist() for prior in priors}
+    assert members == {"up a": [1, 2], "up b": [3]}
+    assert "no gene of 'up c'" in note
+    many = write("".join(f"{gene}\t\t{gene}\n" for gene in GENES), "many.gmt")
+    with pytest.raises(DataError, match="at most 30"):
+        load_priors([f"each={many}"], profiles(GENES))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from immucast.arrays import Bools, Floats, Texts
-from immucast.audit.scales import beyond_range, compare_scales, in_other_units
+from immucast.audit.scales import VERY_FAR, beyond_range, compare_scales, in_other_units
 from immucast.errors import a_few, counted
 from immucast.notes import Note, warning
 from immucast.prepare.pipeline import Preparation
@@ -50,6 +50,7 @@ def measure_drift(
     wrong = scales.wrong @ weights
     covariates = preparation.covariate_scaling
     strays = in_other_units(profiles.covariates, covariates.minimum, covariates.maximum)
+    strays |= beyond_range(profiles.covariates, covariates.minimum, covariates.maximum) > VERY_FAR
     strays &= covariates.usable
     lacking, excess, empty = _gaps(preparation, seen, weights)
     # Covariates are not clipped, so one in other units decides the prediction.

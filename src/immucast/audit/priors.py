@@ -74,7 +74,10 @@ def _mirrors(scores: Floats, correlations: Floats, n_samples: int) -> bool:
 def _pairs(values: Floats, outcome: Outcome) -> tuple[tuple[Floats, Floats], ...]:
     """Return features and targets as a test of means sees them, and as a test of ranks does."""
     targets = outcome.targets.reshape(len(values), -1)
-    return (values, targets), (ranks(values), targets if outcome.family.censored else ranks(targets))
+    return (values, targets), (
+        ranks(values),
+        targets if outcome.family.censored else ranks(targets),
+    )
 
 
 def _explained(values: Floats, targets: Floats) -> tuple[Floats, Floats]:
@@ -119,7 +122,9 @@ def _hit_lists(scores: Floats, study: Study) -> Iterator[tuple[np.ndarray, Bools
         sizes = uses[::-1].cumsum()[::-1]
         fitting = np.flatnonzero((sizes >= FEWEST_HITS) & (sizes <= len(at) / 2))
         if len(fitting):
-            nearest = (fitting[np.abs(sizes[fitting] - size).argmin()] for size in (20, 100, len(at)))
+            nearest = (
+                fitting[np.abs(sizes[fitting] - size).argmin()] for size in (20, 100, len(at))
+            )
             yield from ((at, scores[at] >= levels[level]) for level in set(nearest))
 
 

@@ -14,7 +14,7 @@ from immucast.prepare.steps.step import block_columns
 from immucast.study import Profiles
 
 FAR, VERY_FAR, EXTREME = 0.5, 5, 200  # Beyond the training range, in widths of that range.
-FOLD = 20
+FOLD = 10
 MANY, MOST = 0.25, 0.5
 FEW_SAMPLES, FEW_FEATURES = 8, 4
 
@@ -61,7 +61,7 @@ def compare_scales(
         extreme |= units & (beyond_range(measured, limits.low, limits.high) > EXTREME)
         # Units a thousand times larger leave values huddled at 0, which many ranges include.
         width = limits.high - limits.low
-        huddled = (measured != 0) & (np.abs(values) < np.abs(preparation.fill) / FOLD)
+        huddled = (measured != 0) & (np.abs(values) < np.abs(preparation.fill) / 20)
         huddled &= (np.abs(measured) < width / 200) & (preparation.transform == "none")
 
     far = wrong | (beyond > FAR)

@@ -100,6 +100,9 @@ class DetectionLimits(Step):
                 "keeps them as 0.",
             )
 
+    def is_sound(self, n_covariates: int) -> bool:
+        return bool(np.all((self.low < self.high) | (np.isnan(self.low) & np.isnan(self.high))))
+
 
 def within_limits(profiles: Profiles) -> Profiles:
     """Return measured values without infinities, for statistics that no model is scored on."""

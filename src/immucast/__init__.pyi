@@ -1,6 +1,7 @@
 from .errors import ConvergenceError as ConvergenceError
 from .errors import DataError as DataError
 from .errors import ImmucastError as ImmucastError
+from .errors import ImmucastWarning as ImmucastWarning
 from .evaluate.learner import Training as Training
 from .evaluate.settings import Settings as Settings
 from .models.comparators.methods import METHODS as METHODS
@@ -35,6 +36,7 @@ from .store.store import Store as Store
 from .study import Profiles as Profiles
 from .study import Study as Study
 from .workflows.benchmark import benchmark as benchmark
+from .workflows.check import check as check
 from .workflows.compare import compare as compare
 from .workflows.fit import fit as fit
 from .workflows.forecast import forecast as forecast

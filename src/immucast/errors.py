@@ -37,6 +37,17 @@ class ConvergenceError(ImmucastError, ArithmeticError):
     """
 
 
+class ImmucastWarning(UserWarning):
+    """A reason why a result may be wrong.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> with warnings.catch_warnings():
+    ...     warnings.simplefilter("error", ImmucastWarning)  # Stop at any.
+    """
+
+
 class MissingExtraError(ImmucastError, ImportError):
     """A feature needs an optional dependency."""
 

@@ -108,6 +108,8 @@ class Study:
         A row per sample, with all else that the files say of it.
     origins : dict
         For each block that has several files, the one that each sample came from.
+    subjects_known : bool
+        Whether the user or the audit has settled the subjects. If not, the audit looks for them.
 
     Examples
     --------
@@ -124,6 +126,7 @@ class Study:
     notes: tuple[Note, ...] = ()
     sheet: pd.DataFrame | None = None
     origins: dict[str, Texts] = field(default_factory=dict)
+    subjects_known: bool = False
 
     @property
     def n_subjects(self) -> int:

@@ -62,18 +62,16 @@ def fit(
 
 
 def print_fit(result: "FitResult") -> None:
-    from immucast.report.answers import answers
+    from immucast.report.answers import answers, study_line
 
-    study, folds = result.study, result.search.folds
-    typer.echo(
-        f"{study.outcome.name} ({study.outcome.family}): "
-        f"{counted(len(study.profiles.samples), 'sample')} from "
-        f"{counted(study.n_subjects, 'subject')}, "
-        f"{counted(len(study.profiles.features), 'feature')}; "
-        f"{counted(len(folds), 'repeat')} of {folds.max() + 1} folds."
-    )
-    print_notes(result.notes)
+    folds = result.search.folds
+    warnings = [note for note in result.notes if note.level == "warning"]
+    design = f"{counted(len(folds), 'repeat')} of {folds.max() + 1} folds"
+    typer.echo(f"{study_line(result.study)}; {design}.")
+    print_notes(warnings)
     for answer in answers(result):
         typer.secho(f"\n{answer.question}", bold=True)
         for line in (answer.verdict, *answer.details):
             typer.echo(f"  {line}")
+    typer.echo()
+    print_notes(note for note in result.notes if note not in warnings)

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 import typer
 
+from immucast.notes import Note
 from immucast.progress import Progress
 
 
@@ -42,9 +43,13 @@ def progress_bar() -> Iterator[Progress]:
         yield advance
 
 
-def print_notes(notes: Iterable[str]) -> None:
-    for note in notes:
-        typer.echo(f"Note: {note}")
+def print_notes(notes: Iterable[Note]) -> None:
+    """Print the warnings first, and the plain notes faintly."""
+    for note in sorted(notes, key=lambda note: note.level != "warning"):
+        if note.level == "warning":
+            typer.secho(f"Warning: {note}", fg="red", bold=True)
+        else:
+            typer.secho(f"Note: {note}", dim=True)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

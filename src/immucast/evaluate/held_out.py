@@ -35,9 +35,11 @@ class HeldOut:
         return model == BASELINE and metric.ranks and not self.study.profiles.covariate_names
 
     def as_scored(self, model: str, metric: Metric) -> Floats:
-        """The training average ranks nobody. Pooled over folds it would rank the wrong way."""
+        """Give chance one constant. The folds' own averages lean away from the rows left out."""
         predicted = self.predicted[model]
-        return np.zeros_like(predicted) if self.is_chance(model, metric) else predicted
+        if not self.is_chance(model, metric):
+            return predicted
+        return np.broadcast_to(self.study.outcome.targets.mean(axis=0), predicted.shape)
 
     def by_repeat(self, model: str, metric: Metric | None = None) -> Floats:
         metric = metric or self.metric

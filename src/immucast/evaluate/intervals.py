@@ -1,13 +1,13 @@
 """Intervals for held-out scores and their paired differences, by resampling subjects."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import betaincinv, stdtrit
 
-from immucast.arrays import Floats, Texts
-from immucast.evaluate.metrics import Metric
+from immucast.arrays import Bools, Floats, Ints, Texts
+from immucast.evaluate.metrics import Metric, mean
 from immucast.families import Outcome
 
 RESAMPLES = 400
@@ -41,7 +41,7 @@ class Resamples:
 
     outcome: Outcome
     weights: Floats
-    n_subjects: int
+    subject: Ints
     widening: float
 
     @classmethod
@@ -52,7 +52,14 @@ class Resamples:
         weights = np.random.default_rng(seed).exponential(size=(RESAMPLES + 1, len(names)))
         weights[0] = 1
         widening = CROSS_VALIDATION_WIDENING if fitted else 1.0
-        return cls(outcome, weights[:, subject], len(names), widening)
+        return cls(outcome, weights[:, subject], subject, widening)
+
+    @property
+    def n_subjects(self) -> int:
+        return self.subjects_among(slice(None))
+
+    def subjects_among(self, rows: Bools | slice) -> int:
+        return len(np.unique(self.subject[rows]))
 
     @property
     def reach(self) -> float:
@@ -64,15 +71,34 @@ class Resamples:
         return np.mean([metric.weighted(self.outcome, one, self.weights) for one in predicted], 0)
 
     def estimate(self, metric: Metric, predicted: Floats) -> Estimate:
-        return self.summarise(self.scores(metric, predicted), metric.kind)
+        stratum, needed = self.outcome.family.strata(self.outcome)
+        counts = np.array([self.subjects_among(stratum == at) for at in range(len(needed))])
+        trials = metric.trials(counts[counts > 0], self.n_subjects) if counts.any() else None
+        return self.summarise(self.scores(metric, predicted), metric.kind, trials)
+
+    def share(self, hits: Bools, among: Bools) -> Estimate:
+        """Return the share of `hits` among some samples. Either may have a row per repeat."""
+        hits, among = np.broadcast_arrays(np.atleast_2d(hits), among)
+        rows = np.flatnonzero(among.any(axis=1))
+        if not len(rows):
+            return Estimate(np.nan, np.nan, np.nan, np.nan)
+        shares = [mean(hits[row], self.weights * among[row]) for row in rows]
+        trials = np.mean([self.subjects_among(among[row]) for row in rows])
+        return self.summarise(np.mean(shares, axis=0), "share", float(trials))
 
     def gain(self, metric: Metric, predicted: Floats, reference: Floats) -> Estimate:
         """Return how much better `predicted` scores than `reference`; positive is better."""
         difference = self.scores(metric, predicted) - self.scores(metric, reference)
         return self.summarise(metric.sign * difference)
 
-    def summarise(self, scores: Floats, kind: str = "difference") -> Estimate:
-        """Build the interval on a scale that keeps it inside the metric's range."""
+    def summarise(
+        self, scores: Floats, kind: str = "difference", trials: float | None = None
+    ) -> Estimate:
+        """Build the interval on a scale that keeps it inside the metric's range.
+
+        Resamples hardly vary near a share of 0 or 1. So a share's interval is never narrower than
+        the exact one for as many independent `trials` as stand behind it.
+        """
         value, n = scores[0], self.n_subjects
         if n < FEWEST_SUBJECTS:
             return Estimate(float(value), np.nan, np.nan, np.nan)
@@ -80,9 +106,7 @@ class Resamples:
             # The Bayesian bootstrap's variance is (n - 1) / (n + 1) of the unbiased one.
             error = self.widening * scores[1:].std() * np.sqrt((n + 1) / (n - 1))
             step = np.array([-1.0, 1.0]) * self.reach * error
-            if kind == "share" and min(value, 1 - value) < 1e-12:
-                low, high = wilson(value, n, self.reach)  # No resample varies from a perfect score.
-            elif not error > 1e-12 * abs(value) or kind == "difference":
+            if not error > 1e-12 * abs(value) or kind == "difference":
                 low, high = value + step
             elif kind == "share":
                 low, high = wilson(value, value * (1 - value) / error**2, self.reach)
@@ -92,6 +116,9 @@ class Resamples:
                 high, low = 1 - (1 - value) * np.exp(step / (1 - value))
             else:
                 low, high = np.tanh(np.arctanh(value) + step / (1 - value**2))
+        if kind == "share" and trials:
+            least, most = clopper_pearson(value, trials)
+            low, high = max(0, min(low, least)), min(1, max(high, most))
         return Estimate(float(value), float(low), float(high), float(error))
 
 
@@ -99,3 +126,9 @@ def wilson(share: float, size: float, reach: float) -> tuple[float, float]:
     pull = reach**2 / size
     half = np.sqrt(pull * share * (1 - share) + pull**2 / 4)
     return (share + pull / 2 - half) / (1 + pull), (share + pull / 2 + half) / (1 + pull)
+
+
+def clopper_pearson(share: Any, trials: Any) -> tuple[Any, Any]:
+    hits, misses = share * trials, (1 - share) * trials
+    low = np.where(hits > 1e-9, betaincinv(hits, misses + 1, 0.025), 0.0)
+    return low, np.where(misses > 1e-9, betaincinv(hits + 1, misses, 0.975), 1.0)

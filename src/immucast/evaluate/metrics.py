@@ -9,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 
-from immucast.arrays import Bools, Floats
+from immucast.arrays import Bools, Floats, Ints
 from immucast.evaluate.stats import comparable_pairs, ranks
 from immucast.families import Family, Outcome
 
@@ -107,28 +107,25 @@ def concordance(outcome: Outcome, predicted: Floats, weights: Floats) -> Floats:
     return (first @ agreeing * weights).sum(axis=1) / (first @ comparable * weights).sum(axis=1)
 
 
-def call_rates(outcome: Outcome, called: Bools, weights: Floats) -> dict[str, Floats]:
-    """Score the calls of a two-class model."""
-    positive = outcome.values == 1
-    return {
-        "sensitivity": mean(called, weights * positive),
-        "specificity": mean(~called, weights * ~positive),
-        "ppv": mean(positive, weights * called),
-        "npv": mean(~positive, weights * ~called),
-    }
+def pairs_as_trials(counts: Ints, n: int) -> float:
+    """Return how many trials a near-perfect ranking is worth (Newcombe 2006, method 5)."""
+    rare, rest = counts.min(), max(n - counts.min(), counts.min())
+    return 4 * rare * rest / (rare + rest + 2)
 
 
 @dataclass(frozen=True, slots=True)
 class Metric:
     """A named score. `kind` gives its range and its direction: only a loss is better when low.
 
-    A metric that `ranks` depends on how predictions vary, not on their level.
+    A metric that `ranks` depends on the predictions' order, which the least change can upset.
+    For a share, `trials` turns the subjects of each class, and of all, into independent trials.
     """
 
     label: str
     kind: Literal["loss", "share", "correlation", "explained"]
     compute: Callable[[Outcome, Floats, Floats], Floats]
     ranks: bool = False
+    trials: Callable[[Ints, int], float] = lambda counts, n: n
 
     @property
     def name(self) -> str:
@@ -159,11 +156,17 @@ METRICS = {
         Metric("Deviance", "loss", deviance),
         Metric("Log loss", "loss", log_loss),
         Metric("Brier score", "loss", brier),
-        Metric("AUROC", "share", auroc, ranks=True),
-        Metric("AUPRC", "share", auprc, ranks=True),
-        Metric("Accuracy", "share", accuracy),
-        Metric("Balanced accuracy", "share", balanced_accuracy),
-        Metric("Concordance", "share", concordance, ranks=True),
+        Metric("AUROC", "share", auroc, True, pairs_as_trials),
+        Metric("AUPRC", "share", auprc, True, lambda counts, n: counts[-1]),
+        Metric("Accuracy", "share", accuracy, ranks=True),
+        Metric(
+            "Balanced accuracy",
+            "share",
+            balanced_accuracy,
+            True,
+            lambda counts, n: len(counts) ** 2 / np.sum(1 / counts),
+        ),
+        Metric("Concordance", "share", concordance, True, pairs_as_trials),
     )
 }
 LABELS = {name: metric.label for name, metric in METRICS.items()} | {

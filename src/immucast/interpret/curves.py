@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from immucast.arrays import Bools, Floats, Ints
-from immucast.evaluate.intervals import Estimate, Resamples
-from immucast.evaluate.metrics import levels, mean
+from immucast.evaluate.intervals import Estimate, Resamples, clopper_pearson
+from immucast.evaluate.metrics import levels
 from immucast.families import Outcome
 
 SAMPLES_PER_BIN = 18
@@ -62,11 +62,7 @@ def calibration(
     bins = np.digitize(probabilities, np.quantile(probabilities, np.arange(1, n_bins) / n_bins))
     points = []
     for inside in (bins == one for one in np.unique(bins)):
-        share = inside.mean(axis=0)
-        # Counting only the bin's own samples keeps the interval wide where all of them agree.
-        size = int(np.clip(round(share.sum()), 2, resamples.n_subjects))
-        within = Resamples(resamples.outcome, resamples.weights * share, size, resamples.widening)
-        observed = within.summarise(mean(positive, within.weights), "share")
+        observed = resamples.share(positive, inside)
         points.append((float(probabilities[inside].mean()), observed))
     return points
 
@@ -96,6 +92,10 @@ def kaplan_meier(outcome: Outcome, weights: Floats) -> Survival:
     hazard = (events / (events + others).cumsum(axis=1))[:, ::-1]
     surviving = np.column_stack([np.ones(len(weights)), np.cumprod(1 - hazard, axis=1)])
     low, high = np.quantile(surviving, [0.025, 0.975], axis=0)
+    # No resample varies before the first event, or after the last sample has had one.
+    at_risk = np.append(len(outcome.values), (events + others)[0].cumsum()[::-1])
+    least, most = clopper_pearson(surviving[0], np.where(surviving[0] > 0, at_risk, at_risk[0]))
+    low, high = np.where(surviving[0] == 1, least, low), np.where(surviving[0] == 0, most, high)
     times = np.append(0, np.unique(outcome.values))
     censored = 1 + np.flatnonzero(others[0, ::-1])
     return Survival(times, surviving[0], low, high, outcome.values, censored)

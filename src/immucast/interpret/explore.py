@@ -1,4 +1,4 @@
-"""What lies behind a fitted model: its tuning, the pull of its priors, its blocks and batches."""
+"""What lies behind a fitted model: its tuning, the pull of its priors and its blocks."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -7,7 +7,6 @@ import numpy as np
 
 from immucast.arrays import Floats, Ints, Texts
 from immucast.evaluate.learner import Training
-from immucast.families import Outcome
 from immucast.models.ien.learner import problem_of
 from immucast.models.ien.linear import Linear
 from immucast.models.ien.search import Search
@@ -102,19 +101,3 @@ def block_shares(model: Linear, training: Training, blocks: Texts) -> dict[str |
     if variance == 0:
         return {}
     return {name: float(np.vdot(part, total) / variance) for name, part in parts.items()}
-
-
-def predict_from_batch(outcome: Outcome, batches: Texts, folds: Ints) -> Floats:
-    """Predict each held-out sample as its batch's average in the training rows.
-
-    One made-up sample at the training average joins each batch, so an unseen one gets that.
-    """
-    names, batch = np.unique(batches, return_inverse=True)
-    predicted = np.empty((len(folds), *outcome.targets.shape))
-    for repeat, outer in enumerate(folds):
-        for held in (outer == fold for fold in np.unique(outer)):
-            y = outcome.take(np.flatnonzero(~held)).targets
-            members = np.arange(len(names))[:, None] == batch[~held]
-            averages = (members @ y + y.mean(axis=0)).T / (members.sum(axis=1) + 1)
-            predicted[repeat, held] = averages.T[batch[held]]
-    return predicted

@@ -53,8 +53,6 @@ class Findings:
     result: FitResult
     cohorts: tuple[CohortView, ...]
     plain_roc: Roc | None
-    batch_score: Estimate | None
-    batch_gain: Estimate | None
     names: dict[int, FeatureName]
     prior: Floats | None
     expert_spread: Floats | None
@@ -91,14 +89,11 @@ def explore_fit(result: FitResult) -> Findings:
     plain_roc = None
     if guided and outcome.family.binary:
         plain_roc = curves.roc(outcome.values == 1, search.predicted[ELASTIC_NET])
-    batch_score, batch_gain = batch_scores(result)
     sample_rows, sample_positions = sample_map(training.prepared[0], result.settings.seed)
     return Findings(
         result=result,
         cohorts=(own, *(other_cohort(result, other) for other in result.others)),
         plain_roc=plain_roc,
-        batch_score=batch_score,
-        batch_gain=batch_gain,
         names=structured_names(profiles),
         prior=study.consensus_prior,
         expert_spread=explore.expert_spread(study),
@@ -153,18 +148,6 @@ def other_cohort(result: FitResult, other: Predicted) -> CohortView:
         resamples,
         held_out,
     )
-
-
-def batch_scores(result: FitResult) -> tuple[Estimate | None, Estimate | None]:
-    """Score the batch alone on the study's folds, and give its gain over knowing nothing."""
-    study, folds, metric = result.study, result.search.folds, result.assessment.metric
-    if (batches := study.profiles.batches) is None:
-        return None, None
-    predicted = explore.predict_from_batch(study.outcome, batches, folds)
-    nothing = explore.predict_from_batch(study.outcome, np.zeros_like(batches), folds)
-    resamples = result.search.held_out.resamples
-    reference = np.zeros_like(nothing) if metric.ranks else nothing
-    return resamples.estimate(metric, predicted), resamples.gain(metric, predicted, reference)
 
 
 def structured_names(profiles: Profiles) -> dict[int, FeatureName]:

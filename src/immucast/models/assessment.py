@@ -7,7 +7,7 @@ import numpy as np
 from immucast.arrays import Floats
 from immucast.evaluate.held_out import BASELINE
 from immucast.evaluate.intervals import Estimate, Resamples
-from immucast.evaluate.metrics import Metric, call_rates, metrics_of
+from immucast.evaluate.metrics import Metric, metrics_of
 from immucast.families import Outcome
 from immucast.models.ien.search import SEARCHED, Search
 from immucast.models.ien.space import ELASTIC_NET, IEN
@@ -39,6 +39,8 @@ class Assessment:
 def assess(search: Search) -> Assessment:
     held_out, space = search.held_out, search.learner.space
     metrics = metrics_of(search.study.outcome.family)
+    gain = held_out.gain(IEN, BASELINE)
+    calls = assess_calls(held_out.resamples, search.predicted[IEN], search.thresholds)
     return Assessment(
         metric=held_out.metric,
         scores={
@@ -49,12 +51,13 @@ def assess(search: Search) -> Assessment:
             for model in search.models
         },
         by_repeat={model: held_out.by_repeat(model) for model in search.models},
-        gain=held_out.gain(IEN, BASELINE),
+        gain=gain,
         prior_gain=held_out.gain(IEN, ELASTIC_NET) if space.guided else None,
         source_gains={
             source: held_out.gain(model, ELASTIC_NET) for model, source in space.sources.items()
         },
-        calls=assess_calls(held_out.resamples, search.predicted[IEN], search.thresholds),
+        # Calls from a model that ranks no better than chance show only how the folds fell.
+        calls=calls if calls and held_out.by_repeat(IEN).mean() > 0.5 else {},
     )
 
 
@@ -63,14 +66,12 @@ def assess_calls(
 ) -> dict[str, Estimate]:
     if not resamples.outcome.family.binary:
         return {}
-    with np.errstate(invalid="ignore"):
-        rates = [
-            call_rates(resamples.outcome, called, resamples.weights)
-            for called in predicted > thresholds
-        ]
+    positive, called = resamples.outcome.values == 1, predicted > thresholds
     return {
-        name: resamples.summarise(np.mean([one[name] for one in rates], axis=0), "share")
-        for name in rates[0]
+        "sensitivity": resamples.share(called, positive),
+        "specificity": resamples.share(~called, ~positive),
+        "ppv": resamples.share(positive, called),
+        "npv": resamples.share(~positive, ~called),
     }
 
 

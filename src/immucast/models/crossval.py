@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from immucast.audit.checks import audit_study, warn_of
 from immucast.evaluate.settings import Preset, Settings
 from immucast.models.ien.search import Search, nested_search
+from immucast.models.verdict import weigh_trust
 from immucast.parallel import start_workers
 from immucast.prepare.from_arrays import row_labels, study_from_arrays
 from immucast.progress import Progress, silent
@@ -31,6 +33,7 @@ def cross_validate(
     covariates: Any = None,
     event: Any = None,
     positive: object = None,
+    independent_priors: bool = False,
     tune_by: str | None = None,
     preset: Preset = "robust",
     cluster: str | None = None,
@@ -47,7 +50,7 @@ def cross_validate(
     priors : array, Series or mapping, optional
         Scores from 0 to 1, by feature name or position.
     groups : array or Series, optional
-        Each sample's subject. No fold divides one.
+        Each sample's subject. No fold divides one. Without it, the audit looks for subjects.
     family : str
         "auto", or a family's name such as "poisson".
     l1_ratios, phis : sequence of float, optional
@@ -65,6 +68,8 @@ def cross_validate(
         1 where `y` is the time of an event, and 0 where it is censored.
     positive : optional
         The class to predict, of two.
+    independent_priors : bool
+        Declares that the priors were not learned from these samples.
     preset : {"robust", "paper"}
         Decides the options that are left at None.
     jobs : int, optional
@@ -77,7 +82,7 @@ def cross_validate(
     Returns
     -------
     Search
-        With `.scores`, `.predictions` and `.notes`.
+        With `.scores`, `.predictions`, `.verdict` and `.notes`.
 
     Examples
     --------
@@ -89,6 +94,7 @@ def cross_validate(
     """
     fixed = folds if np.ndim(folds) else None
     study = study_from_arrays(X, y, priors, groups, family, covariates, event, positive, fixed)
+    study = audit_study(replace(study, subjects_known=groups is not None), independent_priors)
     settings = Settings.from_preset(
         preset,
         l1_ratios=l1_ratios,
@@ -102,4 +108,7 @@ def cross_validate(
     )
     with start_workers(jobs, cluster) as workers:
         search = nested_search(study, settings, workers=workers, progress=progress)
-    return replace(search, notes=study.notes + search.notes, labels=row_labels(X))
+        trust = weigh_trust(search, workers, progress)
+    notes = trust.notes + study.notes + search.notes
+    warn_of(notes)
+    return replace(search, notes=notes, verdict=trust.verdict, labels=row_labels(X))

@@ -16,6 +16,7 @@ from immucast.models.ien.signature import choose_signature, signature_sizes
 from immucast.models.ien.space import IEN
 from immucast.models.result import FitResult
 from immucast.models.tables import coefficient_table, signature_table
+from immucast.models.verdict import weigh_trust
 from immucast.notes import setting
 from immucast.parallel import Workers
 from immucast.prepare.assemble.schema import Schema
@@ -43,9 +44,10 @@ def fit_study(
     sizes = signature_sizes(len(profiles.features), max_features)
     search = nested_search(study, settings, sizes=sizes, workers=workers, progress=progress)
     assessment = assess(search)
+    trust = weigh_trust(search, workers, progress)
     tuning = search.tuning
     training, models = fit_ien(study, settings, tuning)
-    signature = choose_signature(search, assessment.gain, training, models)
+    signature = choose_signature(search, trust.supports_a_signature, training, models)
 
     def variant(
         model: Linear, blocks: tuple[str, ...], score: Estimate, predicted: Floats
@@ -66,21 +68,25 @@ def fit_study(
         threshold=tuning.threshold if outcome.family.binary else None,
         preparation=training.preparation,
         variants=variants,
+        verdict=trust.verdict,
         schema=schema,
         fingerprints=tuple(fingerprints(profiles)),
     )
     return FitResult(
         search=search,
         assessment=assessment,
+        trust=trust,
         signature=signature,
         training=training,
         models=models,
         frozen=frozen,
         coefficients=coefficient_table(study, training.preparation, models[IEN], signature),
         short=signature_table(study, training.preparation, signature),
-        biomarkers=biomarker_table(training, workers) if stabl else None,
+        biomarkers=biomarker_table(training, workers)
+        if stabl and trust.verdict != "confounded"
+        else None,
         others=(),
-        notes=study.notes + training.preparation.notes + search.notes,
+        notes=trust.notes + study.notes + training.preparation.notes + search.notes,
     )
 
 

@@ -1,27 +1,33 @@
 """The frozen model: preprocessing and coefficients as plain JSON, never a pickle."""
 
+import hashlib
 import json
 from collections.abc import Collection
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
+import msgspec
 import numpy as np
+from msgspec import Meta
 
 from immucast.errors import DataError, a_few
 from immucast.evaluate.intervals import Estimate
 from immucast.evaluate.learner import Predictor
 from immucast.evaluate.metrics import headline
-from immucast.families import FAMILIES, Family
-from immucast.io.jsontext import json_text
+from immucast.families import FAMILIES, Family, Outcome
+from immucast.io.jsontext import plain
 from immucast.models.ien.linear import Linear
+from immucast.models.ien.space import IEN
 from immucast.models.migration import FORMAT_VERSION, upgrade
+from immucast.models.verdict import Verdict
 from immucast.prepare.assemble.schema import Schema
 from immucast.prepare.pipeline import Preparation
 
 FORMAT = "immucast-model"
 MODEL_FILE = "model.json"
 SIGNATURE = "signature"
+DAMAGE = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -42,9 +48,12 @@ class Variant:
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any], n_features: int) -> Self:
-        score = {k: np.nan if v is None else v for k, v in saved["held_out_score"].items()}
-        predictor = Linear.from_dict(saved, n_features)
-        return cls(predictor, tuple(saved["blocks"]), Estimate(**score), saved["margin"])
+        blocks, score, margin = msgspec.convert(
+            (saved["blocks"], saved["held_out_score"], saved["margin"]),
+            tuple[tuple[str, ...], dict[str, float | None], Annotated[float, Meta(ge=0)] | None],
+        )
+        estimate = Estimate(**{k: np.nan if v is None else v for k, v in score.items()})
+        return cls(Linear.from_dict(saved, n_features), blocks, estimate, margin)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -52,12 +61,14 @@ class FrozenModel:
     """All that `predict` needs.
 
     `schema` says how to read a new cohort's files. `fingerprints` recognise training samples.
+    A model of format 1 has no `verdict`.
     """
 
     target: str
     family: Family
     classes: tuple[str, ...]
     threshold: float | None
+    verdict: Verdict | None
     preparation: Preparation
     variants: dict[str, Variant]
     schema: Schema
@@ -83,12 +94,15 @@ class FrozenModel:
             "family": self.family.name,
             "classes": self.classes,
             "threshold": self.threshold,
+            "verdict": self.verdict,
             "schema": self.schema.to_dict(),
             "fingerprints": self.fingerprints,
             "preparation": self.preparation.to_dict(),
             "predictors": {name: one.to_dict() for name, one in self.variants.items()},
         }
-        (folder / MODEL_FILE).write_text(json_text(saved, indent=None), encoding="utf-8")
+        saved = plain(saved)
+        text = json.dumps(saved | {"checksum": checksum(saved)}, ensure_ascii=False)
+        (folder / MODEL_FILE).write_text(text, encoding="utf-8")
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -101,28 +115,72 @@ class FrozenModel:
             saved = json.loads(path.read_bytes())
             if saved["format"] != FORMAT:
                 raise ValueError(saved["format"])
-            if saved["format_version"] <= FORMAT_VERSION:
+            if saved["format_version"] in range(1, FORMAT_VERSION + 1):
+                if saved["format_version"] > 1 and saved.pop("checksum") != checksum(saved):
+                    raise ValueError("checksum")
                 return cls.from_dict(upgrade(saved))
-        except (ValueError, LookupError, TypeError, RecursionError) as error:
-            raise DataError(f"{path}: this is not a whole immucast model. {remedy}") from error
+            newer = msgspec.convert(
+                saved["format_version"], Annotated[int, Meta(gt=FORMAT_VERSION)]
+            )
+        except (*DAMAGE, msgspec.ValidationError) as error:
+            raise DataError(
+                f"{path}: this is not a whole immucast model; it is damaged, or was edited. "
+                "Restore the file, or fit the model again."
+            ) from error
         raise DataError(
-            f"{path}: the model has format {saved['format_version']}, and this immucast reads "
+            f"{path}: the model has format {newer}, and this immucast reads "
             f"up to {FORMAT_VERSION}. Upgrade immucast."
         )
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> Self:
         preparation = Preparation.from_dict(saved["preparation"])
-        return cls(
-            target=saved["target"],
+
+        def field(name: str, kind: Any) -> Any:
+            return msgspec.convert(saved.get(name), kind)
+
+        model = cls(
+            target=field("target", str),
             family=FAMILIES[saved["family"]],
-            classes=tuple(saved["classes"]),
-            threshold=saved["threshold"],
+            classes=field("classes", tuple[str, ...]),
+            threshold=field("threshold", Annotated[float, Meta(ge=0, le=1)] | None),
+            verdict=field("verdict", Verdict | None),
             preparation=preparation,
             variants={
                 name: Variant.from_dict(one, len(preparation.features))
                 for name, one in saved["predictors"].items()
             },
-            schema=Schema.from_dict(saved["schema"]),
-            fingerprints=tuple(saved["fingerprints"]),
+            schema=field("schema", Schema),
+            fingerprints=field("fingerprints", tuple[str, ...]),
         )
+        if not model.is_consistent():
+            raise ValueError("The parts of the model do not fit together.")
+        return model
+
+    def is_consistent(self) -> bool:
+        """Check the parts against each other, and predict the average sample with each variant."""
+        family, target, preparation = self.family, self.schema.target, self.preparation
+        covariates = np.zeros((1, sum(len(one.names) for one in self.schema.covariates)))
+        average = np.zeros((1, len(preparation.features))), covariates
+        shape = Outcome(self.target, family, np.zeros(1), self.classes, np.ones(1)).targets.shape
+        names = list(zip(preparation.features.tolist(), preparation.blocks.tolist(), strict=True))
+        return (
+            {IEN, SIGNATURE} <= self.variants.keys()
+            and (target.family, target.classes) == (family.name, self.classes)
+            and (bool(target.event), bool(target.event_labels)) == (family.censored,) * 2
+            and (len(self.classes) > 1, self.threshold is not None)
+            == (family.categorical, family.binary)
+            and [one[:2] for one in self.schema.features()] == names
+            and covariates.size == len(preparation.covariate_scaling.fill)
+            and all(
+                family.respond(one.predictor(*average)).shape == shape
+                and (one.margin is not None) == family.numeric
+                and set(one.blocks) <= self.schema.blocks.keys()
+                for one in self.variants.values()
+            )
+        )
+
+
+def checksum(saved: dict[str, Any]) -> str:
+    """Digest the content, however the file is laid out."""
+    return hashlib.sha256(json.dumps(saved, sort_keys=True).encode()).hexdigest()

@@ -14,6 +14,7 @@ from immucast.models.frozen import FrozenModel
 from immucast.models.ien.linear import Linear
 from immucast.models.ien.search import Search
 from immucast.models.ien.signature import Signature
+from immucast.models.verdict import Trust
 from immucast.notes import Note
 from immucast.study import Study
 
@@ -46,6 +47,7 @@ class FitResult:
 
     search: Search
     assessment: Assessment
+    trust: Trust
     signature: Signature
     training: Training
     models: dict[str, Linear]

@@ -1,4 +1,4 @@
-"""The three questions that a fit answers, in the words that the terminal and the report share."""
+"""The questions that a fit answers, in the words that the terminal and the report share."""
 
 from dataclasses import dataclass
 
@@ -12,8 +12,10 @@ from immucast.evaluate.metrics import LABELS, Metric
 from immucast.models.ien.space import ELASTIC_NET, IEN
 from immucast.models.result import FitResult
 from immucast.report.numbers import number, with_interval
+from immucast.study import Study
 
 NAMED_FEATURES = 5
+TRUST = "Can this be trusted?"
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +33,48 @@ def in_text(metric: Metric) -> str:
 
 
 def answers(result: FitResult) -> tuple[Answer, ...]:
-    return performance(result), priors(result), features(result)
+    """Return them in order: a confounded verdict comes before the score that it spoils."""
+    first = [performance(result), trust(result)]
+    if result.trust.verdict == "confounded":
+        first.reverse()
+    return *first, priors(result), features(result)
+
+
+def study_line(study: Study) -> str:
+    return (
+        f"{study.outcome.name} ({study.outcome.family}): "
+        f"{counted(len(study.profiles.samples), 'sample')} from "
+        f"{counted(study.n_subjects, 'subject')}, "
+        f"{counted(len(study.profiles.features), 'feature')}"
+    )
+
+
+def trust(result: FitResult) -> Answer:
+    found, metric = result.trust, in_text(result.assessment.metric)
+    if not found.suspects:
+        controls = [one.control.name for one in found.controls if not one.control.clinical]
+        detail = "The files name no plate, batch, site or date, so none could be checked."
+        if controls:
+            detail = f"These do not predict the outcome: {'; '.join(controls)}."
+        warned = any(note.level == "warning" for note in result.notes)
+        verdict = f"No confounding was found{', but read the warnings' if warned else ''}."
+        return Answer(TRUST, verdict, (detail,))
+    first, *others = found.suspects
+    name = first.control.name + f" and {counted(len(others), 'other control')}" * bool(others)
+    details = [
+        f"Alone, {first.control.name} has a held-out {metric} of {with_interval(first.score)}."
+    ]
+    verdict = f"With care: the outcome goes with {name}."
+    if found.beyond is not None:
+        details.append(
+            f"With that as a covariate, the features gain {with_interval(found.beyond)}."
+        )
+    if found.verdict == "better":
+        verdict = f"With care: the outcome goes with {name}, but the features clearly add to that."
+    if found.verdict == "confounded":
+        verdict = f"No: the result is confounded. The features add nothing clear to {name}."
+        details.append(f"To settle it: {first.control.remedy[0].lower()}{first.control.remedy[1:]}")
+    return Answer(TRUST, verdict, tuple(details))
 
 
 def performance(result: FitResult) -> Answer:
@@ -39,8 +82,9 @@ def performance(result: FitResult) -> Answer:
     name, gain = in_text(assessment.metric), assessment.gain
     ours, baseline = assessment.headline(IEN), assessment.headline(BASELINE)
     if study.profiles.covariate_names:
+        adds = "do not clearly add" if gain.value > 0 else "do not add"
         verdict = (
-            f"The features {'add to' if gain.above_zero else 'show no gain over'} the covariates: "
+            f"The features {'add' if gain.above_zero else adds} to the covariates: "
             f"the gain in held-out {name} is {with_interval(gain)}."
         )
         details = [
@@ -54,6 +98,8 @@ def performance(result: FitResult) -> Answer:
             f"{study.outcome.family.rival} ({number(baseline.value)})."
         )
         details = [f"The gain is {with_interval(gain)}."]
+    if result.trust.verdict == "confounded":
+        verdict += " That is confounded, and is no finding."
     return Answer("How well does it predict?", verdict, (*details, *other_scores(result)))
 
 
@@ -63,7 +109,7 @@ def other_scores(result: FitResult) -> list[str]:
         f"{LABELS[name]} is {with_interval(scores[name])}."
         for name in outcome.family.quoted_metrics
     ]
-    if result.frozen.threshold is not None:
+    if result.frozen.threshold is not None and result.assessment.calls:
         lines += [
             f"AUPRC is {with_interval(scores['auprc'])}, where the prevalence of "
             f"{outcome.classes[1]!r} is {number(outcome.values.mean())}.",
@@ -114,11 +160,11 @@ def features(result: FitResult) -> Answer:
     question, signature = "Which features carry it?", result.signature
     names = result.study.profiles.features[signature.columns]
     if len(names) == 0:
-        return Answer(
-            question,
-            "None can be named: the features do not clearly predict, so the signature is empty.",
-            biomarkers(result),
-        )
+        cause = "the features do not clearly predict"
+        if result.trust.verdict == "confounded":
+            cause = "the result is confounded"
+        verdict = f"None can be named: {cause}, so the signature is empty."
+        return Answer(question, verdict, biomarkers(result))
     closeness = "is as good as" if signature.as_good else "comes closest to, but falls short of,"
     verdict = (
         f"A signature of {counted(len(names), 'feature')} {closeness} the full model"

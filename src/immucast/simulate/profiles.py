@@ -130,7 +130,7 @@ class Truth:
             return _visit_normals(rng, count, plan.visits, 1)[:, 0]
 
         outcome = family_named(plan.family).draw(self.signal(values), plan.noise, normals, rng)
-        return Study(profiles, outcome, self.priors)
+        return Study(profiles, outcome, self.priors, subjects_known=True)
 
 
 def simulate_truth(simulation: Simulation, seed: int = 0) -> Truth:

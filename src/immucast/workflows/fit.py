@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from immucast.audit.subjects import GROUPED, SUBJECTS_FILE, groups_table
 from immucast.errors import DataError
 from immucast.evaluate.settings import Settings
 from immucast.io.atomic import atomic_folder, check_folder
@@ -121,6 +122,8 @@ def write_files(result: FitResult, inputs: StudyInputs, folder: Path) -> None:
     if study.profiles.covariate_names:
         table = covariate_table(study, preparation, result.models[IEN], result.signature)
         write_table(table, folder / "covariates.csv")
+    if any(note.kind == GROUPED for note in study.notes):
+        write_table(groups_table(study), folder / SUBJECTS_FILE)
     if result.biomarkers is not None:
         write_table(result.biomarkers, folder / "biomarkers.csv")
 

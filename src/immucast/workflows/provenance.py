@@ -1,12 +1,14 @@
 """The part of a summary.json that says what was run on what, so that it can be run again."""
 
 import platform
+from collections.abc import Sequence
 from dataclasses import asdict
 from importlib.metadata import version
 from typing import Any
 
 from immucast.evaluate.settings import Settings
 from immucast.io.atomic import file_hash
+from immucast.notes import Note
 from immucast.prepare.from_files import StudyInputs
 from immucast.priors.load import prior_files
 from immucast.study import Study
@@ -22,6 +24,11 @@ def study_facts(study: Study) -> dict[str, Any]:
         "family": study.outcome.family.name,
         "target": study.outcome.name,
     }
+
+
+def note_facts(notes: Sequence[Note]) -> dict[str, Any]:
+    warnings = [{"kind": note.kind, "text": note} for note in notes if note.level == "warning"]
+    return {"warnings": warnings, "notes": notes}
 
 
 def provenance(settings: Settings, inputs: StudyInputs | None) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from immucast.models.ien.space import ELASTIC_NET, IEN
 from immucast.models.result import FitResult
 from immucast.prepare.from_files import StudyInputs
 from immucast.report.answers import answers
-from immucast.workflows.provenance import provenance, study_facts
+from immucast.workflows.provenance import note_facts, provenance, study_facts
 
 
 def summarise(result: FitResult, inputs: StudyInputs) -> dict[str, Any]:
@@ -25,15 +25,22 @@ def summarise(result: FitResult, inputs: StudyInputs) -> dict[str, Any]:
         "n_usable_features": len(result.coefficients),
         "blocks": dict(zip(blocks.tolist(), sizes.tolist(), strict=True)),
         **class_facts(result),
+        "verdict": result.trust.verdict,
         "metric": metric,
         "models": {name: values(found) for name, found in scores.items()},
         "intervals": {name: intervals(found) for name, found in scores.items()},
         "gain_over_baseline": asdict(assessment.gain),
+        "controls": [one.facts for one in result.trust.controls],
+        "gain_over_controls": result.trust.beyond and asdict(result.trust.beyond),
         "gain_from_priors": assessment.prior_gain and asdict(assessment.prior_gain),
         "priors_helped": assessment.prior_gain and assessment.prior_gain.above_zero,
         "gain_by_source": {name: asdict(one) for name, one in assessment.source_gains.items()},
         "block_subsets": [
-            {"blocks": subset, metric: assessment.headline(name).value}
+            {
+                "blocks": subset,
+                "with_covariates": bool(study.profiles.covariate_names),
+                metric: assessment.headline(name).value,
+            }
             for name, subset in space.subsets.items()
         ],
         "signature": {
@@ -45,7 +52,7 @@ def summarise(result: FitResult, inputs: StudyInputs) -> dict[str, Any]:
         },
         "validation": next((values(one.scores) for one in result.others if one.scores), None),
         "answers": [asdict(answer) for answer in answers(result)],
-        "notes": result.notes,
+        **note_facts(result.notes),
         "n_folds": int(result.search.folds.max()) + 1,
         "n_repeats": len(result.search.folds),
         **provenance(result.settings, inputs),

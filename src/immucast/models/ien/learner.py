@@ -91,6 +91,8 @@ class IENLearner(Learner):
         sums = np.sum([np.asarray(one.class_sums) for one in judged], axis=0)
         counts = np.bincount(outcome.values.astype(int), minlength=2)
         means = np.tensordot(self.weights(scores), sums, 3)[counts > 0] / counts[counts > 0]
+        if means[-1] <= means[0]:  # No signal: the midpoint would only reflect the folds' balance.
+            return Tuning(scores, float(outcome.values.mean() + 1e-6))
         return Tuning(scores, float(expit(means.mean())))
 
     def weights(self, scores: Floats, model: str = IEN) -> Floats:

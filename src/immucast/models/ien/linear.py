@@ -62,8 +62,14 @@ class Linear(Predictor):
             return np.array(saved[name], dtype=float).reshape(-1, len(intercept))
 
         features = np.zeros((n_features, len(intercept)))
-        features[saved["columns"]] = matrix("coefficients")
-        return cls(intercept, matrix("covariates"), features)
+        columns = np.array(saved["columns"], dtype=np.int64)
+        weights, covariates = matrix("coefficients"), matrix("covariates")
+        if len(weights) != len(columns) or (np.diff(columns, prepend=-1) <= 0).any():
+            raise ValueError("The coefficients do not match their columns.")
+        if not np.isfinite(np.vstack([intercept, weights, covariates])).all():
+            raise ValueError("A coefficient is not a number.")
+        features[columns] = weights
+        return cls(intercept, covariates, features)
 
     def in_own_units(self, preparation: Preparation) -> "Linear":
         """Return the same model for columns that are clipped and filled, but not standardised."""

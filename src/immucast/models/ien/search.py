@@ -36,6 +36,8 @@ class Search:
         Each metric as a mean over repeats, with a row per model.
     predictions : DataFrame
         The held-out predictions, with a row per repeat and sample.
+    verdict : {"better", "unclear", "confounded"}
+        How the model stands to the baseline and to the study's controls.
     notes : tuple of Note
         What was decided on the way, and any warnings.
 
@@ -53,6 +55,7 @@ class Search:
     learner: IENLearner
     repeats: list[Repeat]
     notes: tuple[Note, ...]
+    verdict: str | None = None
     labels: pd.Index | None = None  # The caller's own row labels; the study has only their text.
 
     def __repr__(self) -> str:
@@ -137,20 +140,24 @@ def nested_search(
     predicted = {
         name: np.array([one.predicted[name] for one in repeats]) for name in repeats[0].predicted
     }
-    if np.allclose(predicted[IEN], predicted[BASELINE], rtol=1e-9, atol=0):
+    # Without covariates the baseline varies only with the folds, and features must outweigh that.
+    drift = 0 if study.profiles.covariate_names else predicted[BASELINE].std(axis=1).mean()
+    if (predicted[IEN] - predicted[BASELINE]).std(axis=1).mean() <= drift + 1e-9 * np.abs(
+        predicted[IEN]
+    ).max():
         notes.append(empty_note(study))
     held_out = HeldOut(study, folds, predicted, settings.seed)
     return Search(held_out, settings, learner, repeats, tuple(notes))
 
 
 def empty_note(study: Study) -> Note:
-    effect = (
-        "each prediction is its training set's average. A score below chance is then an artefact "
-        "of pooling the folds, not an inverse signal"
+    text = (
+        "Hardly any feature is selected, so each prediction is close to its training set's average. "
+        "A score below chance is then an artefact of pooling the folds, not an inverse signal."
     )
     if study.profiles.covariate_names:
-        effect = "the covariates alone predict"
-    return Note("empty-model", f"No feature is selected in any fold, so {effect}.")
+        text = "No feature is selected in any fold, so the covariates alone predict."
+    return Note("empty-model", text)
 
 
 def fit_ien(

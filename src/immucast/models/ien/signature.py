@@ -28,7 +28,7 @@ class Signature:
 
     `frequency` is the share of outer training sets whose short model held each feature.
     `stand_ins` gives for each column of the signature the columns most correlated with it.
-    `as_good` is False where no size on offer came within noise of the full model.
+    `as_good` is False where it is empty, or no size came within noise of the full model.
     """
 
     model: Linear
@@ -46,15 +46,19 @@ class Signature:
         return self.model.weightiest()
 
 
+def suggests_a_signal(gain: Estimate) -> bool:
+    return gain.above_zero or gain.value > LEAST_GAIN * gain.error
+
+
 def signature_sizes(n_features: int, most: int | None) -> tuple[int, ...]:
     largest = min(n_features, SIZES[-1] if most is None else most)
     return (*(size for size in SIZES if size < largest), largest)
 
 
 def choose_signature(
-    search: Search, gain: Estimate, training: Training, models: dict[str, Linear]
+    search: Search, wanted: bool, training: Training, models: dict[str, Linear]
 ) -> Signature:
-    """Keep no feature unless they `gain` over the baseline; else as few as match them all."""
+    """Keep as few features as match them all, or none if a signature is not `wanted`."""
     held_out, sizes = search.held_out, search.learner.sizes
     X, covariates = training.prepared
 
@@ -64,8 +68,8 @@ def choose_signature(
     curves = {IEN: list(map(held_out.estimate, by_size(IEN)))}
     guided = search.learner.space.guided
     curves[ELASTIC_NET] = [*map(held_out.estimate, by_size(ELASTIC_NET))] if guided else curves[IEN]
-    model, step, as_good, frequency = models[BASELINE], 0, True, np.zeros(X.shape[1])
-    if gain.value > LEAST_GAIN * gain.error:
+    model, step, as_good, frequency = models[BASELINE], 0, False, np.zeros(X.shape[1])
+    if wanted:
         judge = METRICS[search.study.outcome.family.smooth_metric]
         full = held_out.estimate(IEN, judge)
         scores = np.array([held_out.by_repeat(name, judge).mean() for name in by_size(IEN)])

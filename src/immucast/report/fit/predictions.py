@@ -7,7 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 
 from immucast.arrays import Floats
-from immucast.errors import counted
+from immucast.errors import a_few, counted
+from immucast.evaluate.held_out import BASELINE
 from immucast.interpret.findings import CohortView, Findings
 from immucast.models.ien.space import IEN
 from immucast.report.fit.marks import (
@@ -135,7 +136,7 @@ def roc_curves(findings: Findings) -> Drawing:
         look = {"marker": "o", "color": INK}
         axes.plot(1 - calls["specificity"].value, calls["sensitivity"].value, **look)
         keys.append(key("At the threshold", **look))
-    else:
+    elif several:
         caption += " Each class stands against all the others."
     legend_below(figure, keys)
     return Drawing(figure, "roc", "ROC curves", caption + others_note(findings))
@@ -263,5 +264,12 @@ def survival_curves(findings: Findings) -> Drawing:
         f"Kaplan–Meier curves of the samples below and above the median held-out risk ({events}), "
         "with 95% bands from resampling subjects. Ticks mark censored samples."
     )
-    title = "Survival by predicted risk"
+    title, result = "Survival by predicted risk", findings.result
+    if names := result.study.profiles.covariate_names:
+        alone, full = (number(result.assessment.headline(one).value) for one in (BASELINE, IEN))
+        title += ", covariates included"
+        caption += (
+            f" The risk includes {a_few(names)}, which alone have a concordance of {alone} against "
+            f"{full} with the features: the split is not the features' own."
+        )
     return Drawing(figure, "survival", title, caption + others_note(findings))

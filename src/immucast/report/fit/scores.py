@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from immucast.errors import counted
+from immucast.evaluate.held_out import BASELINE
 from immucast.evaluate.intervals import Estimate
 from immucast.evaluate.metrics import Metric
 from immucast.interpret.findings import Findings
@@ -29,12 +30,14 @@ def score_label(metric: Metric) -> str:
     return f"{metric.label} ({'higher' if metric.sign > 0 else 'lower'} is better)"
 
 
-def forest(axes: Axes, rows: Sequence[tuple[str, Estimate, str]], metric: Metric) -> None:
+def forest(
+    axes: Axes, rows: Sequence[tuple[str, Estimate, str]], metric: Metric, width: int = 24
+) -> None:
     """Draw a row for each name, estimate and colour."""
     for row, (_, estimate, colour) in enumerate(rows):
         axes.plot((estimate.low, estimate.high), (row, row), color=colour, linewidth=1.6)
         axes.plot(estimate.value, row, "D", color=colour, markersize=5.5, markeredgecolor="white")
-    name_rows(axes, [name for name, *_ in rows], 24)
+    name_rows(axes, [name for name, *_ in rows], width)
     axes.set_xlabel(score_label(metric))
     axes.locator_params(axis="x", nbins=5)
     axes.grid(axis="x")
@@ -49,8 +52,6 @@ def scores_by_model(findings: Findings) -> Drawing:
     ]
     models = [ours, *alone, *rivals]
     rows = [(text, assessment.headline(one), MODEL_COLOURS.get(one, SKY)) for one, text in models]
-    if findings.batch_score is not None:
-        rows.append(("Batch alone", findings.batch_score, GREY))
     rows += [
         (cohort.name, other.scores[metric.name], INK)
         for cohort, other in zip(findings.cohorts[1:], result.others, strict=True)
@@ -78,10 +79,13 @@ def blocks(findings: Findings) -> Drawing | None:
     order = sorted(shares, key=lambda block: -shares[block])
     subsets = result.search.learner.space.subsets
     rows = [("All blocks", result.assessment.headline(IEN), BLUE)] if subsets else []
+    alone = "+ covariates" if result.study.profiles.covariate_names else "alone"
     for model, subset in subsets.items():
         absent = [block for block in shares if block is not None and block not in subset]
-        text = f"{subset[0]} alone" if len(subset) == 1 else f"Without {absent[0]}"
+        text = f"{subset[0]} {alone}" if len(subset) == 1 else f"Without {absent[0]}"
         rows.append((text, result.assessment.headline(model), SKY))
+    if rows and result.study.profiles.covariate_names:
+        rows.append(("Covariates alone", result.assessment.headline(BASELINE), GREY))
     figure = new_figure(FULL if rows else HALF, 0.9 + 0.27 * max(len(rows), len(order), 4))
     left, *right = figure.subplots(1, 2 if rows else 1, squeeze=False)[0]
     values = [shares[block] for block in order]
@@ -98,8 +102,9 @@ def blocks(findings: Findings) -> Drawing | None:
         "predictor's variance."
     )
     if rows:
-        forest(right[0], rows, result.assessment.metric)
+        forest(right[0], rows, result.assessment.metric, 32)
         caption += " Right: held-out scores of models limited to some blocks, with 95% intervals."
+        caption += " Every model there includes the covariates." * (alone != "alone")
     return Drawing(figure, "blocks", "What each block contributes", caption)
 
 

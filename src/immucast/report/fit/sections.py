@@ -7,8 +7,8 @@ import numpy as np
 
 from immucast.errors import counted
 from immucast.interpret.findings import Findings
-from immucast.report.answers import answers
-from immucast.report.fit import coefficients, maps, predictions, scores, tables
+from immucast.report.answers import TRUST, answers
+from immucast.report.fit import coefficients, maps, predictions, scores, tables, trust
 from immucast.report.fit.marks import Drawing
 from immucast.report.fit.methods import methods
 from immucast.report.page import Page, Part, Section
@@ -62,8 +62,8 @@ def fit_page(findings: Findings, folder: Path) -> Page:
         "Performance": [
             *(chart(FIGURES[name]) for name in result.study.outcome.family.figures),
             tables.scores_table(findings),
-            tables.batch_paragraph(findings),
         ],
+        TRUST: [chart(trust.controls)],
         "Priors": [
             chart(coefficients.coefficients_against_phi),
             chart(coefficients.model_overlap),
@@ -92,6 +92,7 @@ def fit_page(findings: Findings, folder: Path) -> Page:
         title=f"Predicting {result.study.outcome.name}",
         subtitle=subtitle(result.study),
         answers={one.question: "\n".join((one.verdict, *one.details)) for one in answers(result)},
-        notes=result.notes,
+        notes=[note for note in result.notes if note.kind != "confounded"],
+        alarming=[TRUST] * (result.trust.verdict == "confounded"),
         sections=[Section(title, parts) for title, parts in sections.items()],
     )

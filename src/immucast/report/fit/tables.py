@@ -7,9 +7,8 @@ from immucast.evaluate.held_out import BASELINE
 from immucast.evaluate.metrics import LABELS, metrics_of
 from immucast.interpret.findings import Findings
 from immucast.models.ien.space import ALL_SOURCES, ELASTIC_NET, IEN
-from immucast.report.answers import helped, in_text
+from immucast.report.answers import helped
 from immucast.report.fit.marks import linear_scale, model_names, one_coefficient
-from immucast.report.numbers import with_interval
 from immucast.report.page import Cell, Table, interval_cell
 
 MOST_ROWS = 1000
@@ -37,19 +36,6 @@ def scores_table(findings: Findings) -> Table:
         for name, text in labels.items()
     ]
     return Table("Held-out scores", ["Metric", *columns], rows, "In brackets, the 95% interval.")
-
-
-def batch_paragraph(findings: Findings) -> str | None:
-    if findings.batch_score is None or findings.batch_gain is None:
-        return None
-    score = f"{in_text(findings.result.assessment.metric)} {with_interval(findings.batch_score)}"
-    if not findings.batch_gain.above_zero:
-        return f"The batch alone does not clearly predict the outcome: held-out {score}."
-    return (
-        f"The batch alone predicts the outcome: held-out {score}. Batch and outcome are "
-        "confounded, so correcting for the batch may remove true signal, and what it leaves of "
-        "the batch may pass for signal."
-    )
 
 
 def sources_table(findings: Findings) -> Table | None:
@@ -80,6 +66,8 @@ def signature_table(findings: Findings) -> Table | str:
     result = findings.result
     signature, study = result.signature, result.study
     if not len(columns := signature.columns):
+        if result.trust.verdict == "confounded":
+            return "No signature is offered, because the result is confounded."
         rival = model_names(result)[BASELINE].lower()
         return f"The signature is empty: the full model is not clearly better than {rival}."
     features, weights = study.profiles.features, signature.model.features[columns]

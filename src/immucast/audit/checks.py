@@ -1,0 +1,42 @@
+"""The audit that every study passes before it is fitted."""
+
+import warnings
+from collections.abc import Iterable
+
+import numpy as np
+
+from immucast.arrays import Ints
+from immucast.audit.priors import refuse_learned_priors
+from immucast.audit.subjects import GROUPED, group_subjects
+from immucast.errors import ImmucastWarning, counted
+from immucast.notes import Note, setting, warning
+from immucast.study import Study
+
+
+def audit_study(study: Study, independent_priors: bool = False) -> Study:
+    """Refuse what would give the answer away, and group the samples that must share a fold."""
+    if study.priors and not independent_priors:
+        refuse_learned_priors(study)
+    return group_subjects(study)
+
+
+def fold_warnings(study: Study, folds: Ints) -> list[Note]:
+    """Say where ComBat meets a batch that its training rows lack."""
+    batches = study.profiles.batches
+    if batches is None:
+        return []
+    held = (folds[0] == fold for fold in np.unique(folds[0]))
+    unseen = sum(np.isin(batches[rows], batches[~rows], invert=True).sum() for rows in held)
+    text = (
+        f"{setting('batch')} does not adjust {counted(int(unseen), 'held-out sample')} of "
+        f"{len(batches):,}, because the folds hold out their batch whole and ComBat learns only "
+        f"the batches that it is trained on. To score new cohorts, use {setting('cohort')}."
+    )
+    return [warning("unseen-batch", text)] if unseen else []
+
+
+def warn_of(notes: Iterable[Note]) -> None:
+    """Pass warnings, and any guess at the subjects, to a Python caller who may not read notes."""
+    for note in notes:
+        if note.level == "warning" or note.kind == GROUPED:
+            warnings.warn(note, ImmucastWarning, stacklevel=3)

@@ -1,0 +1,169 @@
+"""Keep together whatever may be one subject.
+
+Joining two strangers costs little, and splitting one person costs the truth. So folds go by the
+union of every sign: columns, parts of ids, identical rows and near-twin profiles.
+"""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from immucast.arrays import Ints
+from immucast.audit.twins import Likeness, identical_rows
+from immucast.errors import DataError, a_few, counted
+from immucast.evaluate.folds import FEWEST_PER_CLASS, FEWEST_SUBJECTS, tally
+from immucast.notes import Note, setting, warning
+from immucast.prepare.assemble.subjects import Sign, column_signs, id_signs
+from immucast.study import Study
+
+ALIKE = 0.25  # A subject's other samples rank 0.03 to 0.22 in 13 tables, and strangers 0.5.
+LARGEST_GROUP = 1 / 3  # Of the samples.
+TWINS = "near-twin profiles"
+SUBJECTS_FILE = "subjects.csv"
+GROUPED = "subjects"  # The kind of note which says that the audit has grouped samples.
+
+
+@dataclass(eq=False)
+class Groups:
+    """The samples' groups so far, and what has joined them."""
+
+    study: Study
+    numbers: Ints
+    origins: list[str] = field(default_factory=list)
+
+    def with_labels(self, labels: np.ndarray) -> Ints:
+        """Return the connected components of the groups and one more labelling."""
+        n = len(self.numbers)
+        others = n + pd.factorize(labels)[0]
+        links = coo_array((np.ones(n), (self.numbers, others)), shape=(2 * n, 2 * n))
+        return pd.factorize(connected_components(links, directed=False)[1][self.numbers])[0]
+
+    def join(self, labels: np.ndarray, origin: str) -> bool:
+        joined = self.with_labels(labels)
+        if grew := joined.max() < self.numbers.max():
+            self.numbers = joined
+            self.origins.append(origin)
+        return grew
+
+    def can_fold(self, numbers: Ints) -> bool:
+        outcome = self.study.outcome
+        table = tally(outcome, numbers.astype(str))[1]
+        holders = (table > 0).sum(axis=0)[: len(outcome.family.strata(outcome)[1])]
+        return len(table) >= FEWEST_SUBJECTS and bool((holders >= FEWEST_PER_CLASS).all())
+
+    def can_take(self, labels: np.ndarray) -> bool:
+        """Whether a doubtful sign leaves many small groups, as a list of subjects would."""
+        joined = self.with_labels(labels)
+        return np.bincount(joined).max() <= LARGEST_GROUP * len(joined) and self.can_fold(joined)
+
+    def supported(self, sign: Sign, likeness: Likeness) -> bool:
+        """Whether the pairs that a sign would add are alike, and more so than by chance."""
+        pairs = (sign.labels[:, None] == sign.labels) & (self.numbers[:, None] != self.numbers)
+        if not pairs.any():
+            return False
+        nearness, y = likeness.nearness(pairs), self.study.outcome.values
+        # By chance each pair's rank is uniform, with variance 1/12, and every pair counts twice.
+        beyond_chance = nearness < 0.5 - 4 / np.sqrt(6 * pairs.sum())
+        return beyond_chance and (nearness < ALIKE or bool((y[:, None] == y)[pairs].all()))
+
+    def within_folds(self, labels: np.ndarray) -> np.ndarray:
+        """Cut a doubtful sign at the user's own folds, which it must not overrule."""
+        folds = self.study.folds
+        return labels if folds is None else np.char.add(labels.astype(str), np.char.add("|", folds))
+
+
+def group_subjects(study: Study) -> Study:
+    """Return the study with the groups that folds must keep whole as its subjects."""
+    profiles, notes = study.profiles, []
+    given = profiles.subjects if study.subjects_known else profiles.samples
+    groups = Groups(study, pd.factorize(given)[0])
+    could_fold = groups.can_fold(groups.numbers)
+    if not study.subjects_known:
+        notes += join_by_signs(groups)
+    for block in np.unique(profiles.blocks).tolist():
+        whole = (profiles.blocks == block).all()
+        rows = identical_rows(
+            profiles.values[:, slice(None) if whole else profiles.blocks == block]
+        )
+        before = groups.numbers
+        if groups.join(rows, f"identical rows in {block!r}"):
+            notes.append(duplicates_note(study, block, rows, before))
+    if not groups.origins:
+        return replace(study, subjects_known=True, notes=(*study.notes, *notes))
+    found = f"{' and '.join(groups.origins)}, the {len(given):,} samples form"
+    found = f"By {found} {counted(groups.numbers.max() + 1, 'group')} that may each be one subject"
+    remedy = f"{setting('subject')} names the true subjects"
+    if could_fold and not groups.can_fold(groups.numbers):
+        raise DataError(
+            f"{found}, which is too few to cross-validate. {remedy}, and "
+            f"{setting('independent_samples')} says that no subject repeats."
+        )
+    text = f"{found}, so folds keep each together. {remedy}, and "
+    text += f"{setting('independent_samples')} turns the guessing off."
+    notes.append(Note(GROUPED, text, "warning" if TWINS in groups.origins else "note"))
+    subjects = pd.Series(profiles.subjects).groupby(groups.numbers).transform("min").to_numpy(str)
+    if len(np.unique(subjects)) <= groups.numbers.max():
+        subjects = pd.Series(given).groupby(groups.numbers).transform("min").to_numpy(str)
+    return replace(
+        study,
+        profiles=replace(profiles, subjects=subjects),
+        subjects_known=True,
+        notes=(*study.notes, *notes),
+    )
+
+
+def join_by_signs(groups: Groups) -> list[Note]:
+    study = groups.study
+    sheet = pd.DataFrame() if study.sheet is None else study.sheet
+    sheet = sheet.drop(
+        columns=[study.outcome.name, *study.profiles.covariate_names], errors="ignore"
+    )
+    signs = column_signs(sheet) + id_signs(study.profiles.samples.tolist())
+    for sign in (one for one in signs if one.strength == "evident"):
+        groups.join(sign.labels, sign.origin)
+    likeness = Likeness.of(study.profiles)
+    doubtful = [one for one in reversed(signs) if one.strength != "evident"]
+    for sign in doubtful:
+        labels = groups.within_folds(sign.labels)
+        if likeness and groups.can_take(labels) and groups.supported(sign, likeness):
+            groups.join(labels, sign.origin)
+    notes = []
+    if likeness:
+        twins = likeness.twins(groups.numbers)
+        labels = groups.within_folds(twins)
+        if len(np.unique(labels)) - len(np.unique(twins)) > len(twins) / 5:
+            text = (
+                "The given folds divide many samples whose profiles are near twins, as one "
+                "subject's visits are, so the scores may be too good. Check the folds, or say by "
+                f"{setting('subject')} who is who."
+            )
+            notes.append(warning("twins-across-folds", text))
+        if groups.can_take(labels) or not groups.origins:
+            groups.join(labels, TWINS)
+    for sign in (one for one in doubtful if one.strength == "coded"):
+        labels = groups.within_folds(sign.labels)
+        if not groups.origins and groups.can_take(labels):
+            groups.join(labels, sign.origin)
+    return notes
+
+
+def duplicates_note(study: Study, block: str, rows: Ints, before: Ints) -> Note:
+    samples = study.profiles.samples
+    copies = np.flatnonzero(before != before[rows])
+    pairs = [f"{samples[rows[at]]} = {samples[at]}" for at in copies]
+    return warning(
+        "identical-rows",
+        f"{counted(len(copies), 'sample')} in {block!r} "
+        f"{'repeats' if len(copies) == 1 else 'repeat'} the values of another ({a_few(pairs, 3)}). "
+        "Identical rows share a fold. Check whether they were entered twice.",
+    )
+
+
+def groups_table(study: Study) -> pd.DataFrame:
+    """Return the groups as a sheet that can be corrected and given back as an outcome file."""
+    return pd.DataFrame(
+        {"sample": study.profiles.samples, "subject_group": study.profiles.subjects}
+    )

@@ -1,0 +1,119 @@
+"""Find samples that are one subject's, from their profiles alone."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from immucast.arrays import Floats, Ints
+from immucast.evaluate.stats import ranks
+from immucast.study import Profiles
+
+FEWEST_FEATURES = 20  # In fewer, samples look alike just by having a similar outcome.
+FEWEST_SAMPLES = 12
+FEATURES_PER_BLOCK = 2000
+LARGEST_SHARE = 1 / 6  # Of the samples. A larger cluster is a batch or a kind of patient.
+TAIL = 0.88  # The quantile that sets a sample's scale: far out, but short of its own visits.
+COMMON = 0.45  # From this share of samples with a twin, repeats are evidently the design,
+LOOSE = 2.0  # and a likeness of this many standard deviations is then enough.
+ALL_APART = 0.9
+FEWEST_CLUSTERS = 8
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Likeness:
+    """How alike each pair of samples is, in standard deviations of the pairs of strangers.
+
+    Disease, time and batch move many features together, while a person shows in all the other
+    directions. So `personal` caps the strongest axes. In a study of a few subjects with many
+    visits those axes are the subjects, and `overall` sees them.
+    """
+
+    personal: Floats
+    overall: Floats
+
+    @classmethod
+    def of(cls, profiles: Profiles) -> Self | None:
+        """Return None for a table that is too small to tell."""
+        blocks = (np.flatnonzero(profiles.blocks == name) for name in np.unique(profiles.blocks))
+        chosen = np.concatenate([one[:: 1 + len(one) // FEATURES_PER_BLOCK] for one in blocks])
+        ranked = ranks(profiles.values[:, chosen])
+        with np.errstate(invalid="ignore"):
+            scores = np.nan_to_num(ndtri((ranked - 0.5) / np.sum(ranked > 0, axis=0)))
+        scores = scores[:, np.ptp(scores, axis=0) > 0]
+        if scores.shape[1] < FEWEST_FEATURES or len(scores) < FEWEST_SAMPLES:
+            return None
+        scores -= scores.mean(axis=0)
+        wide = scores.shape[1] > len(scores)
+        squares, axes = np.linalg.eigh(scores @ scores.T if wide else scores.T @ scores)
+        sizes = np.sqrt(np.maximum(squares, 1e-12))
+        places = axes * sizes if wide else scores @ axes
+        cap = sizes[-1 - len(sizes) // 4]
+        capped = places * np.minimum(1, cap / sizes)
+        return cls(standardised(capped, TAIL), standardised(places, 0.75))
+
+    def twins(self, known: Ints) -> Ints:
+        """Number the groups of near twins. Samples in one `known` group need no finding."""
+        n = len(known)
+        beyond_chance = float(-ndtri(2 / (n * (n - 1))))
+
+        def newly_joined(groups: Ints) -> float:
+            return float(np.mean(pd.Series(known).groupby(groups).transform("nunique") > 1))
+
+        personal, overall = Tree(self.personal), Tree(self.overall)
+        if newly_joined(personal.cut(beyond_chance)) >= COMMON:
+            return personal.cut(LOOSE)
+        apart = overall.cut(beyond_chance)
+        if newly_joined(apart) >= ALL_APART and len(np.unique(apart)) >= FEWEST_CLUSTERS:
+            return apart
+        return personal.cut(2 * beyond_chance)
+
+    def nearness(self, pairs: np.ndarray) -> float:
+        """Return the mean rank of some pairs among each sample's neighbours; 0.5 is chance."""
+        return min(
+            float(ranks(-view)[pairs].mean() / len(view)) for view in (self.personal, self.overall)
+        )
+
+
+class Tree:
+    """Average linkage, in which one odd pair cannot chain two subjects together."""
+
+    def __init__(self, likeness: Floats) -> None:
+        from scipy.cluster.hierarchy import linkage
+
+        self.n, self.top = len(likeness), likeness.max()
+        self.merges = linkage(self.top - likeness[np.triu_indices(self.n, 1)], "average")
+
+    def cut(self, least: float) -> Ints:
+        """Number the clusters that are at least so alike, splitting any that is too large."""
+        groups = np.arange(2 * self.n - 1)
+        for at in reversed(range(self.n - 1)):
+            first, second, distance, size = self.merges[at]
+            if self.top - distance >= least and size <= max(2, LARGEST_SHARE * self.n):
+                groups[[int(first), int(second)]] = groups[self.n + at]
+        return groups[: self.n]
+
+
+def standardised(places: Floats, tail: float) -> Floats:
+    """Return Fisher's z of the samples' cosines, against each sample's own other pairs."""
+    unit = places / np.maximum(np.linalg.norm(places, axis=1, keepdims=True), 1e-12)
+    z = np.arctanh(np.clip(unit @ unit.T, -0.999999, 0.999999))
+    others = z[~np.eye(len(z), dtype=bool)].reshape(len(z), -1)
+    middle, high = np.quantile(others, [0.5, tail], axis=1)
+    spread = (high - middle) / ndtri(tail)
+    spread = np.sqrt((spread**2 + np.median(spread) ** 2) / 2 + 1e-12)
+    return (z - (middle[:, None] + middle) / 2) / np.sqrt(spread[:, None] * spread)
+
+
+def identical_rows(values: Floats) -> Ints:
+    """Number the rows, giving equal ones one number where that cannot be a coincidence."""
+    first: dict[bytes, int] = {}
+    groups = np.array([first.setdefault(row.tobytes(), at) for at, row in enumerate(values)])
+    for group in np.flatnonzero(np.bincount(groups) > 1):
+        # Rows of a few 0s and 1s, or of nothing but gaps, are often equal by chance.
+        shares = np.mean(values == values[group], axis=0)
+        if -np.log(shares[shares > 0]).sum() < 2 * np.log(len(values)) + 3:
+            groups[groups == group] = np.flatnonzero(groups == group)
+    return groups

@@ -76,8 +76,8 @@ def control_notes(study: Study, controls: Sequence[ScoredControl]) -> list[Note]
         notes.append(warning("control", text))
     if clinical:
         text = (
-            f"Without any feature, the outcome is predicted by {', '.join(clinical[:5])}. If that is "
-            f"known beforehand, {setting('covariates')} asks what the features add to it."
+            f"Without any feature, the outcome is predicted by {', '.join(clinical[:5])}. "
+            f"If that is known beforehand, {setting('covariates')} asks what the features add to it."
         )
         notes.append(Note("clinical", text))
     return notes

@@ -20,12 +20,12 @@ SMALLEST_PANEL = 5
 MOST_PANELS = 12
 MOST_CLINICAL = 20
 _DESIGN = re.compile(
-    r"plate|batch|runs?$|^run|lane|chip|slide|flowcell|operator|technician|instrument|machine"
-    r"|cytometer|sequencer|platform|cohort|dataset|^kit|^lot$|^cent(er|re)|^hospital$|^clinic$"
+    r"(seq|assay|olink|pcr)?(plate|batch|run|lane|chip|slide|flowcell|operator|technician|kit|lot"
+    r"|instrument|machine|cytometer|sequencer|platform|cohort|dataset)(s|es|id|no|nr|name|\d+)?"
 )
 _PLACE = re.compile(
     r"((study|trial|clinic(al)?|collection|recruit\w*|enrol\w*|sampling|source) )?"
-    r"(site|study|trial|lab|laboratory|institution|cent(er|re))( (id|name|code|no|number))?"
+    r"(site|study|trial|lab|laboratory|institution|hospital|clinic|cent(er|re))( (id|name|code|no|number))?"
 )
 _SAMPLING = r"sampl|collect|draw|bleed|blood|visit|assay|run|acqui|process|seq|measur|experi|analy"
 _DATE = re.compile(rf"date|(?=.*date).*({_SAMPLING}|plate|batch|stain|thaw|scan|hyb|prep).*")
@@ -128,7 +128,7 @@ def sheet_controls(study: Study) -> Iterator[Control]:
             re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", column.rpartition(":")[2]).casefold().strip()
         )
         dated = _DATE.fullmatch(name) and not _FOLLOW_UP.search(name)
-        if dated or _PLACE.fullmatch(name) or any(map(_DESIGN.search, name.split())):
+        if dated or _PLACE.fullmatch(name) or any(map(_DESIGN.fullmatch, name.split())):
             columns = design_columns(sheet, column, bool(dated))
             yield Control(f"column {column!r}", columns, remedy, column)
         elif not may_be_ids(column) and "date" not in name:

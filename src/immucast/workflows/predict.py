@@ -1,5 +1,6 @@
 """`immucast predict`: a frozen model on a new cohort's files."""
 
+from immucast.notes import warning
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,6 +16,12 @@ from immucast.prepare.new_cohort import NewCohort, Paths, listed, load_cohort
 from immucast.report.numbers import with_interval
 
 FIT_FILES = ("summary.json", "predictions.csv", "coefficients.csv", "signature.csv", MODEL_FILE)
+DOUBTS = {
+    "unclear": "In its own study this model was not clearly better than its baseline, so its "
+    "features may add nothing to these predictions.",
+    "confounded": "In its own study this model was confounded: it may predict how a sample was "
+    "handled, and not its outcome. Its report says with what.",
+}
 
 
 def predict(
@@ -73,6 +80,9 @@ def predict(
             )
     cohort = load_cohort(frozen.schema, features, outcome or None, needed, id_map)
     predicted = predict_cohort(frozen, cohort, signature)
+    if frozen.verdict in DOUBTS:
+        doubt = warning("verdict", DOUBTS[frozen.verdict])
+        predicted = replace(predicted, notes=(doubt, *predicted.notes))
     if out is not None:
         write_table(predicted.table, out)
     return predicted

@@ -152,8 +152,9 @@ def nested_search(
 
 def empty_note(study: Study) -> Note:
     text = (
-        "Hardly any feature is selected, so each prediction is close to its training set's average. "
-        "A score below chance is then an artefact of pooling the folds, not an inverse signal."
+        "Hardly any feature is selected, so each prediction is close to its training set's "
+        "average. A score below chance is then an artefact of pooling the folds, not an inverse "
+        "signal."
     )
     if study.profiles.covariate_names:
         text = "No feature is selected in any fold, so the covariates alone predict."

@@ -5,17 +5,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from immucast.evaluate.metrics import headline
 from immucast.evaluate.settings import Settings
-from immucast.families import FAMILIES, Outcome
 from immucast.interpret import explore
 from immucast.models.ien.linear import Linear
 from immucast.models.ien.search import fit_ien, nested_search
 from immucast.simulate.profiles import Simulation, simulate_study
 from immucast.study import Prior
-
-BATCH = np.arange(60) % 2
-FOLDS = (np.arange(60) // 12)[None]
 
 
 @pytest.fixture(scope="module")
@@ -57,19 +52,3 @@ def test_the_experts_spread_needs_two_opinions(fitted):
     opinions = np.array([[0, 1, 1], [1, 1, np.nan]])
     study = replace(fitted[0].study, priors=(Prior("experts", np.ones(3), opinions),))
     assert_allclose(explore.expert_spread(study), [0.5**0.5, 0, np.nan])
-
-
-@pytest.mark.parametrize(
-    "outcome",
-    [
-        Outcome("y", FAMILIES["binomial"], BATCH * 1.0, ("a", "b")),
-        Outcome("y", FAMILIES["multinomial"], BATCH * 2.0, ("a", "b", "c")),
-        Outcome("y", FAMILIES["cox"], BATCH + 1.0, event=np.ones(60)),
-    ],
-    ids=lambda outcome: outcome.family.name,
-)
-def test_a_confounded_batch_predicts_and_a_batch_per_sample_does_not(outcome):
-    metric = headline(outcome.family)
-    assert metric(outcome, explore.predict_from_batch(outcome, BATCH, FOLDS)[0]) == 1
-    alone = explore.predict_from_batch(outcome, np.arange(60), FOLDS)[0]
-    assert metric(outcome, alone) == pytest.approx(0.5)

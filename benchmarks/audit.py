@@ -192,7 +192,7 @@ def timing() -> None:
         study = study_from_arrays(task.features, task.outcome["y"])
         audit_study(study)  # Imports.
         start = time.process_time()
-        score_controls(audit_study(study), outer_folds(study, Settings())[0])
+        score_controls(audit_study(study), outer_folds(study, Settings())[0], Settings())
         audited = time.process_time()
         nested_search(study, Settings())
         share = (audited - start) / (time.process_time() - audited)

@@ -15,8 +15,7 @@ from immucast.study import Study
 
 def audit_study(study: Study, independent_priors: bool = False) -> Study:
     """Refuse what would give the answer away, and group the samples that must share a fold."""
-    if study.priors and not independent_priors:
-        refuse_learned_priors(study)
+    refuse_learned_priors(study, independent_priors)
     return group_subjects(study)
 
 

@@ -12,6 +12,7 @@ from immucast.audit.controls import Control, find_controls, indicators
 from immucast.evaluate.held_out import BASELINE, HeldOut
 from immucast.evaluate.intervals import Estimate
 from immucast.evaluate.metrics import headline
+from immucast.evaluate.settings import Settings
 from immucast.families import Outcome
 from immucast.notes import Note, setting, warning
 from immucast.study import Study
@@ -41,16 +42,16 @@ class ScoredControl:
         return about | {"predicts": self.predicts, "score": asdict(self.score)}
 
 
-def score_controls(study: Study, folds: Ints, seed: int = 0) -> tuple[ScoredControl, ...]:
+def score_controls(study: Study, folds: Ints, settings: Settings) -> tuple[ScoredControl, ...]:
     """Return the study's controls and clinical variables, the most predictive first."""
-    controls = find_controls(study)
+    controls = find_controls(study, settings.recipe)
     if not controls:
         return ()
     nothing = np.empty((len(study.outcome.values), 0))
     columns = {str(at): one.columns for at, one in enumerate(controls)} | {BASELINE: nothing}
     predicted = {name: predict_from(study.outcome, one, folds) for name, one in columns.items()}
     alone = replace(study, profiles=replace(study.profiles, covariate_names=(), covariates=nothing))
-    held_out = HeldOut(alone, folds, predicted, seed)
+    held_out = HeldOut(alone, folds, predicted, settings.seed)
     scored = (
         ScoredControl(one, held_out.estimate(str(at)), held_out.gain(str(at), BASELINE))
         for at, one in enumerate(controls)

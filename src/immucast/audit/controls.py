@@ -12,6 +12,7 @@ from immucast.errors import a_few, counted
 from immucast.io.identifiers import may_be_ids
 from immucast.io.tables import try_numbers
 from immucast.prepare.assemble.encoding import labels_of
+from immucast.prepare.pipeline import Recipe
 from immucast.prepare.steps.counts import sequencing_depths
 from immucast.study import Profiles, Study
 
@@ -52,12 +53,12 @@ class Control:
         return self.column or name[0].upper() + name[1:]
 
 
-def find_controls(study: Study) -> list[Control]:
+def find_controls(study: Study, recipe: Recipe | None = None) -> list[Control]:
     """Return those that vary, that differ from each other, and that no covariate already holds."""
     covariates = np.nan_to_num(study.profiles.covariates)
     known = np.column_stack([np.ones(len(covariates)), covariates])
     controls: list[Control] = []
-    for one in (*sheet_controls(study), *data_controls(study)):
+    for one in (*sheet_controls(study), *data_controls(study, recipe)):
         twice = any(spans(other.columns, one.columns) for other in controls if not other.clinical)
         if not spans(known, one.columns) and not twice:
             controls.append(one)
@@ -69,7 +70,7 @@ def spans(known: Floats, columns: Floats) -> bool:
     return bool(np.allclose(known @ np.linalg.lstsq(known, columns)[0], columns, atol=1e-8))
 
 
-def data_controls(study: Study) -> Iterator[Control]:
+def data_controls(study: Study, recipe: Recipe | None) -> Iterator[Control]:
     profiles = study.profiles
     for name, lacking in absent_panels(profiles):
         remedy = "Leave those features out, or keep to the samples that have them."
@@ -77,7 +78,7 @@ def data_controls(study: Study) -> Iterator[Control]:
     for block, files in study.origins.items():
         remedy = "Measure every kind of outcome in each run, or test on a cohort measured together."
         yield Control(f"the file that {block!r} came from", indicators(files), remedy)
-    for block, depths in sequencing_depths(profiles).items():
+    for block, depths in sequencing_depths(profiles, recipe).items():
         remedy = "Sequence all samples to a like depth, or subsample their reads to the lowest."
         columns = curve(np.log(np.maximum(depths, 1)))
         yield Control(f"the sequencing depth of {block!r}", columns, remedy)

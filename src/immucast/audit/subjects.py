@@ -124,6 +124,7 @@ def join_by_signs(groups: Groups) -> list[Note]:
     signs = column_signs(sheet) + id_signs(study.profiles.samples.tolist())
     for sign in (one for one in signs if one.strength == "evident"):
         groups.join(sign.labels, sign.origin)
+    groups.join(study.profiles.subjects, "the subjects of its rows")
     likeness = Likeness.of(study.profiles)
     doubtful = [one for one in reversed(signs) if one.strength != "evident"]
     for sign in doubtful:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from immucast.arrays import Floats, Ints
+from immucast.audit.confounding import control_notes, score_controls
 from immucast.errors import DataError
 from immucast.evaluate.checkpoint import Runner
 from immucast.evaluate.folds import FEWEST_SUBJECTS, deal_folds, outer_folds, tally
@@ -217,6 +218,7 @@ def assess_robustness(
             raise DataError(f"{name} is {count!r}, but must be from 1 to {MOST_DRAWS:,}.")
     chosen, notes = choose_analyses(study, settings, analyses)
     folds, fold_notes = outer_folds(study, settings)
+    notes += control_notes(study, score_controls(study, folds, settings))
     repeats = min(len(folds), draws)
     stages = {"The study as it is": [Trial("real", 0.0, one, one) for one in range(repeats)]}
     for analysis in chosen:

@@ -57,7 +57,7 @@ def verdict_of(gain: Estimate, beyond: Estimate | None) -> Verdict:
 def weigh_trust(search: Search, workers: Workers = serial, progress: Progress = silent) -> Trust:
     study, settings = search.study, search.settings
     gain, beyond = search.held_out.gain(IEN, BASELINE), None
-    controls = score_controls(study, search.folds, settings.seed)
+    controls = score_controls(study, search.folds, settings)
     suspects = [one.control for one in suspects_among(controls)]
     if suspects and suggests_a_signal(gain):
         adjusted = nested_search(

@@ -68,7 +68,7 @@ def check(
         check_folder(out, ("check.json", SUBJECTS_FILE), mark="check.json")
     study, settings = load_study(inputs), (settings or Settings()).preparing(inputs.recipe)
     folds, fold_notes = outer_folds(study, settings)
-    controls = score_controls(study, folds, settings.seed)
+    controls = score_controls(study, folds, settings)
     notes = (
         *control_notes(study, controls),
         *fold_warnings(study, folds),
@@ -79,7 +79,7 @@ def check(
     checked = Checked(study, controls, notes)
     if out is not None:
         facts = study_facts(study) | note_facts(notes) | {"controls": [c.facts for c in controls]}
-        with atomic_folder(out) as folder:
+        with atomic_folder(out, mark="check.json") as folder:
             (folder / "check.json").write_text(json_text(facts), encoding="utf-8")
             write_table(checked.subjects, folder / SUBJECTS_FILE)
     return checked

@@ -5,6 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from immucast.audit.checks import audit_study
 from immucast.evaluate.checkpoint import long_run
 from immucast.evaluate.settings import Settings
 from immucast.io.atomic import atomic_folder, check_folder
@@ -15,7 +16,7 @@ from immucast.prepare.from_files import StudyInputs
 from immucast.progress import Progress, silent
 from immucast.study import Study
 from immucast.workflows.inputs import load_study
-from immucast.workflows.provenance import provenance, study_facts
+from immucast.workflows.provenance import note_facts, provenance, study_facts
 
 FILES = ["scores.csv", "repeats.csv", "predictions.csv", "summary.json"]
 
@@ -72,10 +73,12 @@ def compare(
     if isinstance(study, StudyInputs):
         inputs, study = study, load_study(study)
         settings = (settings or Settings()).preparing(inputs.recipe)
+    elif not study.subjects_known:
+        study = audit_study(study)
     with long_run(out, jobs, cluster, progress) as runner:
         result = compare_methods(study, settings or Settings(), chosen, runner)
         if out is not None:
-            with atomic_folder(out) as folder:
+            with atomic_folder(out, mark="scores.csv") as folder:
                 write_files(result, inputs, folder)
                 if report:
                     from immucast.report.compare import write_comparison_page
@@ -94,7 +97,7 @@ def write_files(result: Comparison, inputs: StudyInputs | None, folder: Path) ->
         },
         "ien_gain_over": {name: asdict(gain) for name, gain in result.gains.items()},
         "left_out": result.left_out,
-        "notes": result.notes,
+        **note_facts(result.notes),
         **provenance(result.settings, inputs),
     }
     (folder / "summary.json").write_text(json_text(summary), encoding="utf-8")

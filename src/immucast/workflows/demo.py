@@ -22,7 +22,7 @@ def demo(out: Path | str, progress: Progress = silent) -> FitResult:
     """Fit a simulated study into `out`, and leave its files and a new cohort's in `out`/data."""
     truth, data = simulate_truth(STUDY), Path(out) / DATA
     check_folder(data, ("features.csv", "outcome.csv", "priors.csv"), mark="new_features.csv")
-    with atomic_folder(data) as folder:
+    with atomic_folder(data, mark="new_features.csv") as folder:
         write_study(named(truth.draw()), folder)
         write_study(replace(named(truth.draw(NEW_SUBJECTS, prefix="N")), priors=()), folder, "new_")
     inputs = StudyInputs(

@@ -102,7 +102,7 @@ def fit(
             note.about(f"On the {one.name}") for one in others.values() for note in one.notes
         ]
         result = replace(result, others=tuple(others.values()), notes=(*result.notes, *remarks))
-        with atomic_folder(out) as folder:
+        with atomic_folder(out, mark=MODEL_FILE) as folder:
             write_files(result, inputs, folder)
             for name, other in others.items():
                 write_table(other.table, folder / name)

@@ -1,6 +1,5 @@
 """`immucast predict`: a frozen model on a new cohort's files."""
 
-from immucast.notes import warning
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from immucast.io.output import write_table
 from immucast.models.apply import apply_model
 from immucast.models.frozen import MODEL_FILE, SIGNATURE, FrozenModel
 from immucast.models.result import Predicted
-from immucast.notes import Note, setting
+from immucast.notes import Note, setting, warning
 from immucast.prepare.new_cohort import NewCohort, Paths, listed, load_cohort
 from immucast.report.numbers import with_interval
 

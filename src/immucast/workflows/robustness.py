@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from immucast.audit.checks import audit_study
 from immucast.evaluate.checkpoint import long_run
 from immucast.evaluate.settings import Settings
 from immucast.interpret.robustness import PERMUTATIONS, Robustness, assess_robustness
@@ -13,7 +14,7 @@ from immucast.prepare.from_files import StudyInputs
 from immucast.progress import Progress, silent
 from immucast.study import Study
 from immucast.workflows.inputs import load_study
-from immucast.workflows.provenance import provenance, study_facts
+from immucast.workflows.provenance import note_facts, provenance, study_facts
 
 FILES = ["trials.csv", "curves.csv", "summary.json"]
 
@@ -74,12 +75,14 @@ def robustness(
     if isinstance(study, StudyInputs):
         inputs, study = study, load_study(study)
         settings = (settings or Settings()).preparing(inputs.recipe)
+    elif not study.subjects_known:
+        study = audit_study(study)
     with long_run(out, jobs, cluster, progress) as runner:
         result = assess_robustness(
             study, settings or Settings(), runner, names, draws, permutations
         )
         if out is not None:
-            with atomic_folder(out) as folder:
+            with atomic_folder(out, mark="trials.csv") as folder:
                 write_files(result, inputs, folder)
                 if report:
                     from immucast.report.robustness import write_robustness_page
@@ -97,7 +100,7 @@ def write_files(result: Robustness, inputs: StudyInputs | None, folder: Path) ->
             name: test and {"gain": test.observed, "p_value": test.p_value, "n": len(test.null)}
             for name, test in tests.items()
         },
-        "notes": result.notes,
+        **note_facts(result.notes),
         **provenance(result.settings, inputs),
     }
     (folder / "summary.json").write_text(json_text(summary), encoding="utf-8")

@@ -45,7 +45,7 @@ def simulate(out: Path | str, simulation: Simulation | None = None, seed: int = 
     weights = {"weight": truth.weights}
     if study.outcome.family.per_class:
         weights = {f"weight_{c}": truth.weights[:, k] for k, c in enumerate(study.outcome.classes)}
-    with atomic_folder(out) as folder:
+    with atomic_folder(out, mark="truth.csv") as folder:
         write_study(study, folder)
         table = pd.DataFrame({"feature": truth.features, "kind": kinds, **weights})
         write_table(table, folder / "truth.csv")
@@ -74,7 +74,7 @@ def simulation_experiment(
         plan = simulation or Simulation()
         result = run_experiment(plan, settings or Settings(), runner, sizes or SIZES)
         if out is not None:
-            with atomic_folder(out) as folder:
+            with atomic_folder(out, mark="cohorts.csv") as folder:
                 write_table(result.trials, folder / "cohorts.csv")
                 write_table(result.curves, folder / "curves.csv")
                 if report:

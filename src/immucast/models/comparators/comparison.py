@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from immucast.arrays import Floats, Ints
+from immucast.audit.confounding import control_notes, score_controls
 from immucast.errors import DataError
 from immucast.evaluate import stats
 from immucast.evaluate.checkpoint import Runner
@@ -152,6 +153,7 @@ def compare_methods(
             if name == IEN:
                 raise
             left_out[name] = str(error)
+    notes += control_notes(study, score_controls(study, folds, settings))
     notes += [
         Note("method-left-out", f"{methods[name].label} is left out. {why}")
         for name, why in left_out.items()

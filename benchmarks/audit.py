@@ -24,7 +24,7 @@ from immucast.models.verdict import weigh_trust
 
 RUNS, N, P = 100, 60, 200
 SETTINGS = Settings(repeats=2)
-LABELS_PER_TABLE = 4
+LABELS_PER_TABLE = 10
 Random = np.random.Generator
 Flaw = Callable[[Random, np.ndarray, np.ndarray, np.ndarray], Study]
 """Makes a study of some features and an outcome, with a two-valued nuisance."""
@@ -99,7 +99,7 @@ FLAWS: dict[str, Flaw] = {
 
 
 def verdict(flaw: Flaw, run: int, signal: bool) -> str:
-    """Without a signal the nuisance matches the outcome in 70 to 100% of samples; with one, half."""
+    """The nuisance matches the outcome in 70 to 100% of samples, or with a signal in half."""
     rng = np.random.default_rng([run, signal])
     X, y = rng.normal(size=(N, P)), np.arange(N) % 2
     nuisance = np.where(rng.permutation(N) < rng.uniform(0, 0.3) * N, 1 - y, y)
@@ -161,7 +161,7 @@ def hidden() -> None:
                 0 if audited.n_subjects == plain.n_subjects else skill(audited) - skill(plain)
             )
             print(
-                f"{task.name}: {plain.n_subjects} to {audited.n_subjects} groups, skill {changes[-1]:+.3f}",
+                f"{task.name}: {audited.n_subjects} groups, skill {changes[-1]:+.3f}",
                 flush=True,
             )
     print(f"Mean AUROC of {len(aurocs)} tables: {np.mean(aurocs, axis=0).round(3)}")

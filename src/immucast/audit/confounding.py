@@ -78,7 +78,7 @@ def control_notes(study: Study, controls: Sequence[ScoredControl]) -> list[Note]
     if clinical:
         text = (
             f"Without any feature, the outcome is predicted by {', '.join(clinical[:5])}. "
-            f"If that is known beforehand, {setting('covariates')} asks what the features add to it."
+            f"If that is known beforehand, {setting('covariates')} asks what features add to it."
         )
         notes.append(Note("clinical", text))
     return notes

@@ -26,7 +26,8 @@ _DESIGN = re.compile(
 )
 _PLACE = re.compile(
     r"((study|trial|clinic(al)?|collection|recruit\w*|enrol\w*|sampling|source) )?"
-    r"(site|study|trial|lab|laboratory|institution|hospital|clinic|cent(er|re))( (id|name|code|no|number))?"
+    r"(site|study|trial|lab|laboratory|institution|hospital|clinic|cent(er|re))"
+    r"( (id|name|code|no|number))?"
 )
 _SAMPLING = r"sampl|collect|draw|bleed|blood|visit|assay|run|acqui|process|seq|measur|experi|analy"
 _DATE = re.compile(rf"date|(?=.*date).*({_SAMPLING}|plate|batch|stain|thaw|scan|hyb|prep).*")
@@ -74,7 +75,7 @@ def data_controls(study: Study, recipe: Recipe | None) -> Iterator[Control]:
     profiles = study.profiles
     for name, lacking in absent_panels(profiles):
         remedy = "Leave those features out, or keep to the samples that have them."
-        yield Control(f"the absence of {name}", lacking[:, None] * 1.0, remedy)
+        yield Control(f"the absence of {name}", lacking[:, None].astype(float), remedy)
     for block, files in study.origins.items():
         remedy = "Measure every kind of outcome in each run, or test on a cohort measured together."
         yield Control(f"the file that {block!r} came from", indicators(files), remedy)
@@ -93,7 +94,7 @@ def absent_panels(profiles: Profiles) -> Iterator[tuple[str, Bools]]:
     gaps = np.isnan(profiles.values)
     n, lacks = len(gaps), gaps.sum(axis=0)
     for block in np.unique(profiles.blocks[lacks > 0]).tolist():
-        absent = gaps[:, profiles.blocks == block].all(axis=1)
+        absent = np.asarray(gaps[:, profiles.blocks == block].all(axis=1))
         if absent.sum() >= FEWEST_LACKING:
             yield f"block {block!r}", absent
             lacks[profiles.blocks == block] -= absent.sum()
@@ -137,7 +138,9 @@ def sheet_controls(study: Study) -> Iterator[Control]:
     for column in clinical[:MOST_CLINICAL]:
         numbers, bad = try_numbers(sheet, column)
         labels = labels_of(sheet, column).fillna("").to_numpy(str)
-        is_event = study.outcome.family.censored and spans(indicators(labels), study.outcome.event)
+        is_event = study.outcome.family.censored and spans(
+            indicators(labels), np.asarray(study.outcome.event)
+        )
         if not is_event and (not bad.any() or len(np.unique(labels)) <= len(labels) / 5):
             columns = indicators(labels) if bad.any() else curve(numbers)
             yield Control(f"column {column!r}", columns, "", column, clinical=True)

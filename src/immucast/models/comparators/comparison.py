@@ -110,7 +110,9 @@ def classical_tests(study: Study, predicted: Floats, ien: Floats) -> dict[str, f
     tests = {"rank_sum_p": float(stats.rank_sum(predicted[y == 1], predicted[y == 0]).p_greater)}
     if study.n_subjects < len(y):
         return tests
-    tests["delong_low"], tests["delong_high"] = stats.auroc_interval(y, predicted)
+    low, high = stats.auroc_interval(y, predicted)
+    if low < high:  # At a perfect score DeLong's variance is 0, which is no interval.
+        tests |= {"delong_low": low, "delong_high": high}
     return tests | {"delong_p_against_ien": float(stats.compare_aurocs(y, ien, predicted).p_value)}
 
 

@@ -3,7 +3,7 @@
 from immucast.evaluate.held_out import BASELINE
 from immucast.interpret.findings import Findings
 from immucast.models.ien.space import IEN
-from immucast.report.fit.marks import Drawing, key, legend_below, model_names
+from immucast.report.fit.marks import Drawing, Look, key, legend_below, model_names
 from immucast.report.fit.scores import forest
 from immucast.report.style import BLUE, FULL, GREEN, GREY, VERMILION, new_figure
 
@@ -23,7 +23,7 @@ def controls(findings: Findings) -> Drawing | None:
     figure = new_figure(FULL, 1.0 + 0.26 * len(rows))
     axes = figure.subplots()
     forest(axes, rows, assessment.metric, 48)
-    line = {"color": GREY, "linestyle": "--", "linewidth": 0.8}
+    line: Look = {"color": GREY, "linestyle": "--", "linewidth": 0.8}
     axes.axvline(assessment.headline(BASELINE).value, **line)
     used = {colour for *_, colour in rows}
     keys = [key(text, color=colour, marker="D") for colour, text in kinds.items() if colour in used]

@@ -110,8 +110,7 @@ def test_a_number_that_could_be_a_thousand_times_larger_is_refused(tmp_path, tex
         (b"id,a\nx,1,5\ny,2,5\n", "line 2 .* 3 fields"),
         (b"sample,a,b\n1,1.5,2,late\n2,2.5,3,early\n", "line 2 .* 4 fields"),
         (b'id,a\nx,1\n"y,2\nz,3\n', "line 3: a quotation mark"),
-        ("id,a\nµ,1\n".encode("cp1252"), "not UTF-8"),
-        ("id,a\nx,1\n".encode("utf-16"), "not UTF-8"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0", "not text"),
     ],
 )
 def test_a_broken_file_is_refused_with_its_cause(tmp_path, content, message):

@@ -1,84 +1,55 @@
-"""The `immucast` command: finds the subcommand and turns failures into one message."""
+"""The `immucast` command: runs a subcommand and turns failures into one message.
+
+Nothing slow is imported at the top, so that Ctrl+C is handled from the start.
+"""
 
 import atexit
+import codecs
 import gc
+import io
 import signal
 import sys
-from importlib import import_module
-from typing import Annotated, Any
+import unicodedata
+from typing import Any, NoReturn
 
-import typer
-from typer.core import TyperGroup
-
-from immucast.cli.spelling import as_option
-from immucast.errors import ImmucastError
-from immucast.notes import spelling
-
-COMMANDS = (
-    "demo",
-    "features",
-    "priors",
-    "fit",
-    "predict",
-    "compare",
-    "robustness",
-    "simulate",
-    "data",
-    "challenge",
-    "forecast",
-    "score",
-    "benchmark",
-    "serve",
-    "host",
-)
-
-
-class LazyCommands(TyperGroup):
-    """Import a command's module only when it is wanted, which keeps start-up short."""
-
-    def list_commands(self, ctx: Any) -> list[str]:
-        return list(COMMANDS)
-
-    def get_command(self, ctx: Any, cmd_name: str) -> Any:
-        if cmd_name not in COMMANDS:
-            return None
-        command = typer.main.get_command(import_module(f"immucast.cli.{cmd_name}").app)
-        command.name = cmd_name
-        return command
-
-
-app = typer.Typer(
-    cls=LazyCommands,
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
-
-
-def show_version(wanted: bool) -> None:
-    if wanted:
-        from importlib.metadata import version
-
-        typer.echo(f"immucast {version('immucast')}")
-        raise typer.Exit
-
-
-@app.callback()
-def main(
-    version: Annotated[
-        bool, typer.Option("--version", callback=show_version, help="Show the version and exit.")
-    ] = False,
-) -> None:
-    """Predict clinical and vaccine outcomes from immune profiles."""
+INTERRUPTED = 130  # As a shell reports a command that SIGINT ended.
+_SIGNS = {"≤": "<=", "≥": ">=", "−": "-", "→": "->", "μ": "u"}
 
 
 def run(arguments: list[str] | None = None) -> None:
+    interrupts = []
+
+    def interrupt(number: int, frame: object) -> None:
+        interrupts.append(number)
+        raise KeyboardInterrupt
+
+    # Schedulers and containers stop a run with SIGTERM; it then cleans up as after Ctrl+C.
+    signal.signal(signal.SIGTERM, interrupt)
+    if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
+        signal.signal(signal.SIGINT, interrupt)
+    try:
+        _run(arguments)
+    except (KeyboardInterrupt, Exception):
+        # An extension module that is interrupted while it loads raises ImportError or the like.
+        if not interrupts:
+            raise
+        sys.exit(INTERRUPTED)
+
+
+def _run(arguments: list[str] | None) -> None:
     # Imports make many objects and little garbage, and none is worth collecting at exit.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    # Schedulers and containers stop a run this way; it then cleans up as after Ctrl-C.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    codecs.register_error("spell_out", _spell_out)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="spell_out")
+
+    from immucast.cli.group import app
+    from immucast.cli.spelling import as_option
+    from immucast.errors import ImmucastError
+    from immucast.notes import spelling
+
     try:
         with spelling(as_option):
             app(arguments, prog_name="immucast")
@@ -91,6 +62,16 @@ def run(arguments: list[str] | None = None) -> None:
         fail("Out of memory. Use fewer --jobs or a machine with more memory.")
 
 
-def fail(message: str) -> None:
+def fail(message: str) -> NoReturn:
+    import typer
+
     typer.echo(f"Error: {message}", err=True)
     sys.exit(1)
+
+
+def _spell_out(error: Any) -> tuple[str, int]:
+    """Write what the output's encoding lacks: on a Windows pipe, IFNγ becomes IFNgamma."""
+    character = error.object[error.start]
+    name = unicodedata.name(character, "")
+    spelt = name.split()[-1].lower() if name.startswith("GREEK") else ascii(character)[1:-1]
+    return _SIGNS.get(character, spelt), error.start + 1

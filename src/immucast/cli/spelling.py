@@ -18,8 +18,14 @@ def as_option(name: str, value: str | None) -> str:
     return option if value is None else f"{option} {as_argument(value)}"
 
 
+def as_command(*words: object) -> str:
+    """Return an immucast command that can be pasted into any shell."""
+    return " ".join(["immucast", *(as_argument(str(word)) for word in words)])
+
+
 def as_argument(value: str) -> str:
     """Quote in double quotes, which cmd.exe, PowerShell and POSIX shells all accept."""
     if re.fullmatch(r"[\w./:=+-]+", value):
         return value
-    return '"' + value.replace('"', '\\"') + '"'
+    # Backslashes before a quote are doubled, or the last would escape it.
+    return '"' + re.sub(r'(\\*)("|$)', lambda end: 2 * end[1] + (end[2] and '\\"'), value) + '"'

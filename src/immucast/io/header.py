@@ -1,18 +1,16 @@
-"""Find a table's header among titles and empty rows, and line its rows up under it."""
+"""Find a table's header among titles, comments and empty rows."""
 
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from itertools import chain
+from itertools import accumulate, chain
 
 import numpy as np
-import pyarrow as pa
 
 from immucast.arrays import Bools, Ints, Texts
 from immucast.errors import DataError, a_few, counted
-from immucast.io.numbers import MISSING, Notation
+from immucast.io.body import Body
+from immucast.io.numbers import MISSING, MISSING_NUMBER, Notation, is_beyond_limit
 from immucast.io.rows import HEAD, Rows, read_rows
 from immucast.io.sources import Source
 from immucast.notes import Note
@@ -20,38 +18,31 @@ from immucast.notes import Note
 _JUDGED_COLUMNS = 200
 _NUMBER = re.compile(r"[+\-−]?[\d.,]*\d([eE][+-]?\d+)?%?")
 _ID = re.compile(r"(?i)(sample|subject|patient)?.?id|sample")
-_PREAMBLE = re.compile(r"#( |#|$)|sep=|```")
+_UNITS = re.compile(r"(?i)[(\[]?units?[)\]:]?|#q2:types|")
+_NOT_A_TABLE = ("#", "!", "sep=", "```")
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Body:
-    """A table's header, with "" for a column without a name, and its rows in batches.
-
-    A batch is the rows' line numbers and their cells, row by row, `len(header)` to a row.
-    """
-
-    header: list[str]
-    notation: Notation
-    batches: Iterator[tuple[Ints, pa.Array]]
+def read_body(source: Source, notes: list[Note]) -> Body:
+    return find_body(read_rows(source, notes), source, notes)
 
 
-def read_body(source: Source) -> Body:
-    stream = read_rows(source)
+def find_body(stream: Iterator[Rows], source: Source, notes: list[Note]) -> Body:
     first = next((rows for rows in stream if rows.filled().any()), None)
     if first is None:
         raise DataError(f"{source} is empty. Export or save it again.")
-    head = first.take(first.filled() & (np.cumsum(first.filled()) <= HEAD))
+    head = _head(first)
     width = min(int(head.lengths.max()), _JUDGED_COLUMNS)
     grid = head.rectangle(width).to_numpy(zero_copy_only=False).reshape(-1, width)
     at = _header_row(grid, head)
-    header = head.cells.slice(head.lengths[:at].sum(), head.lengths[at]).to_pylist()
+    header = head.row(at)
     below = head.take(head.lines > head.lines[at])
     one_short = (below.lengths == len(header) + 1).all() and below.filled(len(header)).any()
     if one_short and not (_ID.fullmatch(header[0]) and _suits_ids_better(*grid[at + 1 :, :2].T)):
         header.insert(0, "")  # R gives its row names no header field.
+    else:
+        header, at = _whole_header(header, at, head, grid, source, notes)
     rest = first.take(first.lines > head.lines[at])
-    batches = _read_ahead(_batches(chain([rest], stream), header, source))
-    return Body(header, Notation.of(rest.cells), batches)
+    return Body.under(header, chain([rest], stream), Notation.of(rest.cells), source)
 
 
 def distinct_names(names: Sequence[str], source: object) -> tuple[list[str], list[Note]]:
@@ -74,6 +65,94 @@ def distinct_names(names: Sequence[str], source: object) -> tuple[list[str], lis
     return numbered, [Note("repeated-names", note)]
 
 
+def _head(first: Rows) -> Rows:
+    """Return the first rows with content, from below the comments at the top."""
+    filled = np.flatnonzero(first.filled())
+    starts = first.first_cells()[filled]
+    top = next((at for at, cell in enumerate(starts) if not cell.startswith(_NOT_A_TABLE)), 0)
+    # QIIME's "#SampleID" is a header. cBioPortal's comments are as wide, but a header follows.
+    if top and not _starts_table(first, filled[top:]):
+        width = first.lengths[filled[top]]
+        for at in range(top):
+            row = first.row(filled[at])
+            is_name = re.match(r"#[^ #]", row[0]) or _ID.fullmatch(row[0].lstrip("# "))
+            if (is_name or row[0] == "#") and 2 * sum(map(bool, row)) > width == len(row) > 1:
+                top = at
+                break
+    return first.take(np.isin(np.arange(len(first.lines)), filled[top : top + HEAD]))
+
+
+def _starts_table(rows: Rows, filled: Ints) -> bool:
+    """Say whether the first of these rows is a header: it names ids, or has words over numbers."""
+    first, *others = (rows.row(at, _JUDGED_COLUMNS) for at in filled[:6])
+    if re.search(r"(?i)(^|[ _.]|sample|patient)id$|^sample$", first[0]):
+        return True
+    numbers = {at for row in others for at, cell in enumerate(row) if _NUMBER.fullmatch(cell)}
+    names = [cell for at, cell in enumerate(first) if at in numbers]
+    return 2 * sum(map(_is_word, names)) > len(names)
+
+
+def _whole_header(
+    header: list[str], at: int, head: Rows, grid: Texts, source: Source, notes: list[Note]
+) -> tuple[list[str], int]:
+    """Join a second header row to the first, and pass over units. Return the last row's place."""
+    ids = int(np.argmax((grid[at:] != "").sum(axis=0) * 2 > len(grid) - at))
+    joined = _joined(head.row(at - 1), header, ids) if at else None
+    if at and not header[ids] and _ID.fullmatch(grid[at - 1, ids]):  # A cell merged down.
+        header[ids] = grid[at - 1, ids]
+    while at + 2 < len(grid) and _continues_header(grid[at + 1 :], ids):
+        lower = head.row(at + 1) + [""] * len(header)
+        named = [pair for pair in zip(header, lower, strict=False) if pair[0]]
+        if not joined and len(dict(named)) < len(set(named)) == len(named):
+            joined = [f"{top} {name}".strip() for top, name in zip(header, lower, strict=False)]
+            header[ids] = header[ids] or lower[ids]
+        elif not any(lower[ids + 1 :]) and _ID.fullmatch(lower[ids]):
+            header[ids] = lower[ids]  # pandas gives the name of its index a row.
+        elif any(lower[ids + 1 :]) and (_UNITS.fullmatch(lower[ids]) or lower[ids] == header[ids]):
+            units = a_few(dict.fromkeys(filter(None, lower[ids + 1 :])), 3)
+            text = f"{source}: line {head.lines[at + 1]} holds units, and is left out ({units})."
+            notes.append(Note("layout", text))
+        else:
+            break
+        at += 1
+    if not joined:
+        return header, at
+    example = a_few([name for name, own in zip(joined, header, strict=True) if name != own][-1:])
+    notes.append(
+        Note("layout", f"{source} has two header rows, which are joined, as in {example}.")
+    )
+    return [*header[: ids + 1], *joined[ids + 1 :]], at
+
+
+def _joined(upper: list[str], lower: list[str], ids: int) -> list[str] | None:
+    """Put each group's label before its columns' names, if that tells repeated names apart.
+
+    A label holds until the next. Columns after the last repeated name keep their own names, as
+    does an outcome at the right of the groups.
+    """
+    upper = (upper + [""] * len(lower))[: len(lower)]
+    labels = [""] * (ids + 1) + [*accumulate(upper[ids + 1 :], lambda last, new: new or last)]
+    uses = Counter(filter(None, lower[ids + 1 :]))
+    end = max((at + 1 for at, name in enumerate(lower) if uses[name] > 1), default=0)
+    names = [
+        f"{label} {name}".strip() if name and at < end else name or own
+        for at, (label, name, own) in enumerate(zip(labels, lower, upper, strict=True))
+    ]
+    return names if len(set(names[ids + 1 : end])) > len(set(lower[ids + 1 : end])) else None
+
+
+def _continues_header(rows: Texts, ids: int) -> bool:
+    """Say whether the first row has no value in any column that has numbers further down."""
+    numeric = np.vectorize(_NUMBER.fullmatch, otypes=[bool])(rows[1:, ids + 1 :]).any(axis=0)
+    cells = rows[0, ids + 1 :][numeric]
+    return len(cells) > 0 and all(_is_word(cell) or cell in ("", "-") for cell in cells)
+
+
+def _is_word(cell: str) -> bool:
+    is_value = _NUMBER.fullmatch(cell) or is_beyond_limit(cell)
+    return not is_value and cell not in MISSING_NUMBER
+
+
 def _suits_ids_better(first: Texts, second: Texts) -> bool:
     """Tell rows with a field too many from R's, where a header "id" belongs to the second field."""
     if not all(_NUMBER.fullmatch(cell) for cell in second if cell not in MISSING):
@@ -84,7 +163,10 @@ def _suits_ids_better(first: Texts, second: Texts) -> bool:
 def _header_row(grid: Texts, head: Rows) -> int:
     """Take the first row that names the columns in use; titles and group labels are sparser."""
     filled, starts = grid != "", grid[:, 0].tolist()
-    plausible = np.array([not _PREAMBLE.match(start) for start in starts])
+    # A comment may also stand between a title and the header.
+    plausible = np.array(
+        [not at or not re.match(r"#[ #]|!", cell) for at, cell in enumerate(starts)]
+    )
     counts = filled.sum(axis=1) * plausible
     if counts.max() < 2:
         return int(np.argmax(plausible))
@@ -124,41 +206,3 @@ def _is_details(labels: list[str], numeric: Bools, row: int) -> bool:
         return True
     below = numeric[row + 1 :, 1:]
     return len(below) > 0 and bool((below.all(axis=0) & ~numeric[row - 1, 1:]).any())
-
-
-def _batches(
-    stream: Iterator[Rows], header: list[str], source: Source
-) -> Iterator[tuple[Ints, pa.Array]]:
-    width = len(header)
-    named = max((position + 1 for position, name in enumerate(header) if name), default=1)
-    for rows in stream:
-        rows = rows.take(rows.filled())
-        if (wrong := (rows.lengths < named) | rows.filled(width)).any():
-            raise _ragged(rows, int(np.argmax(wrong)), width, source)
-        if len(rows.lines):
-            yield rows.lines, rows.rectangle(width)
-
-
-def _read_ahead(batches: Iterator[tuple[Ints, pa.Array]]) -> Iterator[tuple[Ints, pa.Array]]:
-    """Split the next batch into cells on another core, while this one is in use.
-
-    Without this, a large table takes half as long again.
-    """
-    with ThreadPoolExecutor(1) as reader:
-        coming = reader.submit(lambda: next(batches, None))
-        while batch := coming.result():
-            coming = reader.submit(lambda: next(batches, None))
-            yield batch
-
-
-def _ragged(rows: Rows, row: int, width: int, source: Source) -> DataError:
-    start = rows.cells[int(rows.lengths[:row].sum())].as_py()[:40]
-    remedy = (
-        "Put quotes around cells that hold the separator, such as decimal commas."
-        if rows.lengths[row] > width
-        else "Complete or remove the line, or copy the file again if it was cut short."
-    )
-    return DataError(
-        f"{source}, line {rows.lines[row]} (starting {start!r}) has "
-        f"{counted(int(rows.lengths[row]), 'field')} but the header has {width:,}. {remedy}"
-    )

@@ -9,12 +9,15 @@ import pyarrow.compute as pc
 
 from immucast.arrays import Bools, Floats
 
-MISSING = ("", "NA", "N/A", "n/a", "na", "NaN", "nan", "NAN", "null", "NULL", "#N/A", "<NA>")
+_SHORT_GAPS = ("", "NA", "N/A", "n/a", "na", "NaN", "nan", "NAN", "null", "NULL", "#N/A", "<NA>")
+_TCGA_GAPS = ("Not Available", "Not Applicable", "Not Evaluated", "Unknown", "Discrepancy")
+MISSING = (*_SHORT_GAPS, *(f"[{reason}]" for reason in _TCGA_GAPS))
 # These can be labels, so they are gaps only among numbers.
 _DASHES = ("-", "--", "–", "—")
 MISSING_NUMBER = (*MISSING, *_DASHES, ".", "?", "none", "missing", "unknown", "n.a.", "#nv")
 LARGEST = 1e100  # Sums of squares of anything larger may overflow.
 
+_EITHER_SIDE = ("nd", "n.d.", "oor")  # ND is "not detected" to some and "not done" to others.
 _PLAIN = r"^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$"
 _WHOLE = r"^[+-]?\d+$"
 _DECIMAL_COMMA = r"^[+-]?\d*,\d+(e[+-]?\d+)?$"
@@ -38,10 +41,12 @@ class Notation(NamedTuple):
         """Judge by the table's numbers that can be read in one way only."""
         if not pc.any(pc.match_substring(cells, ",")).as_py():
             return cls()
-        cells = _tidy(cells)
-        comma = (_is(cells, _DECIMAL_COMMA) & ~_is(cells, _EITHER_COMMA)).any()
-        point = (_is(cells, _DECIMAL_POINT) & ~_is(cells, _EITHER_POINT)).any()
-        comma_groups, point_groups = (_is(cells, g).any() for g in (_COMMA_GROUPS, _POINT_GROUPS))
+        cells = tidy(cells)
+        comma = (matching(cells, _DECIMAL_COMMA) & ~matching(cells, _EITHER_COMMA)).any()
+        point = (matching(cells, _DECIMAL_POINT) & ~matching(cells, _EITHER_POINT)).any()
+        comma_groups, point_groups = (
+            matching(cells, g).any() for g in (_COMMA_GROUPS, _POINT_GROUPS)
+        )
         if (comma or point_groups) and not (point or comma_groups):
             return cls("decimal", "thousands" if point_groups else "unknown")
         return cls("thousands") if comma_groups and not (comma or point_groups) else cls()
@@ -51,7 +56,7 @@ def parse_numbers(
     cells: pa.Array, notation: Notation, skip: Bools | bool = False
 ) -> tuple[Floats, Bools]:
     """Return the cells' values, NaN for gaps, and which cells are neither number nor gap."""
-    cells = blank_out(cells, MISSING, skip)
+    cells = blank_out(cells, _SHORT_GAPS, skip)
     if notation.point == "decimal" or not pc.any(pc.match_substring(cells, ".")).as_py():
         plain = pc.replace_substring(cells, ",", ".") if notation.comma == "decimal" else cells
         try:
@@ -59,7 +64,7 @@ def parse_numbers(
         except pa.ArrowInvalid:
             pass
     # Only the cells that are not plain take the slow way.
-    odd = ~_is(cells, _PLAIN if notation.point == "decimal" else _WHOLE)
+    odd = ~matching(cells, _PLAIN if notation.point == "decimal" else _WHOLE)
     values, bad = _checked(pc.cast(pc.if_else(odd, None, cells), pa.float64()))
     values[odd], bad[odd] = _parse_written(cells.filter(odd), notation)
     return values, bad
@@ -82,18 +87,23 @@ def blank_out(cells: pa.Array, spellings: Sequence[str], also: Bools | bool = Fa
 
 def why_not_a_number(text: str) -> str:
     """Give the cause and the remedy, to follow the cell's place and content."""
-    cell = _tidy(pa.array([text]))
-    if _is(cell, f"{_EITHER_COMMA}|{_EITHER_POINT}")[0]:
+    cell = tidy(pa.array([text]))
+    if matching(cell, f"{_EITHER_COMMA}|{_EITHER_POINT}")[0]:
         return (
             "which could have a decimal mark or a thousands separator. "
             "Save the file with decimal points and without thousands separators."
         )
+    if text.strip().casefold() in _EITHER_SIDE:
+        return (
+            "which does not say whether the value is low, high or missing. Write <LOD for a low "
+            "value and >ULOQ for a high one, or leave the cell empty if it was not measured."
+        )
     if is_beyond_limit(text):
         return (
-            "which marks a value beyond the assay's limit. Export the measured values, or put in "
-            "a number such as half the lower limit. Do not blank it: a gap gets the median."
+            "which marks a value beyond a limit. Put in a number. Only features may have marks, "
+            "written as <0.5, >100, <LOD or >ULOQ."
         )
-    if _is(cell, rf"^[+-]?inf(inity)?$|{_PLAIN}")[0]:
+    if matching(cell, rf"^[+-]?inf(inity)?$|{_PLAIN}")[0]:
         return "which is infinite or too large. Put in a finite number, or leave the cell empty."
     return "which is not a number. Correct it, or leave the cell empty if the value is missing."
 
@@ -101,11 +111,11 @@ def why_not_a_number(text: str) -> str:
 def is_beyond_limit(text: str) -> bool:
     word = text.strip().casefold()
     marks = ("<", ">", "≤", "≥", "oor", "below", "above")
-    return word.startswith(marks) or word in ("lod", "bdl", "blq", "bloq", "lloq", "nd", "n.d.")
+    return word.startswith(marks) or word in ("lod", "bdl", "blq", "bloq", "lloq", *_EITHER_SIDE)
 
 
 def _parse_written(cells: pa.Array, notation: Notation) -> tuple[Floats, Bools]:
-    cells = blank_out(_tidy(cells), tuple(word.lower() for word in MISSING_NUMBER))
+    cells = blank_out(tidy(cells), tuple(word.lower() for word in MISSING_NUMBER))
     cells = _rewrite(cells, _SPACE_GROUPS, " '’")
     unknown = np.zeros(len(cells), dtype=bool)
     for mark, meaning, either in (
@@ -113,12 +123,12 @@ def _parse_written(cells: pa.Array, notation: Notation) -> tuple[Floats, Bools]:
         (".", notation.point, _EITHER_POINT),
     ):
         if meaning == "unknown":
-            unknown |= _is(cells, either)
+            unknown |= matching(cells, either)
         elif meaning == "thousands":
             cells = _rewrite(cells, either, mark)
     cells = _rewrite(_rewrite(cells, _COMMA_GROUPS, ","), _POINT_GROUPS, ".")
     cells = pc.replace_substring(cells, ",", ".")
-    good = _is(cells, _PLAIN) & ~unknown
+    good = matching(cells, _PLAIN) & ~unknown
     bad = ~good & cells.is_valid().to_numpy(zero_copy_only=False)
     return _checked(pc.cast(pc.if_else(good, cells, None), pa.float64()), bad)
 
@@ -130,20 +140,20 @@ def _checked(numbers: pa.Array, bad: Bools | bool = False) -> tuple[Floats, Bool
     return values, bad | huge
 
 
-def _tidy(cells: pa.Array) -> pa.Array:
+def tidy(cells: pa.Array) -> pa.Array:
     if not pc.all(pc.string_is_ascii(cells)).as_py():
         cells = pc.replace_substring_regex(cells, "[\u00a0\u2009\u202f]", " ")
         cells = pc.replace_substring(cells, "−", "-")
     return pc.ascii_lower(pc.ascii_rtrim(pc.ascii_trim_whitespace(cells), "% "))
 
 
-def _is(cells: pa.Array, pattern: str) -> Bools:
+def matching(cells: pa.Array, pattern: str) -> Bools:
     return pc.match_substring_regex(cells, pattern).fill_null(False).to_numpy(zero_copy_only=False)
 
 
 def _rewrite(cells: pa.Array, pattern: str, separators: str) -> pa.Array:
     """Take the thousands separators out of the cells that match."""
-    grouped = _is(cells, pattern)
+    grouped = matching(cells, pattern)
     if not grouped.any():
         return cells
     return pc.if_else(grouped, pc.replace_substring_regex(cells, f"[{separators}]", ""), cells)

@@ -7,8 +7,9 @@ also cannot hold a title above the header, or the header that R writes one field
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import dropwhile
 from unicodedata import normalize
 
 import numpy as np
@@ -16,15 +17,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from immucast.arrays import Bools, Ints
+from immucast.arrays import Bools, Ints, Texts
 from immucast.errors import DataError
 from immucast.io import sources
 from immucast.io.output import FORMULA_START
 from immucast.io.sheets import read_sheet
 from immucast.io.sources import Source, check_size
-from immucast.io.text import read_blocks
+from immucast.io.text import BLOCK, read_blocks
+from immucast.notes import Note
 
-CHUNK = 2 * 2**20
+CHUNK = BLOCK
 HEAD = 60  # The separator and the header are judged on this many lines.
 SEPARATORS = ("\t", ";", ",", "|")
 
@@ -39,6 +41,22 @@ class Rows:
     lines: Ints
     lengths: Ints
     cells: pa.LargeStringArray
+
+    @classmethod
+    def of(cls, lines: Sequence[int], rows: Sequence[Sequence[str]]) -> "Rows":
+        lists = pa.array(rows, pa.large_list(pa.large_string()))
+        cells = pc.utf8_trim(lists.flatten(), _SPACES)
+        return cls(np.array(lines, dtype=np.int64), lists.value_lengths().to_numpy(), cells)
+
+    def row(self, at: int, most: int | None = None) -> list[str]:
+        return self.cells.slice(self.lengths[:at].sum(), self.lengths[at])[:most].to_pylist()
+
+    def numbered(self) -> Iterator[tuple[int, list[str]]]:
+        lists = pa.LargeListArray.from_arrays(np.append(0, np.cumsum(self.lengths)), self.cells)
+        return zip(self.lines.tolist(), lists.to_pylist(), strict=True)
+
+    def first_cells(self) -> Texts:
+        return self.rectangle(1).to_numpy(zero_copy_only=False)
 
     def filled(self, from_column: int = 0) -> Bools:
         """Say of each row whether it holds anything, from this column on."""
@@ -62,16 +80,15 @@ class Rows:
         return self.cells.take(pa.array(positions.ravel(), mask=absent.ravel())).fill_null("")
 
 
-def read_rows(source: Source) -> Iterator[Rows]:
+def read_rows(source: Source, notes: list[Note], separator: str | None = None) -> Iterator[Rows]:
     """Yield a file's rows, empty ones included, with spaces around each cell removed."""
     if source.format == "workbook":
-        rows = pa.array(read_sheet(source), pa.large_list(pa.large_string()))
-        lengths = rows.value_lengths().to_numpy()
-        yield Rows(1 + np.arange(len(rows)), lengths, pc.utf8_trim(rows.flatten(), _SPACES))
+        sheet = read_sheet(source)
+        yield Rows.of(range(1, len(sheet) + 1), sheet)
         return
     dialect, line, cells = None, 1, 0
-    for chunk in _chunks(source):
-        dialect = dialect or _find_dialect(chunk.decode())
+    for chunk in _chunks(source, notes):
+        dialect = dialect or _find_dialect(chunk.decode(), separator)
         rows = _parse(chunk, *dialect, line, source)
         line += len(rows.lines)
         cells += len(rows.lines) * int(rows.lengths.max())
@@ -79,10 +96,10 @@ def read_rows(source: Source) -> Iterator[Rows]:
         yield rows
 
 
-def _chunks(source: Source) -> Iterator[bytes]:
+def _chunks(source: Source, notes: list[Note]) -> Iterator[bytes]:
     """Cut the text at line ends outside quotes. The first chunk has the lines of the head."""
     text, wanted = b"", HEAD
-    for block in read_blocks(source, CHUNK):
+    for block in read_blocks(source, CHUNK, notes):
         text += block
         end = text.rfind(b"\n") + 1
         check_size(len(text) - end, sources.MAX_LINE_BYTES, "bytes in one line", source)
@@ -96,12 +113,14 @@ def _chunks(source: Source) -> Iterator[bytes]:
         yield text.removesuffix(b"\n") + b"\n"
 
 
-def _find_dialect(text: str) -> tuple[str, bool]:
+def _find_dialect(text: str, known: str | None) -> tuple[str, bool]:
     """Choose the separator that cuts the most lines into equally many fields.
 
     Also say whether spaces stand between it and an opening quote.
     """
-    unquoted = re.sub(r'"[^"]*"', '"', "\n".join(text.split("\n", 4 * HEAD)[:-1]))
+    head = text.split("\n", 20 * HEAD)[:-1]
+    head = list(dropwhile(lambda line: line.startswith(("#", "!")), head)) or head
+    unquoted = re.sub(r'"[^"]*"', '"', "\n".join(head[: 4 * HEAD]))
     lines = list(filter(str.strip, unquoted.split("\n")))[:HEAD]
 
     def regular_lines(separator: str) -> int:
@@ -111,7 +130,9 @@ def _find_dialect(text: str) -> tuple[str, bool]:
         return often + (usual > 1 and counts[0] == usual - 1)
 
     best = max(SEPARATORS, key=regular_lines)
-    if stated := re.match(r'"?sep=([\t -~])"?\n', text):
+    if known:
+        best = known
+    elif stated := re.match(r'"?sep=([\t -~])"?\n', text):
         best = stated[1]
     elif 2 * regular_lines(best) < len(lines) and unquoted.startswith('" "'):
         best = " "  # R's write.table.

@@ -9,6 +9,7 @@ from unicodedata import normalize
 
 from immucast.errors import DataError
 from immucast.io import sources
+from immucast.io.packing import check_unpacked
 from immucast.io.sources import Source, check_size, readable
 
 _ABOUT = re.compile(
@@ -41,10 +42,9 @@ def column_number(letters: bytes) -> int:
 def _workbook(source: Source) -> Any:
     from python_calamine import CalamineWorkbook
 
+    check_unpacked(source)
     if zipfile.is_zipfile(source.file):
         with zipfile.ZipFile(source.file) as archive:
-            size = sum(member.file_size for member in archive.infolist())
-            check_size(size, sources.MAX_WORKBOOK_BYTES, "bytes when unpacked", source)
             for name in archive.namelist():
                 if name.startswith("xl/worksheets/") and name.endswith(".xml"):
                     _check_extent(archive.read(name), source)

@@ -1,4 +1,4 @@
-"""The one reader of users' tables: CSV, TSV, gzip, Excel, Parquet, R data, AnnData and MuData."""
+"""The one reader of users' tables: text, workbooks and all of `io.formats`."""
 
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
@@ -11,12 +11,15 @@ import pyarrow.compute as pc
 
 from immucast.arrays import Floats, Ints
 from immucast.errors import DataError, a_few
-from immucast.io.frames import read_frame
-from immucast.io.header import distinct_names, read_body
+from immucast.io.body import Body
+from immucast.io.formats import open_table
+from immucast.io.formats.request import Request
+from immucast.io.header import distinct_names
+from immucast.io.limits import FeatureParser
 from immucast.io.numbers import MISSING, Notation, blank_out, parse_numbers, why_not_a_number
 from immucast.io.rows import read_rows
 from immucast.io.sheets import cell_text, sheet_names
-from immucast.io.sources import Source
+from immucast.io.sources import Source, check_lengths
 
 __all__ = ["find_column", "read_cells", "read_table", "require_column", "sheet_names", "to_numbers"]
 
@@ -28,24 +31,27 @@ def read_table(path: Path | str | Source, missing: Sequence[str] = MISSING) -> p
     called "column 3", or dropped if it is empty. `attrs["notes"]` has what the user should know.
     """
     source = Source.of(path)
-    if source.format in ("text", "workbook"):
-        body = read_body(source)
+    request = Request(source)
+    body = open_table(request)
+    if isinstance(body, Body):
         header, notation = body.header, body.notation
         batches = ((lines, blank_out(cells, missing)) for lines, cells in body.batches)
         lines, columns = _columns(batches, len(header))
     else:
-        frame = read_frame(source)
-        header, notation = [str(name).strip() for name in frame.columns], Notation()
-        lines = np.arange(1, len(frame) + 1)
-        columns = [blank_out(as_text(column), missing) for _, column in frame.items()]
+        header, notation = [str(name).strip() for name in body.columns], Notation()
+        lines = np.arange(1, len(body) + 1)
+        columns = [blank_out(as_text(column), missing) for _, column in body.items()]
     if not len(lines):
         raise DataError(f"{source} has a header but no rows of data. Export or save it again.")
+    check_lengths(pa.array(header), len(header), source)
+    pieces = [piece for column in columns for piece in getattr(column, "chunks", [column])]
+    check_lengths(pa.chunked_array(pieces), len(lines), source)
     kept = [at for at, name in enumerate(header) if name or columns[at].null_count < len(lines)]
     names, notes = distinct_names([header[at] or f"column {at + 1}" for at in kept], source)
     table = _frame(
         {name: columns[at] for name, at in zip(names, kept, strict=True)}, lines, notation
     )
-    table.attrs["notes"] = notes
+    table.attrs["notes"] = [*request.notes, *notes]
     return table
 
 
@@ -59,7 +65,7 @@ def read_cells(path: Path | str) -> pd.DataFrame:
         table = read_table(path)
         rows = [list(table.columns), *table.to_numpy().tolist()]
         return pd.DataFrame(rows, index=range(1, len(rows) + 1), dtype="str")
-    batches = list(read_rows(source))
+    batches = list(read_rows(source, []))
     if not any(rows.filled().any() for rows in batches):
         raise DataError(f"{source} is empty. Export or save it again.")
     width = max(int(rows.lengths.max()) for rows in batches)
@@ -68,9 +74,14 @@ def read_cells(path: Path | str) -> pd.DataFrame:
     return _frame(dict(enumerate(columns)), lines, Notation.of(batches[0].cells))
 
 
-def to_numbers(table: pd.DataFrame, column: str | int, path: object) -> Floats:
-    """Return a column's numbers, with NaN for gaps; refuse any other text."""
-    values, bad = try_numbers(table, column)
+def to_numbers(
+    table: pd.DataFrame, column: str | int, path: object, limits: bool = False
+) -> Floats:
+    """Return a column's numbers, with NaN for gaps; refuse any other text.
+
+    With `limits`, marks such as `<LOD` are read as in a table of features: see `parse_limits`.
+    """
+    values, bad = try_numbers(table, column, limits)
     if bad.any():
         row = int(np.argmax(bad))
         text = str(table[column].iloc[row])
@@ -83,11 +94,13 @@ def to_numbers(table: pd.DataFrame, column: str | int, path: object) -> Floats:
     return values
 
 
-def try_numbers(table: pd.DataFrame, column: str | int) -> tuple[Floats, np.ndarray]:
+def try_numbers(
+    table: pd.DataFrame, column: str | int, limits: bool = False
+) -> tuple[Floats, np.ndarray]:
     """Return a column's numbers, and which cells are neither a number nor a gap."""
     cells = _untrimmed(table[column])  # The parser trims only the cells that need it.
-    stated = table.attrs.get("notation")
-    return parse_numbers(cells, Notation(*stated) if stated else Notation.of(cells))
+    notation = Notation(*table.attrs.get("notation") or Notation.of(cells))
+    return FeatureParser(notation).parse(cells)[:2] if limits else parse_numbers(cells, notation)
 
 
 def as_text(column: pd.Series) -> pa.Array:

@@ -1,0 +1,91 @@
+"""SomaScan: ADAT files through SomaLogic's somadata, and the tables that SomaDataIO exports."""
+
+import io
+import re
+import warnings
+
+import numpy as np
+import pandas as pd
+
+from immucast.errors import DataError, a_few, counted
+from immucast.io.body import Body
+from immucast.io.formats.request import Request
+from immucast.io.sources import Source, readable
+from immucast.io.text import read_text
+from immucast.notes import warning
+
+ID = "SampleId"
+CONTROL_SAMPLES = ("Calibrator", "Buffer", "QC", "Blank")
+CONTROL_TARGET = "Fc_MOUSE"  # These have the type Protein, but bind a tag of the assay's own.
+
+_APTAMER = re.compile(r"seq[._]\d+[._]\d+")
+
+
+def recognises(start: str, source: Source) -> bool:
+    return source.file.name.lower().endswith((".adat", ".adat.gz")) or "^HEADER" in start[:200]
+
+
+def read(request: Request) -> pd.DataFrame:
+    """Name each aptamer as `CRYBB2 seq.10000.28`, or with #SeqId as the exports do."""
+    from somadata import read_adat
+
+    source = request.source
+    if source.part and source.part.casefold() != "seqid":
+        raise DataError(f"{source.file} has no part {source.part!r}. Its only one is '#SeqId'.")
+    lines = [line for line in read_text(source).split("\n") if line.strip()]
+    if not any("^TABLE_BEGIN" in line[:20] for line in lines):
+        raise DataError(f"{source} has no line ^TABLE_BEGIN, as an ADAT file must. Copy it again.")
+    with readable(source, "SomaScan ADAT"), warnings.catch_warnings(action="ignore"):
+        adat = read_adat(io.StringIO("\n".join(lines)))
+        samples, aptamers = adat.index.to_frame(index=False), adat.columns.to_frame(index=False)
+        samples.insert(0, ID, samples.pop(ID))
+        names = "seq." + aptamers["SeqId"].str.replace("-", ".")
+    values = adat.to_numpy(dtype=float)
+    if np.isnan(values[-1:, -1:]).any():
+        raise DataError(f"{source} ends within a sample's row. Copy it again.")
+
+    is_control = samples.reindex(columns=["SampleType"]).iloc[:, 0].isin(CONTROL_SAMPLES)
+    request.leave_out("controls-left-out", "control wells", samples[ID][is_control].tolist())
+    samples = samples[~is_control]
+    if "RowCheck" in samples and len(flagged := samples[ID][samples["RowCheck"] == "FLAG"]):
+        text = f"SomaScan's RowCheck flags {counted(len(flagged), 'sample')} ({a_few(flagged)})"
+        request.notes.append(warning("quality-flags", f"{source}: {text}. They are kept."))
+    if not request.measurements:
+        return samples
+
+    about = aptamers.reindex(columns=["Type", "Target", "EntrezGeneSymbol"], fill_value="")
+    proteins = about["Type"].isin(("Protein", "")) & (about["Target"] != CONTROL_TARGET)
+    request.leave_out("controls-left-out", "control aptamers", names[~proteins].tolist())
+    if not source.part:
+        symbols = about["EntrezGeneSymbol"].mask(about["EntrezGeneSymbol"] == "", about["Target"])
+        names = (symbols + " " + names).str.strip()
+    features = pd.DataFrame(values, columns=names).loc[samples.index, proteins.to_numpy()]
+    filled = samples.columns[(samples != "").any()].tolist()
+    return pd.concat([samples[_labels(filled, request)], features], axis=1)
+
+
+def tidy_export(body: Body, request: Request) -> Body:
+    """The columns before the first aptamer are the ADAT file's row metadata."""
+    if ID not in body.header:
+        return body
+    first = next((at for at, name in enumerate(body.header) if _APTAMER.fullmatch(name)), None)
+    if first is None:
+        return body
+    ids = body.header.index(ID)
+    if "SampleType" in body.header:
+        body = body.without_rows(
+            body.header.index("SampleType"),
+            CONTROL_SAMPLES,
+            lambda types: request.leave_out("controls-left-out", "control wells", types),
+        )
+    metadata = body.header[:first]
+    kept = _labels(metadata, request) if request.measurements else metadata
+    others = [at for at, name in enumerate(body.header) if at >= first or name in kept]
+    return body.select([ids, *(at for at in others if at != ids)])
+
+
+def _labels(metadata: list[str], request: Request) -> list[str]:
+    kept = [name for name in metadata if name == ID or request.is_label(name)]
+    left = [name for name in metadata if name and name not in kept]
+    request.leave_out("columns-left-out", "SomaScan's columns about the samples", left)
+    return kept

@@ -6,9 +6,12 @@ TEXT_START = 58
 
 
 def write_fcs(
-    path, events, names, labels=(), keywords=None, dtype="<f4", shift=(0, 0), header=True
+    path, events, names, labels=(), keywords=None, dtype="<f4", shift=(0, 0), header=True, gap=b""
 ):
-    """Write events × channels. `shift` spoils TEXT's data offsets; `keywords` go in as they are."""
+    """Write events × channels. `keywords` go in as they are.
+
+    `shift` spoils TEXT's data offsets, and `gap` lies between TEXT and DATA.
+    """
     data = np.asarray(events, dtype).reshape(-1, len(names))
     pairs = {
         "$MODE": "L",
@@ -28,10 +31,11 @@ def write_fcs(
         every = pairs | offsets | (keywords or {})
         return ("/" + "".join(f"{key}/{value}/" for key, value in every.items())).encode()
 
-    start = TEXT_START + len(text(0, 0))
+    text_end = TEXT_START + len(text(0, 0)) - 1
+    start = text_end + 1 + len(gap)
     end = start + data.nbytes - 1
-    offsets = (TEXT_START, start - 1, *((start, end) if header else (0, 0)), 0, 0)
+    offsets = (TEXT_START, text_end, *((start, end) if header else (0, 0)), 0, 0)
     head = "FCS3.1    " + "".join(f"{offset:8}" for offset in offsets)
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(head.encode() + text(start + shift[0], end + shift[1]) + data.tobytes())
+    path.write_bytes(head.encode() + text(start + shift[0], end + shift[1]) + gap + data.tobytes())
     return path

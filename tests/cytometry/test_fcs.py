@@ -49,7 +49,50 @@ def test_of_offsets_that_disagree_the_pair_that_spans_the_data_is_used(tmp_path)
 
 def test_two_pairs_of_offsets_that_both_span_the_data_are_refused(tmp_path):
     with pytest.raises(DataError, match=r"HEADER .* TEXT .* not certain"):
-        open_fcs(write_fcs(tmp_path / "a.fcs", EVENTS, NAMES, shift=(-1, -1)))
+        open_fcs(write_fcs(tmp_path / "a.fcs", EVENTS, NAMES, shift=(-1, -1), gap=b"    "))
+
+
+def test_of_two_such_pairs_the_one_right_after_the_keywords_is_used(tmp_path):
+    path = write_fcs(tmp_path / "a.fcs", EVENTS, NAMES, shift=(4, 4))
+    path.write_bytes(path.read_bytes() + b"    ")
+    assert_array_equal(events_of(path), EVENTS)
+
+
+@pytest.mark.parametrize(("order", "stored"), [("1,2,3,4", [3, 2, 1]), ("4,3,2,1", [1, 2, 3])])
+def test_integers_of_24_bits_are_read(tmp_path, order, stored):
+    keywords = {"$P1B": 24, "$P1R": 2**24, "$TOT": 1, "$BYTEORD": order}
+    path = write_fcs(tmp_path / "a.fcs", stored, ["A"], (), keywords, "<u1")
+    assert events_of(path).tolist() == [[0x010203]]
+
+
+def test_a_latin_1_label_is_read(tmp_path):
+    path = write_fcs(tmp_path / "a.fcs", EVENTS, NAMES, ["Ig?"])
+    path.write_bytes(path.read_bytes().replace(b"Ig?", "Igµ".encode("latin-1")))
+    assert open_fcs(path).labels == ["Igµ", ""]
+
+
+@pytest.mark.parametrize(("more", "label"), [(b"/$P1S/CD3/", "CD3"), (b"PK\x03\x04/$P1S/", "")])
+def test_the_supplemental_text_is_read_if_it_holds_keywords(tmp_path, more, label):
+    keywords = {"$BEGINSTEXT": 1000, "$ENDSTEXT": 999 + len(more)}
+    path = write_fcs(tmp_path / "a.fcs", EVENTS, NAMES, keywords=keywords)
+    path.write_bytes(path.read_bytes().ljust(1000) + more)
+    assert open_fcs(path).labels == [label, ""]
+
+
+def test_a_maker_s_keyword_without_a_value_hides_no_other(tmp_path):
+    keywords = {"TUBE": "", "SPILL": "2,APC-A,PE-A,1,0.3,0.1,1", "$P1G": " ", "$COM": ""}
+    assert file_spillover(open_fcs(write_fcs(tmp_path / "a.fcs", EVENTS, NAMES, (), keywords)))
+
+
+def test_a_matrix_without_names_is_for_the_dyes_unless_it_was_applied(tmp_path):
+    def spillover(matrix, names=("FSC-A", *NAMES)):
+        path = write_fcs(tmp_path / "a.fcs", [1, 2, 3], names, keywords={"$COMP": matrix})
+        return file_spillover(open_fcs(path))
+
+    assert spillover("2,1,0.5,0,1").detectors == tuple(NAMES)
+    assert spillover("2,1,-0.5,0,1") is None
+    with pytest.raises(DataError, match="which 2 channels"):
+        spillover("2,1,0.5,0,1", ["FITC-A", *NAMES])
 
 
 @pytest.mark.parametrize("shift", [(0, 0), (0, 1)])
@@ -130,7 +173,7 @@ def test_channels_that_flowjo_compensated_are_not_compensated_again(tmp_path):
     assert file_spillover(open_fcs(path)) is None
 
 
-@pytest.mark.parametrize("spill", ["2,APC-A,PE-A,1,1,1,1", "2,APC-A,X,1,.1,0,1", "2,APC-A,1"])
+@pytest.mark.parametrize("spill", ["2,APC-A,PE-A,1,1,1,1", "2,APC-A,X,1,.1,0,1", "2,APC-A,PE-A,1"])
 def test_an_unusable_spillover_matrix_is_refused(tmp_path, spill):
     file = open_fcs(write_fcs(tmp_path / "a.fcs", EVENTS, NAMES, keywords={"SPILL": spill}))
     with pytest.raises(DataError, match="compensate="):

@@ -24,20 +24,14 @@ def exports(data):
     return data / "studies/exports"
 
 
-@pytest.fixture
-def write(tmp_path):
-    def save(text, name="table.csv"):
-        (tmp_path / name).write_text(text.replace(" ; ", "\n") + "\n")
-        return tmp_path / name
-
-    return save
-
-
 @pytest.mark.parametrize("layout", LAYOUTS)
-def test_every_layout_gives_the_same_table_with_or_without_a_sheet(exports, layout):
+def test_every_layout_gives_the_same_medians_with_or_without_a_sheet(exports, layout):
     expected = build(exports / "example_flowjo.csv").table
     for sheet in (None, exports / "example_samples.csv"):
-        assert_frame_equal(build(exports / f"example_{layout}.csv", samples=sheet).table, expected)
+        table = build(exports / f"example_{layout}.csv", samples=sheet).table
+        assert table.columns.equals(expected.columns)
+        assert_frame_equal(table.filter(regex=r"\|p"), expected.filter(regex=r"\|p"))
+        assert_allclose(table.at["D1", "cMC|unstim|frequency"], 127600 / (4328 + 1419 + 1276))
 
 
 def test_responses_are_differences_of_arcsinh_medians_and_no_cells_is_a_gap(exports):
@@ -45,7 +39,7 @@ def test_responses_are_differences_of_arcsinh_medians_and_no_cells_is_a_gap(expo
     assert table.shape == (4, 27)
     assert_allclose(table.at["D1", "CD4 T|unstim|pSTAT1"], np.arcsinh(2.81 / 5))
     assert_allclose(table.at["D1", "cMC|LPS|pp38"], np.arcsinh(39.93 / 5) - np.arcsinh(3.63 / 5))
-    assert_allclose(table.at["D1", "cMC|unstim|frequency"], 127600 / (4328 + 1419 + 1276))
+    assert table.at["D1", "cMC|unstim|frequency"] == 70.9
     assert list(table.columns[table.isna().any()]) == ["cMC|LPS|pSTAT1", "cMC|LPS|pp38"]
 
 
@@ -54,6 +48,36 @@ def test_an_export_s_own_frequencies_are_used_on_request(exports):
     assert_allclose(
         table.loc["D1", ["CD4 T|unstim|frequency", "CD4 T|IFNa|frequency"]], [50.9, 8.4]
     )
+
+
+def test_an_export_s_percentage_stands_unless_its_parent_was_counted(write):
+    header = (
+        ",L | Count,L/T/CD4 | Count,L/T/CD4 | Freq. of Parent,L/B | Count,L/B | Freq. of Parent"
+    )
+    table = build(write(f"{header} ; a,30000,6000,60.0 %,1000,3.33 % ; b,10,2,50 %,1,10 %")).table
+    assert table["CD4|unstim|frequency"].tolist() == [60, 50]
+    assert_allclose(table["B|unstim|frequency"], [100 / 30, np.nan])
+
+
+def test_unrelated_gates_with_percentages_are_no_parts_of_a_whole(write):
+    header = ",L/T | Count,L/T | Freq. of Parent,L/M/c | Count,L/M/c | Freq. of Total,B | Count"
+    row = build(write(f"{header} ; a,6000,60,900,9,50")).table.loc["a"]
+    assert row.to_dict() == {"T|unstim|frequency": 60, "c|unstim|frequency of Total": 9}
+
+
+def test_flowjo_9_s_headers_are_read_and_its_other_statistics_named(write):
+    header = 'Sample,"s/B,Freq. of Parent","s/M,Median,<PE-A>,pS6","s/M,90th %ile,<PE-A>,pS6"'
+    result = build(write(f"{header} ; a,10,1,7"), cofactor=0)
+    assert result.table.loc["a"].to_dict() == {"B|unstim|frequency": 10, "M|unstim|pS6": 1}
+    assert any("90th %ile" in note for note in result.notes)
+
+
+def test_an_export_of_low_medians_is_suspected_of_being_transformed(write):
+    def warnings(value):
+        notes = build(write(f",T | Median (Eu153Di :: pS6) ; a,{value}")).notes
+        return [note.kind for note in notes if note.level == "warning"]
+
+    assert (warnings(4.1), warnings(41)) == (["transform"], [])
 
 
 def test_real_flowjo_counts_become_percentages_of_the_nearest_gate(exports):

@@ -37,6 +37,9 @@ def test_headers_give_back_the_gate_and_marker_they_were_made_from(path, marker)
         f"{full} | Count": StatisticHeader(whole, "count"),
         f"{full} | Freq. of Parent (%)": StatisticHeader(whole, "frequency"),
         f"{full} | Freq. of Total": StatisticHeader(whole, "frequency of Total"),
+        f"{full},Freq. of Parent": StatisticHeader(whole, "frequency"),
+        f"{full},Count": StatisticHeader(whole, "count"),
+        f"{full},Median,<PE-A>,{marker}": StatisticHeader(whole, "median", marker, "PE-A"),
         f"{full}|{marker}|median": StatisticHeader(whole, "median", marker),
         f"{path[-1]} median {marker} (Eu153Di)": StatisticHeader(last, "median", marker, "Eu153Di"),
         f"{path[-1]}_Medians_{marker}": StatisticHeader(last, "median", marker),
@@ -62,7 +65,7 @@ def test_other_columns_are_no_statistics(text):
 def test_distinct_gates_get_distinct_names(paths):
     names, parents = name_populations(paths)
     assert len(set(names.values())) == len(set(paths))
-    assert set(parents.values()) <= set(names.values())
+    assert all(parents[names[p]] == names[p[:-1]] for p in paths if p[:-1] in names)
 
 
 @pytest.mark.parametrize(
@@ -74,6 +77,7 @@ def test_distinct_gates_get_distinct_names(paths):
         ("CD112", "Cd112Di", "CD112"),
         ("144Nd", "Nd144Di", "Nd144Di"),
         ("", "Comp-PE-A", "PE-A"),
+        ("null", "Comp-APC-A", "APC-A"),
         ("CD45RA-", "", "CD45RA-"),
     ],
 )

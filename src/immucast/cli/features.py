@@ -24,7 +24,9 @@ def column_option(help: str) -> typer.models.OptionInfo:
 def features(
     data: Annotated[
         list[Path],
-        typer.Argument(help="An export, a long table, a table of cells, FCS files or a folder."),
+        typer.Argument(
+            help="An export, a long table, a table of cells, FCS or LMD files, or a folder."
+        ),
     ],
     out: Annotated[Path, file_option("The table to write: .csv, .tsv, .parquet or .xlsx.")],
     samples: Annotated[Path | None, file_option("Sample sheet, with a row per file.")] = None,
@@ -47,12 +49,18 @@ def features(
         str | None,
         typer.Option(
             metavar="POPULATION",
-            help="The denominator of all frequencies, or `parent` for an export's own.",
+            help="The denominator of all frequencies, or `parent` for an export's own percentages.",
         ),
     ] = None,
     average: Annotated[bool, typer.Option("--average", help="Average replicates.")] = False,
     panel: Annotated[Path | None, file_option("Each channel's marker and class.")] = None,
+    override_labels: Annotated[
+        bool, typer.Option("--override-labels", help="Trust the panel against the files' labels.")
+    ] = False,
     gates: Annotated[Path | None, file_option("FlowJo workspace (.wsp) or Gating-ML.")] = None,
+    accept_counts: Annotated[
+        bool, typer.Option("--accept-counts", help="Go on where counts differ from FlowJo's.")
+    ] = False,
     compensate: Annotated[bool, typer.Option(help="Apply the spillover matrix.")] = True,
     cluster: Annotated[
         bool, typer.Option("--cluster", help="Find and name the cell types by clustering.")

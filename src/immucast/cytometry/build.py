@@ -1,6 +1,6 @@
 """The steps from any source to the feature table."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
@@ -8,16 +8,20 @@ from immucast.cytometry.clustering import Clustering
 from immucast.cytometry.design import find_design, shared_subjects
 from immucast.cytometry.inputs import FeatureInputs
 from immucast.cytometry.populations import summarise_tubes
-from immucast.cytometry.readers import exports, olink
+from immucast.cytometry.readers import exports
 from immucast.cytometry.readers.cell_table import read_cell_table
+from immucast.cytometry.readers.channels import LARGEST_TRANSFORMED
 from immucast.cytometry.readers.columns import role_column
 from immucast.cytometry.readers.fcs_tubes import find_fcs_files, is_fcs, read_fcs_tubes
-from immucast.cytometry.readers.statistics import Statistics
+from immucast.cytometry.readers.immunoassays import read_immunoassay
+from immucast.cytometry.readers.statistics import INTENSITIES, Statistics
 from immucast.cytometry.readers.tubes import Tubes
 from immucast.cytometry.table import feature_table
 from immucast.errors import DataError, a_few
+from immucast.io.formats import format_of
+from immucast.io.sources import Source
 from immucast.io.tables import read_table
-from immucast.notes import Note, setting
+from immucast.notes import Note, setting, warning
 from immucast.progress import Progress, silent
 
 
@@ -57,11 +61,13 @@ def read_any_layout(inputs: FeatureInputs) -> Statistics | Tubes:
             "Give one table, or FCS files with their gates. Run the command once for each table: "
             "`immucast fit` takes the results as blocks."
         )
+    if (known := format_of(Source.of(path))) and known.key == "text":
+        raise DataError(
+            f"{path} is a table of samples already ({known.name}). Give it to `immucast fit`."
+        )
     table = read_table(path)
-    if olink.is_wide_olink(table):
-        statistics = olink.read_wide_olink(path)
-    elif olink.is_long_olink(table) and not inputs.value:
-        statistics = olink.read_long_olink(table, path)
+    if assayed := read_immunoassay(table, inputs):
+        statistics = assayed
     elif not inputs.value and (headers := exports.statistic_headers(table)):
         statistics = exports.read_wide_export(table, headers, path)
     elif numbers := exports.value_columns(table, inputs):
@@ -70,10 +76,10 @@ def read_any_layout(inputs: FeatureInputs) -> Statistics | Tubes:
         return read_cell_table(table, inputs)
     else:
         raise DataError(
-            f"{path}: this is no FlowJo, CellEngine, OMIQ or Olink export. For a long table, name "
-            f"its columns with {setting('marker')} and {setting('value')}; for a row per cell, "
-            f"give {setting('population')} or {setting('cluster')}. The columns are "
-            f"{a_few(table.columns, 12)}."
+            f"{path}: this is no FlowJo, CellEngine, OMIQ, Olink or MSD export. For a long table, "
+            f"name its columns with {setting('marker')} and {setting('value')}; for a row per "
+            f"cell, give {setting('population')} or {setting('cluster')}. A table with a row per "
+            f"sample goes straight to `immucast fit`. The columns are {a_few(table.columns, 12)}."
         )
     if inputs.uses_clusters or inputs.panel:
         raise DataError(
@@ -82,4 +88,13 @@ def read_any_layout(inputs: FeatureInputs) -> Statistics | Tubes:
         )
     if statistics.values.empty:
         raise DataError(f"{path} holds no measurement of a study sample. Export it again.")
-    return statistics
+    notes = [] if assayed else list(table.attrs["notes"])  # Wide Olink repeats its header's names.
+    levels = statistics.values.loc[statistics.values["statistic"].isin(INTENSITIES), "value"]
+    if inputs.cofactor is None and statistics.cofactor and levels.max() <= LARGEST_TRANSFORMED:
+        # Unlike single cells, the raw medians of dim markers can be this low too.
+        text = (
+            f"No intensity exceeds {levels.max():.3g}. If the export is on a transformed scale "
+            f"already, pass {setting('cofactor', 0)}."
+        )
+        notes.append(warning("transform", text))
+    return replace(statistics, notes=(*notes, *statistics.notes))

@@ -13,11 +13,11 @@ from immucast.cytometry.naming import (
     UNASSIGNED,
     Definition,
     lineage,
-    marker_key,
     name_cluster,
     table_keys,
     threshold,
 )
+from immucast.cytometry.readers.channels import marker_key
 from immucast.cytometry.readers.statistics import ALL_CELLS
 from immucast.cytometry.readers.tubes import Cells
 from immucast.errors import DataError, a_few

@@ -207,7 +207,7 @@ def joined(tubes: pd.DataFrame, columns: list[str], source: object) -> pd.Series
 
 
 def without_suffix(name: str) -> str:
-    return re.sub(r"\.fcs$", "", name, flags=re.IGNORECASE)
+    return re.sub(r"\.(fcs|lmd)$", "", name, flags=re.IGNORECASE)
 
 
 def join_sheet(tubes: pd.DataFrame, path: Path, notes: list[Note]) -> pd.DataFrame:

@@ -25,7 +25,9 @@ class FeatureInputs:
     frequency_of: str | None = None
     average: bool = False
     panel: Path | None = None
+    override_labels: bool = False
     gates: Path | None = None
+    accept_counts: bool = False
     compensate: bool = True
     cluster: bool = False
     cell_types: Path | None = None

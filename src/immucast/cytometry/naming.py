@@ -3,13 +3,13 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 
 from immucast.arrays import Floats
-from immucast.cytometry.readers.columns import one_spelling, plain, require_filled
+from immucast.cytometry.readers.channels import label_keys, marker_key
+from immucast.cytometry.readers.columns import one_spelling, require_filled
 from immucast.cytometry.readers.statistics import ALL_CELLS
 from immucast.errors import DataError
 from immucast.io.tables import find_column, read_table, require_column
@@ -21,7 +21,6 @@ SIGNAL = 2.5  # Six cofactors: more than background reaches in a whole group of 
 SEPARATION = 1.5  # About fourfold; groups closer than that are one smear.
 EXTREME = 0.02
 TERM = re.compile(r"(?!.*\d-\w)[^+]*\w[+-]")  # HLA-DR+ is one term, CD4-CD8- is two.
-GREEK = str.maketrans("αβγδε", "abgde")
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,20 +70,11 @@ def read_definitions(path: Path) -> list[Definition]:
     return definitions
 
 
-def marker_key(marker: str) -> str:
-    return plain(marker.casefold().translate(GREEK))
-
-
 def table_keys(markers: Sequence[str], definitions: Collection[Definition]) -> dict[str, str]:
     """Return the table's key for each marker that it has, also in a label like `CD3 FITC`."""
     known = {marker for d in definitions for term, _ in d.terms for marker in term}
-    found = {}
-    for marker in markers:
-        words = re.split(r"[\s_()-]+", marker)
-        spellings = map(marker_key, [marker, *map("".join, pairwise(words)), *words])
-        if match := next((spelling for spelling in spellings if spelling in known), None):
-            found[marker] = match
-    return found
+    found = {marker: [key for key in label_keys(marker) if key in known] for marker in markers}
+    return {marker: keys[0] for marker, keys in found.items() if keys}
 
 
 def threshold(medians: Floats) -> float:

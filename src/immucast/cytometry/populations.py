@@ -20,12 +20,12 @@ from immucast.cytometry.clustering import (
     transformed,
 )
 from immucast.cytometry.inputs import FeatureInputs
-from immucast.cytometry.naming import BLOOD, UNASSIGNED, marker_key, read_definitions, table_keys
-from immucast.cytometry.readers.channels import unknown_instrument
+from immucast.cytometry.naming import BLOOD, UNASSIGNED, read_definitions, table_keys
+from immucast.cytometry.readers.channels import marker_key, unknown_instrument
 from immucast.cytometry.readers.statistics import ALL_CELLS, COLUMNS, Statistics
 from immucast.cytometry.readers.tubes import Cells, Tube, Tubes
-from immucast.errors import DataError, a_few
-from immucast.notes import Note, setting
+from immucast.errors import DataError, a_few, counted
+from immucast.notes import Note, setting, warning
 from immucast.progress import Progress
 
 Result = TypeVar("Result")
@@ -55,6 +55,10 @@ def summarise_tubes(
         notes.append(Note("channels", f"Type markers get no medians: {a_few(types, len(types))}."))
     work = partial(summarise_tube, clustering=clustering, cofactor=cofactor)
     values = pd.concat(each_tube(work, tubes, "Taking medians", progress), ignore_index=True)
+    if data.miscounts:
+        name, gates = min(data.miscounts.items())
+        text = f"Counts differ from FlowJo's in {counted(len(data.miscounts), 'file')}. In {name}"
+        notes.append(warning("gate-counts", f"{text}, {gates}."))
     return Statistics(values, design, parents, cofactor), clustering
 
 

@@ -6,7 +6,7 @@ import pandas as pd
 from immucast.cytometry.design import REFERENCE
 from immucast.cytometry.inputs import FeatureInputs
 from immucast.cytometry.readers.channels import unknown_instrument
-from immucast.cytometry.readers.statistics import INTENSITIES, Statistics
+from immucast.cytometry.readers.statistics import INTENSITIES, Statistics, mean_of_replicates
 from immucast.errors import DataError, a_few, counted
 from immucast.notes import Note, setting
 
@@ -41,10 +41,10 @@ def feature_table(
         intensities(rows, counts, cofactor, inputs, notes),
         frequencies(rows, counts, statistics.parents, inputs, notes),
     ]
-    measured = pd.concat(parts)
+    measured = pd.concat(parts, ignore_index=True)
     if measured.empty:
         raise no_features(inputs)
-    means = measured.groupby(["sample", *FEATURE])["value"].mean()
+    means = mean_of_replicates(measured["value"], [measured[key] for key in ("sample", *FEATURE)])
     if measured["sample"].nunique() * measured.groupby(FEATURE).ngroups > MAX_VALUES:
         raise DataError(
             f"{source}: the table would have more than {MAX_VALUES:,} values. Check that "
@@ -60,6 +60,11 @@ def feature_table(
     if design["stimulation"].eq("").all() and rows["population"].ne("").any():
         text = f"No stimulations were found ({setting('stimulation')}), so all tubes are `unstim`."
         notes.append(Note("stimulation", text))
+    if beyond := int(np.isinf(table.to_numpy()).sum()):
+        text = (
+            f"{counted(beyond, 'value')} beyond an assay's limits stay marked, for `fit` to read."
+        )
+        notes.append(Note("detection-limits", text))
     if len(empty := table.columns[table.isna().all()]):
         # They stay, so that a cohort of one sample has the columns that a model asks for.
         notes.append(Note("gaps", f"No sample has a value for {a_few(empty, 3)}."))
@@ -144,7 +149,7 @@ def frequencies(
     inputs: FeatureInputs,
     notes: list[Note],
 ) -> pd.DataFrame:
-    """Return percentages: from the counts where there are any, else as they were exported."""
+    """Return percentages from the counts, or an export's own where it lacks the parent's count."""
     exported = rows[rows["statistic"].str.startswith("frequency")]
     exported = exported.assign(marker=exported["statistic"])
     if counts.empty or (inputs.frequency_of == "parent" and len(exported)):
@@ -159,15 +164,22 @@ def frequencies(
                 f"counted populations: {a_few(cells.columns, 12)}."
             )
         parents = {name: inputs.frequency_of for name in cells if name != inputs.frequency_of}
-    totals = {}
-    for name in cells:
-        if (parent := counted_ancestor(name, parents, cells.columns)) is not None:
-            totals[name] = cells[parent]
-    outermost = [name for name in cells if name not in totals]
+    of_parent = set(exported.loc[exported["marker"] == "frequency", "population"])
+    kept = {name for name in of_parent if parents.get(name) not in cells}
+    above = {name: counted_ancestor(name, parents, cells.columns) for name in cells}
+    totals = {name: cells[above[name]] for name in cells if above[name] and name not in kept}
     rules = ["the population that contains it"] if totals else []
-    if len(outermost) > 1:
+    outermost = [name for name in cells if not above[name]]
+    # Gates that come with percentages of their own are no parts of one whole.
+    if len(outermost) > 1 and not exported["population"].isin(outermost).any():
         totals |= dict.fromkeys(outermost, cells[outermost].sum(axis=1, skipna=False))
         rules.append(f"the sum of {a_few(outermost)}")
+    elif outermost[1:] and (bare := sorted(set(outermost) - set(exported["population"]))):
+        text = f"No percentage or parent's count was exported for {a_few(bare)}, so no frequency."
+        notes.append(Note("frequency", text))
+    if kept:
+        text = f"Kept the export's own percentages of the parent for {a_few(sorted(kept))}."
+        notes.append(Note("frequency", text))
     if not totals:
         return exported
     total = pd.DataFrame(totals)
@@ -175,13 +187,8 @@ def frequencies(
     derived = rows[rows["statistic"] == "count"].drop(columns="value")
     derived = derived.join(percent.rename("value"), on=["unit", "population"], how="inner")
     replaced = exported["population"].isin(total.columns) & (exported["marker"] == "frequency")
-    other = (
-        f"{setting('frequency_of', 'parent')} takes the export's own frequencies instead."
-        if replaced.any()
-        else f"{setting('frequency_of')} changes that."
-    )
     rule = f"A frequency is a population's count in percent of {', or else of '.join(rules)}."
-    notes.append(Note("frequency", f"{rule} {other}"))
+    notes.append(Note("frequency", f"{rule} {setting('frequency_of')} changes that."))
     return pd.concat([derived.assign(marker="frequency"), exported[~replaced]])
 
 
@@ -190,8 +197,8 @@ def counted_ancestor(name: str, parents: dict[str, str], counted: pd.Index) -> s
     for _ in parents:  # Bounded, since a table's parents may form a loop.
         above = parents.get(above, name)
         if above in counted:
-            break
-    return None if above == name else above
+            return None if above == name else above
+    return None
 
 
 def minus_reference(table: pd.DataFrame, notes: list[Note]) -> pd.DataFrame:
@@ -201,11 +208,31 @@ def minus_reference(table: pd.DataFrame, notes: list[Note]) -> pd.DataFrame:
     if stimulated.all() or not stimulated.any():
         return table
     controls = [(population, REFERENCE, marker) for population, _, marker in table.columns]
-    reference = table.reindex(columns=controls).to_numpy()
+    numbers = within_limits(table, notes)
+    reference = numbers.reindex(columns=controls).to_numpy()
     text = "Each stimulated value is the difference from the sample's unstimulated one."
     notes.append(Note("stimulation", text))
     if len(lacking := table.index[np.isnan(reference).all(axis=1)]):
         whose = f"{counted(len(lacking), 'sample')}: {a_few(lacking)}"
         notes.append(Note("gaps", f"No unstimulated values, and so no responses, for {whose}."))
-    responses = table.to_numpy() - np.where(stimulated, reference, 0.0)
+    responses = np.where(stimulated, numbers.to_numpy() - reference, table.to_numpy())
     return pd.DataFrame(responses, table.index, table.columns)
+
+
+def within_limits(table: pd.DataFrame, notes: list[Note]) -> pd.DataFrame:
+    """Give values beyond a limit numbers, since a difference of marks has no mark of its own."""
+    values = table.to_numpy()
+    if not np.isinf(values).any():
+        return table
+    measured = table.mask(np.isinf(values))
+    marker = ["population", "marker"]
+    least = measured.min().groupby(level=marker).transform("min")
+    greatest = measured.max().groupby(level=marker).transform("max").to_numpy()
+    text = (
+        "In a response, a value below the limit counts as half the marker's least measured value, "
+        "and one above it as the greatest."
+    )
+    notes.append(Note("detection-limits", text))
+    low = np.minimum(least, least / 2).to_numpy()
+    values = np.where(values == -np.inf, low, np.where(values == np.inf, greatest, values))
+    return pd.DataFrame(values, table.index, table.columns)

@@ -8,6 +8,7 @@ from immucast.cytometry.inputs import FeatureInputs
 from immucast.cytometry.readers.fcs_tubes import is_fcs
 from immucast.errors import DataError
 from immucast.io.atomic import atomic_file
+from immucast.io.limits import with_marks
 from immucast.io.output import write_table
 from immucast.io.sources import Source
 from immucast.notes import setting
@@ -30,7 +31,7 @@ def save_features(
             saved, *figures = (files.enter_context(atomic_file(path)) for path in written[1:])
             saved.write_text(features.clustering.to_json(), encoding="utf-8")
             save_cluster_map(features.clustering, figures)
-        table = features.table.reset_index(names="sample", allow_duplicates=True)
+        table = with_marks(features.table).reset_index(names="sample", allow_duplicates=True)
         if features.subjects is not None:  # So that `fit` keeps a subject's samples together.
             subjects = features.subjects[features.table.index].to_numpy()
             table.insert(1, "subject", subjects, allow_duplicates=True)

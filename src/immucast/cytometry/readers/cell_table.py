@@ -8,7 +8,11 @@ import pandas as pd
 
 from immucast.arrays import Floats, Ints
 from immucast.cytometry.inputs import FeatureInputs
-from immucast.cytometry.readers.channels import suitable_cofactor
+from immucast.cytometry.readers.channels import (
+    LARGEST_TRANSFORMED,
+    suitable_cofactor,
+    transformed_already,
+)
 from immucast.cytometry.readers.columns import (
     PROBE_ROWS,
     group_into_tubes,
@@ -20,9 +24,7 @@ from immucast.cytometry.readers.statistics import ALL_CELLS
 from immucast.cytometry.readers.tubes import Cells, Tube, Tubes, left_out_channels
 from immucast.errors import DataError
 from immucast.io.tables import to_numbers, try_numbers
-from immucast.notes import Note, setting
-
-LARGEST_TRANSFORMED = 16.0  # The arcsinh of four million; raw cells reach hundreds.
+from immucast.notes import setting
 
 
 def read_cell_table(table: pd.DataFrame, inputs: FeatureInputs) -> Tubes:
@@ -72,8 +74,7 @@ def read_cell_table(table: pd.DataFrame, inputs: FeatureInputs) -> Tubes:
     cofactor = 0.0 if largest <= LARGEST_TRANSFORMED else suitable_cofactor(numeric)
     notes = [*table.attrs["notes"], *left_out_channels(reasons)]
     if cofactor == 0:
-        text = f"No value exceeds {largest:.3g}, so the cells look transformed already."
-        notes.append(Note("transform", text))
+        notes.append(transformed_already(largest, inputs.cofactor))
     return Tubes(tubes, described, dict.fromkeys(labels, ALL_CELLS), cofactor, notes)
 
 

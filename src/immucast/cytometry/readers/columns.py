@@ -8,10 +8,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from immucast.arrays import Floats
 from immucast.cytometry.inputs import FeatureInputs
-from immucast.errors import DataError, a_few
-from immucast.io.tables import find_column, require_column
-from immucast.notes import setting
+from immucast.errors import DataError, a_few, counted
+from immucast.io.tables import find_column, require_column, to_numbers, try_numbers
+from immucast.notes import Note, setting
 
 PROBE_ROWS = 1_000
 USUAL_NAMES = {
@@ -83,6 +84,23 @@ def require_filled(table: pd.DataFrame, column: str, path: Path) -> None:
             f"{path}: column {column!r} is blank or a missing value on line {a_few(blank)}. "
             "Fill it in or delete the row."
         )
+
+
+def measurements(
+    table: pd.DataFrame, columns: Iterable[str], inputs: FeatureInputs, notes: list[Note]
+) -> list[Floats]:
+    """Return the columns' numbers. A mark like `<LOD` is -inf, and `>ULOQ` is +inf."""
+    values, bounds = [], 0
+    for column in columns:
+        numbers, marked = try_numbers(table, column)
+        if marked.any():
+            numbers = to_numbers(table, column, inputs.source, limits=True)
+            bounds += int(np.isfinite(numbers[marked]).sum())
+        values.append(numbers)
+    if bounds:
+        text = f"Read {counted(bounds, 'marked value')}: <x as half of x, and >x or *x as x."
+        notes.append(Note("detection-limits", text))
+    return values
 
 
 def group_into_tubes(

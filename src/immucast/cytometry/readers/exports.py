@@ -9,6 +9,7 @@ from immucast.cytometry.inputs import FeatureInputs
 from immucast.cytometry.readers.channels import marker_names, suitable_cofactor
 from immucast.cytometry.readers.columns import (
     group_into_tubes,
+    measurements,
     one_spelling,
     plain,
     require_filled,
@@ -55,13 +56,14 @@ def read_wide_export(
     values = pd.DataFrame(np.repeat(np.array(described, object), len(ids), 0), columns=COLUMNS[1:4])
     values["tube"] = np.tile(ids.to_numpy(), len(headers))
     values["value"] = np.concatenate([to_numbers(table, column, path) for column in headers])
-    unused = [column for column in others if "|" in column]
+    gates = tuple(f"{header.path[-1]}," for header in headers.values())
+    unused = [c for c in others if "|" in c or c.rpartition("/")[2].startswith(gates)]
     return Statistics(
         values,
         table[[column for column in others if column not in unused]].set_axis(ids.to_numpy()),
         parents,
         suitable_cofactor(name for pair in markers for name in pair),
-        left_out(unused),
+        tuple(left_out(unused)),
     )
 
 
@@ -101,9 +103,12 @@ def read_long_table(
     rows = pd.DataFrame({"tube": tube, "population": texts(population), "line": table.index})
     rows["marker"] = [markers[pair] for pair in pairs]
     known = {text: statistic_name(text) for text in texts(statistic).unique()}
+    notes = left_out([text for text, name in known.items() if text and not name])
     parts = []
-    for column, kind in numbers.items():
-        part = rows.assign(value=to_numbers(table, column, path), statistic=kind)
+    for kind, value in zip(
+        numbers.values(), measurements(table, numbers, inputs, notes), strict=True
+    ):
+        part = rows.assign(value=value, statistic=kind)
         if kind == "value" and statistic:
             part = part.assign(statistic=texts(statistic).map(known)).dropna(subset="statistic")
         # A population's count is repeated beside each of its markers.
@@ -114,11 +119,10 @@ def read_long_table(
         pairs_of_gates = rows[["population"]].assign(parent=texts(parent)).drop_duplicates()
         parents = dict(pairs_of_gates.to_numpy())
     cofactor = suitable_cofactor(name for pair in markers for name in pair) if population else None
-    notes = left_out([text for text, name in known.items() if text and not name])
     spare = [c for c in table if c not in used | {parent, *tubes} and plain(c) != "population"]
     if spare:
-        notes += (Note("columns", f"These columns were not used: {a_few(spare)}."),)
-    return Statistics(pd.concat(parts, ignore_index=True), tubes, parents, cofactor, notes)
+        notes.append(Note("columns", f"These columns were not used: {a_few(spare)}."))
+    return Statistics(pd.concat(parts, ignore_index=True), tubes, parents, cofactor, tuple(notes))
 
 
 def name_markers(pairs: list[tuple[str, str]]) -> dict[tuple[str, str], str]:
@@ -127,6 +131,6 @@ def name_markers(pairs: list[tuple[str, str]]) -> dict[tuple[str, str], str]:
     return dict(zip(unique, names, strict=True))
 
 
-def left_out(statistics: list[str]) -> tuple[Note, ...]:
+def left_out(statistics: list[str]) -> list[Note]:
     text = f"Left out as no count, frequency, median or mean: {a_few(statistics)}."
-    return (Note("columns", text),) if statistics else ()
+    return [Note("columns", text)] if statistics else []

@@ -2,6 +2,7 @@
 
 import math
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
@@ -22,7 +23,7 @@ MAX_TEXT_BYTES = 16 * 2**20
 MAX_CHANNELS = 2_000
 HEADER_BYTES = 58
 BLOCK_BYTES = 2**19  # Transposing is several times faster in blocks that fit the CPU's cache.
-NUMBER_TYPES = {"F": ("f", (32,)), "D": ("f", (64,)), "I": ("u", (8, 16, 32, 64))}
+NUMBER_TYPES = {"F": ("f", (32,)), "D": ("f", (64,)), "I": ("u", (8, 16, 24, 32, 64))}
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,21 +54,26 @@ class FcsFile:
     def names(self) -> list[str]:
         return [channel.name for channel in self.channels]
 
-    def read_events(self) -> Events:
-        """Return the linear, uncompensated values. Nothing is clipped to $PnR.
+    @property
+    def labels(self) -> list[str]:
+        return [channel.label for channel in self.channels]
+
+    def read_events(self, limit: int | None = None) -> Events:
+        """Return the linear, uncompensated values of all events, or of the first `limit`.
 
         FlowIO's own reader would make a command on large files take twice as long with
-        floating-point values, and ten times as long with integers.
+        floating-point values, and ten times as long with integers. It cannot read 24 bits.
         """
         record = record_type(self.channels)
         uniform = len({channel.number_type for channel in self.channels}) == 1
-        events = np.empty((len(self.channels), self.n_events), np.float32)
+        n_events = min(self.n_events, limit or self.n_events)
+        events = np.empty((len(self.channels), n_events), np.float32)
         step = max(1, BLOCK_BYTES // record.itemsize)
         buffer = np.empty(step, record)
         with self.path.open("rb") as file, np.errstate(all="ignore"):
             file.seek(self.data_start)
-            for start in range(0, self.n_events, step):
-                block = buffer[: self.n_events - start]
+            for start in range(0, n_events, step):
+                block = buffer[: n_events - start]
                 if file.readinto(block.view(np.uint8).data) != block.nbytes:
                     raise DataError(f"{self.path}: the file got shorter while it was being read.")
                 target = events[:, start : start + step]
@@ -85,13 +91,18 @@ class FcsFile:
 
 
 def record_type(channels: tuple[Channel, ...]) -> np.dtype:
-    return np.dtype([(f"f{index}", channel.number_type) for index, channel in enumerate(channels)])
+    """NumPy has no 24-bit integer, so those are three bytes."""
+    types = ("3u1" if c.number_type[-1] == "3" else c.number_type for c in channels)
+    return np.dtype([(f"f{index}", number_type) for index, number_type in enumerate(types)])
 
 
 def without_flag_bits(stored: np.ndarray, channel: Channel) -> np.ndarray:
     """Integers use only the bits that $PnR needs; instruments keep flags in the others."""
     if stored.dtype.kind == "f":
         return stored
+    if stored.ndim > 1:
+        places = np.array([1, 2**8, 2**16], np.uint32)
+        stored = stored @ (places[::-1] if channel.number_type[0] == ">" else places)
     bits = min((math.ceil(channel.range) - 1).bit_length(), 8 * stored.itemsize)
     return stored & ((1 << bits) - 1)
 
@@ -111,8 +122,15 @@ def open_fcs(path: Path) -> FcsFile:
             raise DataError(f"{path}: the file has no TEXT segment. Export it again.")
         check_size(text_end - text_start, MAX_TEXT_BYTES, "bytes of keywords", path)
         file.seek(text_start)
-        notes: list[Note] = []
-        keywords = parse_keywords(file.read(text_end - text_start + 1), path, notes)
+        text = closed(file.read(text_end - text_start + 1))
+        keywords, notes = parse_keywords(text, path)
+        start, end = (int(number(keywords, key, path, 0)) for key in ("$BEGINSTEXT", "$ENDSTEXT"))
+        if text_start != start and 0 < start < end < min(size, start + MAX_TEXT_BYTES):
+            file.seek(start)
+            # Some makers keep other things than keywords in the supplemental TEXT segment.
+            if (more := closed(file.read(end - start + 1)))[:1] == text[:1]:
+                with suppress(DataError):
+                    keywords = parse_keywords(text + more[1:], path)[0] | keywords
     if keywords.get("mode", "L").upper() != "L":
         raise DataError(f"{path}: the file holds histograms, not events. Export it in list mode.")
     n_channels = int(number(keywords, "$PAR", path))
@@ -124,7 +142,7 @@ def open_fcs(path: Path) -> FcsFile:
     check_size(length, MAX_DATA_BYTES, "bytes of events", path)
     if n_events:
         in_text = tuple(int(number(keywords, key, path, 0)) for key in ("$BEGINDATA", "$ENDDATA"))
-        data_start = locate_data((data_start, data_end), in_text, length, path, notes)
+        data_start = locate_data((data_start, data_end), in_text, text_end, length, path, notes)
         if data_start + length > size:
             raise truncated(path, size, data_start + length)
     if number(keywords, "$NEXTDATA", path, 0):
@@ -132,31 +150,42 @@ def open_fcs(path: Path) -> FcsFile:
     return FcsFile(path, keywords, channels, n_events, data_start, tuple(notes))
 
 
-def parse_keywords(text: bytes, path: Path, notes: list[Note]) -> dict[str, str]:
+def closed(text: bytes) -> bytes:
+    """Return a TEXT segment without its padding, and ending in its delimiter."""
+    return text.rstrip(b" \0\r\n").removesuffix(text[:1]) + text[:1]
+
+
+def parse_keywords(text: bytes, path: Path) -> tuple[dict[str, str], list[Note]]:
     """Have FlowIO parse a TEXT segment on its own, so that it trips over no other segment.
 
     FlowIO takes any run of delimiters for part of a value. So a value that ends in a delimiter
     gets a space, and a keyword with no value, which many programs write, is taken out.
     """
     mark = text[:1]
-    text = text.rstrip(b" \0\r\n").removesuffix(mark) + mark
     ends_in_mark, no_value = (
         re.compile(pattern.replace(b"~", re.escape(mark)))
-        for pattern in (rb"(?<!~)((?:~~)+)(~)(?!~)", rb"(?<=~)([^~]+)~ *~(?=\$\w+~|\Z)")
+        for pattern in (rb"(?<!~)((?:~~)+)(~)(?!~)", rb"(?<=~)([^~]+)~( *)~(?=\$\w+~|\Z)")
     )
     text = ends_in_mark.sub(rb"\1 \2", text)
-    if empty := [name.decode("latin-1") for name in no_value.findall(text)]:
+    notes = []
+    if empty := [name.decode("latin-1") for name, space in no_value.findall(text) if not space]:
         notes.append(Note("fcs", f"Keywords without a value were read as blank: {a_few(empty)}."))
     text = no_value.sub(b"", text) + b"BEGINANALYSIS~0~ENDANALYSIS~0~".replace(b"~", mark)
     header = b"FCS2.0    %8d%8d" % (HEADER_BYTES, HEADER_BYTES + len(text) - 1) + 4 * b"       0"
     with readable(Source(path), "an FCS file"):
         parsed = FlowData(BytesIO(header + text), only_text=True, nextdata_offset=0).text
     # A maker's own keyword that follows one without a value comes back joined to it.
-    return {key.rpartition(chr(mark[0]))[2].strip(): value.strip() for key, value in parsed.items()}
+    keys = (key.rpartition(chr(mark[0]))[2].strip() for key in parsed)
+    return dict(zip(keys, map(str.strip, parsed.values()), strict=True)), notes
 
 
 def locate_data(
-    in_header: tuple[int, ...], in_text: tuple[int, ...], length: int, path: Path, notes: list[Note]
+    in_header: tuple[int, ...],
+    in_text: tuple[int, ...],
+    text_end: int,
+    length: int,
+    path: Path,
+    notes: list[Note],
 ) -> int:
     """Return where the events start: at the one pair of offsets that spans their length."""
     pairs = {pair for pair in (in_header, in_text) if pair[0] and pair[1]}
@@ -164,6 +193,8 @@ def locate_data(
     if not starts and len({start for start, _ in pairs}) == 1:
         # Several instruments give the byte after the last as the end.
         starts = {start for start, end in pairs if end - start == length}
+    if text_end + 1 in starts:  # Of two that would do, this one leaves no bytes unexplained.
+        starts = {text_end + 1}
     offsets = (
         f"HEADER puts the data at bytes {in_header[0]}-{in_header[1]} and TEXT ($BEGINDATA, "
         f"$ENDDATA) at {in_text[0]}-{in_text[1]}"
@@ -174,7 +205,7 @@ def locate_data(
             "certain. Export the file again."
         )
     if len(pairs) > 1:
-        notes.append(Note("fcs", f"{offsets}; the pair that spans the events was used."))
+        notes.append(Note("fcs", f"{offsets}; the events were read from byte {min(starts)}."))
     return starts.pop()
 
 

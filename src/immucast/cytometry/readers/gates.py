@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
 
 import numpy as np
 import pandas as pd
@@ -18,7 +17,8 @@ from immucast.arrays import Floats, Ints
 from immucast.cytometry.readers.fcs import Events, FcsFile, number
 from immucast.cytometry.readers.spillover import Spillover, channel_positions, file_spillover
 from immucast.cytometry.readers.statistics import GatePath
-from immucast.errors import DataError, a_few, import_extra
+from immucast.cytometry.readers.workspace import WorkspaceSample, keep_samples
+from immucast.errors import DataError, import_extra
 from immucast.io.sources import Source, check_size, readable
 
 MAX_BYTES = 500 * 2**20
@@ -30,7 +30,7 @@ class Gating:
 
     source: Path
     strategy: Any
-    sample_name: str | None
+    sample: WorkspaceSample | None
     spillover: Spillover | None
 
     @property
@@ -44,7 +44,8 @@ class Gating:
         return [path for path in paths if path not in dividers]
 
     def gate(self, path: GatePath) -> Any:
-        return self.strategy.get_gate(path[-1], ("root", *path[:-1]), self.sample_name)
+        name = self.sample.name if self.sample else None
+        return self.strategy.get_gate(path[-1], ("root", *path[:-1]), name)
 
     def members(self, file: FcsFile, raw: Events) -> dict[GatePath, Ints]:
         """Return the positions of the events in each gate, from uncompensated values."""
@@ -100,6 +101,11 @@ class Walk:
         return name, values
 
     def channel(self, name: str, reference: str | None, rows: Ints) -> Floats:
+        sample, axis = self.gating.sample, name
+        if sample:  # In a workspace, only the axis's name says whether it is compensated.
+            compensated = axis in sample.compensated
+            reference = next(iter(self.strategy.comp_matrices)) if compensated else None
+            name = sample.compensated.get(axis, axis)
         matrix = self.strategy.comp_matrices.get(reference)
         if reference not in self.compensated:
             events = self.compensated[reference] = self.raw.copy()
@@ -113,8 +119,10 @@ class Walk:
                 "does not have. Use the gates that were drawn for this panel."
             )
         values = self.compensated[reference][self.position[name]][rows].astype(float)
-        if name.lower() == "time":
-            values *= number(self.file.keywords, "$TIMESTEP", self.file.path, 1)
+        if name.lower() in ("time", "hdr-t"):
+            # FlowJo fits its time axis to the run's clock, which can be far from $TIMESTEP.
+            step = number(self.file.keywords, "$TIMESTEP", self.file.path, 1)
+            values *= sample.gains.get(axis, step) if sample else step
         return values
 
 
@@ -131,33 +139,19 @@ def read_gates(path: Path, files: list[FcsFile]) -> list[Gating]:
         warnings.catch_warnings(action="ignore"),
     ):
         root = etree.fromstring(path.read_bytes(), etree.XMLParser(resolve_entities=False))
-        is_workspace = root.tag == "Workspace"
+        samples = keep_samples(root, files, path) if root.tag == "Workspace" else None
         for matrix in root.iterfind(".//{*}spilloverMatrix"):
             # FlowKit requires this attribute, which FlowJo wrote only once it could unmix.
             matrix.set("spectral", matrix.get("spectral", "0"))
-        parse = flowkit.parse_wsp if is_workspace else flowkit.parse_gating_xml
+        parse = flowkit.parse_wsp if samples else flowkit.parse_gating_xml
         parsed = parse(BytesIO(etree.tostring(root)))
-    if not is_workspace:
+    if not samples:
         matrices = list(parsed.comp_matrices.values())
         spillover = as_spillover(matrices[0]) if len(matrices) == 1 else None
         return [Gating(path, parsed, None, spillover)] * len(files)
-    return [workspace_gating(path, parsed["samples"], file) for file in files]
-
-
-def workspace_gating(path: Path, samples: dict[str, Any], file: FcsFile) -> Gating:
-    # FlowJo names a sample after its file or its $FIL keyword, and remembers where the file was.
-    by_location = [
-        name
-        for name, sample in samples.items()
-        if unquote(sample["sample_uri"] or "").rpartition("/")[2] == file.path.name
-    ]
-    candidates = [file.path.name, *by_location, file.keywords.get("fil")]
-    name = next((name for name in candidates if name in samples), None)
-    if name is None or not samples[name]["gating_strategy"].get_gate_ids():
-        raise DataError(
-            f"{path}: the workspace has no gates for {file.path.name!r} (its samples: "
-            f"{a_few(samples)}). Gate the file in FlowJo, or leave it out of the sample sheet."
-        )
-    compensation = samples[name]["compensation"]
-    spillover = compensation and as_spillover(compensation["matrix"])
-    return Gating(path, samples[name]["gating_strategy"], name, spillover)
+    gatings = []
+    for sample in samples:
+        own = parsed["samples"][sample.name]
+        spillover = own["compensation"] and as_spillover(own["compensation"]["matrix"])
+        gatings.append(Gating(path, own["gating_strategy"], sample, spillover))
+    return gatings

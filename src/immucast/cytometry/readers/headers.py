@@ -25,6 +25,9 @@ FORMS = tuple(
         r"(?:(?P<path>[^|]+)\|)? ?(?P<statistic>count|freq\.? of [^|]+)",
         r"(?P<path>[^|]+)\| ?(?P<statistic>percent|frequency)",
         rf"(?P<path>[^|]+)\|(?P<label>.+)\| ?{INTENSITY}",
+        # FlowJo 9, where <PE-A> is a compensated channel.
+        r"(?P<path>[^|]+),(?P<statistic>count|freq\.? of,?[^|,]+),*",
+        rf"(?P<path>[^|]+),{INTENSITY},<?(?P<channel>[^|,<>]+)>?(?:,(?P<label>[^|]*))?",
         # Population, statistic and marker with spaces or underscores between them.
         r"(?P<name>[^|]+)[ _](?P<statistic>event ?counts?)",
         rf"(?P<name>[^|]+?)[ _]{INTENSITY}[ _](?P<label>[^|]+?)(?: \((?P<channel>[^()]+)\))?",
@@ -42,7 +45,7 @@ class StatisticHeader:
 
 def statistic_name(text: str) -> str | None:
     """Return immucast's name for a statistic, or None for one that it has no use for."""
-    if share := re.fullmatch(r"freq\.? of (.+?)(?: ?\(%\))?", text, re.IGNORECASE):
+    if share := re.fullmatch(r"freq\.? of[ ,]+(.+?)(?: ?\(%\))?", text, re.IGNORECASE):
         return "frequency" if plain(share[1]) == "parent" else f"frequency of {share[1]}"
     return STATISTICS.get(plain(text))
 

@@ -4,7 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from immucast.cytometry.readers.channels import marker_name, marker_names, why_not_a_readout
+from immucast.cytometry.readers.channels import (
+    label_keys,
+    marker_key,
+    marker_name,
+    marker_names,
+    why_not_a_readout,
+)
 from immucast.cytometry.readers.columns import plain, require_filled
 from immucast.errors import DataError, a_few
 from immucast.io.tables import find_column, read_table
@@ -28,10 +34,31 @@ class Marker:
 
 @dataclass(frozen=True, slots=True)
 class AntibodyPanel:
-    """Maps a channel's name in lower case to its marker and role."""
+    """Maps a channel to its marker and role: by its name in lower case, and by its plain name."""
 
     path: Path
     entries: dict[str, tuple[str, str]]
+    retyped: dict[str, tuple[str, str]]
+
+    def entry(self, *spellings: str) -> tuple[str, str] | None:
+        """Look a channel up by its name, label and marker: as they are, and else as retyped."""
+        found = [self.entries.get(text.casefold()) for text in spellings]
+        return next(
+            filter(None, found + [self.retyped.get(plain(s)) for s in spellings if s]), None
+        )
+
+    def contradiction(self, labels: Sequence[str], channels: Sequence[str]) -> str | None:
+        """Describe a channel whose label is a marker that the panel has on another channel."""
+        own = [set(label_keys(marker_name(label))) for label in labels]
+        entries = map(self.entry, channels, labels, marker_names(labels, channels))
+        given = [marker_key(e[0]) if e and e[1] != "none" else "" for e in entries]
+        unconfirmed = {key for key, keys in zip(given, own, strict=True) if key not in keys}
+        for channel, label, key, keys in zip(channels, labels, given, own, strict=True):
+            # A dye's height may repeat the label of its area, and go unlisted.
+            others = (set(given) if key else unconfirmed) - {""}
+            if label != channel and (not key or key not in keys) and keys & others:
+                return f"{channel} is labelled {label!r}"
+        return None
 
 
 def read_panel(path: Path | None) -> AntibodyPanel | None:
@@ -57,7 +84,7 @@ def read_panel(path: Path | None) -> AntibodyPanel | None:
         entry = (name, CLASSES[plain(row[role])] if role else "any")
         if entries.setdefault(row[channel].casefold(), entry) != entry:
             raise DataError(f"{path}, line {line}: {row[channel]!r} is listed twice. Keep one row.")
-    return AntibodyPanel(path, entries)
+    return AntibodyPanel(path, entries, {plain(name): entry for name, entry in entries.items()})
 
 
 def choose_markers(
@@ -66,13 +93,9 @@ def choose_markers(
     """Return the channels worth summarising, and for each of the others the reason."""
     names = marker_names(labels, channels)
     roles = ["any"] * len(names)
-    reasons = [why_not_a_readout(name) for name in names]
+    reasons = list(map(why_not_a_readout, names, channels))
     if panel:
-        spellings = zip(channels, labels, names, strict=True)
-        entries = [
-            next(filter(None, (panel.entries.get(text.casefold()) for text in texts)), None)
-            for texts in spellings
-        ]
+        entries = list(map(panel.entry, channels, labels, names))
         names = marker_names(
             [e[0] if e else n for e, n in zip(entries, names, strict=True)], channels
         )

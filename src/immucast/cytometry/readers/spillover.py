@@ -1,6 +1,5 @@
 """Compensation: undoing the light that each dye spills into other detectors."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,11 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from immucast.arrays import Floats
+from immucast.cytometry.readers.channels import COMPENSATED, is_technical
 from immucast.cytometry.readers.fcs import Events, FcsFile
 from immucast.errors import DataError, a_few
 from immucast.notes import setting
 
-COMPENSATED = re.compile(r"^(FJ)?Comp-")  # FlowJo's prefix on channels that it exports.
 BLOCK_EVENTS = 2**14
 
 
@@ -51,20 +50,37 @@ def channel_positions(names: Sequence[str]) -> dict[str, int]:
     return {name.replace("/", "_"): index for name, index in exact.items()} | exact
 
 
+def is_compensated(file: FcsFile) -> bool:
+    return any(COMPENSATED.match(name) for name in file.names)
+
+
+def spillover_keyword(file: FcsFile) -> str | None:
+    return next((key for key in ("spillover", "spill", "comp") if file.keywords.get(key)), None)
+
+
 def file_spillover(file: FcsFile) -> Spillover | None:
     """Return the file's own matrix, unless there is nothing left for it to do."""
-    key = next((key for key in ("spillover", "spill") if file.keywords.get(key)), None)
-    if key is None or any(COMPENSATED.match(name) for name in file.names):
+    key = spillover_keyword(file)
+    if key is None or is_compensated(file):
         return None
-    count, *fields = (field.strip() for field in file.keywords[key].split(","))
+    count, *fields = (field.strip() for field in file.keywords[key].rstrip(",").split(","))
     try:
         n = int(count)
-        matrix = np.array(fields[n:], dtype=float).reshape(n, n)
+        if len(fields) == n:  # MACSQuant lists the channels even where it has no matrix.
+            return None
+        matrix = np.array(fields[-n * n :], dtype=float).reshape(n, n)
     except ValueError:
         raise unusable(file.path, "is not a count, channel names and a square matrix") from None
+    # In FCS 3.0's $COMP, negative values record what the instrument has subtracted already.
+    if key == "comp" and matrix.sum() < matrix.trace():
+        return None
     if np.array_equal(matrix, np.eye(n)):
         return None
+    if not (listed := fields[: -n * n]):  # $COMP is for all channels, or for those of the dyes.
+        listed = [name for name in file.names if n == len(file.names) or not is_technical(name)]
+    if len(listed) != n:
+        raise unusable(file.path, f"does not say which {n} channels it is for")
     # Some instruments list the channels by number.
     numbered = {str(index): name for index, name in enumerate(file.names, 1)}
-    detectors = (name if name in file.names else numbered.get(name, name) for name in fields[:n])
+    detectors = (name if name in file.names else numbered.get(name, name) for name in listed)
     return Spillover(tuple(detectors), matrix)

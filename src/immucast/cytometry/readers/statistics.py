@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+import numpy as np
 import pandas as pd
 
 from immucast.notes import Note
@@ -23,7 +24,8 @@ class Statistics:
     the `INTENSITIES`, `count`, or a name that starts with `frequency`; `population` and `marker`
     are "" where they do not apply.
     `described` is indexed by tube and holds the text that the source gives about each.
-    `parents` maps a population to the nearest one here that contains it.
+    A value beyond an assay's lower or upper limit is -inf or +inf.
+    `parents` maps a population to the gate just above it, which need not have values.
     `cofactor` suits the source's instrument: 0 for values on a log scale, None if unknown.
     """
 
@@ -42,9 +44,13 @@ def name_populations(paths: Iterable[GatePath]) -> tuple[dict[GatePath, str], di
     for path in unique:
         shortest_first = (path[start:] for start in reversed(range(len(path))))
         names[path] = "/".join(next((end for end in shortest_first if endings[end] == 1), path))
-    parents = {}
-    for path, name in names.items():
-        nearest_first = (path[:stop] for stop in range(len(path) - 1, 0, -1))
-        if parent := next((above for above in nearest_first if above in names), None):
-            parents[name] = names[parent]
-    return names, parents
+    every = {path[:stop] for path in unique for stop in range(1, len(path) + 1)}
+    known = {path: names.get(path, f"/{'/'.join(path)}") for path in sorted(every)}
+    return names, {name: known[path[:-1]] for path, name in known.items() if path[:-1]}
+
+
+def mean_of_replicates(values: pd.Series, keys: list[pd.Series]) -> pd.Series:
+    """Average what was measured. Where all replicates are beyond a limit, so is the result."""
+    beyond = np.isinf(values)
+    means = values.mask(beyond).groupby(keys).mean()
+    return means.fillna(values.groupby(keys).first()) if beyond.any() else means

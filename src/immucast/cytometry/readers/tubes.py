@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -34,13 +34,17 @@ class Tube:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Tubes:
-    """`described`, `parents` and `cofactor` are as in `Statistics`."""
+    """`described`, `parents` and `cofactor` are as in `Statistics`.
+
+    As tubes load, `miscounts` gains those whose gates hold other numbers of events than in FlowJo.
+    """
 
     tubes: list[Tube]
     described: pd.DataFrame
     parents: dict[str, str]
     cofactor: float | None
     notes: list[Note]
+    miscounts: dict[str, str] = field(default_factory=dict)
 
 
 def left_out_channels(reasons: Mapping[str, str]) -> list[Note]:

@@ -10,6 +10,7 @@ COMMANDS = (
     "demo",
     "features",
     "priors",
+    "check",
     "fit",
     "predict",
     "compare",

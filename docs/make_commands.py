@@ -6,7 +6,7 @@ from typing import Any
 
 import typer
 
-from immucast.cli.main import app
+from immucast.cli.group import app
 
 PAGE = Path(__file__).with_name("commands.md")
 HEAD = "# Commands\n\nThe `--help` of every command. `make docs` writes this page from the code.\n"

@@ -111,7 +111,9 @@ def test_a_controls_score_uses_no_outcome_of_its_own_fold():
 def test_a_block_that_controls_lack_leads_the_terminal_the_report_and_predict(cli, tmp_path):
     rng = np.random.default_rng(0)
     frame(rng.normal(size=(60, 10))).assign(y=CASE).to_csv(cells := tmp_path / "cells.csv")
-    frame(rng.normal(size=(60, 30)), prefix="p")[PLATE == 1].to_csv(olink := tmp_path / "olink.csv")
+    frame(rng.exponential(size=(60, 60)) - 1, prefix="p")[PLATE == 1].to_csv(
+        olink := tmp_path / "olink.csv"
+    )
     out = tmp_path / "out"
     said = cli("fit", cells, olink, "--outcome", cells, "--target", "y", *OPTIONS, "--out", out).out
     assert said.index("confounded") < said.index("How well") < said.index("Note:")

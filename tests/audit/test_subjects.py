@@ -88,10 +88,11 @@ def test_hidden_visits_are_found_by_their_profiles_and_noise_is_no_finding():
     assert result.verdict == "unclear"
 
 
-def test_identical_rows_share_a_fold_even_where_subjects_are_named():
+@pytest.mark.parametrize("named", [True, False])
+def test_identical_rows_are_named_and_share_a_fold(named):
     rng = np.random.default_rng(0)
-    X = frame(np.tile(rng.normal(size=(30, 10)), (2, 1)))
-    study = group_subjects(replace(study_from_arrays(X, rng.normal(size=60)), subjects_known=True))
+    X = frame(np.tile(rng.normal(size=(30, 100)), (2, 1)))
+    study = group_subjects(replace(study_from_arrays(X, rng.normal(size=60)), subjects_known=named))
     assert study.n_subjects == 30
     assert any(note.level == "warning" and "S000 = S030" in note for note in study.notes)
 

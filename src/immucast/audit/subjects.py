@@ -81,8 +81,6 @@ def group_subjects(study: Study) -> Study:
     given = profiles.subjects if study.subjects_known else profiles.samples
     groups = Groups(study, pd.factorize(given)[0])
     could_fold = groups.can_fold(groups.numbers)
-    if not study.subjects_known:
-        notes += join_by_signs(groups)
     for block in np.unique(profiles.blocks).tolist():
         whole = (profiles.blocks == block).all()
         rows = identical_rows(
@@ -91,6 +89,8 @@ def group_subjects(study: Study) -> Study:
         before = groups.numbers
         if groups.join(rows, f"identical rows in {block!r}"):
             notes.append(duplicates_note(study, block, rows, before))
+    if not study.subjects_known:
+        notes += join_by_signs(groups)
     if not groups.origins:
         return replace(study, subjects_known=True, notes=(*study.notes, *notes))
     found = f"{' and '.join(groups.origins)}, the {len(given):,} samples form"

@@ -1,10 +1,10 @@
-import shlex
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from immucast.cli.fit import print_fit
+from immucast.cli.spelling import as_command
 from immucast.cli.terminal import new_app, progress_bar
 
 app = new_app()
@@ -25,5 +25,5 @@ def demo(
     cohort = out / DATA / "new_features.csv"
     typer.echo(
         f"\nOpen {out / 'report.html'}. The simulated input files are in {out / DATA}. Next, try:\n"
-        f"  {shlex.join(['immucast', 'predict', str(out), str(cohort), '--out', 'predicted.csv'])}"
+        f"  {as_command('predict', out, cohort, '--out', 'predicted.csv')}"
     )

@@ -40,6 +40,7 @@ def fit(
     no_report: NoReport = False,
 ) -> None:
     """Fit a model and judge it by nested cross-validation."""
+    from immucast.audit.subjects import GROUPED, SUBJECTS_FILE
     from immucast.workflows.fit import fit
 
     settings = search.settings()
@@ -58,6 +59,11 @@ def fit(
             progress=progress,
         )
     print_fit(result)
+    if any(note.kind == GROUPED for note in result.notes):
+        typer.echo(
+            f"To correct the groups, edit a copy of {out / SUBJECTS_FILE} and add: "
+            "--outcome THAT_COPY --subject subject_group"
+        )
     print_written(out, no_report)
 
 

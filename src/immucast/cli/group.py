@@ -11,6 +11,7 @@ COMMANDS = (
     "features",
     "priors",
     "check",
+    "check",
     "fit",
     "predict",
     "compare",

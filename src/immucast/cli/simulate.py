@@ -1,6 +1,5 @@
 from dataclasses import dataclass
 from pathlib import Path
-from shlex import join
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -8,6 +7,7 @@ import typer
 from immucast.cli.long_runs import NoReport, print_answers
 from immucast.cli.search_options import Cluster, Jobs, numbers
 from immucast.cli.shared_options import option, with_options
+from immucast.cli.spelling import as_command
 from immucast.cli.terminal import new_app, print_notes, print_table, progress_bar
 from immucast.errors import DataError, counted
 
@@ -117,7 +117,7 @@ def write_longitudinal(out: Path, seed: int, sizes: dict[str, Any]) -> None:
 
     challenge = write_longitudinal_study(out, seed, **sizes)
     typer.echo(f"Wrote three cohorts to {out}, and a challenge on them to {challenge}. Next:")
-    typer.echo(f"  {join(['immucast', 'data', 'load', str(out), '--store', 'store'])}")
+    typer.echo(f"  {as_command('data', 'load', out, '--store', 'store')}")
 
 
 def write_one_study(out: Path, plan: "Simulation", seed: int) -> None:
@@ -125,14 +125,14 @@ def write_one_study(out: Path, plan: "Simulation", seed: int) -> None:
     from immucast.workflows.simulate import simulate
 
     truth = simulate(out, plan, seed)
-    words = ["immucast", "fit", out / "features.csv", "--outcome", out / "outcome.csv"]
+    words = ["fit", out / "features.csv", "--outcome", out / "outcome.csv"]
     words += ["--target", "outcome"]
     family = family_named(plan.family)
     words += ["--event", "event"] * family.censored + ["--family", family.name] * family.on_request
     words += ["--priors", out / "priors.csv"] if truth.priors else []
     typer.echo(
         f"Wrote {counted(plan.subjects, 'subject')} with {counted(plan.n_features, 'feature')} "
-        f"to {out}; truth.csv has the true weights. Next:\n  {join(map(str, words))} --out results"
+        f"to {out}; truth.csv has the true weights. Next:\n  {as_command(*words)} --out results"
     )
 
 

@@ -122,8 +122,12 @@ class Predictor(ABC):
 
     @property
     @abstractmethod
+    def importance(self) -> Floats:
+        """How much each feature weighs, with 0 for one that is not used."""
+
+    @property
     def columns(self) -> Ints:
-        """The features in use."""
+        return np.flatnonzero(self.importance)
 
     @abstractmethod
     def to_dict(self) -> dict[str, Any]: ...

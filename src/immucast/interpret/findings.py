@@ -136,7 +136,7 @@ def cohort_view(
 def other_cohort(result: FitResult, other: Predicted) -> CohortView:
     table, resamples = other.table, None
     if other.outcome is not None:
-        table = table[table["observed"].notna()]
+        table = table[table["observed"].notna() & table["predicted"].notna()]
         subjects = table["subject" if "subject" in table else "sample"].to_numpy(str)
         resamples = Resamples.draw(other.outcome, subjects, result.settings.seed, fitted=False)
     name, held_out = SHORT_NAMES.get(other.name, other.name), result.search.predicted[IEN]

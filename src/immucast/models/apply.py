@@ -12,7 +12,7 @@ from immucast.families import Outcome
 from immucast.models.assessment import assess_calls
 from immucast.models.frozen import FrozenModel, Variant
 from immucast.models.result import Predicted
-from immucast.notes import Note, warning
+from immucast.notes import warning
 from immucast.priors.provenance import reused_samples
 from immucast.study import Profiles
 
@@ -32,18 +32,21 @@ def apply_model(
     if variant.margin is not None:
         half = variant.margin * family.error_scale(predicted)
         columns |= {"lower": np.maximum(predicted - half, family.least), "upper": predicted + half}
-    used = variant.predictor.columns
-    notes: tuple[Note, ...] = ()
-    if len(used):
-        drift = measure_drift(model.preparation.select(used), profiles.select(used))
-        columns["outside_training_range"], notes = drift.outside, drift.notes
-    table = pd.DataFrame({"sample": profiles.samples, **columns})
+    drift = measure_drift(model.preparation, profiles, variant.predictor.importance)
+    notes = drift.notes
+    table = pd.DataFrame(columns).mask(pd.Series(drift.blank), axis=0)
+    table.insert(0, "sample", profiles.samples)
+    table["outside_training_range"], table["flag"] = drift.outside, drift.flag
     if model.schema.subject:
         table["subject"] = profiles.subjects
     if outcome is None or scored is None:
         return Predicted(name, table, predicted, None, {}, notes)
 
     known = pd.DataFrame(family.observed_columns(outcome), index=scored).convert_dtypes()
+    vouched = np.flatnonzero(~drift.blank[scored])
+    if not len(vouched):
+        return Predicted(name, table.join(known), predicted, None, {}, notes)
+    outcome, scored = outcome.take(vouched), scored[vouched]
     if seen := reused_samples(model.fingerprints, profiles.take(scored)):
         text = (
             f"The model was trained on {counted(len(seen), 'scored sample')} ({a_few(seen)}), so "

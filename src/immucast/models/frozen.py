@@ -171,6 +171,7 @@ class FrozenModel:
             and (len(self.classes) > 1, self.threshold is not None)
             == (family.categorical, family.binary)
             and [one[:2] for one in self.schema.features()] == names
+            and all(len(one.levels) != 1 for one in self.schema.covariates)
             and covariates.size == len(preparation.covariate_scaling.fill)
             and all(
                 family.respond(one.predictor(*average)).shape == shape

@@ -3,6 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from immucast.errors import DataError, a_few
 from immucast.evaluate.metrics import headline
 from immucast.io.atomic import refuse_overwriting
@@ -69,14 +71,14 @@ def predict(
         folder = Path(model) if Path(model).is_dir() else Path(model).parent
         read = [model, *(folder / name for name in FIT_FILES), *listed(features), *listed(outcome)]
         refuse_overwriting(out, [*read, *filter(None, [id_map])])
-    needed = frozen.preparation.features[frozen.preparation.usable].tolist()
-    if signature:
-        needed = frozen.preparation.features[frozen.variants[SIGNATURE].predictor.columns].tolist()
-        if not needed:
-            raise DataError(
-                f"{model}: the signature is empty, because the features did not clearly predict. "
-                f"Leave out {setting('signature')} to use the full model."
-            )
+    preparation = frozen.preparation
+    used = np.flatnonzero(preparation.usable)
+    if signature and not len(used := frozen.variants[SIGNATURE].predictor.columns):
+        raise DataError(
+            f"{model}: the signature is empty, because the features did not clearly predict. "
+            f"Leave out {setting('signature')} to use the full model."
+        )
+    needed = preparation.features[preparation.needs(used)].tolist()
     cohort = load_cohort(frozen.schema, features, outcome or None, needed, id_map)
     predicted = predict_cohort(frozen, cohort, signature)
     if frozen.verdict in DOUBTS:

@@ -28,10 +28,6 @@ class Linear(Predictor):
         """Each feature's largest coefficient over classes, without its sign."""
         return np.abs(self.features).max(axis=1)
 
-    @property
-    def columns(self) -> Ints:
-        return np.flatnonzero(self.importance)
-
     def weightiest(self, most: int | None = None) -> Ints:
         """Return the features in use, or the `most` of them, the weightiest first."""
         importance = self.importance

@@ -5,10 +5,12 @@ from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
-from immucast.arrays import Ints, Texts
+from immucast.arrays import Bools, Floats, Ints, Texts
 from immucast.errors import DataError, a_few, counted
 from immucast.io.tables import plain_name
 from immucast.notes import Note
+
+FIRST_COLUMNS = 10  # A column of visits that its name does not betray comes among these.
 
 _ID = r"(id|ids|identifier|name|no|nr|num|number|code|key|#)"
 _SAMPLE = re.compile(rf"(sample|specimen|aliquot|biosample|observation)s?{_ID}?|barcode|sid")
@@ -22,22 +24,33 @@ _SUBJECT = re.compile(
 )
 _COUNTER = re.compile(r"|column\d+|x1?|v1|1|unnamed:0|index|row|no|nr|#")
 _ID_OR_COUNTER = re.compile("|".join(p.pattern for p in (_SAMPLE, _ANY_ID, _SUBJECT, _COUNTER)))
+_VISIT = re.compile(
+    r"(study|sample|sampling|collection|draw|a)?"
+    r"(visit|timepoint|time|day|week|month|hour|date|trimester|tissue|compartment|organ|stim"
+    r"|stimulus|stimulation|condition)s?(id|no|nr|num|number|name|code|label|type|date|day|n)?"
+    r"|tp|eventname|(sample|specimen|cell)type|redcap(eventname|repeatinstrument|repeatinstance)"
+)
 _SUMMARY = re.compile(r"(?i)((grand )?totals?|sum|mean|average|median|sd|stdev|std|cv|sem):?")
 
 
 def names_subjects(column: str) -> bool:
-    return bool(_SUBJECT.fullmatch(_bare(column)))
+    return bool(_SUBJECT.fullmatch(bare_name(column)))
+
+
+def names_visits(column: str) -> bool:
+    """Say whether a column's name promises what tells one subject's samples apart."""
+    return bool(_VISIT.fullmatch(bare_name(column)))
 
 
 def id_rank(column: str) -> int:
     """Say how surely a column's name promises sample ids, from 0 (not at all) to 3."""
-    name = _bare(column)
+    name = bare_name(column)
     patterns = (_SUBJECT, _ANY_ID, _SAMPLE)
     return max(rank * bool(pattern.fullmatch(name)) for rank, pattern in enumerate(patterns, 1))
 
 
 def may_be_ids(column: str) -> bool:
-    return bool(_ID_OR_COUNTER.fullmatch(_bare(column)))
+    return bool(_ID_OR_COUNTER.fullmatch(bare_name(column)))
 
 
 def id_key(name: str) -> str:
@@ -47,7 +60,7 @@ def id_key(name: str) -> str:
 
 def counts_rows(column: str, cells: Sequence[str]) -> bool:
     """Recognise the row numbers that R and pandas write before a table."""
-    if not _COUNTER.fullmatch(_bare(column)) or not all(cell.isdecimal() for cell in cells):
+    if not _COUNTER.fullmatch(bare_name(column)) or not all(cell.isdecimal() for cell in cells):
         return False
     numbers = sorted(map(int, cells))
     nameless = plain_name(column).startswith(("column", "unnamed")) or not column
@@ -74,6 +87,28 @@ def choose_ids(candidates: Mapping[str, Sequence[str]], known: Collection[str]) 
     return best if merit(best)[0] else next(iter(candidates))
 
 
+def holds_ids(column: str, cells: Sequence[str], numbers: Floats) -> bool:
+    """Tell a column of ids from one of groups or measurements, with no other file to go by."""
+    if id_rank(column) or counts_rows(column, cells):
+        return True
+    distinct = len(set(cells))
+    many = distinct == len(cells) or (
+        distinct**2 >= max(len(cells), 25) and not names_visits(column)
+    )
+    if not many or "" in cells:
+        return False
+    if np.isnan(numbers).mean() > 0.5:
+        return True
+    numbers = numbers[np.isfinite(numbers)]
+    barcodes = len(set(map(len, cells))) == 1 and len(cells[0]) > 4
+    dense = distinct == len(cells) and np.ptp(numbers) < 3 * len(cells)
+    return not fractions(numbers).any() and bool(barcodes or dense or (np.diff(numbers) >= 0).all())
+
+
+def fractions(numbers: Floats) -> Bools:
+    return np.floor(numbers) < numbers
+
+
 def without_summary(ids: Sequence[str], source: object) -> tuple[int, list[Note]]:
     """Return how many rows come before a footer such as Total, or FlowJo's Mean and SD."""
     end = len(ids)
@@ -86,8 +121,9 @@ def without_summary(ids: Sequence[str], source: object) -> tuple[int, list[Note]
 def check_given(ids: Texts, lines: Ints, column: str, source: object) -> None:
     if (ids == "").any():
         raise DataError(
-            f"{source}, line {lines[np.argmax(ids == '')]}: column {column!r} is empty, so the row "
-            "belongs to nothing. Fill it in, or remove the row if it holds units, totals or a note."
+            f"{source}, line {lines[np.argmax(ids == '')]}: column {column!r} is empty, so the "
+            "row belongs to nothing. Fill it in on every row, also where it is the same as "
+            "above, or remove the row if it holds units, totals or a note."
         )
 
 
@@ -104,5 +140,5 @@ def check_unique(ids: Texts, places: Ints, noun: str, source: object, remedy: st
         )
 
 
-def _bare(column: str) -> str:
+def bare_name(column: str) -> str:
     return plain_name(column).replace("-", "")

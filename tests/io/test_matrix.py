@@ -85,15 +85,17 @@ def test_anndata_and_mudata_give_blocks_and_an_outcome_table(tmp_path):
     assert_wide(read_matrix(str(blocks["rna"])))
 
 
-def test_a_repeated_measurement_is_refused_and_averaged_only_on_request(tmp_path):
-    long = "sample,feature,value\nS01,IL6,2.0\nS01,IL6,5.0\nS02,IL6,3.1\n"
-    with pytest.raises(DataError, match=r"'S01' has 'IL6' more than once, in lines 2 and 3"):
-        read(tmp_path, long)
-    wide = "sample,IL6\nS01,2.0\nS01,5.0\nS02,3.1\n"
-    with pytest.raises(DataError, match=r"'S01' occurs more than once, in lines 2 and 3"):
-        read(tmp_path, wide)
-    for text in (long, wide):
-        assert read(tmp_path, text, average=True).values.tolist() == [[3.5], [3.1]]
+def test_each_repeat_keeps_its_row_and_its_line(tmp_path):
+    long = read(tmp_path, "sample,feature,value\nS01,IL6,2.0\nS01,IL6,5.0\nS02,IL6,3.1\n")
+    wide = read(tmp_path, "sample,IL6\nS01,2.0\nS01,5.0\nS02,3.1\n")
+    for matrix, what in ((long, "has 'IL6'"), (wide, "occurs")):
+        assert matrix.values.tolist() == [[2], [5], [3.1]]
+        assert f"'S01' {what} more than once, in lines 2 and 3" in matrix.repeat_text(np.arange(2))
+
+
+def test_a_vendors_export_is_sent_to_the_features_command(tmp_path):
+    with pytest.raises(DataError, match="immucast features"):
+        read(tmp_path, "Sample,Assay,Concentration,Calc. Concentration\nS1,IL6,,4.2\nS1,TNF,,1\n")
 
 
 def test_a_repeated_header_keeps_both_columns_numbered(tmp_path):

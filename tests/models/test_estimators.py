@@ -5,6 +5,7 @@ from numpy.testing import assert_allclose
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from immucast import DataError, IENClassifier, IENRegressor
+from immucast.errors import ImmucastWarning
 
 QUICK = {"l1_ratios": (0.5,), "n_lambdas": 5, "jobs": 1}
 
@@ -24,12 +25,52 @@ def frame():
 def test_priors_outcomes_and_columns_are_matched_by_name(frame):
     X, y = frame
     priors = {name: float(name in ("f7", "f21")) for name in sorted(X)}
-    by_name = IENRegressor(priors).fit(X, y.iloc[::-1])
+    by_name = IENRegressor(priors).fit(X.rename(str), y.rename(str).iloc[::-1])
     by_place = IENRegressor([priors[name] for name in X]).fit(X, y.to_numpy())
     assert_allclose(by_name.predict(X[sorted(X)]), by_place.predict(X))
     assert not np.allclose(by_name.coef_, IENRegressor().fit(X, y).coef_, atol=0.002)
-    with pytest.raises(DataError, match="lacks the features 'f7'"):
+    with pytest.raises(DataError, match=r"lacks 1 column .*'f7'"):
         by_name.predict(X.drop(columns="f7"))
+
+
+def test_score_pairs_rows_and_columns_as_fit_does(frame):
+    X, y = frame[0].rename(str).set_axis(range(30), axis=1), frame[1].rename(str)
+    model = IENRegressor(**QUICK).fit(X, y[::-1])
+    assert model.score(X.iloc[:, ::-1], y[::-1]) == model.score(X, y.to_numpy()) > 0.9
+
+
+@pytest.mark.parametrize("renumbered", ["X", "y"])
+def test_a_renumbered_index_is_refused_and_both_remedies_work(frame, renumbered):
+    X, y = (one.sample(frac=1, random_state=0) for one in frame)
+    model = IENRegressor(**QUICK).fit(X, y)
+    pair = {"X": X, "y": y} | {renumbered: {"X": X, "y": y}[renumbered].reset_index(drop=True)}
+    for method in (IENRegressor(**QUICK).fit, model.score):
+        with pytest.raises(DataError, match="renumbered"):
+            method(**pair)
+    assert model.score(pair["X"], pair["y"].to_numpy()) > 0.9
+    assert model.score(X, frame[1].loc[X.index]) > 0.9
+
+
+def test_the_outcome_and_row_numbers_left_in_x_are_not_used(frame):
+    X, y = frame
+    more = X.assign(a=y, Plate=np.argsort(np.argsort(y)) // 10)
+    with pytest.warns(ImmucastWarning) as caught:
+        model = IENRegressor(**QUICK).fit(more, y)
+    assert all(any(name in str(one.message) for one in caught) for name in ("'a'", "'Plate'"))
+    assert_allclose(model.coef_, [*IENRegressor(**QUICK).fit(X, y).coef_, 0, 0])
+
+
+def test_new_rows_on_another_scale_or_with_codes_are_noticed(frame):
+    X, y = frame
+    model = IENRegressor(**QUICK).fit(X, y)
+    with pytest.warns(ImmucastWarning):
+        model.predict(X * 1000)
+    coded = X.assign(f7=X["f7"].mask(X.index < 2, -999))
+    with pytest.raises(DataError, match="'f7' holds -999"):
+        model.predict(coded)
+    assert_allclose(
+        model.set_params(missing=-999).predict(coded), model.predict(coded.mask(coded == -999))
+    )
 
 
 def test_coefficients_are_in_the_columns_own_order_and_units(frame):

@@ -4,7 +4,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from immucast.errors import DataError
-from immucast.prepare.from_arrays import in_row_order, study_from_arrays
+from immucast.prepare.from_arrays import study_from_arrays
+from immucast.prepare.pairing import in_row_order
 
 X = pd.DataFrame(np.arange(36.0).reshape(12, 3), list("lkjihgfedcba"), ["c", "a", "b"])
 Y = X["c"] / 7

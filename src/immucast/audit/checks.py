@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from immucast.arrays import Ints
+from immucast.audit.leaks import without_outcome_copies
 from immucast.audit.priors import refuse_learned_priors
 from immucast.audit.subjects import GROUPED, group_subjects
 from immucast.errors import ImmucastWarning, counted
@@ -14,7 +15,8 @@ from immucast.study import Study
 
 
 def audit_study(study: Study, independent_priors: bool = False) -> Study:
-    """Refuse what would give the answer away, and group the samples that must share a fold."""
+    """Keep out what would give the answer away, and group the samples that must share a fold."""
+    study = without_outcome_copies(study)
     refuse_learned_priors(study, independent_priors)
     return group_subjects(study)
 

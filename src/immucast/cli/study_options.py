@@ -1,10 +1,24 @@
 """The options that define a study, declared once for fit, compare and robustness."""
 
+from functools import wraps
+from itertools import count
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from immucast.cli.shared_options import option, with_options
+from immucast.cli.shared_options import Command, option, with_options
+from immucast.errors import DataError
+from immucast.notes import setting
+
+MissingCodes = Annotated[
+    list[str] | None,
+    option("--missing", "[COLUMN=]CODE", "A value that means missing, such as -999. Repeatable."),
+]
+RealCodes = Annotated[
+    list[str] | None,
+    option("--real", "[COLUMN=]VALUE", "A value like 99 that was really measured. Repeatable."),
+]
 
 
 def declaration(
@@ -13,18 +27,21 @@ def declaration(
         typer.Argument(
             metavar="FEATURES...",
             help="Tables of samples × features, one per block: CSV, TSV, Excel (book.xlsx#Sheet), "
-            "Parquet, R data, AnnData or MuData.",
+            "Parquet, R data, AnnData or MuData. Or a store's folder.",
         ),
     ],
+    *,
     outcome: Annotated[
-        list[str],
+        list[str] | None,
         option(
             "--outcome",
             "FILE",
-            "Table with a row per sample; may be a feature file. Repeat to join several by id.",
+            "Table of outcomes, unless one file holds everything. Repeat to join several by id.",
         ),
+    ] = None,
+    target: Annotated[
+        str, option("--target", "COLUMN", "The outcome to predict; of a store, READOUT@DAY.")
     ],
-    target: Annotated[str, option("--target", "COLUMN", "The outcome to predict.")],
     subject: Annotated[
         str | None,
         option("--subject", "COLUMN", "Subject ids; folds keep a subject whole. Found if evident."),
@@ -84,7 +101,7 @@ def declaration(
         option(
             "--transform",
             "[BLOCK=]NAME",
-            "auto (default), none, log, log1p, asinh or asinh/COFACTOR. Repeatable.",
+            "auto (default), none, log, log1p, asinh, asinh/COFACTOR, counts or clr. Repeatable.",
         ),
     ] = None,
     baseline: Annotated[
@@ -104,6 +121,37 @@ def declaration(
     reference_batch: Annotated[
         str | None, option("--reference-batch", "LABEL", "Adjust the other batches to this one.")
     ] = None,
+    visits_as_blocks: Annotated[
+        str | None,
+        option("--visits-as-blocks", "COLUMN", "One sample per subject, with a block per visit."),
+    ] = None,
+    categorical: Annotated[
+        list[str] | None,
+        option("--categorical", "COLUMN", "A covariate whose numbers are categories. Repeatable."),
+    ] = None,
+    missing: MissingCodes = None,
+    real: RealCodes = None,
+    independent_priors: Annotated[
+        bool,
+        typer.Option(
+            "--independent-priors",
+            help="Declare that the priors were made without these samples, and skip the check.",
+        ),
+    ] = False,
+    assays: Annotated[
+        list[str] | None,
+        option("--assay", "NAME", "Of a store: use this assay, not all. Repeatable."),
+    ] = None,
+    days: Annotated[
+        list[int] | None,
+        option("--day", "N", "Of a store: use this planned day, not day 0. Repeatable."),
+    ] = None,
+    keep_doubtful: Annotated[
+        bool,
+        typer.Option(
+            "--keep-doubtful", help="Of a store: keep an assay whose samples look mislabelled."
+        ),
+    ] = False,
 ) -> None:
     """Only the signature counts; its names are the fields of `StudyInputs`."""
 
@@ -114,4 +162,30 @@ def _study_inputs(**options: Any) -> object:
     return StudyInputs(**options)
 
 
-with_study_inputs = with_options(declaration, "inputs", _study_inputs)
+def with_study_inputs(command: Command) -> Command:
+    return with_options(declaration, "inputs", _study_inputs)(proposing_id_map(command))
+
+
+def proposing_id_map(command: Command) -> Command:
+    """Where visits are refused as shifted, write the id map that pairs them in their order."""
+
+    @wraps(command)
+    def run(**arguments: Any) -> None:
+        from immucast.io.joins import ShiftedVisitsError
+        from immucast.io.output import write_table
+
+        try:
+            command(**arguments)
+        except ShiftedVisitsError as error:
+            folder = Path(arguments.get("out") or "").parent
+            if error.proposal is None or not folder.is_dir():
+                raise
+            paths = (folder / f"proposed_id_map{f'_{n}' * (n > 1)}.csv" for n in count(1))
+            path = next(path for path in paths if not path.exists())
+            write_table(error.proposal, path)
+            raise DataError(
+                f"{error}\n{path} pairs the visits in their order. Check it, and if it is right, "
+                f"add {setting('id_map', path)}."
+            ) from error
+
+    return run

@@ -1,16 +1,17 @@
-"""Read a study's feature files as named blocks, and its outcome files as one sheet of samples."""
+"""Read a study's feature files as named blocks, and find the ids in its outcome files."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import filterfalse
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from immucast.errors import DataError, a_few, counted
+from immucast.errors import DataError, counted
 from immucast.io import identifiers, joins
-from immucast.io.frames import modalities
+from immucast.io.frames import block_sources
 from immucast.io.matrix import Matrix, read_matrix
 from immucast.io.sources import Source
 from immucast.io.tables import find_column, read_table, require_column, try_numbers
@@ -20,98 +21,130 @@ Paths = Sequence[Path | str]
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Files:
-    """Blocks by name, and the `sheet`: the outcome files' cells as text, indexed by sample.
+class Tables:
+    """The files as they were saved, with their ids spelt alike. An id may still repeat."""
 
-    `origins` gives the file of each of the sheet's columns.
+    blocks: dict[str, Matrix]
+    sheets: list[Matrix]
+    notes: list[Note]
+
+    @property
+    def place(self) -> str:
+        return " and ".join(str(one.source) for one in self.sheets or self.blocks.values())
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Files:
+    """Blocks by name, and the `sheet`: the outcome files' cells as text. A row is a sample.
+
+    `origins` gives the file of each of the sheet's columns, and `shared_ids` each sample's id in
+    the files, where the columns `keys` tell an id's samples apart. `combined` are the feature
+    files that are also outcome files. For a block of several files, `parts` gives each sample's.
+    `metadata` says what the blocks' columns hold that are no measurements.
     """
 
     blocks: dict[str, Matrix]
     sheet: pd.DataFrame
     origins: dict[str, str]
     place: str
-    notes: list[Note] = field(default_factory=list)
+    notes: list[Note]
+    shared_ids: pd.Series | None = None
+    keys: tuple[str, ...] = ()
+    combined: frozenset[Source] = frozenset()
+    parts: dict[str, pd.Series] = field(default_factory=dict)
+    metadata: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def ids(self) -> pd.Series:
+        return self.sheet.index.to_series() if self.shared_ids is None else self.shared_ids
 
     def note(self, kind: str, text: str) -> None:
         self.notes.append(Note(kind, text))
 
     def find(self, name: str) -> str | None:
-        """Return a column's name in the sheet, fetching it from a feature file if need be."""
+        """Return a column's name in the sheet, fetching it from the feature files if need be."""
         if found := find_column(self.sheet.columns, name):
             return found
         for matrix in self.blocks.values():
-            if found := find_column(matrix.columns, name):
-                self.sheet[found] = matrix.text(found).reindex(self.sheet.index)
-                self.origins[found] = str(matrix.source)
-                return found
-        return None
+            if column := find_column(matrix.columns, name):
+                cells = matrix.text(column).reindex(self.sheet.index)
+                self.sheet[found or column] = self.sheet[found].fillna(cells) if found else cells
+                found = found or column
+                self.origins.setdefault(found, str(matrix.source))
+        return found
 
     def require(self, name: str, purpose: str) -> str:
-        return self.find(name) or require_column(self.sheet.columns, name, self.place, purpose)
+        if found := self.find(name):
+            return found
+        beside = [c for m in self.blocks.values() if m.source in self.combined for c in m.columns]
+        return require_column(dict.fromkeys([*self.sheet, *beside]), name, self.place, purpose)
 
 
-def read_files(
+def read_tables(
     feature_files: Paths,
     outcome_files: Paths,
     *,
     labels: Collection[str] = (),
+    outcomes: Collection[str] = (),
     features: Collection[str] = (),
     id_column: str | None = None,
     id_map: Path | str | None = None,
-    average: bool = False,
-    every_sample: bool = False,
-) -> Files:
-    """Read and join the files by id. With `every_sample`, the sheet also has the blocks' own.
+) -> Tables:
+    """`labels` names the columns that have another role, and `features` those that are expected.
 
-    `labels` names the columns that have another role, and `features` those that are expected.
+    `outcomes` are the labels that cannot be the ids.
     """
     sources = name_blocks(feature_files)
-    tables = {str(path): read_table(path) for path in outcome_files}
-    candidates = {path: _id_candidates(table, id_column) for path, table in tables.items()}
+    tables = {Source.of(path): read_table(path) for path in outcome_files}
+    own = {source.file.resolve(): source for source in sources.values() if not source.part}
+    own_of = {s: s if s.part else own.get(s.file.resolve(), s) for s in tables}
+    tables = {own_of[source]: table for source, table in tables.items()}
+    candidates = {source: _id_candidates(t, id_column, outcomes) for source, t in tables.items()}
     known = {cell for columns in candidates.values() for ids in columns.values() for cell in ids}
     maps = joins.read_id_map(id_map, sources) if id_map else {}
     blocks, seen = {}, set[str]()
     notes: list[Note] = []
+    as_saved = {}
     for name, source in sources.items():
         matrix = read_matrix(
-            str(source),
+            source,
             samples=maps.get(name, known),
             features=features,
             id_column=id_column,
             labels=labels,
-            average=average,
+            outcomes=outcomes,
+            alone=len({*sources.values(), *tables}) == 1,
         )
         if name in maps:
             matrix = joins.renamed(matrix, maps[name], id_map or "")
+        else:
+            as_saved[name] = (str(source), matrix.samples.tolist())
         notes += matrix.notes
         blocks[name] = replace(matrix, samples=joins.respelt(matrix.samples, seen, source, notes))
         seen.update(blocks[name].samples.tolist())
-    measured = sorted(seen)
 
-    sheets = {}
-    for path, table in tables.items():
-        sheets[path] = _indexed(table, candidates[path], measured, blocks.values(), path, notes)
-    if id_column and not any(find_column(c, id_column) for c in candidates.values()) and tables:
-        require_column(
-            next(iter(tables.values())).columns, id_column, next(iter(tables)), setting("id_column")
-        )
-    sheet, origins = _joined(sheets) if sheets else (pd.DataFrame(index=measured), {})
-    place = " and ".join(tables or [str(source) for source in sources.values()])
-
-    for matrix in blocks.values():
-        joins.check_shared(matrix.samples.tolist(), matrix.source, sheet.index.tolist(), place)
-    unmapped = {str(m.source): m.samples.tolist() for name, m in blocks.items() if name not in maps}
-    joins.check_visits({path: part.index.tolist() for path, part in sheets.items()} | unmapped)
-    if every_sample:
-        sheet = sheet.reindex(sheet.index.union(measured))
-    return Files(blocks, sheet.sort_index(), origins, place, list(dict.fromkeys(notes)))
+    if id_column and tables and not any(find_column(c, id_column) for c in candidates.values()):
+        first, table = next(iter(tables.items()))
+        require_column(table.columns, id_column, first, setting("id_column"))
+    sheets = []
+    for source, table in tables.items():
+        twin = next((matrix for matrix in blocks.values() if matrix.source == source), None)
+        sheet = _sheet(table, source, candidates[source], seen, twin)
+        notes += sheet.notes
+        sheets.append(_for_samples(sheet, blocks, notes))
+    result = Tables(blocks, sheets, notes)
+    listed = [name for sheet in sheets for name in sheet.samples.tolist()]
+    for matrix in blocks.values() if sheets else ():
+        joins.check_shared(matrix.samples.tolist(), matrix.source, listed, result.place)
+    joins.check_visits({str(sheet.source): sheet.samples.tolist() for sheet in sheets}, as_saved)
+    return result
 
 
 def name_blocks(paths: Paths) -> dict[str, Source]:
     """Name each block after its sheet or file, with the file or folder where names would clash."""
     if not paths:
         raise DataError("No feature file is given. Give at least one table of samples × features.")
-    sources = [part for path in paths for part in modalities(Source.of(path))]
+    sources = block_sources(paths)
     names = [source.part or source.stem for source in sources]
     for longer in (
         lambda s: f"{s.stem}/{s.part}" if s.part else f"{s.file.resolve().parent.name}/{s.stem}",
@@ -124,85 +157,80 @@ def name_blocks(paths: Paths) -> dict[str, Source]:
     return dict(sorted(zip(names, sources, strict=True), key=lambda block: block[0]))
 
 
-def _id_candidates(table: pd.DataFrame, id_column: str | None) -> dict[str, list[str]]:
+def _id_candidates(
+    table: pd.DataFrame, id_column: str | None, outcomes: Collection[str]
+) -> dict[str, list[str]]:
     if id_column and (given := find_column(table.columns, id_column)):
         return {given: table[given].fillna("").tolist()}
     starts_with_text = try_numbers(table.iloc[0].to_frame("first"), "first")[1]
     return {
         name: table[name].fillna("").tolist()
         for at, name in enumerate(table.columns)
-        if at == 0 or starts_with_text[at] or identifiers.may_be_ids(name)
+        if (at == 0 or starts_with_text[at] or identifiers.may_be_ids(name))
+        and not find_column(outcomes, name)
     }
 
 
-def _indexed(
+def _sheet(
     table: pd.DataFrame,
+    source: Source,
     candidates: dict[str, list[str]],
-    measured: list[str],
-    blocks: Iterable[Matrix],
-    path: str,
-    notes: list[Note],
-) -> pd.DataFrame:
-    column = identifiers.choose_ids(candidates, measured)
-    end, said = identifiers.without_summary(candidates[column], path)
-    notes += [*table.attrs["notes"], *said]
-    ids, lines = np.array(candidates[column][:end]), table.index.to_numpy()[:end]
-    identifiers.check_given(ids, lines, column, path)
-    if table.shape[1] == 1:
+    measured: set[str],
+    twin: Matrix | None,
+) -> Matrix:
+    """Find an outcome file's ids. `twin` is the same file as a block, if it is one."""
+    notes = list(table.attrs["notes"])
+    if twin and twin.key is None:
+        key, ids = None, twin.samples
+    elif not candidates or table.shape[1] == 1:
         raise DataError(
-            f"{path} has only the column {column!r}. Add a column of sample ids; "
+            f"{source} has no sample ids beside {table.columns[0]!r}. Add a column of them; "
             "rows never join by position."
         )
-    remedy = f"Give each sample one row, and its own id in column {column!r}."
-    identifiers.check_unique(ids, lines, "line", path, remedy)
-    sheet = table.iloc[:end].set_axis(ids)
+    else:
+        key = twin.key if twin and twin.key in candidates else None
+        key = key or identifiers.choose_ids(candidates, measured)
+        if measured.isdisjoint(candidates[key]):  # The blocks may go by subject and visit.
+            subjects = filter(identifiers.names_subjects, candidates)
+            key = next((c for c in subjects if not measured.isdisjoint(candidates[c])), key)
+        end, said = identifiers.without_summary(candidates[key], source)
+        ids, notes = np.array(candidates[key][:end]), notes + said
+        identifiers.check_given(ids, table.index.to_numpy(), key, source)
+    dropped = twin.features[identifiers.FIRST_COLUMNS :].tolist() if twin else []
+    dropped = list(filterfalse(identifiers.names_visits, dropped))  # The rest may yet be visits.
+    cells = table.iloc[: len(ids), ~table.columns.isin(dropped)]
+    nothing = np.empty((len(ids), 0))
+    lines = cells.index.to_numpy()
+    return Matrix(source, ids, np.array([], str), nothing, cells, tuple(notes), key, lines)
+
+
+def _for_samples(sheet: Matrix, blocks: dict[str, Matrix], notes: list[Note]) -> Matrix:
+    """Give a sheet the blocks' ids. If it lists subjects, the blocks must name them."""
+    measured = {name for matrix in blocks.values() for name in matrix.samples.tolist()}
+    ids = pd.Index(sheet.samples)
     # Subjects and samples may both be numbered 1, 2, 3, and must not join for that.
-    disjoint = set(measured).isdisjoint(ids)
+    disjoint = measured.isdisjoint(ids)
     is_owner = identifiers.id_rank if disjoint else identifiers.names_subjects
-    by_subject = disjoint or identifiers.names_subjects(column)
-    if by_subject and (owners := _owners(set(ids), blocks, is_owner)) is not None:
-        notes.append(
-            Note(
-                "row-per-subject",
-                f"{path} has a row for each {column!r}, which goes to all the samples that have "
-                f"it in the feature files ({counted(len(owners), 'sample')}).",
-            )
-        )
-        return sheet.loc[owners.to_numpy()].set_axis(owners.index)
-    return sheet.set_axis(joins.respelt(ids, measured, path, notes))
-
-
-def _owners(
-    ids: set[str], blocks: Iterable[Matrix], is_owner: Callable[[str], int]
-) -> pd.Series | None:
-    """Return each sample's subject, if the sheet lists subjects and the blocks name them."""
-    found = [
-        matrix.text(column)
-        for matrix in blocks
-        for column in matrix.labels.columns
+    owners = {
+        name: matrix.text(column)
+        for name, matrix in blocks.items()
+        for column in matrix.labels.columns[::-1]
         if is_owner(column) and matrix.labels[column].isin(ids).any()
-    ]
-    if not found:
-        return None
-    owners = pd.concat(found).groupby(level=0).first()
-    return owners[owners.isin(ids)]
-
-
-def _joined(sheets: dict[str, pd.DataFrame]) -> tuple[pd.DataFrame, dict[str, str]]:
-    (first, sheet), *others = sheets.items()
-    origins = dict.fromkeys(sheet.columns, first)
-    for path, other in others:
-        shared = other.columns.intersection(sheet.columns)
-        for column in shared:
-            both = pd.concat([sheet[column], other[column]], axis=1, join="inner").dropna()
-            if len(differ := both.index[both.iloc[:, 0] != both.iloc[:, 1]]):
-                raise DataError(
-                    f"Column {column!r} differs between {origins[column]} and {path} for "
-                    f"{a_few(differ)}. Make them agree, or rename one."
-                )
-        if len(shared) < other.shape[1]:  # The same columns for other samples need no match.
-            joins.check_shared(other.index.tolist(), path, sheet.index.tolist(), first)
-        origins = dict.fromkeys(other.columns, path) | origins
-        sheet = sheet.combine_first(other)
-        sheet.attrs = {}
-    return sheet, origins
+    }
+    if not owners or not (disjoint or identifiers.names_subjects(sheet.key or "")):
+        return replace(sheet, samples=joins.respelt(sheet.samples, measured, sheet.source, notes))
+    owner = pd.concat(owners.values()).groupby(level=0).first()
+    if ids.has_duplicates:  # It has a row per visit, so the blocks too go by subject and visit.
+        for name, matrix in blocks.items():
+            own = pd.Series(matrix.samples)
+            labels = matrix.labels.assign(**{matrix.key or "sample": matrix.samples})
+            samples = own.map(owner).fillna(own).to_numpy(str)
+            blocks[name] = replace(matrix, samples=samples, labels=labels, key=sheet.key)
+        return sheet
+    owner = owner[owner.isin(ids)]
+    text = (
+        f"{sheet.source} has a row for each {sheet.key!r}, which goes to all the samples that have "
+        f"it in the feature files ({counted(len(owner), 'sample')})."
+    )
+    notes.append(Note("row-per-subject", text))
+    return replace(sheet.take(ids.get_indexer(owner)), samples=owner.index.to_numpy(str))

@@ -8,6 +8,7 @@ from itertools import combinations
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from immucast.arrays import Texts
 from immucast.errors import DataError, a_few, counted
@@ -29,6 +30,15 @@ _SLIPS: dict[str, Callable[[str], str]] = {
         lambda name: re.sub(r"^x(?=\d)|[\W_]", "", name.casefold())
     ),
 }
+
+
+_FIRST_VISITS = ("screening", "scr", "pre", "bl", "base", "baseline")
+
+
+class ShiftedVisitsError(DataError):
+    """`proposal` is an id map that pairs the visits in their order, where they are equally many."""
+
+    proposal: pd.DataFrame | None = None
 
 
 def subject_and_visit(name: str) -> Parts | None:
@@ -87,15 +97,26 @@ def check_shared(
         )
 
 
-def check_visits(files: Mapping[str, Collection[str]]) -> None:
-    """Refuse two files that name the same subjects' visits by different schemes."""
+def check_visits(
+    sheets: Mapping[str, list[str]], blocks: Mapping[str, tuple[str, list[str]]]
+) -> None:
+    """Refuse two files that name the same subjects' visits by different schemes.
+
+    `sheets` gives each outcome file's ids, and `blocks` each block's file and ids.
+    """
+    files = {**sheets, **dict(blocks.values())}
     for split in (subject_and_visit, visit_and_subject):
         parts = {
-            name: set(filter(None, map(split, map(id_key, ids)))) for name, ids in files.items()
+            file: {part: name for name in ids if (part := split(id_key(name)))}
+            for file, ids in files.items()
         }
         for one, other in combinations(files, 2):
-            if _renumbered(parts[one], parts[other]):
-                raise _visits_differ(files, one, other, parts, split)
+            if _renumbered(set(parts[one]), set(parts[other])):
+                error = _visits_differ(parts, one, other)
+                error.proposal = _proposal(
+                    parts[one], {b: parts[f] for b, (f, _) in blocks.items()}
+                )
+                raise error
 
 
 def _renumbered(ours: set[Parts], theirs: set[Parts]) -> bool:
@@ -112,26 +133,42 @@ def _renumbered(ours: set[Parts], theirs: set[Parts]) -> bool:
     return True
 
 
-def _visits_differ(
-    files: Mapping[str, Collection[str]],
-    one: str,
-    other: str,
-    parts: dict[str, set[Parts]],
-    split: Callable[[str], Parts | None],
-) -> DataError:
+def _visits_differ(parts: dict[str, dict[Parts, str]], one: str, other: str) -> ShiftedVisitsError:
     tally = Counter(subject for subject, _ in sorted(parts[one] | parts[other]))
     subject = tally.most_common(1)[0][0]
     shown = ""
-    for name in (one, other):
-        own = [i for i in files[name] if (split(id_key(i)) or "")[:1] == (subject,)]
-        shown += f"\n  {name}: {', '.join(own)}"
-    return DataError(
+    for file in (one, other):
+        own = [name for (owner, _), name in parts[file].items() if owner == subject]
+        shown += f"\n  {file}: {', '.join(own)}"
+    paired = counted(len(parts[one].keys() & parts[other]), "sample")
+    return ShiftedVisitsError(
         "Two files seem to number the same visits differently. Their ids for one subject are:"
-        f"{shown}\nA join by id would pair {counted(len(parts[one] & parts[other]), 'sample')}, "
-        f"perhaps each with the wrong visit. Give {setting('id_map')}: a table with a column "
-        "'sample' of the outcome file's ids and, for each block that differs, a column named after "
-        "it with its ids. If the ids are right as they are, repeat them in that column."
+        f"{shown}\nA join by id would pair {paired}, perhaps each with the wrong visit. Give "
+        f"{setting('id_map')}: a table with a column 'sample' of the outcome file's ids and, for "
+        "each block that differs, a column named after it with its ids. If the ids are right as "
+        "they are, repeat them in that column."
     )
+
+
+def _proposal(ours: dict[Parts, str], blocks: dict[str, dict[Parts, str]]) -> pd.DataFrame | None:
+    table, visits = {"sample": list(ours.values())}, _in_order(ours)
+    for block, theirs in blocks.items():
+        if _renumbered(set(ours), set(theirs)):
+            if len(others := _in_order(theirs)) != len(visits):
+                return None
+            same = dict(zip(visits, others, strict=True))
+            table[block] = [theirs.get((subject, same[visit]), "") for subject, visit in ours]
+    return pd.DataFrame(table) if len(table) > 1 else None
+
+
+def _in_order(parts: Iterable[Parts]) -> list[str]:
+    def place(visit: str) -> tuple[int, int, str]:
+        if visit in _FIRST_VISITS:
+            return 0, _FIRST_VISITS.index(visit), ""
+        number = re.search(r"\d+", visit)
+        return (1, int(number[0]), visit) if number else (2, 0, visit)
+
+    return sorted({visit for _, visit in parts}, key=place)
 
 
 def read_id_map(path: Path | str, blocks: Iterable[str]) -> dict[str, dict[str, str]]:
@@ -161,9 +198,7 @@ def renamed(matrix: Matrix, ids: Mapping[str, str], path: Path | str) -> Matrix:
     if not mapped.all():
         note += f" Those that it omits are left out ({a_few(matrix.samples[~mapped])})."
     return replace(
-        matrix,
+        matrix.take(np.flatnonzero(mapped)),
         samples=np.array([ids[name] for name in matrix.samples[mapped]]),
-        values=matrix.values if mapped.all() else matrix.values[mapped],
-        labels=matrix.labels[mapped],
         notes=(*matrix.notes, Note("id-map", note)),
     )

@@ -1,14 +1,15 @@
 """Read a table of samples × features, whether it is wide, long or has the features in rows."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from immucast.arrays import Floats, Ints, Texts
-from immucast.errors import DataError, a_few, counted
+from immucast.errors import DataError, a_few
 from immucast.io import identifiers, sources
 from immucast.io.header import distinct_names
 from immucast.io.numbers import MISSING, is_beyond_limit, why_not_a_number
@@ -35,6 +36,8 @@ class Matrix:
     """A file's numbers, samples × features in the file's order, with NaN for gaps.
 
     `labels` holds its other columns as text: further ids, and columns without any number.
+    `key` is the column of `samples`, or None where the rows are just numbered. `lines` has each
+    row's line in the file or, from a long table, each value's. An outcome file is all labels.
     """
 
     source: Source
@@ -43,6 +46,9 @@ class Matrix:
     values: Floats
     labels: pd.DataFrame
     notes: tuple[Note, ...] = ()
+    key: str | None = "sample"
+    lines: Ints = field(default_factory=lambda: np.arange(0))
+    line_noun: str = "line"
 
     @property
     def columns(self) -> list[str]:
@@ -55,6 +61,28 @@ class Matrix:
         numbers = pd.Series(self.values[:, np.argmax(self.features == column)], index=self.samples)
         return numbers.map(cell_text, na_action="ignore").astype("str")
 
+    def take(self, rows: Ints) -> Self:
+        if np.array_equal(rows, np.arange(len(self.samples))):
+            return self
+        return replace(
+            self,
+            samples=self.samples[rows],
+            values=self.values[rows],
+            labels=self.labels.iloc[rows],
+            lines=self.lines[rows] if len(self.lines) else self.lines,
+        )
+
+    def repeat_text(self, rows: Ints) -> str:
+        """Say where in the file these rows give one sample more than once."""
+        lines, what = self.lines[rows], "occurs"
+        if lines.ndim == 2:
+            at = np.argmax((lines > 0).sum(axis=0) > 1)
+            lines, what = lines[lines[:, at] > 0, at], f"has {a_few(self.features[[at]])}"
+        return (
+            f"{self.source}: sample {a_few(self.samples[rows[:1]])} {what} more than once, in "
+            f"{self.line_noun}s {' and '.join(map(str, np.sort(lines)[:4]))}"
+        )
+
 
 def read_matrix(
     path: Path | str | Source,
@@ -63,22 +91,31 @@ def read_matrix(
     features: Collection[str] = (),
     id_column: str | None = None,
     labels: Collection[str] = (),
-    average: bool = False,
+    outcomes: Collection[str] = (),
+    alone: bool = False,
 ) -> Matrix:
     """Read a feature table. Text among a feature's numbers is refused.
 
     The `samples` or `features` that the caller expects tell which column holds the ids and which
     way round the table lies. `labels` names columns that are no features, such as covariates.
-    With `average`, repeated measurements are averaged, not refused.
+    `outcomes` names those of them that cannot be the ids. An id may repeat. A table that is
+    `alone` joins no other, so it needs no ids.
     """
     source = Source.of(path)
     wanted = {plain_name(name) for name in (*labels, id_column or "", *FEATURE_COLUMNS)}
 
     def is_label(name: str) -> bool:
-        return plain_name(name) in wanted or identifiers.may_be_ids(name)
+        return (
+            plain_name(name) in wanted
+            or identifiers.may_be_ids(name)
+            or identifiers.names_visits(name)
+        )
 
     scan = scan_table(source, is_label)
     names = [name or f"column {at + 1}" for at, name in enumerate(scan.header)]
+    _refuse_exports(scan, source)
+    roles = {plain_name(name) for name in labels}
+    barred = {plain_name(name) for name in outcomes}
     candidates: dict[str, list[str]] = {}
     for at, cells in scan.texts.items():
         if at == 0 or at in scan.strays or identifiers.may_be_ids(scan.header[at]):
@@ -90,12 +127,21 @@ def read_matrix(
         del candidates[names[0]]
     given = find_column(names, id_column) if id_column else None
 
-    if long := _long_columns(scan, names, candidates):
+    candidates = {
+        name: cells
+        for name, cells in candidates.items()
+        if name not in features and plain_name(name) not in barred
+    }
+    if not candidates and not given:
+        return _without_ids(scan, source, roles, alone)
+
+    long = _long_columns(scan, names, candidates)
+    if long and (plain_name(names[long[0]]) not in roles or len(names) > 3):
         others = {name: cells for name, cells in candidates.items() if name != names[long[0]]}
         ids = names.index(given or identifiers.choose_ids(others, samples))
         # A wide table may happen to have columns called "population" and "count".
         if len(names) == 3 or len(set(scan.texts[ids])) < len(scan.lines):
-            return _long(scan, names, ids, *long, source, average)
+            return _long(scan, names, ids, *long, source, roles)
     key = given or identifiers.choose_ids(candidates, {*samples, *features})
     ids = names.index(key)
     if key in samples and not set(scan.texts[ids]).isdisjoint(samples):
@@ -109,7 +155,7 @@ def read_matrix(
         keys = set(map(identifiers.id_key, samples))
         upright, turned = (len(keys & set(map(identifiers.id_key, s))) for s in (down, across))
     if turned > upright or (not upright and find_column([key], *FEATURE_COLUMNS)):
-        return _transposed(scan, ids, source, average)
+        return _transposed(scan, ids, source)
     measure = find_column([name for name in candidates if name != key], *FEATURE_COLUMNS)
     if measure and len(set(zip(scan.texts[ids], candidates[measure], strict=True))) > len(down):
         raise DataError(
@@ -117,10 +163,36 @@ def read_matrix(
             f"`immucast features`, naming its columns with {setting('marker')} and "
             f"{setting('value')}."
         )
-    return _wide(scan, ids, source, {plain_name(name) for name in labels}, average)
+    if given or identifiers.holds_ids(key, scan.texts[ids], scan.values[:, ids]):
+        return _wide(scan, ids, source, roles)
+    if alone or identifiers.fractions(scan.values[:, ids]).mean() > 0.5:
+        return _without_ids(scan, source, roles, alone)
+    return _wide(scan, ids, source, roles)
 
 
-def _wide(scan: Scan, ids: int, source: Source, labels: set[str], average: bool) -> Matrix:
+def _refuse_exports(scan: Scan, source: Source) -> None:
+    """These hold standards, controls and several columns of numbers beside the results."""
+    results = ("Calc. Concentration", "Calc. Conc. Mean", "Quantified_value", "AssayType")
+    header = scan.header[:100]
+    if "OlinkID" in scan.texts[0][:12] or (
+        find_column(header, "Assay") and find_column(header, *results)
+    ):
+        raise DataError(
+            f"{source} is an MSD or Olink export. Make it a feature table first: "
+            f"immucast features {source} {setting('out', 'features.csv')}"
+        )
+
+
+def _without_ids(scan: Scan, source: Source, roles: set[str], alone: bool) -> Matrix:
+    if not alone:
+        raise DataError(
+            f"{source} has no column of sample ids: it starts with {scan.header[0]!r} "
+            f"({a_few(scan.texts[0][:2])}). Add a column 'sample'; rows never join by position."
+        )
+    return _wide(scan, None, source, roles)
+
+
+def _wide(scan: Scan, ids: int | None, source: Source, labels: set[str]) -> Matrix:
     samples, notes = _row_names(scan, ids, source)
     apart = {
         at
@@ -128,9 +200,11 @@ def _wide(scan: Scan, ids: int, source: Source, labels: set[str], average: bool)
         if plain_name(name := scan.header[at]) in labels
         or (identifiers.id_rank(name) and not _has_fractions(scan, at))
         or identifiers.counts_rows(name, cells)
+        or (at in scan.strays and identifiers.names_visits(name))
+        or at == ids
     }
-    columns, said = _numeric_columns(scan, samples, {ids, *apart}, "sample", source)
-    named = (scan.header[at] for at in sorted(apart - {ids}))
+    columns, said = _numeric_columns(scan, samples, apart, "sample", source)
+    named = (scan.header[at] for at in sorted(apart) if at != ids)
     if other_ids := [n for n in named if identifiers.id_rank(n) and plain_name(n) not in labels]:
         text = f"{source}: columns of ids are not features ({a_few(other_ids)})."
         said.append(Note("columns-left-out", text))
@@ -140,18 +214,19 @@ def _wide(scan: Scan, ids: int, source: Source, labels: set[str], average: bool)
         for at, cells in scan.texts.items()
         if scan.header[at] and at != ids and (at in apart or at in scan.strays)
     }
-    matrix = Matrix(
+    return Matrix(
         source,
         samples,
         np.array(names),
         _columns(scan.values[: len(samples)], columns),
         pd.DataFrame(texts, index=range(len(samples)), dtype="str"),
         (*notes, *said, *repeats),
+        None if ids is None else scan.header[ids] or f"column {ids + 1}",
+        scan.lines[: len(samples)],
     )
-    return _one_row_each(matrix, scan.lines[: len(samples)], "line", average)
 
 
-def _transposed(scan: Scan, ids: int, source: Source, average: bool) -> Matrix:
+def _transposed(scan: Scan, ids: int, source: Source) -> Matrix:
     features, notes = _row_names(scan, ids, source)
     apart = {
         at
@@ -161,7 +236,7 @@ def _transposed(scan: Scan, ids: int, source: Source, average: bool) -> Matrix:
     apart |= {at for at, name in enumerate(scan.header) if plain_name(name) in ANNOTATIONS}
     columns, said = _numeric_columns(scan, features, {ids, *apart}, "feature", source)
     names, repeats = distinct_names(features.tolist(), source)
-    matrix = Matrix(
+    return Matrix(
         source,
         np.array([scan.header[at] for at in columns]),
         np.array(names),
@@ -173,8 +248,9 @@ def _transposed(scan: Scan, ids: int, source: Source, average: bool) -> Matrix:
             *said,
             *repeats,
         ),
+        lines=columns + 1,
+        line_noun="column",
     )
-    return _one_row_each(matrix, columns + 1, "column", average)
 
 
 def _long_columns(
@@ -197,8 +273,15 @@ def _long_columns(
 
 
 def _long(
-    scan: Scan, names: list[str], ids: int, feature: int, value: int, source: Source, average: bool
+    scan: Scan,
+    names: list[str],
+    ids: int,
+    feature: int,
+    value: int,
+    source: Source,
+    roles: set[str],
 ) -> Matrix:
+    """Make a row of each id and visit, and a further one of each value that repeats in it."""
     owners, notes = _row_names(scan, ids, source)
     measured = np.array(scan.texts[feature][: len(owners)])
     identifiers.check_given(measured, scan.lines, names[feature], source)
@@ -206,39 +289,49 @@ def _long(
         raise _not_a_number(
             scan, value, f"{a_few([owners[row]])}, {a_few([measured[row]])}", source
         )
-    (row_of, samples), (column_of, features) = pd.factorize(owners), pd.factorize(measured)
-    check_size(len(samples) * len(features), sources.MAX_CELLS, "cells when made wide", source)
-    cell = row_of * len(features) + column_of
-    repeated = pd.Index(cell).duplicated()
-    if repeated.any() and not average:
-        row = int(repeated.argmax())
-        lines = " and ".join(map(str, scan.lines[: len(cell)][cell == cell[row]][:4]))
-        raise DataError(
-            f"{source}: sample {a_few([owners[row]])} has {a_few([measured[row]])} more than once, "
-            f"in lines {lines}. Keep one, use `immucast features` if other columns tell them "
-            f"apart, or add {setting('average_repeats')} to average them."
-        )
-    means = pd.Series(scan.values[: len(cell), value]).groupby(cell, sort=False).mean()
-    values = np.full((len(samples), len(features)), np.nan)
-    values.ravel()[means.index] = means
+    others = pd.DataFrame(
+        {names[at]: cells for at, cells in scan.texts.items() if at not in (ids, feature, value)},
+        range(len(scan.lines)),
+        dtype="str",
+    )[: len(owners)]
+    column_of, features = pd.factorize(measured)
+    keys = [pd.factorize(owners)[0]]
+    differs = (others.groupby([*keys, column_of]).nunique() > 1).any()
+    keys += [
+        others[name].to_numpy()
+        for name in others.columns[differs]
+        if plain_name(name) in roles or identifiers.names_visits(name)
+    ]
+    keys.append(others.groupby([*keys, column_of]).cumcount().to_numpy())
+    rows = others.groupby(keys, sort=False)
+    row_of = rows.ngroup().to_numpy()
+    shape = (rows.ngroups, len(features))
+    check_size(shape[0] * shape[1], sources.MAX_CELLS, "cells when made wide", source)
+    values, lines = np.full(shape, np.nan), np.zeros(shape, dtype=np.int64)
+    values[row_of, column_of] = scan.values[: len(owners), value]
+    lines[row_of, column_of] = scan.lines[: len(owners)]
+    first = np.unique(row_of, return_index=True)[1]
+    labels = others.loc[first, (rows.nunique() == 1).all()].reset_index(drop=True)
     layout = f"{names[value]!r} for each {names[ids]!r} and {names[feature]!r}"
     notes.append(Note("layout", f"{source} is read as a long table: {layout}."))
-    if repeated.any():
-        averaged = counted(int(repeated.sum()), "repeated value")
-        notes.append(Note("repeats-averaged", f"{source}: {averaged} averaged."))
-    labels = pd.DataFrame(index=range(len(samples)))
-    return Matrix(source, samples.astype(str), features.astype(str), values, labels, tuple(notes))
+    labels = labels.mask(labels.isin(MISSING))
+    return Matrix(
+        source, owners[first], features.astype(str), values, labels, (*notes,), names[ids], lines
+    )
 
 
-def _row_names(scan: Scan, ids: int, source: Source) -> tuple[Texts, list[Note]]:
+def _row_names(scan: Scan, ids: int | None, source: Source) -> tuple[Texts, list[Note]]:
+    if ids is None:
+        end, notes = identifiers.without_summary(scan.texts[0], source)
+        names = np.char.zfill(np.arange(1, end + 1).astype(str), len(str(end)))
+        text = (
+            f"{source} has no column of sample ids, so its rows are numbered from {names[0]}. "
+            f"If it has one, name it with {setting('id_column')}."
+        )
+        return names, [*scan.notes, *notes, Note("numbered-rows", text)]
     cells, column = scan.texts[ids], scan.header[ids] or f"column {ids + 1}"
     end, notes = identifiers.without_summary(cells, source)
     names = np.array(cells[:end])
-    if not identifiers.id_rank(column) and (scan.values[:end, ids] % 1 > 0).mean() > 0.5:
-        raise DataError(
-            f"{source} has no column of sample ids: its first column, {column!r}, holds "
-            f"measurements ({a_few(names, 2)}). Add a column 'sample'; rows never join by position."
-        )
     identifiers.check_given(names, scan.lines, column, source)
     return names, [*scan.notes, *notes]
 
@@ -270,7 +363,7 @@ def _numeric_columns(
 
 
 def _has_fractions(scan: Scan, at: int) -> bool:
-    return bool((scan.values[:, at] % 1 > 0).any())
+    return bool(identifiers.fractions(scan.values[:, at]).any())
 
 
 def _meant_as_number(text: str) -> bool:
@@ -292,22 +385,3 @@ def _not_a_number(scan: Scan, at: int, owner: str, source: Source) -> DataError:
 def _columns(values: Floats, columns: Ints) -> Floats:
     adjacent = columns[-1] - columns[0] == len(columns) - 1
     return values[:, columns[0] : columns[-1] + 1] if adjacent else values.take(columns, axis=1)
-
-
-def _one_row_each(matrix: Matrix, places: Sequence[int] | Ints, noun: str, average: bool) -> Matrix:
-    if not average:
-        option = setting("average_repeats")
-        remedy = f"Give each sample its own id, keep one, or add {option} to average them."
-        identifiers.check_unique(matrix.samples, np.asarray(places), noun, matrix.source, remedy)
-    repeated = pd.Index(matrix.samples).duplicated()
-    if not repeated.any():
-        return matrix
-    names = np.unique(matrix.samples[repeated])
-    note = f"{matrix.source}: the repeats of {counted(len(names), 'sample')} are averaged"
-    return replace(
-        matrix,
-        samples=matrix.samples[~repeated],
-        values=pd.DataFrame(matrix.values).groupby(matrix.samples, sort=False).mean().to_numpy(),
-        labels=matrix.labels[~repeated],
-        notes=(*matrix.notes, Note("repeats-averaged", f"{note} ({a_few(names)}).")),
-    )

@@ -5,17 +5,19 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from immucast.arrays import Texts
 from immucast.errors import DataError, a_few, counted
 from immucast.io.matrix import Matrix
 from immucast.notes import Note, setting
 
 
 def stack_parts(
-    blocks: dict[str, Matrix], notes: list[Note]
+    blocks: dict[str, Matrix], listed: Texts, notes: list[Note]
 ) -> tuple[dict[str, Matrix], dict[str, pd.Series]]:
     """Put plates or sites that came as a file each under the first one's name.
 
-    Also return, for each block of several files, the name of each sample's file.
+    Also return, for each block of several files, the name of each sample's file. Samples that are
+    not `listed` in an outcome file, such as calibrators, may be on every plate.
     """
     stacked: dict[str, Matrix] = {}
     origins: dict[str, pd.Series] = {}
@@ -24,6 +26,8 @@ def stack_parts(
         if home is None:
             stacked[name] = matrix
             continue
+        again = np.isin(matrix.samples, stacked[home].samples) & ~np.isin(matrix.samples, listed)
+        matrix = matrix.take(np.flatnonzero(~again))
         origins[home] = pd.concat([origins.get(home, _origin(blocks[home])), _origin(matrix)])
         stacked[home] = _stacked(stacked[home], matrix)
         notes.append(
@@ -62,4 +66,5 @@ def _stacked(one: Matrix, other: Matrix) -> Matrix:
         features=table.columns.to_numpy(dtype=str),
         values=table.to_numpy(),
         labels=pd.concat([one.labels, other.labels], ignore_index=True),
+        lines=np.arange(0),  # They are of no one file.
     )

@@ -33,6 +33,9 @@ def cross_validate(
     covariates: Any = None,
     event: Any = None,
     positive: object = None,
+    categorical: Any = (),
+    missing: Any = (),
+    real: Any = (),
     independent_priors: bool = False,
     tune_by: str | None = None,
     preset: Preset = "robust",
@@ -68,6 +71,10 @@ def cross_validate(
         1 where `y` is the time of an event, and 0 where it is censored.
     positive : optional
         The class to predict, of two.
+    categorical : list of str
+        The columns of `covariates` whose numbers are categories.
+    missing, real : list of numbers or str
+        Values such as -999 that are gaps, and those that were measured.
     independent_priors : bool
         Declares that the priors were not learned from these samples.
     preset : {"robust", "paper"}
@@ -93,8 +100,21 @@ def cross_validate(
     True
     """
     fixed = folds if np.ndim(folds) else None
-    study = study_from_arrays(X, y, priors, groups, family, covariates, event, positive, fixed)
-    study = audit_study(replace(study, subjects_known=groups is not None), independent_priors)
+    study = study_from_arrays(
+        X,
+        y,
+        priors,
+        groups,
+        family,
+        covariates,
+        event,
+        positive,
+        fixed,
+        categorical=categorical,
+        missing=missing,
+        real=real,
+    )
+    study = audit_study(study, independent_priors)
     settings = Settings.from_preset(
         preset,
         l1_ratios=l1_ratios,

@@ -12,22 +12,32 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from immucast.arrays import Floats
+from immucast.audit.checks import audit_study, warn_of
+from immucast.audit.confounding import control_notes, score_controls
+from immucast.audit.drift import measure_drift
 from immucast.errors import DataError, a_few
+from immucast.evaluate.folds import outer_folds
 from immucast.evaluate.settings import Preset, Settings
 from immucast.families import GAUSSIAN, Family, evident_family
+from immucast.io.codes import Codes
 from immucast.models.ien.search import fit_ien
 from immucast.models.ien.space import IEN
+from immucast.notes import Note
 from immucast.parallel import start_workers
-from immucast.prepare.from_arrays import in_row_order, study_from_arrays
-from immucast.study import Profiles
+from immucast.prepare.from_arrays import column_names, study_from_arrays, without_codes
+from immucast.prepare.pairing import in_column_order, in_row_order
+from immucast.study import Profiles, Study
 
 GAPS_ALLOWED: dict[str, Any] = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
+NOT_SETTINGS = ("priors", "independent_priors", "missing", "real", "jobs")
 
 
 class IENEstimator(BaseEstimator):
     """An elastic net on columns scaled by exp(-φ (1 - prior)), which tunes α, λ and φ in `fit`.
 
-    Gaps, outliers and scales are handled inside, from the training rows.
+    Gaps, outliers and scales are handled inside, from the training rows. `fit` audits the study
+    and `predict` the new rows, and both warn through `warnings`. Rows and columns are paired by
+    label where both sides have labels, and otherwise by position.
 
     Parameters
     ----------
@@ -41,6 +51,10 @@ class IENEstimator(BaseEstimator):
         "deviance", "squared-error", "auroc", "wilcoxon", "pearson" or "spearman".
     preset : {"robust", "paper"}
         Decides the options that are left at None.
+    independent_priors : bool
+        Declares that the priors were not learned from these samples.
+    missing, real : list of numbers or str, optional
+        Values such as -999 that are gaps, and those that were measured.
     seed : int
     jobs : int, optional
         Cores to use. By default, all.
@@ -49,6 +63,7 @@ class IENEstimator(BaseEstimator):
     ----------
     coef_, intercept_
         In X's column order, for values as `preparation_` transforms, clips and fills them.
+        A column of ids or metadata, or a copy of y, is left out and has 0.
     notes_ : tuple of Note
 
     Examples
@@ -72,6 +87,9 @@ class IENEstimator(BaseEstimator):
         lambda_min_ratio: float | None = None,
         tune_by: str | None = None,
         preset: Preset = "robust",
+        independent_priors: bool = False,
+        missing: Any = None,
+        real: Any = None,
         seed: int = 0,
         jobs: int | None = None,
     ) -> None:
@@ -82,6 +100,9 @@ class IENEstimator(BaseEstimator):
         self.lambda_min_ratio = lambda_min_ratio
         self.tune_by = tune_by
         self.preset = preset
+        self.independent_priors = independent_priors
+        self.missing = missing
+        self.real = real
         self.seed = seed
         self.jobs = jobs
 
@@ -94,33 +115,49 @@ class IENEstimator(BaseEstimator):
         table = values
         if isinstance(X, pd.DataFrame):
             # Resampling repeats row labels. They then say nothing about which row is which.
-            groups, index = in_row_order(groups, X), X.index if X.index.is_unique else None
+            groups, index = (
+                in_row_order(groups, X, "groups"),
+                X.index if X.index.is_unique else None,
+            )
+            groups = None if groups is None else np.asarray(groups)
             table = pd.DataFrame(values, index, X.columns, copy=False)
         positive = 1 if family.binary else None
-        study = study_from_arrays(table, y, self.priors, groups, family.name, positive=positive)
-        options = {k: v for k, v in self.get_params().items() if k not in ("priors", "jobs")}
+        study = study_from_arrays(
+            table,
+            y,
+            self.priors,
+            groups,
+            family.name,
+            positive=positive,
+            missing=self.missing,
+            real=self.real,
+        )
+        study = audit_study(study, self.independent_priors)
+        options = {k: v for k, v in self.get_params().items() if k not in NOT_SETTINGS}
+        settings = Settings.from_preset(**options)
         with start_workers(self.jobs) as workers:
-            training, models = fit_ien(study, Settings.from_preset(**options), workers=workers)
+            training, models = fit_ien(study, settings, workers=workers)
         preparation = training.preparation
         self._family, self._linear = family, models[IEN]
         self._labels = study.outcome.classes
         self._no_rows = study.profiles.take(np.empty(0, np.int64))
-        names = X.columns.map(str).to_numpy(str) if table is not values else range(values.shape[1])
-        self._columns = np.argsort(np.asarray(names))  # The study has them in this order.
-        self.preparation_, self.notes_ = preparation, study.notes + preparation.notes
+        self._fitted_columns = None if table is values else X.columns
+        self._columns = pd.Index(column_names(table)).get_indexer(study.profiles.features)
+        self.preparation_ = preparation
+        self.notes_ = (*_control_notes(study, settings), *study.notes, *preparation.notes)
+        warn_of(self.notes_)
         natural = self._linear.in_own_units(preparation)
-        self.coef_ = natural.features[np.argsort(self._columns)].T
+        self.coef_ = np.zeros((natural.features.shape[1], values.shape[1]))
+        self.coef_[:, self._columns] = natural.features.T
         self.intercept_ = natural.intercept
 
     def _linear_predictor(self, X: Any) -> Floats:
         check_is_fitted(self)
-        names = getattr(self, "feature_names_in_", None)
-        if isinstance(X, pd.DataFrame) and names is not None:
-            if len(absent := pd.Index(names).difference(X.columns)):
-                raise DataError(f"X lacks the features {a_few(absent)}, which `fit` was given.")
-            X = X[names]
+        X = in_column_order(X, self._fitted_columns)
         values = validate_data(self, X, reset=False, **GAPS_ALLOWED)[:, self._columns]
-        rows = np.arange(len(values)).astype(str)
+        labels = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(values))
+        values = without_codes(values, self._no_rows.features, Codes.of(self.missing, self.real))
+        rows = np.array(labels.map(str), dtype=str)
         profiles: Profiles = replace(
             self._no_rows,
             samples=rows,
@@ -128,10 +165,26 @@ class IENEstimator(BaseEstimator):
             values=values,
             covariates=np.empty((len(values), 0)),
         )
+        warn_of(measure_drift(self.preparation_, profiles, self._linear.importance).notes)
         return self._linear(*self.preparation_.apply(profiles))
 
 
-class IENRegressor(RegressorMixin, IENEstimator):
+def _control_notes(study: Study, settings: Settings) -> list[Note]:
+    try:
+        folds = outer_folds(study, replace(settings, repeats=1))[0]
+    except DataError:  # A model can be tuned on fewer samples than a control can be scored on.
+        return []
+    return control_notes(study, score_controls(study, folds, settings))
+
+
+class PairedScore:
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return R² or accuracy, with the rows of X and y paired as `fit` pairs them."""
+        weights = in_row_order(sample_weight, X, "sample_weight")
+        return super().score(X, in_row_order(y, X), weights)  # type: ignore[misc]
+
+
+class IENRegressor(PairedScore, RegressorMixin, IENEstimator):
     __doc__ = IENEstimator.__doc__
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
@@ -147,7 +200,7 @@ class IENRegressor(RegressorMixin, IENEstimator):
         return self._linear_predictor(X)[:, 0]
 
 
-class IENClassifier(ClassifierMixin, IENEstimator):
+class IENClassifier(PairedScore, ClassifierMixin, IENEstimator):
     __doc__ = IENEstimator.__doc__
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:

@@ -8,16 +8,17 @@ import pandas as pd
 
 from immucast.arrays import Floats, Texts
 from immucast.errors import DataError, a_few, counted
+from immucast.io.codes import Codes
+from immucast.io.metadata import find_metadata, metadata_notes
 from immucast.io.numbers import LARGEST
-from immucast.io.tables import to_numbers
-from immucast.prepare.assemble.encoding import (
-    encode_covariates,
-    encode_outcome,
-    has_value,
-    labels_of,
-    learn_covariate,
-    learn_target,
-)
+from immucast.io.sheets import cell_text
+from immucast.io.tables import require_column, to_numbers
+from immucast.notes import setting
+from immucast.prepare.assemble.covariates import encode_covariates, learn_covariate
+from immucast.prepare.assemble.encoding import encode_outcome, learn_target
+from immucast.prepare.assemble.gaps import coded_cells, refuse_coded_cells
+from immucast.prepare.assemble.labels import has_value, labels_of
+from immucast.prepare.pairing import in_row_order
 from immucast.priors.align import align_priors
 from immucast.study import Prior, Profiles, Study
 
@@ -34,6 +35,10 @@ def study_from_arrays(
     event: Any = None,
     positive: object = None,
     folds: Any = None,
+    *,
+    categorical: Any = (),
+    missing: Any = (),
+    real: Any = (),
 ) -> Study:
     """Make a study of arrays or data frames.
 
@@ -60,11 +65,17 @@ def study_from_arrays(
         The class to predict, or the value of `event` that marks an event.
     folds : array-like of shape (samples,), optional
         Each sample's fold, in place of random ones.
+    categorical : list of str, optional
+        The columns of `covariates` whose numbers are categories.
+    missing, real : list of numbers or str, optional
+        Values such as -999 that are gaps, and those that were measured. "COLUMN=CODE" holds for
+        one column. An evident code that is neither is refused.
 
     Returns
     -------
     Study
-        Its samples and features are sorted by name.
+        Its samples and features are sorted by name. A DataFrame's ids, row numbers and other
+        metadata are no features; they are in its `sheet`.
 
     Examples
     --------
@@ -76,13 +87,23 @@ def study_from_arrays(
     values = feature_values(X)
     index = X.index if isinstance(X, pd.DataFrame) else None
     samples = _names(row_labels(X), "row")
-    width = values.shape[1]
-    numbered = (f"x{at:0{len(str(width - 1))}}" for at in range(width))
-    features = _names(numbered if index is None else X.columns, "column")
+    features = column_names(values if index is None else X)
+    metadata = {} if index is None else find_metadata(features, values)
+    if len(metadata) == len(features):
+        raise DataError(f"X holds only ids and metadata ({a_few(metadata)}). Give measurements.")
     rows, columns = np.argsort(samples), np.argsort(features)
+    columns = columns[~np.isin(features[columns], list(metadata))]
+    sheet = pd.DataFrame(values, samples, features)[list(metadata)].iloc[rows]
+    codes = Codes.of(missing, real)
+    values = without_codes(values[np.ix_(rows, columns)], features[columns], codes)
 
     def aligned(given: Any, name: str) -> pd.DataFrame:
-        return _aligned(given, name, index, len(values)).set_axis(samples).iloc[rows]
+        table = _aligned(given, name, X, len(values)).set_axis(samples).iloc[rows]
+        for column in table.columns if name in ("y", "event", "covariates") else ():
+            if (coded := coded_cells(table, column, codes)).any():
+                table[column] = table[column].mask(coded)
+            refuse_coded_cells(table, column, codes, name)
+        return table
 
     def single(given: Any, name: str) -> pd.DataFrame:
         table = aligned(given, name)
@@ -104,7 +125,12 @@ def study_from_arrays(
         table[marks] = single(event, "event").iloc[:, 0]
     target, notes = learn_target(table, column, "y", family, positive, marks)
     known = table[[]] if covariates is None else aligned(covariates, "covariates")
-    learned = [learn_covariate(known, name, "covariates") for name in sorted(known.columns)]
+    named = [categorical] if isinstance(categorical, str) else categorical
+    levels = {
+        require_column(known.columns, name, "covariates", setting("categorical")) for name in named
+    }
+    learned = [learn_covariate(known, name, "covariates", name in levels) for name in sorted(known)]
+    notes += metadata_notes(metadata, "X")
     notes += [note for _, said in learned for note in said]
     names, encoded = encode_covariates(known, tuple(c for c, _ in learned), "covariates")
     scores: tuple[Prior, ...] = ()
@@ -115,13 +141,36 @@ def study_from_arrays(
         samples=samples[rows],
         subjects=samples[rows] if groups is None else labels(groups, "groups"),
         features=features[columns],
-        blocks=np.full(len(features), BLOCK),
-        values=values[np.ix_(rows, columns)],
+        blocks=np.full(len(columns), BLOCK),
+        values=values,
         covariate_names=names,
         covariates=encoded,
     )
     fixed = None if folds is None else labels(folds, "folds")
-    return Study(profiles, encode_outcome(table, target, "y"), scores, fixed, tuple(notes))
+    cells = sheet.map(cell_text, na_action="ignore").astype("str") if metadata else None
+    return Study(
+        profiles,
+        encode_outcome(table, target, "y"),
+        scores,
+        fixed,
+        tuple(notes),
+        cells,
+        subjects_known=groups is not None,
+    )
+
+
+def without_codes(values: Floats, features: Texts, codes: Codes) -> Floats:
+    """Make gaps of the codes that are declared missing, and refuse any other."""
+    if codes.missing:
+        values = np.where(codes.gaps(values, features), np.nan, values)
+    codes.refuse_others(values, features, "X")
+    return values
+
+
+def column_names(X: pd.DataFrame | Floats) -> Texts:
+    width = X.shape[1]
+    numbered = (f"x{at:0{len(str(width - 1))}}" for at in range(width))
+    return _names(X.columns if isinstance(X, pd.DataFrame) else numbered, "column")
 
 
 def row_labels(X: Any) -> pd.Index:
@@ -147,30 +196,6 @@ def feature_values(X: Any) -> Floats:
     return values
 
 
-def in_row_order(given: Any, X: Any) -> Any:
-    """Return `given` in the order of X's rows: by index if both have one, else as it is."""
-    if not (isinstance(X, pd.DataFrame) and isinstance(given, pd.Series | pd.DataFrame)):
-        return given
-    name = given.name if isinstance(given, pd.Series) else None
-    return _by_index(given, X.index, "y or groups" if name is None else repr(name)).to_numpy()
-
-
-def _by_index(given: Any, index: pd.Index, name: str) -> Any:
-    if given.index.equals(index):
-        return given
-    if given.index.has_duplicates:
-        raise DataError(
-            f"The index of {name} repeats {a_few(given.index[given.index.duplicated()])} and is "
-            "not that of X, so the rows cannot be matched. Pass an array in X's order."
-        )
-    if len(absent := index[~index.isin(given.index)]):
-        raise DataError(
-            f"The index of {name} ({a_few(given.index, 3)}) lacks {counted(len(absent), 'row')} "
-            f"of X ({a_few(absent, 3)}). Use X's index, or pass an array in X's order."
-        )
-    return given.reindex(index)
-
-
 def _names(index: Iterable[object], noun: str) -> Texts:
     names = pd.Index([str(name) for name in index])
     if names.has_duplicates:
@@ -181,7 +206,7 @@ def _names(index: Iterable[object], noun: str) -> Texts:
     return names.to_numpy(dtype=str)
 
 
-def _aligned(given: Any, name: str, index: pd.Index | None, count: int) -> pd.DataFrame:
+def _aligned(given: Any, name: str, X: Any, count: int) -> pd.DataFrame:
     labelled = isinstance(given, pd.Series | pd.DataFrame)
     if np.ndim(given) not in (1, 2) and not isinstance(given, Mapping):
         raise DataError(f"{name} must have one value for each row of X.")
@@ -190,8 +215,8 @@ def _aligned(given: Any, name: str, index: pd.Index | None, count: int) -> pd.Da
         width = table.shape[1]
         table.columns = [name] if width == 1 else [f"{name}{at:02}" for at in range(width)]
     table.columns = table.columns.astype(str)
-    if labelled and index is not None:
-        return _by_index(table, index, name)
+    if labelled:
+        table = in_row_order(table, X, name)
     if len(table) != count:
         raise DataError(f"{name} has {counted(len(table), 'value')} but X has {count:,} rows.")
     return table

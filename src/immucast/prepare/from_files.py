@@ -7,20 +7,22 @@ import numpy as np
 import pandas as pd
 
 from immucast.errors import DataError, a_few, counted
-from immucast.io.blocks import Files, read_files
+from immucast.io.blocks import Files
 from immucast.io.identifiers import names_subjects
-from immucast.io.joins import likely_slip
-from immucast.io.stacking import stack_parts
 from immucast.notes import Note, setting
 from immucast.prepare.assemble import assembly, encoding
 from immucast.prepare.assemble.assembly import Assembly, complete_labels, measured_samples
+from immucast.prepare.assemble.choice import choose_samples
+from immucast.prepare.assemble.covariates import learn_covariate
+from immucast.prepare.assemble.gaps import refuse_coded_cells, refuse_coded_features
 from immucast.prepare.assemble.inputs import StudyInputs
 from immucast.prepare.assemble.leaks import feature_columns
+from immucast.prepare.assemble.owners import subjects_of
 from immucast.prepare.assemble.roles import Roles, find_roles, named_columns
-from immucast.prepare.assemble.schema import Schema
-from immucast.prepare.assemble.selection import apply_rules, selected_rows
+from immucast.prepare.assemble.samples import read_samples
+from immucast.prepare.assemble.schema import Schema, split_condition
 from immucast.prepare.assemble.sheet import sample_sheet
-from immucast.prepare.assemble.subjects import find_subjects
+from immucast.prepare.assemble.visits import ending, visits_as_blocks
 from immucast.prepare.pipeline import Recipe
 from immucast.prepare.steps.combat import check_batches
 from immucast.prepare.steps.transforms import check_domain
@@ -35,85 +37,122 @@ class LoadedStudy:
     schema: Schema
     left_out: Profiles | None
 
+    def keeping(self, study: Study) -> "LoadedStudy":
+        """Follow `study`, which is this one without the features that restate the outcome."""
+        features = self.study.profiles.features
+        kept = np.isin(features, study.profiles.features)
+        if kept.all():
+            return replace(self, study=study)
+        schema = replace(self.schema, leaks=tuple(features[~kept].tolist()))
+        left_out = self.left_out and self.left_out.select(np.flatnonzero(kept))
+        return LoadedStudy(study, schema, left_out)
 
-def read_study(inputs: StudyInputs) -> LoadedStudy:
-    """Read, join and check everything, so that any fault in the input shows before fitting."""
-    recipe, baseline_blocks = inputs.recipe, inputs.baseline_blocks
-    if not inputs.outcome:
-        raise DataError(f"No outcome file is given. Name it with {setting('outcome')}.")
-    files = read_files(
-        inputs.features,
-        inputs.outcome,
-        labels=[name for _, name in named_columns(inputs)],
-        id_column=inputs.id_column,
-        id_map=inputs.id_map,
-        average=inputs.average_repeats,
-    )
-    blocks, origins = stack_parts(files.blocks, files.notes)
-    files = replace(files, blocks=blocks)
-    roles = find_roles(inputs, files)
-    if parts_named := {*baseline_blocks, *dict(recipe.block_transforms)} - files.blocks.keys():
-        raise DataError(
-            f"{a_few(sorted(parts_named))} has another file's features for other samples, so it is "
-            f"no block of its own. The blocks are {a_few(files.blocks, 12)}."
+
+def read_study(inputs: StudyInputs, files: Files | None = None) -> LoadedStudy:
+    """Read, join and check everything, so that any fault in the input shows before fitting.
+
+    `files` stands in for the tables where the samples come from a store.
+    """
+    schema, check_codes = inputs.schema, files is None
+    if files is None:
+        if not inputs.outcome:
+            raise DataError(
+                f"Name the file that holds {inputs.target!r} with {setting('outcome')}. It may be "
+                "one of the feature files."
+            )
+        labels = [name for _, name in named_columns(inputs)]
+        files = read_samples(
+            inputs.features,
+            inputs.outcome,
+            schema,
+            inputs.id_map,
+            labels,
+            inputs.independent_samples,
         )
-    notes, target = files.notes, roles.target
-    columns = feature_columns(files, target, roles.columns)
+    roles = find_roles(inputs, files)
+    files, schema, baseline_blocks = _arrange(files, schema, inputs, roles)
+    columns = feature_columns(files, roles.target, [*roles.columns, *files.keys])
     baselines = {block: columns.pop(block) for block in baseline_blocks}
     if not columns:
         raise DataError(
             f"{setting('baseline')} names every block. Give the later visit's file too."
         )
-    schema = Schema(
-        blocks=columns,
-        target=encoding.Target(target, "gaussian"),
-        batch=roles.batch,
-        within_subject=inputs.within_subject,
-        baseline_visit=inputs.baseline_visit,
-        baseline_blocks=baselines or None,
-        only=inputs.only,
-        exclude=inputs.exclude,
-        id_column=inputs.id_column,
-        average_repeats=inputs.average_repeats,
-    )
+    schema = replace(schema, blocks=columns, baseline_blocks=baselines or None)
     parts, schema, measured = _assemble(files, schema, inputs, roles)
-    samples, aside = _choose_samples(parts, schema, roles, measured)
+    samples, aside = choose_samples(parts, schema, roles, measured)
 
-    sheet = files.sheet.loc[samples]
-    place = files.origins[target]
-    coding, said = encoding.learn_target(
-        sheet, target, place, inputs.family, inputs.positive, roles.event
-    )
-    notes += said
-    covariates = []
-    for column in roles.covariates:
-        covariate, said = encoding.learn_covariate(sheet, column, files.origins[column])
-        covariates.append(covariate)
-        notes += said
-    schema = replace(schema, target=coding, covariates=tuple(covariates))
+    sheet, notes = files.sheet.loc[samples], files.notes
+    for column in (roles.target, roles.event, *roles.covariates):
+        if column and check_codes:
+            refuse_coded_cells(sheet, column, schema.codes, files.origins[column])
+    schema = _with_codings(schema, files, sheet, inputs, roles)
     parts = replace(parts, covariates=schema.covariates)
     if schema.subject:
         complete_labels(files, schema.subject, samples)
     profiles = parts.profiles(samples)
-    outcome = encoding.encode_outcome(sheet, coding, place)
+    if check_codes:
+        refuse_coded_features(profiles, schema, {b: str(files.blocks[b].source) for b in columns})
+    outcome = encoding.encode_outcome(sheet, schema.target, files.origins[roles.target])
 
-    notes += assembly.lacking_notes(measured, samples) + _check_profiles(profiles, schema, recipe)
+    notes += assembly.lacking_notes(measured, samples)
+    notes += _check_profiles(profiles, schema, inputs.recipe)
     if any(present != set(samples) for present in measured.values()):
         files.note("samples", f"The model uses {counted(len(samples), 'sample')}.")
-    fixed = complete_labels(files, roles.folds, samples) if roles.folds else None
     study = Study(
         profiles,
         outcome,
-        folds=fixed,
+        folds=complete_labels(files, roles.folds, samples) if roles.folds else None,
         notes=tuple(dict.fromkeys(notes)),
+        subjects_known=_subjects_known(inputs, files.ids[samples]),
         sheet=sample_sheet(files, columns | baselines, samples),
         origins={
-            block: of.reindex(samples, fill_value="").to_numpy(str) for block, of in origins.items()
+            b: of.reindex(samples, fill_value="").to_numpy(str) for b, of in files.parts.items()
         },
     )
     if inputs.priors:
         study = _with_priors(study, inputs.priors)
     return LoadedStudy(study, schema, _left_out(parts, aside, schema))
+
+
+def _subjects_known(inputs: StudyInputs, ids: pd.Series) -> bool:
+    # Centring has already used the subjects, so the audit may not find others.
+    told = bool(inputs.subject) or inputs.independent_samples or inputs.within_subject
+    return told or not ids.is_unique
+
+
+def _arrange(
+    files: Files, schema: Schema, inputs: StudyInputs, roles: Roles
+) -> tuple[Files, Schema, list[str]]:
+    """Settle which blocks there are, and return those of them that are the baseline."""
+    schema = replace(schema, batch=roles.batch, row_keys=files.keys)
+    baselines = inputs.baseline_blocks
+    if schema.visits_as_blocks:
+        column = files.require(schema.visits_as_blocks, setting("visits_as_blocks"))
+        files, endings = visits_as_blocks(files, schema, column)
+        if schema.baseline_visit:
+            first = ending(column, split_condition(schema.baseline_visit)[1])
+            baselines = [block for block in endings if endings[block] == first]
+    if unknown := {*baselines, *dict(inputs.recipe.block_transforms)} - files.blocks.keys():
+        raise DataError(
+            f"{a_few(sorted(unknown))} is joined with another file or split by visit, so it is no "
+            f"block of its own. The blocks are {a_few(files.blocks, 12)}."
+        )
+    return files, schema, baselines
+
+
+def _with_codings(
+    schema: Schema, files: Files, sheet: pd.DataFrame, inputs: StudyInputs, roles: Roles
+) -> Schema:
+    place, notes = files.origins[roles.target], files.notes
+    target, said = encoding.learn_target(
+        sheet, roles.target, place, inputs.family, inputs.positive, roles.event
+    )
+    learned = [
+        learn_covariate(sheet, column, files.origins[column], column in roles.categorical)
+        for column in roles.covariates
+    ]
+    notes += said + [note for _, own in learned for note in own]
+    return replace(schema, target=target, covariates=tuple(covariate for covariate, _ in learned))
 
 
 def _with_priors(study: Study, specs: tuple[str, ...]) -> Study:
@@ -133,12 +172,10 @@ def _assemble(
         for block in schema.blocks
     }
     measured = {block: measured_samples([placed]) for block, placed in placements.items()}
-    subject, subjects = roles.subject, files.sheet.index.to_series()
-    if subject:
-        subjects = encoding.labels_of(files.sheet, subject).fillna(subjects)
-    elif not inputs.independent_samples:
+    subject, subjects = None, files.sheet.index.to_series()
+    if not inputs.independent_samples:
         taken = [roles.target, *filterfalse(names_subjects, roles.columns)]
-        subject, subjects = find_subjects(files, taken)
+        subject, subjects = subjects_of(files, roles.subject, taken)
     parts = Assembly(
         files=files,
         features=features,
@@ -151,37 +188,6 @@ def _assemble(
         batch=schema.batch,
     )
     return parts.with_baseline(schema), replace(schema, subject=subject), measured
-
-
-def _choose_samples(
-    parts: Assembly, schema: Schema, roles: Roles, measured: dict[str, set[str]]
-) -> tuple[pd.Index, pd.Index]:
-    """Return the samples to fit and those set aside on request, and note all that are left out."""
-    files, ids = parts.files, parts.files.sheet.index
-    profiled = set().union(*measured.values())
-    if unknown := sorted(profiled.difference(ids)):
-        files.note(
-            "left-out",
-            f"Left out without a row in {files.place}: "
-            f"{counted(len(unknown), 'sample')} ({a_few(unknown, 10)})."
-            f"{likely_slip(unknown, set(ids) - profiled)}",
-        )
-    selected = selected_rows(files, schema.only, schema.exclude, must_occur=True)
-    rules = {
-        f"by {setting('only')} or {setting('exclude')}": selected,
-        "without features": ids.isin(profiled),
-    }
-    rules |= parts.baseline_rules()
-    predictable = np.all(list(rules.values())[1:], axis=0)
-    kept = apply_rules(ids, rules, files.notes)
-    for column in filter(None, (roles.target, roles.event)):
-        place = files.origins[column]
-        given = encoding.has_value(files.sheet.loc[kept, [column]], column, place, as_labels=False)
-        kept = apply_rules(kept, {f"without {column!r}": given}, files.notes)
-    if len(kept) < 2:
-        reasons = " ".join(note for note in files.notes if note.startswith("Left out"))
-        raise DataError(f"{files.place}: {counted(len(kept), 'sample')} left to fit. {reasons}")
-    return kept, ids[predictable & ~selected]
 
 
 def _check_profiles(profiles: Profiles, schema: Schema, recipe: Recipe) -> list[Note]:

@@ -3,20 +3,26 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from immucast.arrays import Ints
 from immucast.errors import DataError, a_few, counted
-from immucast.io.blocks import Files, read_files
+from immucast.io.blocks import Files
+from immucast.io.codes import Codes
 from immucast.notes import Note, setting
 from immucast.prepare.assemble import assembly, encoding
 from immucast.prepare.assemble.assembly import Assembly, Placement, measured_samples
 from immucast.prepare.assemble.columns import ColumnFinder
+from immucast.prepare.assemble.gaps import refuse_coded_cells, refuse_coded_features
+from immucast.prepare.assemble.labels import has_value
+from immucast.prepare.assemble.owners import subjects_of
+from immucast.prepare.assemble.samples import read_samples
 from immucast.prepare.assemble.schema import Schema
-from immucast.prepare.assemble.selection import apply_rules, selected_rows
-from immucast.prepare.assemble.subjects import find_subjects
+from immucast.prepare.assemble.selection import apply_rules, is_selected
+from immucast.prepare.assemble.visits import visits_as_blocks
 from immucast.study import Outcome, Profiles
 
 Paths = Sequence[Path | str] | Path | str
@@ -43,23 +49,32 @@ def load_cohort(
     outcome_file: Paths | None = None,
     needed: Collection[str] | None = None,
     id_map: Path | str | None = None,
+    *,
+    missing: Any = (),
+    real: Any = (),
+    average_repeats: bool = False,
+    files: Files | None = None,
 ) -> NewCohort:
-    """Match columns by name, and refuse a block that lacks one of the `needed` features (all)."""
-    features, blocks, columns = assembly.feature_arrays(schema)
-    target = schema.target
-    roles = [target.column, target.event, schema.subject, schema.batch]
-    files = read_files(
-        listed(feature_files),
-        listed(outcome_file or ()),
-        labels=[*filter(None, roles), *(covariate.column for covariate in schema.covariates)],
-        features={*features.tolist(), *columns},
-        id_column=schema.id_column,
-        id_map=id_map,
-        average=schema.average_repeats,
-        every_sample=True,
+    """Match columns by name, and refuse a block that lacks one of the `needed` features (all).
+
+    `missing`, `real` and `average_repeats` add to what the model remembers. `files` stands in
+    for the tables where the samples come from a store.
+    """
+    codes, check_codes = Codes.of(missing, real), files is None
+    schema = replace(
+        schema,
+        missing=(*(one for one in schema.missing if one not in codes.real), *codes.missing),
+        real=(*(one for one in schema.real if one not in codes.missing), *codes.real),
+        average_repeats=schema.average_repeats or average_repeats,
     )
+    if files is None:
+        files = read_samples(listed(feature_files), listed(outcome_file or ()), schema, id_map)
+    endings: dict[str, str] = {}
+    if visits := schema.visits_as_blocks and files.find(schema.visits_as_blocks):
+        files, endings = visits_as_blocks(files, schema, visits)
+    features, blocks, columns = assembly.feature_arrays(schema)
     wanted = np.ones(len(features), bool) if needed is None else np.isin(features, list(needed))
-    finder = ColumnFinder(schema.blocks | (schema.baseline_blocks or {}), files.blocks)
+    finder = ColumnFinder(schema.blocks | (schema.baseline_blocks or {}), files.blocks, endings)
     placements, absent = {}, []
     for block in schema.blocks:
         own = np.where(blocks == block, columns, "").tolist()
@@ -95,7 +110,7 @@ def load_cohort(
         ),
         batch=schema.batch and _required(files, schema.batch, "the batch"),
     )
-    if schema.baseline_visit:
+    if schema.baseline_visit and not schema.visits_as_blocks:
         _required(files, schema.baseline_visit.partition("=")[0].strip(), "the visit")
     parts = parts.with_baseline(schema)
     ids = files.sheet.index
@@ -108,11 +123,26 @@ def load_cohort(
         raise DataError(f"{_names(files)}: no sample can be predicted. {files.notes[-1]}")
     names = tuple(name for covariate in schema.covariates for name in covariate.names)
     profiles = replace(parts.profiles(samples), covariate_names=names)
-    outcome, scored = _outcome(files, schema, samples) if outcome_file else (None, np.arange(0))
+    present = np.flatnonzero(wanted & ~np.isin(blocks, absent))
+    used = profiles.select(present)
+    if check_codes:
+        places = {block: str(found[0].matrix.source) for block, found in placements.items()}
+        refuse_coded_features(used, schema, places)
+        for column in (covariate.column for covariate in parts.covariates):
+            refuse_coded_cells(
+                files.sheet.loc[samples], column, schema.codes, files.origins[column]
+            )
+    outcome, scored = None, np.arange(0)
+    if outcome_file or files.find(schema.target.column):
+        try:
+            outcome, scored = _outcome(files, schema, samples)
+        except DataError as error:
+            if outcome_file:
+                raise
+            files.note("not-scored", f"Nothing is scored. {error}")  # Nobody asked for scores.
     _note_unused(files, [*parts.placements, *baselines])
     notes = files.notes + assembly.lacking_notes(measured, samples)
-    present = np.flatnonzero(wanted & ~np.isin(blocks, absent))
-    notes += assembly.profile_notes(profiles.select(present), schema, count_empty=True)
+    notes += assembly.profile_notes(used, schema, count_empty=True)
     return NewCohort(profiles, outcome, scored, tuple(absent), tuple(dict.fromkeys(notes)))
 
 
@@ -135,13 +165,11 @@ def _required(files: Files, column: str, role: str) -> str:
 
 
 def _subjects(files: Files, schema: Schema) -> pd.Series:
-    essential = schema.within_subject or schema.baseline_visit
+    essential = schema.within_subject or (schema.baseline_visit and not schema.visits_as_blocks)
     column = schema.subject and files.find(schema.subject)
-    if column:
-        return encoding.labels_of(files.sheet, column).fillna(files.sheet.index.to_series())
-    if schema.subject and essential:
+    if schema.subject and essential and not column and files.ids.is_unique:
         _required(files, schema.subject, "the subject")
-    return find_subjects(replace(files, notes=[]), [schema.target.column])[1]
+    return subjects_of(replace(files, notes=[]), column, [schema.target.column])[1]
 
 
 def _outcome(files: Files, schema: Schema, samples: pd.Index) -> tuple[Outcome | None, Ints]:
@@ -152,19 +180,16 @@ def _outcome(files: Files, schema: Schema, samples: pd.Index) -> tuple[Outcome |
         files.note("not-scored", text)
         return None, np.arange(0)
     event = target.event and files.require(target.event, "the event")
-    only, exclude = (
-        [condition for condition in given if files.find(condition.partition("=")[0].strip())]
-        for given in (schema.only, schema.exclude)
-    )
-    selected = files.sheet.index[selected_rows(files, only, exclude, must_occur=False)]
+    selected = files.sheet.index[is_selected(files, schema)]
     reason = f"by the model's {setting('only')} or {setting('exclude')}"
     kept = apply_rules(samples, {reason: samples.isin(selected)}, files.notes, "Not scored")
     for name in filter(None, (column, event)):
         labelled = bool(target.classes) or name == event
-        given = encoding.has_value(files.sheet.loc[kept, [name]], name, files.place, labelled)
+        given = has_value(files.sheet.loc[kept, [name]], name, files.place, labelled)
         kept = apply_rules(kept, {f"without {name!r}": given}, files.notes, "Not scored")
     if not len(kept):
         return None, np.arange(0)
+    refuse_coded_cells(files.sheet.loc[kept], column, schema.codes, files.origins[column])
     coding = replace(target, column=column, event=event)
     outcome = encoding.encode_outcome(files.sheet.loc[kept], coding, files.origins[column])
     return replace(outcome, name=target.column), samples.get_indexer(kept)

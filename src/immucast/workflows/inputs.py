@@ -1,7 +1,5 @@
 """The first step of `fit`, `compare` and `robustness`: read a study, and audit it."""
 
-from dataclasses import replace
-
 from immucast.audit.checks import audit_study
 from immucast.prepare.from_files import LoadedStudy, StudyInputs, read_study
 from immucast.study import Study
@@ -32,6 +30,4 @@ def load_study(inputs: StudyInputs) -> Study:
 
 def load_inputs(inputs: StudyInputs) -> LoadedStudy:
     loaded = read_study(inputs)
-    # Centring has already used the subjects, so the audit may not find others.
-    known = bool(inputs.subject) or inputs.independent_samples or inputs.within_subject
-    return replace(loaded, study=audit_study(replace(loaded.study, subjects_known=known)))
+    return loaded.keeping(audit_study(loaded.study, inputs.independent_priors))

@@ -11,9 +11,10 @@ from immucast.errors import DataError, a_few, counted
 from immucast.io.blocks import Files
 from immucast.io.matrix import Matrix
 from immucast.notes import Note, setting
-from immucast.prepare.assemble.encoding import Covariate, encode_covariates, labels_of
+from immucast.prepare.assemble.covariates import Covariate, encode_covariates
+from immucast.prepare.assemble.labels import labels_of
 from immucast.prepare.assemble.schema import Schema
-from immucast.prepare.assemble.selection import rows_where
+from immucast.prepare.assemble.selection import is_baseline
 from immucast.study import Profiles
 
 
@@ -45,10 +46,14 @@ class Assembly:
 
     def with_baseline(self, schema: Schema) -> "Assembly":
         """Pair each sample with its subject's baseline visit, where the schema has one."""
-        if schema.baseline_visit is None:
+        if schema.baseline_visit is None or schema.visits_as_blocks:
             return self
-        is_baseline = rows_where(self.files, schema.baseline_visit, "baseline", must_occur=True)
-        owners = self.subjects[is_baseline]
+        owners = self.subjects[is_baseline(self.files, schema)]
+        if owners.empty:
+            raise DataError(
+                f"{self.files.place}: no row has {schema.baseline_visit}, and the model needs each "
+                "subject's baseline. Give those rows too."
+            )
         owners = owners[owners.index.isin(measured_samples(self.placements))]
         if not self.subjects.duplicated().any():
             raise DataError(

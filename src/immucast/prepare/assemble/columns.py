@@ -15,10 +15,18 @@ from immucast.prepare.assemble.assembly import Placement, place
 
 
 class ColumnFinder:
-    """Matches by column name. Where blocks share names, a file must show which block it is."""
+    """Matches by column name. Where blocks share names, a file must show which block it is.
 
-    def __init__(self, blocks: Mapping[str, Sequence[str]], files: Mapping[str, Matrix]) -> None:
-        self.blocks, self.files = blocks, files
+    `endings` gives the visit of each file that is one visit of a table, as its name ends.
+    """
+
+    def __init__(
+        self,
+        blocks: Mapping[str, Sequence[str]],
+        files: Mapping[str, Matrix],
+        endings: Mapping[str, str],
+    ) -> None:
+        self.blocks, self.files, self.endings = blocks, files, endings
         self.uses = Counter(column for columns in blocks.values() for column in columns)
         self.block_of = {name: self._evident_block(name) for name in files}
 
@@ -27,6 +35,8 @@ class ColumnFinder:
         placements, unclear = [], []
         for name, matrix in self.files.items():
             home = self.block_of[name]
+            if self.endings.get(name) and home != block:
+                continue
             if home not in (None, block) and block in self.block_of.values():
                 continue
             plain = _spelt(matrix, columns)
@@ -53,6 +63,10 @@ class ColumnFinder:
         """Go by the words that tell the blocks' names apart, or else by columns that one has."""
         present = set(self.files[name].features.tolist())
         words = {b: _words(b) for b, own in self.blocks.items() if not present.isdisjoint(own)}
+        if (ending := self.endings.get(name)) and len(words) > 1:
+            words = {block: own for block, own in words.items() if block.endswith(ending)}
+        if ending and len(words) == 1:
+            return next(iter(words))
         if name in words or not words:
             return name if words else None
         common = set.intersection(*words.values())

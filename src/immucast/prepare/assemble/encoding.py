@@ -1,38 +1,28 @@
-"""Turn an outcome's and the covariates' cells into numbers, for files and arrays alike."""
+"""Turn an outcome's cells into numbers, for files and arrays alike."""
 
-import re
-import unicodedata
-from collections import Counter
 from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
 
-from immucast.arrays import Floats
 from immucast.errors import DataError, a_few, counted
 from immucast.families import BINOMIAL, MULTINOMIAL, Family, Outcome, evident_family, family_named
-from immucast.io.numbers import MISSING_NUMBER, is_beyond_limit
 from immucast.io.sheets import cell_text
-from immucast.io.tables import as_text, to_numbers, try_numbers
+from immucast.io.tables import to_numbers
 from immucast.notes import Note, setting
+from immucast.prepare.assemble.labels import (
+    FEW_LEVELS,
+    affirmative,
+    event_label,
+    is_numeric,
+    label_key,
+    plain_number,
+    positions,
+    refuse_dates,
+    values_of,
+)
+from immucast.prepare.assemble.labels import labels_of as labels_of
 
-YES = ("1", "true", "t", "yes", "y", "+", "pos", "positive", "case", "event", "dead", "deceased",
-       "died", "high", "responder", "r")  # fmt: skip
-NO = ("0", "false", "f", "no", "n", "-", "neg", "negative", "control", "ctrl", "healthy", "none",
-      "censored", "alive", "living", "low", "nonresponder", "non-responder", "nr")  # fmt: skip
 MOST_CLASSES = 20
-
-
-@dataclass(frozen=True, slots=True)
-class Covariate:
-    """A covariate's column. A categorical one has `levels`, the first being the reference."""
-
-    column: str
-    levels: tuple[str, ...] = ()
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        return tuple(f"{self.column}={level}" for level in self.levels[1:]) or (self.column,)
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,43 +34,6 @@ class Target:
     classes: tuple[str, ...] = ()
     event: str | None = None
     event_labels: tuple[str, ...] = ()
-
-
-def label_key(label: str) -> str:
-    """Reduce a label to what counts: "Case" is "case.", and 1.0 is 1, but "GAG+" is not "GAG-"."""
-    text = " ".join(unicodedata.normalize("NFKC", label).casefold().split())
-    return _whole(text.removesuffix(".") or text)
-
-
-def labels_of(table: pd.DataFrame, column: str) -> pd.Series:
-    """Return a column as labels, each in its most common spelling."""
-    cells = [cell and _whole(cell) for cell in as_text(table[column]).to_pylist()]
-    uses = Counter(sorted(filter(None, cells)))
-    best = {label_key(label): label for label, _ in reversed(uses.most_common())}
-    spelling = {label: best[label_key(label)] for label in uses}
-    return pd.Series([spelling.get(cell) for cell in cells], index=table.index, dtype="str")
-
-
-def is_numeric(table: pd.DataFrame, column: str, place: object) -> bool:
-    """Tell numbers from labels, and refuse stray text among numbers."""
-    values, bad = try_numbers(table, column)
-    numbers = values[~np.isnan(values)]
-    texts = table[column][bad].astype(str).unique()
-    worded = any(re.search(r"[^\d.,\s]", text) for text in texts)
-    if worded and len(np.unique(numbers)) <= 4:  # Such as stages 1, 2 and 3a.
-        stray = len(numbers) > 5 * bad.sum() or (len(numbers) and any(map(is_beyond_limit, texts)))
-        if not stray:
-            return False
-    to_numbers(table, column, place)
-    return len(numbers) > 0
-
-
-def has_value(table: pd.DataFrame, column: str, place: object, as_labels: bool) -> np.ndarray:
-    """Say which rows give a value. Among labels, "-" and "none" are values."""
-    if not as_labels and is_numeric(table, column, place):
-        return ~np.isnan(to_numbers(table, column, place))
-    labels = labels_of(table, column).str.lower()
-    return (labels.notna() & ~labels.isin(set(MISSING_NUMBER) - set(NO))).to_numpy()
 
 
 def learn_target(
@@ -99,7 +52,7 @@ def learn_target(
         raise DataError(
             f"{setting('event')} is for survival. Leave it out, or {setting('family', named)}."
         )
-    labels = labels_of(table, column)
+    labels = values_of(table, column)
     counts = labels.value_counts().sort_index()
     if len(counts) < 2:
         raise DataError(
@@ -107,6 +60,7 @@ def learn_target(
             f"{counted(len(labels), 'sample')}), so there is nothing to predict. "
             f"Check {setting('target')}."
         )
+    refuse_dates(table, column, place)
     dilutions = counts.index.str.fullmatch(r"[<>]? ?1 ?: ?\d+").mean() > 0.5
     if not named and event is None and len(counts) > 2 and dilutions:
         raise DataError(
@@ -132,7 +86,7 @@ def learn_target(
 def encode_outcome(table: pd.DataFrame, target: Target, place: object) -> Outcome:
     family = family_named(target.family)
     if family.categorical:
-        values = _positions(table, target.column, target.classes, place)
+        values = positions(table, target.column, target.classes, place)
         return Outcome(target.column, family, values, target.classes)
     values = to_numbers(table, target.column, place)
     wrong = (values < family.least) | ((values % 1 > 0) & family.whole)
@@ -144,70 +98,8 @@ def encode_outcome(table: pd.DataFrame, target: Target, place: object) -> Outcom
         )
     event = None
     if target.event is not None:
-        event = 1.0 - _positions(table, target.event, target.event_labels, place)
+        event = (positions(table, target.event, target.event_labels, place) == 0).astype(float)
     return Outcome(target.column, family, values, event=event)
-
-
-def learn_covariate(
-    table: pd.DataFrame, column: str, place: object
-) -> tuple[Covariate, list[Note]]:
-    given = has_value(table, column, place, as_labels=False)
-    counts = labels_of(table, column)[given].value_counts().sort_index()
-    if len(counts) < 2:
-        raise DataError(
-            f"{place}: the covariate {column!r} is {'constant' if len(counts) else 'empty'} in "
-            "the samples used, so it cannot help. Leave it out."
-        )
-    notes, numeric = [], is_numeric(table, column, place)
-    if not given.all():
-        text = (
-            f"The covariate {column!r} is missing for {counted(int((~given).sum()), 'sample')} "
-            f"({a_few(table.index[~given])}) and is filled with the training "
-            f"{'median' if numeric else 'mode'}."
-        )
-        notes.append(Note("gaps", text))
-    if numeric:
-        return Covariate(column), notes
-    if len(counts) > max(2, len(table) // 3):
-        raise DataError(
-            f"{place}: the covariate {column!r} has {len(counts):,} categories "
-            f"({a_few(counts.index, 3)}) in {len(table):,} samples, too many to estimate. "
-            "Merge categories, give it as a number, or leave it out."
-        )
-    levels = tuple(counts.sort_values(ascending=False, kind="stable").index)
-    text = f"The covariate {column!r} is categorical: {a_few(levels[1:])} against {levels[0]!r}."
-    return Covariate(column, levels), [*notes, Note("covariate", text)]
-
-
-def encode_covariates(
-    table: pd.DataFrame, covariates: tuple[Covariate, ...], place: object
-) -> tuple[tuple[str, ...], Floats]:
-    columns = [np.empty((len(table), 0))]
-    for covariate in covariates:
-        if not covariate.levels:
-            columns.append(to_numbers(table, covariate.column, place)[:, None])
-            continue
-        given = has_value(table, covariate.column, place, as_labels=True)
-        level = _positions(table[given], covariate.column, covariate.levels, place)
-        columns.append(np.full((len(table), len(covariate.levels) - 1), np.nan))
-        columns[-1][given] = level[:, None] == np.arange(1, len(covariate.levels))
-    return tuple(name for covariate in covariates for name in covariate.names), np.hstack(columns)
-
-
-def _whole(label: str) -> str:
-    return re.sub(r"^(-?\d+)[.,]00?$", r"\1", label)
-
-
-def _positions(table: pd.DataFrame, column: str, known: tuple[str, ...], place: object) -> Floats:
-    labels = labels_of(table, column)
-    found = pd.Index(map(label_key, known)).get_indexer(labels.map(label_key, na_action="ignore"))
-    if (found < 0).any():
-        raise DataError(
-            f"{place}: column {column!r} holds {a_few(labels[found < 0].unique())} (first for "
-            f"{a_few(table.index[found < 0][:1])}), but the model knows only {a_few(known, 12)}. "
-            "Use those labels, or empty the cells: the samples are then still predicted."
-        )
-    return found.astype(float)
 
 
 def _classes(
@@ -231,7 +123,7 @@ def _classes(
     else:
         numbered = all(label.isdecimal() for label in counts.index)
         fallback = max(counts.index, key=int) if numbered else counts[::-1].idxmin()
-        chosen = _affirmative(counts) or fallback
+        chosen = affirmative(counts) or fallback
     (other,) = set(counts.index) - {chosen}
     note = (
         f"The outcome {column!r} has two classes, so the family is binomial. The positive class is "
@@ -244,36 +136,34 @@ def _classes(
 def _survival(
     table: pd.DataFrame, column: str, family: Family, event: str, positive: object, place: object
 ) -> tuple[Target, list[Note]]:
-    counts = labels_of(table, event).value_counts().sort_index()
-    label = _affirmative(counts) if positive is None else _named(counts, positive, event, place)
-    if label is None or len(counts) > 2:
+    counts = values_of(table, event).value_counts().sort_index()
+    if len(counts) > FEW_LEVELS:
         raise DataError(
-            f"{place}: column {event!r} holds {a_few(counts.index)}. It needs one value for an "
-            "event and one for censoring: use 1 and 0, or name the event's value with "
-            f"{setting('positive')}."
+            f"{place}: column {event!r} has {len(counts):,} values ({a_few(counts.index, 3)}). "
+            f"{setting('event')} names the column of status, and {setting('target')} that of time."
         )
+    label = (
+        event_label(counts, event) if positive is None else _named(counts, positive, event, place)
+    )
+    if label is None:
+        raise DataError(
+            f"{place}: column {event!r} holds {a_few(counts.index, FEW_LEVELS)}, and it is not "
+            f"clear which of them marks an event. Name it with "
+            f"{setting('positive')}; all others then count as censored."
+        )
+    others = counts.index.drop(label)
     note = (
         f"The family is {family}: {column!r} is the follow-up time, and {event!r} = {label!r} "
         f"marks {counted(counts[label], 'event')} in {counted(len(table), 'sample')}."
     )
-    labels = (label, *counts.index.drop(label))
-    return Target(column, family.name, event=event, event_labels=labels), [Note("outcome", note)]
-
-
-def _affirmative(counts: pd.Series) -> str | None:
-    """Return the label that says yes, where the labels' own words tell."""
-    words = {label: re.sub(r"^[01]:", "", label.casefold()) for label in counts.index}
-    if set(words.values()) in ({"1", "2"}, {"f", "m"}):  # Either may be the one.
-        return None
-    yes = [label for label, word in words.items() if word in YES]
-    not_no = [label for label, word in words.items() if word not in NO]
-    if len(yes) == 1:
-        return yes[0]
-    return not_no[0] if len(not_no) == 1 and len(words) == 2 else None
+    if len(others):
+        note += f" Those with {a_few(others, FEW_LEVELS)} are censored."
+    target = Target(column, family.name, event=event, event_labels=(label, *others))
+    return target, [Note("outcome", note)]
 
 
 def _named(counts: pd.Series, wanted: object, column: str, place: object) -> str:
-    text = cell_text(wanted)
+    text = plain_number(cell_text(wanted))
     for label in counts.index:
         if label_key(label) == label_key(text):
             return label

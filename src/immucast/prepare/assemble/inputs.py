@@ -1,6 +1,7 @@
 """The files and settings that define a study."""
 
 from dataclasses import dataclass
+from numbers import Real
 from pathlib import Path
 
 from immucast.errors import DataError, a_few
@@ -8,6 +9,9 @@ from immucast.io.blocks import name_blocks
 from immucast.io.sources import Source
 from immucast.io.tables import find_column
 from immucast.notes import setting
+from immucast.prepare.assemble.covariates import Covariate
+from immucast.prepare.assemble.encoding import Target
+from immucast.prepare.assemble.schema import Schema, split_condition
 from immucast.prepare.pipeline import Recipe
 
 
@@ -20,9 +24,9 @@ class StudyInputs:
     Parameters
     ----------
     features : path or list of paths
-        Tables of samples × features, one for each block.
-    outcome : path or list of paths
-        Tables with a row per sample, joined by id. One may also be a feature file.
+        Tables of samples × features, one for each block, or a store's folder.
+    outcome : path or list of paths, optional
+        Tables of outcomes, joined by id. A single feature file that holds the target needs none.
     target : str
         The column to predict. With `event`, it is a follow-up time.
     subject : str, optional
@@ -59,6 +63,21 @@ class StudyInputs:
         The column of batches, whose differences ComBat removes.
     reference_batch : str, optional
         The batch to which the others are adjusted.
+    visits_as_blocks : str, optional
+        A column of visits. Each becomes a block, and each subject one sample.
+    categorical : list of str, optional
+        Covariates whose numbers are categories.
+    missing, real : list of numbers or str, optional
+        Values such as -999 that are gaps, and those that were measured. "COLUMN=CODE" and
+        "BLOCK=CODE" hold for that column or block alone.
+    independent_priors : bool, default False
+        Declare that the priors were made without these samples, and skip that check.
+    assays : list of str, optional
+        The assays to use of a store. By default, all.
+    days : list of int, optional
+        The planned days to use of a store. By default, day 0.
+    keep_doubtful : bool, default False
+        Keep a store's assay whose samples look mislabelled.
 
     Examples
     --------
@@ -68,8 +87,8 @@ class StudyInputs:
     """
 
     features: tuple[Path | str, ...]
-    outcome: tuple[Path | str, ...]
-    target: str
+    outcome: tuple[Path | str, ...] = ()
+    target: str = ""
     subject: str | None = None
     priors: tuple[str, ...] = ()
     covariates: tuple[str, ...] = ()
@@ -88,15 +107,35 @@ class StudyInputs:
     within_subject: bool = False
     batch: str | None = None
     reference_batch: str | None = None
+    visits_as_blocks: str | None = None
+    categorical: tuple[str, ...] = ()
+    missing: tuple[str, ...] = ()
+    real: tuple[str, ...] = ()
+    independent_priors: bool = False
+    assays: tuple[str, ...] = ()
+    days: tuple[int, ...] = ()
+    keep_doubtful: bool = False
 
     def __post_init__(self) -> None:
         for name in (
-            *("features", "outcome", "priors", "covariates"),
-            *("only", "exclude", "transforms", "baseline"),
+            *("features", "outcome", "priors", "covariates", "categorical", "assays"),
+            *("only", "exclude", "transforms", "baseline", "missing", "real", "days"),
         ):
-            given = getattr(self, name) or ()
-            items = (given,) if isinstance(given, str | Path) else given
-            object.__setattr__(self, name, tuple(map(str, items)))
+            given = getattr(self, name)
+            items = (given,) if isinstance(given, str | Path | Real) else given
+            items = () if given is None else [item for item in items if item != ""]
+            object.__setattr__(self, name, tuple(map(int if name == "days" else str, items)))
+        if not self.target:
+            raise DataError(f"Name the column to predict with {setting('target')}.")
+        if not self.outcome and len(self.features) == 1 and not self.store:
+            object.__setattr__(self, "outcome", self.features)
+        if self.visits_as_blocks and self.baseline_visit:
+            column = split_condition(self.baseline_visit)[0]
+            if not find_column([self.visits_as_blocks], column):
+                raise DataError(
+                    f"With {setting('visits_as_blocks', self.visits_as_blocks)}, "
+                    f"{setting('baseline')} must be one of those visits, not a {column!r}."
+                )
         if self.subject and self.independent_samples:
             raise DataError(
                 f"{setting('subject')} and {setting('independent_samples')} contradict each other. "
@@ -124,8 +163,36 @@ class StudyInputs:
         )
 
     @property
+    def schema(self) -> Schema:
+        """What is asked for, before any file is read."""
+        return Schema(
+            blocks={},
+            target=Target(self.target, self.family, event=self.event),
+            covariates=tuple(map(Covariate, (*self.covariates, *self.categorical))),
+            subject=self.subject,
+            batch=self.batch,
+            within_subject=self.within_subject,
+            baseline_visit=self.baseline_visit,
+            only=self.only,
+            exclude=self.exclude,
+            id_column=self.id_column,
+            average_repeats=self.average_repeats,
+            visits_as_blocks=self.visits_as_blocks,
+            missing=self.missing,
+            real=self.real,
+        )
+
+    @property
+    def store(self) -> Path | None:
+        """The store that `features` names, if it names one."""
+        folder = Path(self.features[0]) if len(self.features) == 1 else None
+        return folder if folder and (folder / "store.json").is_file() else None
+
+    @property
     def files(self) -> list[Path]:
         """The feature, outcome and id map files that are read, each once."""
+        if self.store:
+            return [self.store / "store.json"]
         paths = (*self.features, *self.outcome, *filter(None, [self.id_map]))
         return list(dict.fromkeys(Source.of(path).file for path in paths))
 
@@ -145,6 +212,8 @@ class StudyInputs:
 
     def block_named(self, typed: str, keyword: str) -> str:
         """Return the block that the user means by its name or its file."""
+        if self.store or self.visits_as_blocks:  # Their blocks are known only once they are read.
+            return typed
         blocks = name_blocks(self.features)
         files = {str(source): name for name, source in blocks.items()}
         found = files.get(str(Path(typed))) or find_column(blocks, typed, Source(Path(typed)).stem)

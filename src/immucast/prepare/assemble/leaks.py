@@ -10,12 +10,12 @@ from immucast.arrays import Floats, Ints
 from immucast.errors import DataError, a_few, counted
 from immucast.io.blocks import Files
 from immucast.io.matrix import Matrix
-from immucast.io.sources import Source
+from immucast.io.metadata import metadata_notes
 from immucast.io.tables import plain_name, try_numbers
 from immucast.notes import setting
-from immucast.prepare.assemble.encoding import labels_of
+from immucast.prepare.assemble.labels import labels_of
 
-MOST_RESTATEMENTS = 5  # More columns than these in step with the outcome are biology.
+MOST_RESTATEMENTS = 5  # More rankings than these in step with the outcome are biology.
 CHANCE = 1e-3
 
 
@@ -24,26 +24,29 @@ def feature_columns(
 ) -> dict[str, tuple[str, ...]]:
     """Return each block's columns that may be features, and note the others.
 
-    Not features are the columns with a role, those of the outcome files, and copies of the target.
+    Not features are the columns with a role, those of the outcome files, and metadata.
     Where one file holds both outcome and features, its outcome columns are taken to be those
     that another feature file repeats.
     """
-    combined = [matrix for matrix in files.blocks.values() if _is_outcome_file(matrix, files)]
-    shared = {name for matrix in combined for name in matrix.features.tolist()}
+    combined = [matrix for matrix in files.blocks.values() if matrix.source in files.combined]
+    own = {
+        name
+        for matrix in files.blocks.values()
+        for name in matrix.features.tolist()
+        if files.origins.get(name) == str(matrix.source)
+    }
     used = {plain_name(name) for name in roles}
-    barred = used | {plain_name(name) for name in set(files.sheet.columns) - shared}
+    barred = used | {plain_name(name) for name in set(files.sheet.columns) - own}
     for matrix in combined:
         for other in files.blocks.values():
-            if other is not matrix:
+            if other.source != matrix.source:
                 barred |= {plain_name(name) for name in _repeated(matrix, other)}
-    outcome = pd.Series(try_numbers(files.sheet, target)[0], index=files.sheet.index)
 
     blocks = {}
     for block, matrix in files.blocks.items():
         names = matrix.features.tolist()
         plain = [plain_name(name) for name in names]
         out = np.array([name in barred for name in plain])
-        out[_copies(matrix, outcome.reindex(matrix.samples).to_numpy())] = True
         roles_here = [name for name in matrix.labels.columns if plain_name(name) in used]
         if left_out := [*roles_here, *matrix.features[out]]:
             files.note(
@@ -52,6 +55,11 @@ def feature_columns(
                 f"or have another role: {counted(len(left_out), 'column')} "
                 f"({a_few(left_out, 10)}).",
             )
+        metadata = {
+            n: files.metadata[n] for n in matrix.features[~out].tolist() if n in files.metadata
+        }
+        files.notes.extend(metadata_notes(metadata, matrix.source))
+        out |= np.isin(matrix.features, list(metadata))
         if plain_name(target) in (*plain, *map(plain_name, roles_here)):
             restating = _restatements(matrix, np.flatnonzero(~out), files.sheet, target)
             out[restating] = True
@@ -64,8 +72,8 @@ def feature_columns(
                 )
         if out.all():
             raise DataError(
-                f"{matrix.source} has no features: all its numbers ({a_few(names)}) are columns of "
-                f"the outcome file. To adjust for them, use {setting('covariates')}."
+                f"{matrix.source} has no features: all its numbers ({a_few(names)}) are metadata "
+                f"or columns of the outcome file. To adjust for them, use {setting('covariates')}."
             )
         blocks[block] = tuple(sorted(matrix.features[~out].tolist()))
         if matrix in combined:
@@ -78,11 +86,6 @@ def feature_columns(
     return blocks
 
 
-def _is_outcome_file(matrix: Matrix, files: Files) -> bool:
-    origin = files.origins.get(str(matrix.features[0]))
-    return origin is not None and Source.of(origin).file.samefile(matrix.source.file)
-
-
 def _repeated(one: Matrix, other: Matrix) -> list[str]:
     """Return the columns that have the same name and the same values in both files."""
     _, ours, theirs = np.intersect1d(one.samples, other.samples, return_indices=True)
@@ -92,26 +95,48 @@ def _repeated(one: Matrix, other: Matrix) -> list[str]:
 
 
 def _restatements(matrix: Matrix, columns: Ints, sheet: pd.DataFrame, target: str) -> Ints:
-    """Return those of `columns` that never contradict the outcome's order, beyond chance.
+    """Return those of `columns` that may be the outcome in another form, in its own file.
 
     Such are its logarithm, its classes as numbers, and the titre that the classes were cut from.
     """
     numbers, worded = try_numbers(sheet, target)
     outcome = labels_of(sheet, target) if worded.any() else pd.Series(numbers, sheet.index)
     level = pd.factorize(outcome.reindex(matrix.samples), sort=True)[0]
+    found = in_step(matrix.values, columns, level, ordered=not worded.any())
+    return found if are_few(matrix.values, found) else found[:0]
+
+
+def in_step(values: Floats, columns: Ints, level: Ints, ordered: bool) -> Ints:
+    """Return those of `columns` in which an outcome's levels never overlap, beyond chance.
+
+    `level` is -1 where the outcome is unknown. `ordered` levels must also keep their order.
+    """
     known, found = np.flatnonzero(level >= 0), columns
     if not len(known):
         return known
     for rows in (known[:: 1 + len(known) // 20], known):  # A few rows rule out most columns.
-        groups = pd.DataFrame(matrix.values[np.ix_(rows, found)]).groupby(level[rows])
+        groups = pd.DataFrame(values[np.ix_(rows, found)]).groupby(level[rows])
         low, high = groups.min().to_numpy(), groups.max().to_numpy()
-        if worded.any():  # Classes may come in any order.
+        if not ordered:
             low, high = np.sort(low, axis=0), np.sort(high, axis=0)
         found = found[_ascends(low, high) | _ascends(low[::-1], high[::-1])]
     least = log(max(len(columns), 1) / CHANCE)
-    found = found[np.fmax.reduce(matrix.values)[found] > np.fmin.reduce(matrix.values)[found]]
-    found = found[[_log_odds(matrix.values[known, at], level[known]) > least for at in found]]
-    return found if len(found) <= MOST_RESTATEMENTS else found[:0]
+    varying = values[np.ix_(known, found)]
+    found = found[np.fmax.reduce(varying) > np.fmin.reduce(varying)]
+    return found[[_log_odds(values[known, at], level[known]) > least for at in found]]
+
+
+def are_few(values: Floats, columns: Ints) -> bool:
+    """Count columns by how they rank the samples, so that all forms of one titre are one."""
+    table = pd.DataFrame(values[:, columns[:200]])
+    rankings = {
+        min(
+            ranks.tobytes()
+            for ranks in (table[at].rank().to_numpy(), table[at].rank(ascending=False).to_numpy())
+        )
+        for at in table
+    }
+    return len(rankings) <= MOST_RESTATEMENTS
 
 
 def _ascends(low: Floats, high: Floats) -> np.ndarray:
@@ -124,12 +149,3 @@ def _log_odds(values: Floats, level: Ints) -> float:
     counts = ([len(pairs)], pairs.value_counts(), *(pairs[name].value_counts() for name in pairs))
     total, cells, rows, columns = (sum(lgamma(n + 1) for n in part) for part in counts)
     return total + cells - rows - columns
-
-
-def _copies(matrix: Matrix, outcome: np.ndarray) -> np.ndarray:
-    """Return the columns that equal a numeric outcome in every sample."""
-    rows = np.flatnonzero(~np.isnan(outcome))
-    columns = np.arange(len(matrix.features) if len(rows) >= 10 else 0)
-    for row in rows:
-        columns = columns[matrix.values[row, columns] == outcome[row]]
-    return columns

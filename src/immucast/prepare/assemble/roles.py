@@ -6,7 +6,7 @@ from immucast.errors import DataError
 from immucast.io.blocks import Files
 from immucast.notes import setting
 from immucast.prepare.assemble.inputs import StudyInputs
-from immucast.prepare.assemble.selection import split_condition
+from immucast.prepare.assemble.schema import split_condition
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,6 +16,7 @@ class Roles:
     target: str
     event: str | None
     covariates: list[str]
+    categorical: set[str]
     subject: str | None
     folds: str | None
     batch: str | None
@@ -24,9 +25,10 @@ class Roles:
 
 def named_columns(inputs: StudyInputs) -> list[tuple[str, str]]:
     """Return each setting that names a column, with the name as the user typed it."""
-    single = ("target", "event", "subject", "fold_column", "batch")
+    single = ("target", "event", "subject", "fold_column", "batch", "visits_as_blocks")
     named = [(keyword, getattr(inputs, keyword)) for keyword in single]
     named += [("covariates", name) for name in inputs.covariates]
+    named += [("categorical", name) for name in inputs.categorical]
     conditions = {"only": inputs.only, "exclude": inputs.exclude}
     for keyword, given in (*conditions.items(), ("baseline", [inputs.baseline_visit])):
         named += [(keyword, split_condition(one, keyword)[0]) for one in given if one]
@@ -38,7 +40,13 @@ def find_roles(inputs: StudyInputs, files: Files) -> Roles:
     one = dict(found)
     for key, column in found:
         for outcome in {"target", "event"} - {key}:
-            if key in ("event", "covariates", "batch") and column == one.get(outcome):
+            if key in (
+                "event",
+                "covariates",
+                "categorical",
+                "batch",
+                "visits_as_blocks",
+            ) and column == one.get(outcome):
                 raise DataError(
                     f"Column {column!r} is both {setting(outcome)} and {setting(key)}, which "
                     "would give the answer away. Use it once."
@@ -46,7 +54,10 @@ def find_roles(inputs: StudyInputs, files: Files) -> Roles:
     return Roles(
         target=one["target"],
         event=one.get("event"),
-        covariates=sorted({column for key, column in found if key == "covariates"}),
+        covariates=sorted(
+            {column for key, column in found if key in ("covariates", "categorical")}
+        ),
+        categorical={column for key, column in found if key == "categorical"},
         subject=one.get("subject"),
         folds=one.get("fold_column"),
         batch=one.get("batch"),

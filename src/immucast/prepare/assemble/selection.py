@@ -1,6 +1,6 @@
 """Choose rows by conditions such as day=7, and say which samples are left out and why."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -8,48 +8,66 @@ import pandas as pd
 from immucast.arrays import Bools
 from immucast.errors import DataError, a_few, counted
 from immucast.io.blocks import Files
+from immucast.io.matrix import Matrix
 from immucast.io.numbers import MISSING
+from immucast.io.tables import find_column
 from immucast.notes import Note, setting
-from immucast.prepare.assemble.encoding import label_key, labels_of
+from immucast.prepare.assemble.labels import labels_of, same_value
+from immucast.prepare.assemble.schema import Schema, split_condition
 
 
-def split_condition(condition: str, keyword: str) -> tuple[str, str]:
-    column, equals, value = condition.partition("=")
-    if not equals or not column.strip():
-        raise DataError(
-            f"{setting(keyword, condition)} is not COLUMN=VALUE, as in "
-            f"{setting(keyword, 'visit=2')}."
-        )
-    return column.strip(), value.strip()
+def check_conditions(tables: Sequence[Matrix], schema: Schema) -> None:
+    """Refuse a value that no row has. It is probably mistyped."""
+    for keyword, condition in schema.all_conditions:
+        name, value = split_condition(condition, keyword)
+        held = {
+            str(table.source): table.text(column) if column else pd.Series(table.samples)
+            for table in tables
+            if (column := find_column(table.columns, name)) or find_column([table.key or ""], name)
+        }
+        if held and value not in MISSING:
+            cells = pd.concat(held.values(), ignore_index=True).to_frame(name)
+            if not rows_where(cells, condition).any():
+                raise DataError(
+                    f"{next(iter(held))}: no row has {value!r} in column {name!r} "
+                    f"({setting(keyword)}). It holds "
+                    f"{a_few(sorted(labels_of(cells, name).dropna().unique()), 12)}."
+                )
 
 
-def rows_where(files: Files, condition: str, keyword: str, must_occur: bool) -> Bools:
-    """Say which of the sheet's rows meet COLUMN=VALUE. An empty VALUE means an empty cell."""
-    name, value = split_condition(condition, keyword)
-    column = files.require(name, setting(keyword))
-    labels = labels_of(files.sheet, column)
+def rows_where(sheet: pd.DataFrame, condition: str) -> Bools:
+    """Say which rows meet COLUMN=VALUE. An empty VALUE means an empty cell."""
+    name, value = split_condition(condition)
+    column = find_column(sheet.columns, name) or name
     if value in MISSING:
-        return labels.isna().to_numpy()
-    met = (labels.map(label_key, na_action="ignore") == label_key(value)).to_numpy()
-    if must_occur and not met.any():
-        raise DataError(
-            f"{files.origins[column]}: no row has {value!r} in column {column!r} "
-            f"({setting(keyword)}). It holds {a_few(sorted(labels.dropna().unique()), 12)}."
-        )
-    return met
+        return labels_of(sheet, column).isna().to_numpy()
+    return same_value(sheet, column, value)
 
 
-def selected_rows(
-    files: Files, only: Iterable[str], exclude: Iterable[str], must_occur: bool
-) -> Bools:
-    """A row must meet one `only` condition on each of their columns, and no `exclude` one."""
+def selected_rows(sheet: pd.DataFrame, only: Iterable[str], exclude: Iterable[str]) -> Bools:
+    """A row must meet one `only` condition on each of their columns, and no `exclude` one.
+
+    Conditions on columns that the sheet lacks do not count.
+    """
     allowed: dict[str, Bools] = {}
     for condition in only:
-        column = files.require(split_condition(condition, "only")[0], setting("only"))
-        met = rows_where(files, condition, "only", must_occur)
-        allowed[column] = allowed.get(column, met) | met
-    rules = [~rows_where(files, condition, "exclude", must_occur) for condition in exclude]
-    return np.all([np.ones(len(files.sheet), dtype=bool), *allowed.values(), *rules], axis=0)
+        if column := find_column(sheet.columns, split_condition(condition)[0]):
+            met = rows_where(sheet, condition)
+            allowed[column] = allowed.get(column, met) | met
+    barred = [c for c in exclude if find_column(sheet.columns, split_condition(c)[0])]
+    rules = [~rows_where(sheet, condition) for condition in barred]
+    return np.all([np.ones(len(sheet), dtype=bool), *allowed.values(), *rules], axis=0)
+
+
+def is_selected(files: Files, schema: Schema) -> Bools:
+    return selected_rows(files.sheet, schema.only, schema.exclude)
+
+
+def is_baseline(files: Files, schema: Schema) -> Bools:
+    visit = schema.baseline_visit
+    if visit and files.find(split_condition(visit)[0]):
+        return rows_where(files.sheet, visit)
+    return np.zeros(len(files.sheet), dtype=bool)
 
 
 def apply_rules(

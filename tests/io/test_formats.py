@@ -70,6 +70,8 @@ class TestSomaScan:
         rows = ([*about, *rfu[:2]] for about, rfu in self.WELLS)
         export = saved("e.csv", [*self.ABOUT, "seq.1000.1", "seq.1000.2"], *rows, separator=",")
         assert values(export) == values(f"{adat}#SeqId")
+        pd.read_csv(export).iloc[:, ::-1].to_csv(export, index=False)
+        assert values(export) == values(f"{adat}#SeqId")
 
     def test_a_file_cut_short_is_refused(self, adat):
         adat.write_text(adat.read_text()[:-6])
@@ -200,6 +202,8 @@ class TestCounts:
         files = [write("S1", 10, 20), write("S2", 30, 40)]
         (block,) = block_sources(files)
         assert values(block) == {"S1": {"G1": 10, "G2": 20}, "S2": {"G1": 30, "G2": 40}}
+        files[0].write_text(files[0].read_text().replace("\t", ","))  # Saved again by Excel.
+        assert values(block)["S1"] == {"G1": 10, "G2": 20}
         files[1].write_text(files[1].read_text().replace("G2", "G3"))
         with pytest.raises(DataError, match="other genes"):
             read_matrix(block)

@@ -106,6 +106,7 @@ class TestHeaders:
                 "PATIENT_ID",
             ),
             ('!Title\t"a, b"\n' * 100 + "tube_id", "tube_id"),
+            ("Study 4\n#Patient Identifier\tSex\nPATIENT_ID", "PATIENT_ID"),
             ("#SampleID", "#SampleID"),
             ("# Made by biom\n#SampleID", "#SampleID"),
         ],

@@ -3,22 +3,20 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, chain
+from itertools import chain
 
 import numpy as np
 
 from immucast.arrays import Bools, Ints, Texts
 from immucast.errors import DataError, a_few, counted
 from immucast.io.body import Body
-from immucast.io.numbers import MISSING, MISSING_NUMBER, Notation, is_beyond_limit
+from immucast.io.header_rows import ID_NAME, NUMBER, is_word, whole_header
+from immucast.io.numbers import MISSING, Notation
 from immucast.io.rows import HEAD, Rows, read_rows
 from immucast.io.sources import Source
 from immucast.notes import Note
 
 _JUDGED_COLUMNS = 200
-_NUMBER = re.compile(r"[+\-−]?[\d.,]*\d([eE][+-]?\d+)?%?")
-_ID = re.compile(r"(?i)(sample|subject|patient)?.?id|sample")
-_UNITS = re.compile(r"(?i)[(\[]?units?[)\]:]?|#q2:types|")
 _NOT_A_TABLE = ("#", "!", "sep=", "```")
 
 
@@ -37,10 +35,12 @@ def find_body(stream: Iterator[Rows], source: Source, notes: list[Note]) -> Body
     header = head.row(at)
     below = head.take(head.lines > head.lines[at])
     one_short = (below.lengths == len(header) + 1).all() and below.filled(len(header)).any()
-    if one_short and not (_ID.fullmatch(header[0]) and _suits_ids_better(*grid[at + 1 :, :2].T)):
+    if one_short and not (
+        ID_NAME.fullmatch(header[0]) and _suits_ids_better(*grid[at + 1 :, :2].T)
+    ):
         header.insert(0, "")  # R gives its row names no header field.
     else:
-        header, at = _whole_header(header, at, head, grid, source, notes)
+        header, at = whole_header(at, head, grid, source, notes)
     rest = first.take(first.lines > head.lines[at])
     return Body.under(header, chain([rest], stream), Notation.of(rest.cells), source)
 
@@ -69,13 +69,16 @@ def _head(first: Rows) -> Rows:
     """Return the first rows with content, from below the comments at the top."""
     filled = np.flatnonzero(first.filled())
     starts = first.first_cells()[filled]
-    top = next((at for at, cell in enumerate(starts) if not cell.startswith(_NOT_A_TABLE)), 0)
+    is_comment = np.array([cell.startswith(_NOT_A_TABLE) for cell in starts])
+    is_title = ~first.filled(from_column=1)[filled] & first.filled(from_column=1).any()
+    above = int(np.argmin(is_comment | is_title))
+    top = int(np.flatnonzero(is_comment[:above]).max(initial=-1)) + 1
     # QIIME's "#SampleID" is a header. cBioPortal's comments are as wide, but a header follows.
     if top and not _starts_table(first, filled[top:]):
         width = first.lengths[filled[top]]
         for at in range(top):
             row = first.row(filled[at])
-            is_name = re.match(r"#[^ #]", row[0]) or _ID.fullmatch(row[0].lstrip("# "))
+            is_name = re.match(r"#[^ #]", row[0]) or ID_NAME.fullmatch(row[0].lstrip("# "))
             if (is_name or row[0] == "#") and 2 * sum(map(bool, row)) > width == len(row) > 1:
                 top = at
                 break
@@ -87,75 +90,14 @@ def _starts_table(rows: Rows, filled: Ints) -> bool:
     first, *others = (rows.row(at, _JUDGED_COLUMNS) for at in filled[:6])
     if re.search(r"(?i)(^|[ _.]|sample|patient)id$|^sample$", first[0]):
         return True
-    numbers = {at for row in others for at, cell in enumerate(row) if _NUMBER.fullmatch(cell)}
+    numbers = {at for row in others for at, cell in enumerate(row) if NUMBER.fullmatch(cell)}
     names = [cell for at, cell in enumerate(first) if at in numbers]
-    return 2 * sum(map(_is_word, names)) > len(names)
-
-
-def _whole_header(
-    header: list[str], at: int, head: Rows, grid: Texts, source: Source, notes: list[Note]
-) -> tuple[list[str], int]:
-    """Join a second header row to the first, and pass over units. Return the last row's place."""
-    ids = int(np.argmax((grid[at:] != "").sum(axis=0) * 2 > len(grid) - at))
-    joined = _joined(head.row(at - 1), header, ids) if at else None
-    if at and not header[ids] and _ID.fullmatch(grid[at - 1, ids]):  # A cell merged down.
-        header[ids] = grid[at - 1, ids]
-    while at + 2 < len(grid) and _continues_header(grid[at + 1 :], ids):
-        lower = head.row(at + 1) + [""] * len(header)
-        named = [pair for pair in zip(header, lower, strict=False) if pair[0]]
-        if not joined and len(dict(named)) < len(set(named)) == len(named):
-            joined = [f"{top} {name}".strip() for top, name in zip(header, lower, strict=False)]
-            header[ids] = header[ids] or lower[ids]
-        elif not any(lower[ids + 1 :]) and _ID.fullmatch(lower[ids]):
-            header[ids] = lower[ids]  # pandas gives the name of its index a row.
-        elif any(lower[ids + 1 :]) and (_UNITS.fullmatch(lower[ids]) or lower[ids] == header[ids]):
-            units = a_few(dict.fromkeys(filter(None, lower[ids + 1 :])), 3)
-            text = f"{source}: line {head.lines[at + 1]} holds units, and is left out ({units})."
-            notes.append(Note("layout", text))
-        else:
-            break
-        at += 1
-    if not joined:
-        return header, at
-    example = a_few([name for name, own in zip(joined, header, strict=True) if name != own][-1:])
-    notes.append(
-        Note("layout", f"{source} has two header rows, which are joined, as in {example}.")
-    )
-    return [*header[: ids + 1], *joined[ids + 1 :]], at
-
-
-def _joined(upper: list[str], lower: list[str], ids: int) -> list[str] | None:
-    """Put each group's label before its columns' names, if that tells repeated names apart.
-
-    A label holds until the next. Columns after the last repeated name keep their own names, as
-    does an outcome at the right of the groups.
-    """
-    upper = (upper + [""] * len(lower))[: len(lower)]
-    labels = [""] * (ids + 1) + [*accumulate(upper[ids + 1 :], lambda last, new: new or last)]
-    uses = Counter(filter(None, lower[ids + 1 :]))
-    end = max((at + 1 for at, name in enumerate(lower) if uses[name] > 1), default=0)
-    names = [
-        f"{label} {name}".strip() if name and at < end else name or own
-        for at, (label, name, own) in enumerate(zip(labels, lower, upper, strict=True))
-    ]
-    return names if len(set(names[ids + 1 : end])) > len(set(lower[ids + 1 : end])) else None
-
-
-def _continues_header(rows: Texts, ids: int) -> bool:
-    """Say whether the first row has no value in any column that has numbers further down."""
-    numeric = np.vectorize(_NUMBER.fullmatch, otypes=[bool])(rows[1:, ids + 1 :]).any(axis=0)
-    cells = rows[0, ids + 1 :][numeric]
-    return len(cells) > 0 and all(_is_word(cell) or cell in ("", "-") for cell in cells)
-
-
-def _is_word(cell: str) -> bool:
-    is_value = _NUMBER.fullmatch(cell) or is_beyond_limit(cell)
-    return not is_value and cell not in MISSING_NUMBER
+    return 2 * sum(map(is_word, names)) > len(names)
 
 
 def _suits_ids_better(first: Texts, second: Texts) -> bool:
     """Tell rows with a field too many from R's, where a header "id" belongs to the second field."""
-    if not all(_NUMBER.fullmatch(cell) for cell in second if cell not in MISSING):
+    if not all(NUMBER.fullmatch(cell) for cell in second if cell not in MISSING):
         return False
     return not all(map(str.isdecimal, first)) or any("." in cell for cell in second)
 
@@ -184,7 +126,7 @@ def _header_row(grid: Texts, head: Rows) -> int:
         return int(np.argmax(counts >= 2))
 
     sample = grid[:, used[:50]]
-    numeric = np.vectorize(_NUMBER.fullmatch, otypes=[bool])(sample)
+    numeric = np.vectorize(NUMBER.fullmatch, otypes=[bool])(sample)
     words = ~(numeric | np.isin(sample, MISSING))[:, 1:].any(axis=1)
     first = int(candidates[0])
     # A header with a nameless column is passed over above, for a row of data.

@@ -29,8 +29,9 @@ SUMMARY_ROWS = frozenset(
 FEATURE_COUNTS = ["Geneid", "Chr", "Start", "End", "Strand", "Length"]
 STRANDED = 0.8  # Of the reads on either strand. An unstranded library has about half on each.
 
-_STAR = re.compile(r"N_unmapped(\t\d+){3}\s*\n")
-_HTSEQ = re.compile(r"([^\t\n]+\t([^\t\n]*[^\d\t\n][^\t\n]*\t)?\d+ *\n){2}")
+# These match a file's start once its cells are parted by single tabs.
+_STAR = re.compile(r"N_unmapped\t\d")
+_HTSEQ = re.compile(r"([^\t\n]+\t([^\t\n]*[a-zA-Z]{2}[^\t\n]*\t)?\d[\d.,eE+]*\n){2}")
 _ONE_BAM = re.compile(r"(#.*\n)?" + "\t".join(FEATURE_COUNTS) + r"\t[^\t\n]+\n")
 _ENDINGS = re.compile(
     r"(?i)([._-]?(ReadsPerGene|Aligned)[._].*|"
@@ -39,9 +40,10 @@ _ENDINGS = re.compile(
 
 
 def recognises(start: str, source: Source) -> bool:
+    start = _with_tabs(start)
     if _STAR.match(start) or _ONE_BAM.match(start):
         return True
-    return bool(_HTSEQ.match(start)) and "no_feature\t" in read_text(source)[-500:]
+    return bool(_HTSEQ.match(start)) and "no_feature" in read_text(source)[-500:]
 
 
 def read(request: Request) -> pd.DataFrame:
@@ -71,10 +73,11 @@ def read(request: Request) -> pd.DataFrame:
 
 
 def tidy_feature_counts(body: Body, request: Request) -> Body:
-    if body.header[: len(FEATURE_COUNTS)] != FEATURE_COUNTS or not request.measurements:
+    if not request.measurements or body.header[0].casefold() != "geneid":
         return body
-    paths = body.header[len(FEATURE_COUNTS) :]
-    return replace(body, header=[*FEATURE_COUNTS, *sample_names(paths)])
+    paths = [name for name in body.header if name.casefold().endswith((".bam", ".sam", ".cram"))]
+    names = dict(zip(paths, sample_names(paths), strict=True))
+    return replace(body, header=[names.get(name, name) for name in body.header])
 
 
 def sample_names(paths: Sequence[str]) -> list[str]:
@@ -89,22 +92,34 @@ def sample_names(paths: Sequence[str]) -> list[str]:
 
 def _read_sample(source: Source) -> tuple[str, pa.Array, Floats]:
     """Return the path that names the sample, its genes, and its one or three columns of counts."""
-    if _ONE_BAM.match(read_start(source)):
+    if _ONE_BAM.match(_with_tabs(read_start(source))):
         body = read_body(source, [])
         path, width = body.header[-1], len(body.header)
     else:
-        batches = list(read_rows(source, [], "\t"))
-        path, width = str(source.file.resolve()), int(batches[0].lengths.max())
+        batches = list(read_rows(source, []))
+        path, width = str(source.file.resolve()), 1
+        while any(rows.filled(width).any() for rows in batches):
+            width += 1
         body = Body.under([str(at) for at in range(width)], iter(batches), Notation(), source)
     lines, pieces = zip(*body.batches, strict=True)
     cells = pa.concat_arrays(pieces)
     columns = np.arange(width)[-3 if width == 4 else -1 :]
     counted = cells.take((np.arange(0, len(cells), width)[:, None] + columns).ravel())
     counts = parse_numbers(counted, Notation())[0].reshape(-1, len(columns))
-    if (bad := np.isnan(counts).any(axis=1)).any():
+    # Only STAR's counts must be whole: the others can share a read among genes.
+    if (bad := np.isnan(counts).any(axis=1) | (width == 4) & (counts % 1 > 0).any(axis=1)).any():
         line = np.concatenate(lines)[bad.argmax()]
-        raise DataError(f"{source}, line {line} has no count. Copy the file again.")
+        raise DataError(
+            f"{source}, line {line} has no plain count. Give the file as the counter wrote it."
+        )
     return path, cells[::width], counts
+
+
+def _with_tabs(start: str) -> str:
+    """Undo what saving from a spreadsheet does: quotes, other separators and empty cells."""
+    lines = (re.split(r"[\t,;]", line.replace('"', "")) for line in start.split("\n"))
+    rows = ("\t".join(filter(None, map(str.strip, cells))) for cells in lines)
+    return "".join(f"{row}\n" for row in rows if row)
 
 
 def _strand(counts: Floats) -> int:

@@ -14,14 +14,17 @@ from immucast.io.formats.request import Request, Table
 from immucast.io.header import find_body
 from immucast.io.rows import Rows, read_rows
 from immucast.io.sources import Source
+from immucast.io.text import read_start
 
 BEGIN, END = "!series_matrix_table_begin", "!series_matrix_table_end"
 FIELDS = ("geo_accession", "title", "source_name_ch1", "platform_id")
 KEYED = "characteristics_ch"
 
+_FIRST_FIELD = re.compile(r'"?!(Series|Sample)_\w+[" ]*([\t,;])')
+
 
 def recognises(start: str, source: Source) -> bool:
-    return bool(re.match(r'"?!(Series|Sample)_', start))
+    return bool(_FIRST_FIELD.match(start))
 
 
 def read(request: Request) -> Table:
@@ -52,9 +55,14 @@ def tidy_characteristics(body: Body, request: Request) -> Body:
     return Body.of(Rows.of([0, *(line for line, _ in rows)], table), request.source)
 
 
+def _rows(request: Request) -> Iterator[Rows]:
+    start = _FIRST_FIELD.match(read_start(request.source))
+    return read_rows(request.source, request.notes, start[2] if start else None)
+
+
 def _probes(request: Request) -> Iterator[Rows]:
     begun, count = False, 0
-    for rows in read_rows(request.source, request.notes, "\t"):
+    for rows in _rows(request):
         starts = rows.first_cells()
         after_end = np.maximum.accumulate(starts == END)
         after_begin = begun | np.maximum.accumulate(starts == BEGIN)
@@ -75,7 +83,7 @@ def _probes(request: Request) -> Iterator[Rows]:
 
 def _samples(request: Request) -> pd.DataFrame:
     lines: list[tuple[str, list[str]]] = []
-    for rows in read_rows(request.source, request.notes, "\t"):
+    for rows in _rows(request):
         starts = rows.first_cells()
         about = rows.take(np.array([start.startswith("!Sample_") for start in starts]))
         lines += [(row[0].removeprefix("!Sample_"), row[1:]) for _, row in about.numbered()]

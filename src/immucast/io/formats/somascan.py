@@ -18,7 +18,11 @@ ID = "SampleId"
 CONTROL_SAMPLES = ("Calibrator", "Buffer", "QC", "Blank")
 CONTROL_TARGET = "Fc_MOUSE"  # These have the type Protein, but bind a tag of the assay's own.
 
-_APTAMER = re.compile(r"seq[._]\d+[._]\d+")
+_APTAMER = re.compile(r"(?i)seq[._ ]\d{4,5}[._ ]\d+$")
+_METADATA = re.compile(
+    r"plate(id|rundate|position)|scannerid|slideid|subarray|sample(type|matrix)|percentdilution|"
+    r"barcode|(hybcontrol)?normscale|anmlfractionused|rowcheck"
+)
 
 
 def recognises(start: str, source: Source) -> bool:
@@ -61,31 +65,33 @@ def read(request: Request) -> pd.DataFrame:
         names = (symbols + " " + names).str.strip()
     features = pd.DataFrame(values, columns=names).loc[samples.index, proteins.to_numpy()]
     filled = samples.columns[(samples != "").any()].tolist()
-    return pd.concat([samples[_labels(filled, request)], features], axis=1)
+    labels = [name for name in filled if name == ID or request.is_label(name)]
+    _note_metadata([name for name in filled if name not in labels], request)
+    return pd.concat([samples[labels], features], axis=1)
 
 
 def tidy_export(body: Body, request: Request) -> Body:
-    """The columns before the first aptamer are the ADAT file's row metadata."""
-    if ID not in body.header:
-        return body
-    first = next((at for at, name in enumerate(body.header) if _APTAMER.fullmatch(name)), None)
+    """Row metadata stands before the first aptamer, or has one of SomaScan's own names."""
+    header = body.header
+    first = next((at for at, name in enumerate(header) if _APTAMER.match(name)), None)
     if first is None:
         return body
-    ids = body.header.index(ID)
-    if "SampleType" in body.header:
+    bare = [re.sub(r"[\W_]", "", name.casefold()) for name in header]
+    if "sampletype" in bare:
         body = body.without_rows(
-            body.header.index("SampleType"),
+            bare.index("sampletype"),
             CONTROL_SAMPLES,
             lambda types: request.leave_out("controls-left-out", "control wells", types),
         )
-    metadata = body.header[:first]
-    kept = _labels(metadata, request) if request.measurements else metadata
-    others = [at for at, name in enumerate(body.header) if at >= first or name in kept]
-    return body.select([ids, *(at for at in others if at != ids)])
+    ids = bare.index("sampleid") if "sampleid" in bare else 0
+    others = [at for at in range(len(header)) if at != ids]
+    if request.measurements:
+        metadata = [at for at in others if at < first or _METADATA.match(bare[at])]
+        left = set(metadata) - {at for at in metadata if request.is_label(header[at])}
+        _note_metadata([header[at] for at in sorted(left)], request)
+        others = [at for at in others if at not in left]
+    return body.select([ids, *others])
 
 
-def _labels(metadata: list[str], request: Request) -> list[str]:
-    kept = [name for name in metadata if name == ID or request.is_label(name)]
-    left = [name for name in metadata if name and name not in kept]
-    request.leave_out("columns-left-out", "SomaScan's columns about the samples", left)
-    return kept
+def _note_metadata(names: list[str], request: Request) -> None:
+    request.leave_out("columns-left-out", "SomaScan's columns about the samples", names)

@@ -20,6 +20,7 @@ LEAK_AGREEMENT = 0.98
 LEAK_NOISE_SHARE = 0.2  # Of a correlation's standard error; two cohorts differ by about all of it.
 FEWEST_HITS = 5
 NOISE_HITS = 5  # A list is at the level of noise if this many null features would reach it.
+LEAST_KEPT = 0.3  # The share of the top features that a list of them holds.
 SHARPNESS = 4.5  # The log likelihood ratio of a sharp edge to a blurred one that refuses a list.
 
 
@@ -141,6 +142,8 @@ def _edge(z: Floats, listed: Bools) -> float:
         return 0.0
     if 2 * ndtr(-np.quantile(hits, 0.1)) * len(others) < NOISE_HITS:
         return 0.0
+    if listed[z >= weak].mean() < LEAST_KEPT:  # A gene set that moves as one is not the top.
+        return 0.0
     spread = (hits.var() * len(hits) + others.var() * len(others)) / len(z)
     gentle = max((min(np.median(hits), weak + 1) - others.mean()) / (spread + 1e-9), weak, 3.0)
     near = np.flatnonzero(np.abs(z - weak) < 2)
@@ -152,7 +155,7 @@ def _edge(z: Floats, listed: Bools) -> float:
         # A list may keep only some of its hits, and may add a few features for other reasons.
         chances = (
             added + (kept - added) * rise
-            for kept in (1 - 1e-6, 0.85, 0.6, 0.3)
+            for kept in (1 - 1e-6, 0.85, 0.6, LEAST_KEPT)
             for added in (1e-6, 0.1 * listed.mean())
         )
         return max(np.log(np.where(listed[near], c, 1 - c)).sum(axis=1).max() for c in chances)

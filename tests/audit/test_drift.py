@@ -61,7 +61,8 @@ def test_one_value_in_other_units_counts_by_its_weight(kind, factor):
     [
         ([7, 8, 9], False, False),
         (range(1, 7), True, False),
-        ([0], True, True),
+        ([0], True, False),
+        (range(8), True, True),
         (range(1, 10), True, True),
         (range(10), True, True),
     ],

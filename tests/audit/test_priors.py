@@ -87,12 +87,12 @@ def test_own_hits_are_refused_however_they_were_listed(kind):
         refuse_learned_priors(study)
 
 
-def test_a_small_gene_set_that_moves_as_one_among_many_hits_passes():
-    rng = np.random.default_rng(0)
-    values, outcome = simulated(FAMILIES["gaussian"], np.linspace(0, 0.8, 500), 0, rng)
-    gene = np.abs(p_values(values, outcome) - 0.03).argmin()
-    values[:, :6] = values[:, [gene]] + rng.normal(0, 0.1, (60, 6))
-    refuse_learned_priors(with_list(values, outcome, np.arange(500) < 6))
+def test_real_gene_sets_pass_although_their_genes_move_as_one(data):
+    folder, sets = data / "benchmark/sepsis_children_blood", data / "literature/btm.gmt"
+    files = folder / "features.csv.gz", folder / "outcome.csv"
+    study = read_study(StudyInputs(*files, "y", priors=[f"each={sets}#T cell surface"])).study
+    assert len(study.priors) > 1
+    refuse_learned_priors(study)
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from immucast.study import Profiles
 
 # Shares of the model's weight.
 SCALE_FLAG, SCALE_BLANK = 0.01, 0.25
-GAPS_FLAG, GAPS_BLANK = 1 / 3, 0.5
+GAPS_FLAG, GAPS_BLANK = 1 / 3, 0.95
 NEARLY_ALL = 0.8
 
 

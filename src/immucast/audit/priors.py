@@ -142,7 +142,7 @@ def _edge(z: Floats, listed: Bools) -> float:
         return 0.0
     if 2 * ndtr(-np.quantile(hits, 0.1)) * len(others) < NOISE_HITS:
         return 0.0
-    if listed[z >= weak].mean() < LEAST_KEPT:  # A gene set that moves as one is not the top.
+    if listed[z >= weak].mean() < LEAST_KEPT:  # A few among many hits, as in a gene set.
         return 0.0
     spread = (hits.var() * len(hits) + others.var() * len(others)) / len(z)
     gentle = max((min(np.median(hits), weak + 1) - others.mean()) / (spread + 1e-9), weak, 3.0)

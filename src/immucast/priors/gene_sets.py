@@ -10,7 +10,8 @@ import pandas as pd
 
 from immucast.arrays import Floats
 from immucast.errors import DataError, a_few
-from immucast.io.sources import Source, readable
+from immucast.io.sources import Source
+from immucast.io.text import read_text
 from immucast.priors.matching import FeatureIndex, same_spelling
 
 GeneSets = Mapping[str, list[tuple[str, ...]]]
@@ -22,8 +23,7 @@ _REPEAT = re.compile(r" \(\d+\)$")
 def read_gmt(path: Path | str) -> dict[str, list[str]]:
     """Read a set per line: its name, a description and its genes, separated by tabs."""
     source = Source.of(path)
-    with readable(source, "a GMT file"):
-        lines = source.file.read_text("utf-8-sig").splitlines()
+    lines = read_text(source).splitlines()
     sets: dict[str, list[str]] = {}
     for number, line in enumerate(lines, 1):
         name, *fields = (field.strip().strip('"') for field in line.split("\t"))

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from immucast.errors import DataError, a_few
+from immucast.io.text import read_text
 from immucast.priors.cells import CellType, CellTypes
 from immucast.priors.words import spelling
 
@@ -112,8 +113,9 @@ def load_knowledge(extensions: Sequence[Path] = ()) -> Knowledge:
     """Return the built-in table with each file's entries added to it, or put in their place."""
     table, knowledge = _built_in_table(), built_in_knowledge()
     for path in extensions:
+        text = read_text(path)
         try:
-            extension = tomllib.loads(path.read_text("utf-8-sig"))
+            extension = tomllib.loads(text)
             if unknown := extension.keys() - table.keys():
                 raise ValueError(f"{a_few(sorted(unknown))} is not among {a_few(table, 6)}")
             table = _merged(table, extension)

@@ -280,10 +280,12 @@ def test_donors_reach_the_fit_with_their_samples(cli, write, tmp_path):
     cli(
         "features", write(" ; ".join(["sample,donor,marker,value", *rows])), "--out", tmp_path / "f"
     )
-    titres = write(" ; ".join(["donor,y", *(f"{n},{n * n}" for n in range(6))]), "titres.csv")
+    titres = write(
+        " ; ".join(["donor,y", *(f"{n},{(3 * n + 2) % 7}" for n in range(6))]), "titres.csv"
+    )
     study = load_study(StudyInputs(tmp_path / "f", titres, "y"))
     assert (study.profiles.features.tolist(), study.n_subjects) == (["IL6"], 6)
-    assert_allclose(study.outcome.values, (study.profiles.values[:, 0] // 2) ** 2)
+    assert_allclose(study.outcome.values, (3 * (study.profiles.values[:, 0] // 2) + 2) % 7)
 
 
 def test_a_count_with_a_thousands_point_is_refused(write):

@@ -143,3 +143,34 @@ def test_an_export_has_every_day_asked_for_and_names_cohorts_without(booster_sto
     for harmonised in ("--harmonise", "--no-harmonise"):
         run = cli("data", "export", *options, "--day", -15, "--day", 1, harmonised)
         assert "cohort '2020' has no values on day -15" in " ".join((run.out + run.err).split())
+
+
+@pytest.mark.parametrize("declared", ["-999", "cells=-999", "Bcells=-999"])
+def test_a_code_is_refused_until_it_is_declared(one_cohort, tmp_path, cli, declared):
+    def coded(table):
+        table.loc[table.index[table["cell_type_name"] == "Bcells"][:2], "percent_live_cell"] = (
+            "-999"
+        )
+        return table
+
+    rewrite(one_cohort / f"2020LD_{CELLS}.tsv", coded)
+    command = ("data", "load", one_cohort, "--store", tmp_path / "store")
+    assert "'Bcells' holds -999 in 2 samples" in " ".join(cli(*command, fails=True).err.split())
+    assert not (tmp_path / "store").exists()
+    cli(*command, f"--real={declared}")
+    real = Store.open(tmp_path / "store").time_course(CELLS, "Bcells")["value"]
+    cli(*command, f"--missing={declared}")
+    kept = Store.open(tmp_path / "store").time_course(CELLS, "Bcells")["value"]
+    assert list(kept) == [value for value in real if value != -999]
+    assert len(real) - len(kept) == 2
+    assert "Nothing changed" in cli(*command, f"--missing={declared}").out
+
+
+def test_an_age_of_999_is_a_code(one_cohort, tmp_path):
+    def aged(table):
+        return table.drop(columns="year_of_birth").assign(age=[999, *range(30, 41)])
+
+    rewrite(one_cohort / "2020LD_subject.tsv", aged)
+    with pytest.raises(DataError, match="'age' holds 999"):
+        load(one_cohort, tmp_path / "store")
+    assert loaded(one_cohort, tmp_path / "store", missing=[999]).subjects()["age"].max() == 40

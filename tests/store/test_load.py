@@ -349,3 +349,11 @@ def test_one_subject_file_may_name_its_cohorts_in_a_column_of_that_name(one_coho
     path = (one_cohort / "2020LD_subject.tsv").rename(one_cohort / "subject.tsv")
     rewrite(path, lambda table: table.rename(columns={"dataset": "Cohort"}))
     assert loaded(one_cohort, tmp_path / "store").cohorts == ("2020",)
+
+
+def test_a_header_alone_is_noted_and_a_hard_space_is_a_space(one_cohort, tmp_path):
+    (one_cohort / "2020LD_rnaseq.csv").write_text("specimen_id,versioned_ensembl_gene_id,tpm\n")
+    rows = "specimen_id,cell_type_name,percent_live_cell\n1,Naïve B,2\n2,Naïve\xa0B,3\n"
+    (one_cohort / CELL_FILE).write_text(rows, encoding="cp1252")
+    assert load(one_cohort, tmp_path / "store").notes == ("2020LD_rnaseq.csv has no rows.",)
+    assert list(Store.open(tmp_path / "store").features(CELLS).index) == ["Naïve B"]

@@ -70,6 +70,14 @@ def load(
             "--force", help="Accept visits that look shifted, and files that drop specimens."
         ),
     ] = False,
+    missing: Annotated[
+        list[str] | None,
+        typer.Option(metavar="[NAME=]CODE", help="A number that marks a gap, as -999. Repeatable."),
+    ] = None,
+    real: Annotated[
+        list[str] | None,
+        typer.Option(metavar="[NAME=]CODE", help="A number like that which was measured."),
+    ] = None,
 ) -> None:
     """Check a folder's bulk files and add them to a store: all of them, or none."""
     # Arrow reads this on import. Its own allocator has the kernel clear pages again and again.
@@ -77,7 +85,7 @@ def load(
     from immucast.store.load import load as load_store
 
     with progress_bar() as progress:
-        loaded = load_store(folder, store, force, progress)
+        loaded = load_store(folder, store, force, progress, missing=missing or (), real=real or ())
     print_notes(loaded.notes)
     if not loaded.parts:
         typer.echo(f"Nothing changed: {store} already holds these files.")

@@ -85,7 +85,7 @@ def split_name(stem: str, tables: Collection[str]) -> tuple[str, str | None] | N
     return None
 
 
-def read_text(
+def read_whole(
     path: Path, known: tuple[str, ...], required: tuple[str, ...], **options: Any
 ) -> pd.DataFrame:
     """Read a whole file as text, by line number, with its columns under their present names."""
@@ -114,10 +114,12 @@ def read_batches(path: Path, assay: Assay) -> Iterator[pa.RecordBatch]:
     try:
         if ".parquet" in suffixes:
             yield from parquet_batches(path, assay)
-        elif suffixes & {".xlsx", ".json"} or not is_large(path):
+        elif suffixes & {".xlsx", ".json"}:
             yield from table_batches(path, assay)
-        else:
+        elif len(start := first_bytes(path, LARGE_FILE + 1)) > LARGE_FILE:
             yield from text_batches(path, assay)
+        elif len(start[:LONGEST_HEADER].strip().splitlines()) != 1:  # A header alone has no rows.
+            yield from table_batches(path, assay)
     except (pa.ArrowException, OSError, UnicodeDecodeError, csv.Error) as error:  # type: ignore[misc]
         raise DataError(
             f"{path}: {error}. The file must be complete, and text over 20 MB must have one header "
@@ -129,14 +131,14 @@ def unpacked(path: Path) -> pa.NativeFile:
     return pa.input_stream(path, "gzip" if path.suffix.lower() == ".gz" else None)
 
 
-def is_large(path: Path) -> bool:
+def first_bytes(path: Path, count: int) -> bytes:
     with unpacked(path) as stream:
-        return len(stream.read_buffer(LARGE_FILE + 1)) > LARGE_FILE
+        return bytes(stream.read(count))
 
 
 def table_batches(path: Path, assay: Assay) -> Iterator[pa.RecordBatch]:
     known, required = (*assay.key, *assay.numbers), ("specimen_id", *assay.feature)
-    table = read_text(path, known, required, missing=("",))  # An antigen may be called NA.
+    table = read_whole(path, known, required, missing=("",))  # An antigen may be called NA.
     schema = assay_schema(list(table), assay, path)
     columns = [
         pa.array(table[field.name].fillna("")).cast(pa.string()).dictionary_encode()
@@ -161,8 +163,7 @@ def parquet_batches(path: Path, assay: Assay) -> Iterator[pa.RecordBatch]:
 
 
 def text_batches(path: Path, assay: Assay) -> Iterator[pa.RecordBatch]:
-    with unpacked(path) as stream:
-        header = stream.read(LONGEST_HEADER).splitlines()[0].decode("utf-8-sig")
+    header = first_bytes(path, LONGEST_HEADER).splitlines()[0].decode("utf-8-sig")
     delimiter = "\t" if "\t" in header else ","
     names = next(csv.reader([header], delimiter=delimiter), [])
     schema = assay_schema([name or f"column {n}" for n, name in enumerate(names, 1)], assay, path)

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from immucast.errors import DataError, a_few
+from immucast.io.text import read_text
 
 ANTIBODIES = "plasma_ab_titer"
 CELLS = "pbmc_cell_frequency"
@@ -186,9 +187,9 @@ def declarations(assays: Mapping[str, Assay]) -> str:
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise DataError(f"{path}: this is not valid TOML in UTF-8: {error}.") from error
+        return tomllib.loads(read_text(path))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise DataError(f"{path}: this is not valid TOML: {error}.") from error
 
 
 def read_declarations(path: Path) -> dict[str, Assay]:

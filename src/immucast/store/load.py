@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,10 +15,12 @@ import pyarrow.parquet as pq
 
 from immucast.errors import DataError, a_few, counted
 from immucast.io.atomic import file_hash
+from immucast.io.codes import Codes
 from immucast.notes import Note, setting, warning
 from immucast.progress import Progress, silent
 from immucast.store import releases, roster
 from immucast.store.bulk import BulkFile, find_files
+from immucast.store.codes import declared_codes, refuse_codes
 from immucast.store.layout import (
     ACTUAL_DAY,
     DECLARATIONS,
@@ -46,24 +48,32 @@ class LoadResult:
 
 
 def load(
-    folder: Path | str, root: Path | str, force: bool = False, progress: Progress = silent
+    folder: Path | str,
+    root: Path | str,
+    force: bool = False,
+    progress: Progress = silent,
+    *,
+    missing: Sequence[str | float] = (),
+    real: Sequence[str | float] = (),
 ) -> LoadResult:
     """Add a folder's bulk files to the store at `root`, all of them or none.
 
     `force` accepts visits that look shifted, and files that drop specimens the store has.
+    A code such as -999 is refused until it is declared `missing` or `real`, as "CODE",
+    "FEATURE=CODE" or "ASSAY=CODE".
     """
     folder, root = Path(folder), Path(root)
     if not folder.is_dir():
         raise DataError(f"{folder} is not a folder. Name the folder that holds the bulk files.")
     with locked(root):
-        return Load(folder, root, force).run(progress)
+        return Load(folder, root, force, declared_codes(missing, real)).run(progress)
 
 
 class Load:
     """The state of one load: the store's parts by table and cohort, as they will be."""
 
-    def __init__(self, folder: Path, root: Path, force: bool) -> None:
-        self.folder, self.root, self.force = folder, root, force
+    def __init__(self, folder: Path, root: Path, force: bool, codes: Codes) -> None:
+        self.folder, self.root, self.force, self.codes = folder, root, force, codes
         self.old = current(root)
         self.damaged = [part for part in self.old.parts if not part.is_intact(root)]
         # Format 1 has no checksums, so its parts are written anew wherever their files are given.
@@ -80,7 +90,8 @@ class Load:
                     )
                 self.own_assays[name] = assay
         self.assays = Manifest((), self.own_assays).assays
-        self.files, self.notes = find_files(folder, self.assays)
+        files, self.notes = find_files(folder, self.assays)
+        self.files = [replace(f, source=replace(f.source, missing=codes.missing)) for f in files]
         self.slots = by_slot(self.old.parts)
         self.claims: dict[Slot, BulkFile] = {}
         self.tables: dict[str, pd.DataFrame] = {}
@@ -98,7 +109,9 @@ class Load:
         abandoned = Event()
         with ThreadPoolExecutor(2) as pool:
             jobs = [
-                pool.submit(Splitter(f, self.assays[f.table], after, self.root).write, abandoned)
+                pool.submit(
+                    Splitter(f, self.assays[f.table], after, self.root, self.codes).write, abandoned
+                )
                 for f in work
             ]
             try:
@@ -137,7 +150,8 @@ class Load:
             # Of a file with several cohorts, a later load may have replaced some.
             whole = file.cohort or len(held) == len(stored)
             sound = held and self.suspect.isdisjoint(part.id for part in held)
-            if sound and whole and file.source.sha256 not in stale:
+            recoded = any(file.source.missing not in ((), part.source.missing) for part in held)
+            if sound and whole and not recoded and file.source.sha256 not in stale:
                 for slot in by_slot(held):
                     self.claim(slot, file)
             else:
@@ -199,7 +213,7 @@ class Load:
 
     def write_roster(self, file: BulkFile) -> list[Part]:
         if file.table == "subject":
-            table = roster.read_subjects(file)
+            table = roster.read_subjects(file, self.codes)
             groups = [table["dataset"].map(cohort_name), pd.Series(False, table.index)]
         else:
             table = roster.read_specimens(file)
@@ -298,8 +312,9 @@ class Load:
         store = Store(
             self.root, Manifest(tuple(p for p in parts if p not in self.damaged), self.own_assays)
         )
-        for assay, cohort in by_slot(p for p in added if p.table in self.assays):
-            self.notes += filter(None, [store.doubt(assay, cohort)])
+        for slot, members in by_slot(p for p in added if p.table in self.assays).items():
+            refuse_codes(store, members, self.codes, self.claims[slot].path)
+            self.notes += filter(None, [store.doubt(*slot)])
         if added or self.own_assays != self.old.own_assays:
             for name in held - {part.id for part in parts}:
                 (self.root / PARTS / f"{name}.replaced").touch()

@@ -23,11 +23,12 @@ def store_files(root: Path | str) -> list[Path]:
 
 @dataclass(frozen=True, slots=True)
 class Origin:
-    """The file that some rows came from, and when they were loaded (UTC)."""
+    """The file that some rows came from, when they were loaded (UTC), and its codes for gaps."""
 
     file: str
     sha256: str
     loaded: str
+    missing: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -129,8 +130,10 @@ class Manifest:
 
 
 def saved_part(saved: dict[str, Any]) -> Part:
-    lists = {name: tuple(value) for name, value in saved.items() if isinstance(value, list)}
-    return Part(**saved | lists | {"source": Origin(**saved["source"])})
+    def frozen(fields: dict[str, Any]) -> dict[str, Any]:
+        return {name: tuple(v) if isinstance(v, list) else v for name, v in fields.items()}
+
+    return Part(**frozen(saved) | {"source": Origin(**frozen(saved["source"]))})
 
 
 def checksum_of(saved: dict[str, Any]) -> str:

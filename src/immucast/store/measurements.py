@@ -16,10 +16,12 @@ import pyarrow.parquet as pq
 
 from immucast.arrays import Ints
 from immucast.errors import DataError, a_few
+from immucast.io.codes import Codes
 from immucast.io.output import FORMULA_START
 from immucast.store import views
 from immucast.store.antibodies import with_normalised
 from immucast.store.bulk import MISSING, BulkFile, read_batches
+from immucast.store.codes import without_codes
 from immucast.store.layout import ANTIBODIES, FORMER_ANTIGENS, Assay, whole_ids
 from immucast.store.manifest import Part
 from immucast.store.part_file import PartWriter, sort_if_scattered
@@ -30,7 +32,10 @@ SEPARATOR = "\x1f"
 class Splitter:
     """Deals a file's rows out by cohort and by side of the vaccination, and checks their keys."""
 
-    def __init__(self, file: BulkFile, assay: Assay, timetable: pd.DataFrame, root: Path) -> None:
+    def __init__(
+        self, file: BulkFile, assay: Assay, timetable: pd.DataFrame, root: Path, codes: Codes
+    ) -> None:
+        self.codes = codes
         self.file, self.assay, self.timetable, self.root = file, assay, timetable, root
         self.group, self.place = timetable["group"].to_numpy(), timetable["place"].to_numpy()
         self.ids = pa.chunked_array(pa.array(timetable["stored_id"])).combine_chunks()
@@ -55,7 +60,7 @@ class Splitter:
             for name in (*self.assay.values, *self.assay.repeats):
                 kind = pa.float64() if name in self.assay.values else pa.string()
                 columns.setdefault(name, pa.nulls(len(batch), kind))
-            yield pa.record_batch(columns)
+            yield without_codes(pa.record_batch(columns), self.assay, self.codes)
 
     def tidy(self, name: str, column: pa.Array) -> pa.Array:
         if name in self.assay.numbers:
@@ -64,7 +69,7 @@ class Splitter:
                     f"{self.file.path}: a value of {name} is not finite. Leave it empty."
                 )
             return column
-        words = pc.utf8_trim_whitespace(column.dictionary)
+        words = pc.utf8_trim_whitespace(pc.replace_substring(column.dictionary, "\xa0", " "))
         if pc.any(pc.starts_with(words, "'")).as_py():  # The guard that exports put on formulas.
             words = pc.replace_substring_regex(words, f"^'({FORMULA_START})", r"\1")
         if (self.assay.name, name) == (ANTIBODIES, "antigen"):

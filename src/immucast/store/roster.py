@@ -3,13 +3,15 @@
 import re
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from immucast.errors import DataError, a_few, counted
+from immucast.io.codes import Codes
 from immucast.io.tables import to_numbers
-from immucast.store.bulk import BulkFile, read_text
+from immucast.store.bulk import BulkFile, read_whole
 from immucast.store.layout import (
     ACTUAL_DAY,
     DATES,
@@ -25,8 +27,8 @@ DATE_FORMATS = ("%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y", "%d-
 GENE_FACTS = ("ensembl_gene_id", "gene_symbol", "chromosome", "in_authors_gene_list")
 
 
-def read_subjects(file: BulkFile) -> pd.DataFrame:
-    table = read_text(file.path, (*ROSTER_COLUMNS["subject"], "cohort"), ("subject_id",))
+def read_subjects(file: BulkFile, codes: Codes) -> pd.DataFrame:
+    table = read_whole(file.path, (*ROSTER_COLUMNS["subject"], "cohort"), ("subject_id",))
     if not file.cohort and "dataset" not in table:
         table = table.rename(columns={"cohort": "dataset"})
     check_key(table, "subject_id", file.path)
@@ -44,12 +46,14 @@ def read_subjects(file: BulkFile) -> pd.DataFrame:
     for name in set(DATES) & set(table):
         table[name] = to_dates(table[name], file.path)
     if "age" in table:
-        table["age"] = to_numbers(table, "age", file.path)
+        ages = to_numbers(table, "age", file.path)[:, None]
+        codes.refuse_others(ages, ["age"], file.path)
+        table["age"] = np.where(codes.gaps(ages, ["age"]), np.nan, ages)[:, 0]
     return table
 
 
 def read_specimens(file: BulkFile) -> pd.DataFrame:
-    table = read_text(
+    table = read_whole(
         file.path, ROSTER_COLUMNS["specimen"], ("specimen_id", "subject_id", PLANNED_DAY)
     )
     check_key(table, "specimen_id", file.path)
@@ -68,7 +72,7 @@ def read_specimens(file: BulkFile) -> pd.DataFrame:
 
 def read_lookup(file: BulkFile) -> pd.DataFrame:
     key = LOOKUPS[file.table]
-    table = read_text(file.path, (key, *GENE_FACTS), (key,)).drop_duplicates()
+    table = read_whole(file.path, (key, *GENE_FACTS), (key,)).drop_duplicates()
     if file.table == "gene":
         check_key(table, key, file.path)
     elif table[key].duplicated().any():  # CMI-PB describes a cell type once for each cohort.

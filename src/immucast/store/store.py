@@ -438,6 +438,13 @@ class Store:
         visits = visits[visits["planned_day"] == day]
         return self._by_subject(self.assay(assay), visits, features, column)
 
+    def specimen_matrix(
+        self, assay: str, cohorts: Iterable[str], features: Sequence[str], column: str | None = None
+    ) -> pd.DataFrame:
+        """Like `matrix`, but with a row for each specimen of any day."""
+        names = pd.Index(features, name="feature").unique()
+        return self._measure(self.assay(assay), self.visits(assay, cohorts), names, column)
+
     def _by_subject(
         self,
         assay: Assay,

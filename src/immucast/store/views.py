@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import duckdb
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -102,6 +103,17 @@ def one_feature(
         query += f"ORDER BY {', '.join(map(quoted, assay.repeats))}"
     found = cursor.execute(query, [word for key in keys for word in key]).fetchall()
     return {name: value for name, value in dict(reversed(found)).items() if value is not None}
+
+
+def extremes(
+    cursor: duckdb.DuckDBPyConnection, assay: Assay, parts: Sequence[Part], root: Path
+) -> tuple[list[pa.Array], dict[str, Floats]]:
+    """Return the feature columns, and for each value column the features' least and greatest."""
+    ends = (f"min({quoted(name)}), max({quoted(name)})" for name in assay.values)
+    query = f"SELECT {', '.join([*map(quoted, assay.feature), *ends])} FROM {rows(parts, root)}"
+    columns = cursor.sql(f"{query} GROUP BY ALL").to_arrow_table().columns
+    keys, numbers = columns[: len(assay.feature)], np.array(columns[len(assay.feature) :])
+    return keys, dict(zip(assay.values, np.split(numbers, len(assay.values)), strict=True))
 
 
 def fill(

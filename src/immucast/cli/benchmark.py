@@ -22,7 +22,9 @@ def benchmark(
     ] = None,
     model: Annotated[
         list[str] | None,
-        typer.Option(help="A model's name, a signature or a GMT file. Repeatable. [default: all]"),
+        typer.Option(
+            help="A name, a fit's folder, a signature or a GMT. Repeatable. [default: all]"
+        ),
     ] = None,
     answers: Annotated[
         Path | None, typer.Option(help="A table of answers. [default: the store's values]")

@@ -27,7 +27,7 @@ ReplayOption = Annotated[
         "--replay", help="Run literature models as they were submitted, mistakes and all."
     ),
 ]
-MODEL_HELP = "A name from --list-models, a table of genes and weights, or FILE.gmt#SET."
+MODEL_HELP = "A name from --list-models, a folder from fit, a table of genes, or FILE.gmt#SET."
 
 
 def list_models(wanted: bool) -> None:

@@ -14,7 +14,8 @@ app = new_app()
 def predict(
     model: Annotated[Path, typer.Argument(metavar="DIR", help="A folder that fit wrote.")],
     features: Annotated[
-        list[str], typer.Argument(metavar="FEATURES...", help="The new cohort's feature tables.")
+        list[str],
+        typer.Argument(metavar="FEATURES...", help="The new cohort's tables, or a store."),
     ],
     out: Annotated[Path, option("--out", "FILE", "Table to write: .csv, .tsv, .xlsx, .parquet.")],
     outcome: Annotated[

@@ -30,6 +30,11 @@ def looks_relative(centres: pd.Series) -> bool:
     return bool(((centres - 1).abs() < 0.3).mean() >= 0.75)
 
 
+def comparable(one: str, other: str) -> bool:
+    """Take values without a stated unit for any others, unless those are logs or multiples."""
+    return one == other or (UNSTATED in (one, other) and not {NPX, RELATIVE} & {one, other})
+
+
 def stated_unit(stated: Sequence[str]) -> str:
     spelled = dict.fromkeys(SPELLINGS.get(unit.upper(), unit) for unit in stated)
     return NPX if is_npx(stated) else " or ".join(spelled)

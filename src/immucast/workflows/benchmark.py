@@ -10,9 +10,10 @@ from immucast.challenge.submission import Submission
 from immucast.io.atomic import atomic_folder, check_folder
 from immucast.io.output import write_table
 from immucast.models.problem import Model
-from immucast.models.vaccine.catalogue import MODELS, find_models
+from immucast.models.vaccine.catalogue import MODELS
 from immucast.progress import Progress, silent
 from immucast.store.store import Store
+from immucast.workflows.fitted_model import find_models
 from immucast.workflows.forecast import pose
 from immucast.workflows.score import ScoredEntries, check_subjects
 

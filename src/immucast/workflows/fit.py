@@ -19,9 +19,8 @@ from immucast.models.tables import covariate_table
 from immucast.notes import setting
 from immucast.parallel import start_workers
 from immucast.prepare.from_files import StudyInputs
-from immucast.prepare.new_cohort import load_cohort
 from immucast.progress import Progress, silent
-from immucast.workflows.inputs import load_inputs
+from immucast.workflows.inputs import load_inputs, load_new_cohort
 from immucast.workflows.predict import FIT_FILES, predict_cohort
 from immucast.workflows.summary import summarise
 
@@ -84,7 +83,7 @@ def fit(
             f"{setting('validation_outcome')} needs {setting('validation')}, its features."
         )
     loaded = load_inputs(inputs)
-    cohort = load_cohort(loaded.schema, validation, validation_outcome) if validation else None
+    cohort = load_new_cohort(loaded.schema, validation, validation_outcome) if validation else None
     settings = (settings or Settings()).preparing(inputs.recipe)
     with start_workers(jobs, cluster) as workers:
         result = fit_study(

@@ -12,10 +12,11 @@ from immucast.errors import DataError, a_few
 from immucast.io.atomic import atomic_folder, check_folder, refuse_overwriting
 from immucast.io.output import write_table
 from immucast.models.problem import Forecast, Model, Problem
-from immucast.models.vaccine.catalogue import DEFAULT, find_models
+from immucast.models.vaccine.catalogue import DEFAULT
 from immucast.notes import Note
 from immucast.store.manifest import store_files
 from immucast.store.store import Store
+from immucast.workflows.fitted_model import find_models
 
 REPORT_FILES = ("report.html", "ranks.tsv", "evidence.tsv")
 
@@ -51,7 +52,7 @@ def forecast(
     challenge : Challenge, str or path
         A built-in name such as "cmipb-2", or a TOML file.
     model : Model, str or path
-        A model, its name, or a signature or GMT file.
+        A model, its name, a folder that `fit` wrote from a store, or a signature or GMT file.
     train : list of str, optional
     test : str, optional
         Other cohorts than the challenge's.

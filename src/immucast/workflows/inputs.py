@@ -1,7 +1,16 @@
 """The first step of `fit`, `compare` and `robustness`: read a study, and audit it."""
 
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
 from immucast.audit.checks import audit_study
+from immucast.errors import DataError
+from immucast.notes import setting
+from immucast.prepare.assemble.schema import Schema
 from immucast.prepare.from_files import LoadedStudy, StudyInputs, read_study
+from immucast.prepare.new_cohort import NewCohort, Paths, listed, load_cohort
+from immucast.store.manifest import MANIFEST
 from immucast.study import Study
 
 
@@ -29,5 +38,35 @@ def load_study(inputs: StudyInputs) -> Study:
 
 
 def load_inputs(inputs: StudyInputs) -> LoadedStudy:
-    loaded = read_study(inputs)
+    loaded = read_inputs(inputs)
     return loaded.keeping(audit_study(loaded.study, inputs.independent_priors))
+
+
+def read_inputs(inputs: StudyInputs) -> LoadedStudy:
+    if inputs.store:
+        from immucast.workflows.store_inputs import load_store_study  # DuckDB is slow to import.
+
+        return load_store_study(inputs)
+    if inputs.assays or inputs.days:
+        raise DataError(
+            f"{setting('assays')} and {setting('days')} choose from a store, whose folder must "
+            f"then be the only input. To choose rows of files, use {setting('only', 'day=0')}."
+        )
+    return read_study(inputs)
+
+
+def load_new_cohort(
+    schema: Schema,
+    features: Paths,
+    outcome: Paths | None = None,
+    needed: Collection[str] | None = None,
+    id_map: Path | str | None = None,
+    **options: Any,
+) -> NewCohort:
+    """Like `load_cohort`, but a store's folder may stand in for the files."""
+    paths = listed(features)
+    if len(paths) == 1 and Path(paths[0], MANIFEST).is_file():
+        from immucast.workflows.store_inputs import load_store_cohort
+
+        return load_store_cohort(schema, Path(paths[0]), listed(outcome or ()), needed)
+    return load_cohort(schema, features, outcome, needed, id_map, **options)

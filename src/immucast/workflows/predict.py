@@ -13,8 +13,9 @@ from immucast.models.apply import apply_model
 from immucast.models.frozen import MODEL_FILE, SIGNATURE, FrozenModel
 from immucast.models.result import Predicted
 from immucast.notes import Note, setting, warning
-from immucast.prepare.new_cohort import NewCohort, Paths, listed, load_cohort
+from immucast.prepare.new_cohort import NewCohort, Paths, listed
 from immucast.report.numbers import with_interval
+from immucast.workflows.inputs import load_new_cohort
 
 FIT_FILES = ("summary.json", "predictions.csv", "coefficients.csv", "signature.csv", MODEL_FILE)
 DOUBTS = {
@@ -79,7 +80,7 @@ def predict(
             f"Leave out {setting('signature')} to use the full model."
         )
     needed = preparation.features[preparation.needs(used)].tolist()
-    cohort = load_cohort(frozen.schema, features, outcome or None, needed, id_map)
+    cohort = load_new_cohort(frozen.schema, features, outcome or None, needed, id_map)
     predicted = predict_cohort(frozen, cohort, signature)
     if frozen.verdict in DOUBTS:
         doubt = warning("verdict", DOUBTS[frozen.verdict])

@@ -112,3 +112,11 @@ def test_an_experts_workbook_or_an_input_is_never_replaced(cli, features, comman
     before = (out := features.with_name(name)).read_bytes()
     cli("priors", command, features, "--out", out, fails=True)
     assert out.read_bytes() == before
+
+
+def test_a_row_per_visit_gives_the_features_that_fit_uses(cli, tmp_path):
+    (tmp_path / "serum.csv").write_text("patient,day,Plate,IL6\nA,0,1,2.5\nA,7,1,3\nB,0,2,1.5\n")
+    (tmp_path / "cells.csv").write_text("patient,NK\nA,12.5\nB,9.1\n")
+    files = tmp_path / "serum.csv", tmp_path / "cells.csv"
+    cli("priors", "template", *files, "--out", tmp_path / "template.csv")
+    assert (tmp_path / "template.csv").read_text().split() == ["feature,prior", "IL6,", "NK,"]

@@ -11,6 +11,7 @@ from immucast.errors import DataError, counted
 from immucast.io.atomic import refuse_overwriting
 from immucast.io.blocks import name_blocks
 from immucast.io.matrix import read_matrix
+from immucast.io.metadata import find_metadata
 from immucast.io.output import write_table
 from immucast.notes import Note, setting
 from immucast.prepare.assemble.assembly import feature_arrays
@@ -117,17 +118,21 @@ def _listing(*columns: object) -> pd.DataFrame:
 
 def _read_profiles(features: Sequence[Path]) -> Profiles:
     """Read the blocks under the names that `fit` gives their features."""
-    matrices = {block: read_matrix(str(source)) for block, source in name_blocks(features).items()}
-    columns = {block: tuple(sorted(one.features.tolist())) for block, one in matrices.items()}
+    frames = {block: _measured(str(source)) for block, source in name_blocks(features).items()}
+    columns = {block: tuple(sorted(frame.columns)) for block, frame in frames.items()}
     names, blocks, headers = feature_arrays(Schema(columns, Target("", "gaussian")))
-    frames = {
-        block: pd.DataFrame(one.values, one.samples, one.features, copy=False)
-        for block, one in matrices.items()
-    }
     table = pd.concat(frames, axis=1).reindex(columns=list(zip(blocks, headers, strict=True)))
-    samples = table.index.to_numpy(dtype=str)
+    samples = table.index.get_level_values(0).to_numpy(dtype=str)
     no_covariates = np.empty((len(samples), 0))
     return Profiles(samples, samples, names, blocks, table.to_numpy(), (), no_covariates)
+
+
+def _measured(source: str) -> pd.DataFrame:
+    """Read a table's features. An id may have a row per visit, so its rows are numbered."""
+    matrix = read_matrix(source)
+    ids = pd.Series(matrix.samples)
+    table = pd.DataFrame(matrix.values, [ids, ids.groupby(ids).cumcount()], matrix.features)
+    return table.drop(columns=list(find_metadata(matrix.features, matrix.values)))
 
 
 def _index(profiles: Profiles) -> FeatureIndex:

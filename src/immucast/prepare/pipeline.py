@@ -204,12 +204,6 @@ class Preparation:
             rows = step.apply(rows)
         return rows
 
-    def select(self, columns: Ints) -> Self:
-        steps = tuple(step.select(columns) for step in self.learned)
-        return replace(
-            self, features=self.features[columns], blocks=self.blocks[columns], learned=steps
-        )
-
     def to_dict(self) -> dict[str, Any]:
         """Return plain JSON values, with null for a limit or range that does not exist."""
         return {

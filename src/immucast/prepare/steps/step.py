@@ -79,10 +79,6 @@ class Step(ABC):
         """Refuse new samples that this step cannot serve."""
         return None
 
-    def select(self, columns: Ints) -> Self:
-        arrays = (one.name for one in fields(self) if one.type in DTYPES)
-        return replace(self, **{name: getattr(self, name)[..., columns] for name in arrays})
-
     def to_dict(self) -> dict[str, Any]:
         return {"step": self.name} | {one.name: getattr(self, one.name) for one in fields(self)}
 

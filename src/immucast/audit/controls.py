@@ -10,8 +10,9 @@ import pandas as pd
 from immucast.arrays import Bools, Floats, Texts
 from immucast.errors import a_few, counted
 from immucast.io.identifiers import may_be_ids
+from immucast.io.metadata import find_metadata, names_design
 from immucast.io.tables import try_numbers
-from immucast.prepare.assemble.encoding import labels_of
+from immucast.prepare.assemble.labels import labels_of
 from immucast.prepare.pipeline import Recipe
 from immucast.prepare.steps.counts import sequencing_depths
 from immucast.study import Profiles, Study
@@ -20,14 +21,12 @@ FEWEST_LACKING = 3
 SMALLEST_PANEL = 5
 MOST_PANELS = 12
 MOST_CLINICAL = 20
+# Besides the names that `names_design` knows. A tumour's or an injection's site is clinical.
 _DESIGN = re.compile(
-    r"(seq|assay|olink|pcr)?(plate|batch|run|lane|chip|slide|flowcell|operator|technician|kit|lot"
-    r"|instrument|machine|cytometer|sequencer|platform|cohort|dataset)(s|es|id|no|nr|name|\d+)?"
-)
-_PLACE = re.compile(
-    r"((study|trial|clinic(al)?|collection|recruit\w*|enrol\w*|sampling|source) )?"
-    r"(site|study|trial|lab|laboratory|institution|hospital|clinic|cent(er|re))"
-    r"( (id|name|code|no|number))?"
+    r".*\b(plate|batch|run|lane|chip|operator|cohort|platform|sequencer|cytometer|dataset)\b.*"
+    r"|((trial|collection|recruit\w*|enrol\w*|sampling|source) )?"
+    r"(site|study|trial|lab|laboratory|institution|hospital|clinic|cent(er|re))( (id|name|code))?"
+    r"|lib(rary)? ?size|(total|mapped) reads|sequencing depth"
 )
 _SAMPLING = r"sampl|collect|draw|bleed|blood|visit|assay|run|acqui|process|seq|measur|experi|analy"
 _DATE = re.compile(rf"date|(?=.*date).*({_SAMPLING}|plate|batch|stain|thaw|scan|hyb|prep).*")
@@ -130,7 +129,7 @@ def sheet_controls(study: Study) -> Iterator[Control]:
             re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", column.rpartition(":")[2]).casefold().strip()
         )
         dated = _DATE.fullmatch(name) and not _FOLLOW_UP.search(name)
-        if dated or _PLACE.fullmatch(name) or any(map(_DESIGN.fullmatch, name.split())):
+        if dated or names_design(name) or _DESIGN.fullmatch(name):
             columns = design_columns(sheet, column, bool(dated))
             yield Control(f"column {column!r}", columns, remedy, column)
         elif not may_be_ids(column) and "date" not in name:
@@ -138,6 +137,8 @@ def sheet_controls(study: Study) -> Iterator[Control]:
     for column in clinical[:MOST_CLINICAL]:
         numbers, bad = try_numbers(sheet, column)
         labels = labels_of(sheet, column).fillna("").to_numpy(str)
+        if not bad.any() and find_metadata([column], numbers[:, None]):
+            continue
         is_event = study.outcome.family.censored and spans(
             indicators(labels), np.asarray(study.outcome.event)
         )

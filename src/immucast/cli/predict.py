@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 from immucast.cli.shared_options import option
+from immucast.cli.study_options import MissingCodes, RealCodes, proposing_id_map
 from immucast.cli.terminal import new_app, print_notes, print_table
 from immucast.errors import counted
 
@@ -11,6 +12,7 @@ app = new_app()
 
 
 @app.command()
+@proposing_id_map
 def predict(
     model: Annotated[Path, typer.Argument(metavar="DIR", help="A folder that fit wrote.")],
     features: Annotated[
@@ -28,6 +30,11 @@ def predict(
     id_map: Annotated[
         str | None, option("--id-map", "FILE", "As for fit, where the blocks' ids differ.")
     ] = None,
+    missing: MissingCodes = None,
+    real: RealCodes = None,
+    average_repeats: Annotated[
+        bool, typer.Option("--average-repeats", help="Average a sample's repeated measurements.")
+    ] = False,
 ) -> None:
     """Predict a new cohort with a fitted model."""
     from immucast.evaluate.metrics import LABELS
@@ -38,7 +45,15 @@ def predict(
         return f"{number(low)} to {number(high)}" if low <= high else ""
 
     result = predict(
-        model, features, out, outcome=outcome or (), signature=signature, id_map=id_map
+        model,
+        features,
+        out,
+        outcome=outcome or (),
+        signature=signature,
+        id_map=id_map,
+        missing=missing or (),
+        real=real or (),
+        average_repeats=average_repeats,
     )
     print_notes(result.notes)
     if result.scores:

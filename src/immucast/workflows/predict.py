@@ -1,5 +1,6 @@
 """`immucast predict`: a frozen model on a new cohort's files."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -34,6 +35,9 @@ def predict(
     outcome: Paths = (),
     signature: bool = False,
     id_map: Path | str | None = None,
+    missing: Sequence[str] = (),
+    real: Sequence[str] = (),
+    average_repeats: bool = False,
 ) -> Predicted:
     """Predict a new cohort with a fitted model, and score it where outcomes are given.
 
@@ -48,7 +52,7 @@ def predict(
         Covariates, and outcomes to score.
     signature : bool
         Use the short model. The files then need only its columns.
-    id_map : path, optional
+    id_map, missing, real, average_repeats : optional
         As in `StudyInputs`.
 
     Returns
@@ -80,7 +84,16 @@ def predict(
             f"Leave out {setting('signature')} to use the full model."
         )
     needed = preparation.features[preparation.needs(used)].tolist()
-    cohort = load_new_cohort(frozen.schema, features, outcome or None, needed, id_map)
+    cohort = load_new_cohort(
+        frozen.schema,
+        features,
+        outcome or None,
+        needed,
+        id_map,
+        missing=missing,
+        real=real,
+        average_repeats=average_repeats,
+    )
     predicted = predict_cohort(frozen, cohort, signature)
     if frozen.verdict in DOUBTS:
         doubt = warning("verdict", DOUBTS[frozen.verdict])

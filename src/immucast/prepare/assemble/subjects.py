@@ -11,7 +11,7 @@ import pandas as pd
 from immucast.arrays import Texts
 from immucast.io.blocks import Files
 from immucast.io.identifiers import id_rank, names_subjects
-from immucast.prepare.assemble.encoding import labels_of
+from immucast.prepare.assemble.labels import labels_of
 
 FEWEST_SUBJECTS = 5
 MOST_COLUMNS = 500

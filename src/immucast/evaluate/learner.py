@@ -45,6 +45,7 @@ class Training:
     # Before Python 3.12, cached_property holds one lock for all instances.
     _preparation: Preparation | None = field(default=None, init=False)
     _prepared: tuple[Floats, Floats] | None = field(default=None, init=False)
+    _new: tuple[Profiles, tuple[Floats, Floats]] | None = field(default=None, init=False)
 
     @property
     def outcome(self) -> Outcome:
@@ -81,6 +82,12 @@ class Training:
 
     def rng(self) -> np.random.Generator:
         return np.random.default_rng(self.settings.seed)
+
+    def prepare(self, new: Profiles) -> tuple[Floats, Floats]:
+        """Return new samples as `prepared`. The last answer is kept, for learners to share."""
+        if self._new is None or self._new[0] is not new:
+            self._new = new, self.preparation.apply(new)
+        return self._new[1]
 
     def matrix(self, profiles: Profiles) -> Floats:
         """Return new samples in the columns of X."""

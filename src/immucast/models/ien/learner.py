@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from scipy.special import expit
@@ -19,6 +19,9 @@ from immucast.models.ien.tuning import Criterion, weigh
 from immucast.solver import Grid, Problem, solve_grid
 from immucast.study import Profiles, Study
 
+if TYPE_CHECKING:
+    from immucast.models.blend.learner import Mixture
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class FoldScores:
@@ -30,10 +33,14 @@ class FoldScores:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Tuning:
-    """A score for each point of the scales × α × λ grid, and a two-class model's threshold."""
+    """A score for each point of the scales × α × λ grid, and a two-class model's threshold.
+
+    `blend` is what a blend around the iEN has chosen for itself.
+    """
 
     scores: Floats
     threshold: float
+    blend: "Mixture | None" = None
 
 
 def short_name(model: str, size: int) -> str:
@@ -70,7 +77,7 @@ class IENLearner(Learner):
         return cls(Space.of(study, settings), criterion, settings.rule, tuple(sizes))
 
     def candidates(self, training: Training, new: Profiles) -> Floats:
-        problem, prepared = problem_of(training), training.preparation.apply(new)
+        problem, prepared = problem_of(training), training.prepare(new)
         return solve_grid(problem, self.space.grid, *prepared).predictions
 
     def judge(self, outcome: Outcome, candidates: Floats, rows: slice) -> FoldScores:
@@ -100,7 +107,7 @@ class IENLearner(Learner):
         return weigh(scores, self.space.models[model], self.rule)
 
     def fit(self, training: Training, tuning: Tuning, new: Profiles) -> Fit:
-        problem, prepared = problem_of(training), training.preparation.apply(new)
+        problem, prepared = problem_of(training), training.prepare(new)
         mixes = np.array([self.weights(tuning.scores, name) for name in self.space.models])
         fit = solve_grid(problem, self.space.grid, *prepared, mixes)
         models = {name: Linear.from_mix(fit, mix) for mix, name in enumerate(self.space.models)}

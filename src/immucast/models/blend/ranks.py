@@ -1,0 +1,34 @@
+"""A continuous rank scale for each feature, on which the curves and the kernels work.
+
+A value climbs a ramp from each training quantile to the next. The mean of its ramps is close to
+its rank among the training values, whatever the feature's distribution.
+"""
+
+import numpy as np
+
+from immucast.arrays import Floats
+
+QUANTILES = np.linspace(0.02, 0.98, 6)
+RAMPS = len(QUANTILES) - 1
+STEEPEST = 1e6  # Between tied quantiles a ramp is a step, and the tied value stands halfway up.
+
+
+def find_knots(X: Floats) -> Floats:
+    """Return each column's quantiles. They are training values, so that ties stay exact."""
+    return np.sort(X.T, axis=1).T[np.rint(QUANTILES * (len(X) - 1)).astype(int)]
+
+
+def climb(X: Floats, knots: Floats) -> Floats:
+    """Return ramps × samples × features, from -1/2 at the foot of a ramp to 1/2 at its top."""
+    ramps = X - (knots[1:, None] + knots[:-1, None]) / 2
+    ramps /= np.maximum(np.diff(knots, axis=0), 1 / STEEPEST)[:, None]
+    return ramps.clip(-0.5, 0.5, out=ramps)
+
+
+def distances(ranks: Floats, profiles: Floats, weights: Floats) -> Floats:
+    """Return the weighted squared distance from each row of `ranks` to each of `profiles`."""
+    weighted = ranks * (-2 * weights)
+    squares = weighted @ profiles.T
+    squares += np.einsum("ij,ij->i", weighted, ranks)[:, None] / -2
+    squares += (profiles * profiles) @ weights
+    return squares

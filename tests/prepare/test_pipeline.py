@@ -168,7 +168,7 @@ def test_a_preparation_survives_json(clip):
 
 
 def every_step():
-    values = np.exp(4 * BASE + 6).assign(d=ROW, e=ROW % 9 + 1.0)
+    values = np.exp(4 * BASE + 6).assign(d=ROW % 7 + 1.0, e=ROW % 9 + 1.0)
     training = profiles(
         values,
         blocks=np.array(["genes", "genes", "serum", "parts", "parts"]),

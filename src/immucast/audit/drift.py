@@ -15,7 +15,7 @@ from immucast.study import Profiles
 
 # Shares of the model's weight.
 SCALE_FLAG, SCALE_BLANK = 0.01, 0.25
-GAPS_FLAG, GAPS_BLANK = 1 / 3, 0.95
+GAPS_FLAG = 1 / 3
 NEARLY_ALL = 0.8
 
 
@@ -54,7 +54,7 @@ def measure_drift(
     strays &= covariates.usable
     lacking, excess, empty = _gaps(preparation, seen, weights)
     # Covariates are not clipped, so one in other units decides the prediction.
-    blank = (wrong > SCALE_BLANK) | strays.any(axis=1) | (excess > GAPS_BLANK) | empty
+    blank = (wrong > SCALE_BLANK) | strays.any(axis=1) | empty
 
     order = np.argsort(-weights, kind="stable")[: used.sum()]
     names, covariate_names = preparation.features[order], np.array(profiles.covariate_names)
@@ -82,7 +82,8 @@ def _gaps(preparation: Preparation, seen: Bools, weights: Floats) -> tuple[Float
     used, blocks = weights > 0, preparation.blocks
     given = used | (seen.any(axis=0) & np.isin(blocks, np.unique(blocks[used])))
     expected = (1 - preparation.scaling.gaps[given]).sum()
-    empty = (seen[:, given].sum(axis=1) < (1 - NEARLY_ALL) * expected) & (lacking > 0)
+    sparse = seen[:, given].sum(axis=1) < (1 - NEARLY_ALL) * expected
+    empty = (sparse | ~seen[:, used].any(axis=1)) & (lacking > 0)
     return lacking, (lacking - usual) / (1 - usual), empty
 
 

@@ -120,7 +120,7 @@ def read_batches(path: Path, assay: Assay) -> Iterator[pa.RecordBatch]:
             yield from text_batches(path, assay)
         elif len(start[:LONGEST_HEADER].strip().splitlines()) != 1:  # A header alone has no rows.
             yield from table_batches(path, assay)
-    except (pa.ArrowException, OSError, UnicodeDecodeError, csv.Error) as error:  # type: ignore[misc]
+    except (pa.ArrowException, OSError, UnicodeDecodeError, csv.Error) as error:
         raise DataError(
             f"{path}: {error}. The file must be complete, and text over 20 MB must have one header "
             "line, tabs or commas between its columns and numbers with a decimal point."

@@ -133,7 +133,7 @@ def saved_part(saved: dict[str, Any]) -> Part:
     def frozen(fields: dict[str, Any]) -> dict[str, Any]:
         return {name: tuple(v) if isinstance(v, list) else v for name, v in fields.items()}
 
-    return Part(**frozen(saved) | {"source": Origin(**frozen(saved["source"]))})
+    return Part(**frozen(saved | {"source": Origin(**frozen(saved["source"]))}))
 
 
 def checksum_of(saved: dict[str, Any]) -> str:

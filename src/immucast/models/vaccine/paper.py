@@ -178,8 +178,8 @@ def _regress(
     data = SharedAssays.of(problem)
     tables = [problem.shared(source, partial(source, problem)) for source in sources]
     if any(table.empty or not table.index.isin(data.test).any() for table in tables):
-        note = f"{name}: too few subjects of the training and test cohorts share its day-0 data."
-        return Forecast(pd.DataFrame(index=data.test), (note,))
+        text = f"{name}: too few subjects of the training and test cohorts share its day-0 data."
+        return Forecast(pd.DataFrame(index=data.test), (Note("not-attempted", text),))
     X = pd.concat(tables, axis=1, join="inner")
     new, scores, untrained = X[X.index.isin(data.test)], {}, []
     for task in problem.tasks:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count, pairwise
 from typing import Any
@@ -42,6 +42,10 @@ class Nested:
     study: Study
     settings: Settings
     learner: Learner
+
+    def __post_init__(self) -> None:
+        # No learner needs the sheet. It is slow to cut, and may name patients.
+        object.__setattr__(self, "study", replace(self.study, sheet=None))
 
     def repeats(
         self,

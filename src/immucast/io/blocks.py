@@ -11,7 +11,7 @@ import pandas as pd
 
 from immucast.errors import DataError, counted
 from immucast.io import identifiers, joins
-from immucast.io.frames import block_sources
+from immucast.io.formats import block_sources
 from immucast.io.matrix import Matrix, read_matrix
 from immucast.io.sources import Source
 from immucast.io.tables import find_column, read_table, require_column, try_numbers

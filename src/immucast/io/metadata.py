@@ -52,12 +52,12 @@ def find_metadata(names: Sequence[str] | Texts, values: Floats) -> dict[str, str
         bare = bare_name(name)
         if _ANY.fullmatch(bare) or id_rank(name) or names_visits(name) or _BY_ENDING.search(name):
             found[name] = _by_name(name, values[:, at])
-    for at in np.flatnonzero(_may_be_dates(np.fmax.reduce(values))):
+    for at in np.flatnonzero(_may_be_dates(np.fmax.reduce(values))).tolist():
         if are_dates(values[:, at]):
             found[str(names[at])] = "dates"
     if len(values) >= FEWEST_ROWS:
         with np.errstate(invalid="ignore"):  # Values beyond a limit are infinite.
-            for at in np.flatnonzero(values[-1] - values[0] == len(values) - 1):
+            for at in np.flatnonzero(values[-1] - values[0] == len(values) - 1).tolist():
                 if (np.diff(values[:, at]) == 1).all() and not found.get(str(names[at])):
                     found[str(names[at])] = "row numbers"
     return {name: kind for name, kind in found.items() if kind}

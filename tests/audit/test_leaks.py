@@ -41,6 +41,11 @@ def test_many_separating_markers_are_biology():
     assert audited(X, HIGH) == (list(X), [])
 
 
+def test_a_marker_that_only_some_cases_have_is_biology():
+    marker = np.where(HIGH & (NOISE["a"] > -0.5), TITRE, 0)
+    assert audited(NOISE.assign(marker=marker), HIGH) == ([*"abc", "marker"], [])
+
+
 def test_both_time_and_event_have_copies():
     died = np.arange(40) % 2
     assert audited(NOISE.assign(months=TITRE / 30, alive=1 - died), TITRE, event=died)[0] == list(

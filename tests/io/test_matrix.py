@@ -108,11 +108,6 @@ def test_a_repeated_header_keeps_both_columns_numbered(tmp_path):
 @pytest.mark.parametrize(
     ("cells", "message"),
     [
-        (
-            ["4.2", "<LOD", "<0.5", "-0.3"],
-            r"line 3 \(sample 'S1'\): column 'IL6' holds '<LOD'.*limit",
-        ),
-        (["<LOD", "<LOD"], "holds '<LOD'"),
         (["high", "2"], "holds 'high', which is not a number"),
         (["1", "Inf"], "infinite"),
         (["1", "1e999"], "infinite"),

@@ -116,6 +116,39 @@ def test_each_visit_of_one_sheet_keeps_its_own_outcome(column, average):
     assert study.profiles.features.tolist() == ANALYTES
 
 
+class TestOutcomesByVisit:
+    EVENTS = ONE_SHEET[["patient", "y"]].assign(
+        y=ONE_SHEET["y"].where(BY_DAY["day"] == 28), redcap_event_name=["A", "B", "C"] * 20
+    )
+
+    def test_events_that_the_features_lack_make_no_further_samples(self):
+        study = load(DAY_0, self.EVENTS).study
+        assert study.profiles.samples.tolist() == PATIENTS
+        assert_array_equal(study.outcome.values, CLINIC["y"])
+
+    @pytest.mark.parametrize("features", [BY_DAY, TUBES, TUBES.drop(columns="day")])
+    def test_each_sample_gets_its_patients_outcome_once(self, features):
+        study = load(features, self.EVENTS).study
+        assert_array_equal(study.outcome.values, ONE_SHEET["y"])
+        assert study.profiles.samples[0] in ("P01_0", "P01_T00")
+        assert_array_equal(np.sort(study.profiles.values, 0), np.sort(BY_DAY[ANALYTES], 0))
+
+    def test_one_of_several_outcomes_must_be_chosen(self):
+        titres = pd.concat([CLINIC.assign(day=0, y=1), CLINIC.assign(day=28)])
+        with pytest.raises(DataError, match=r"several values of 'y'.*only='day=28'"):
+            load(DAY_0, titres)
+        loaded = load(DAY_0, titres, only="day=28")
+        assert_array_equal(loaded.study.outcome.values, CLINIC["y"])
+        assert loaded.left_out is None
+
+
+def test_samples_are_named_as_the_file_spells_their_visits():
+    assert (
+        load(BY_DAY.assign(day=["BL", "V1", "V2"] * 20), CLINIC).study.profiles.samples[0]
+        == "P01_BL"
+    )
+
+
 def test_tissue_and_visit_together_tell_rows_apart():
     table = pd.concat(
         [BY_DAY.assign(tissue="blood"), BY_DAY.assign(tissue="gut", IL6=BY_DAY["CRP"])]
@@ -203,6 +236,12 @@ class TestRepeats:
         assert_array_equal(load(plates, CLINIC).study.profiles.values, on_day(0))
         one_file = pd.concat([DAY_0.merge(CLINIC), calibrators])
         assert_array_equal(load(one_file).study.profiles.values, on_day(0))
+
+    def test_a_measured_repeat_outweighs_one_beyond_the_limit(self):
+        table = self.TWICE.reset_index(drop=True).astype({"CRP": object})
+        table.loc[[0, 1, 21], "CRP"] = "<LOD"
+        values = load(table, CLINIC, average_repeats=True).study.profiles.values
+        assert values[:2, 0].tolist() == [on_day(7)[0, 0], -np.inf]
 
     def test_a_mean_of_plates_is_no_feature(self):
         table = self.TWICE.assign(Plate=[1] * 20 + [2] * 20)

@@ -34,9 +34,14 @@ class TestCodes:
         assert (study.outcome.classes, len(study.outcome.values)) == (("0", "1"), 17)
         assert np.isnan(study.profiles.covariates).sum() == 2
 
-    def test_a_word_can_be_declared_in_the_outcome(self):
+    def test_a_word_can_be_declared(self):
         sheet = CLINIC.assign(y=CLINIC["y"].astype(object).mask(FIRST, "Refused"))
         assert len(load(DAY_0, sheet, missing="refused").study.outcome.values) == 17
+        worded = CODED.astype({"IL6": object}).replace(-999, "QNS")
+        assert np.isnan(load(worded, CLINIC, missing="qns").study.profiles.values).sum() == 3
+        worded.loc[9, "IL6"] = "lost"
+        with pytest.raises(DataError, match="holds 'lost'"):
+            load(worded, CLINIC, missing="qns")
 
     def test_zeros_are_gaps_in_features_but_stay_a_class(self):
         study = load(CODED.replace(-999, 0).assign(y=DIED.astype(int)), missing=0).study

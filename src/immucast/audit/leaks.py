@@ -8,10 +8,8 @@ import pandas as pd
 from immucast.arrays import Floats, Ints
 from immucast.errors import DataError, a_few, counted
 from immucast.notes import warning
-from immucast.prepare.assemble.leaks import are_few, in_step
+from immucast.prepare.assemble.leaks import FEW_LEVELS, are_few, in_step
 from immucast.study import Study
-
-FEW_LEVELS = 5  # Biology may separate this many grades perfectly, but not more.
 
 
 def without_outcome_copies(study: Study) -> Study:

@@ -11,6 +11,7 @@ import pandas as pd
 
 from immucast.errors import DataError, counted
 from immucast.io import identifiers, joins
+from immucast.io.codes import NO_CODES, Codes
 from immucast.io.formats import block_sources
 from immucast.io.matrix import Matrix, read_matrix
 from immucast.io.sources import Source
@@ -89,6 +90,7 @@ def read_tables(
     features: Collection[str] = (),
     id_column: str | None = None,
     id_map: Path | str | None = None,
+    codes: Codes = NO_CODES,
 ) -> Tables:
     """`labels` names the columns that have another role, and `features` those that are expected.
 
@@ -113,6 +115,7 @@ def read_tables(
             id_column=id_column,
             labels=labels,
             outcomes=outcomes,
+            codes=codes,
             alone=len({*sources.values(), *tables}) == 1,
         )
         if name in maps:
@@ -225,7 +228,9 @@ def _for_samples(sheet: Matrix, blocks: dict[str, Matrix], notes: list[Note]) ->
             own = pd.Series(matrix.samples)
             labels = matrix.labels.assign(**{matrix.key or "sample": matrix.samples})
             samples = own.map(owner).fillna(own).to_numpy(str)
-            blocks[name] = replace(matrix, samples=samples, labels=labels, key=sheet.key)
+            blocks[name] = replace(
+                matrix, samples=samples, labels=labels, key=sheet.key, finer_key=matrix.key
+            )
         return sheet
     owner = owner[owner.isin(ids)]
     text = (

@@ -49,6 +49,15 @@ class Codes:
                 gaps[(values == code) & columns] = is_missing
         return gaps
 
+    def words(self, column: str) -> set[str]:
+        """Return the words that are declared missing in a column, in lower case."""
+        declared = (one.rpartition("=") for one in self.missing)
+        return {
+            code.strip().casefold()
+            for scope, _, code in declared
+            if as_number(code) is None and plain_name(scope) in ("", plain_name(column))
+        }
+
     def refuse_others(
         self, values: Floats, names: Sequence[str] | Texts, place: object, block: str = ""
     ) -> None:
@@ -87,6 +96,9 @@ class Codes:
     def _columns_of(self, scope: str) -> list[str]:
         own = [block for block in self.blocks if f"{block}_".startswith(f"{scope}_")]
         return [column for block in own for column in self.blocks[block]]
+
+
+NO_CODES = Codes()
 
 
 def as_number(text: str) -> float | None:

@@ -77,7 +77,9 @@ def choose_ids(candidates: Mapping[str, Sequence[str]], known: Collection[str]) 
         unique = len(distinct) == len(cells) > len(candidates[column]) / 2
         matches = len(distinct & known) if unique or rank > 1 else 0
         return (
-            not counts_rows(column, cells or [""]) and (unique or rank > 0),
+            not counts_rows(column, cells or [""])
+            and (unique or rank > 0)
+            and not names_visits(column),
             matches,
             rank,
             unique,

@@ -11,8 +11,9 @@ import pandas as pd
 from immucast.arrays import Floats, Ints, Texts
 from immucast.errors import DataError, a_few
 from immucast.io import identifiers, sources
+from immucast.io.codes import NO_CODES, Codes
 from immucast.io.header import distinct_names
-from immucast.io.numbers import MISSING, is_beyond_limit, why_not_a_number
+from immucast.io.numbers import MISSING, MISSING_NUMBER, is_beyond_limit, why_not_a_number
 from immucast.io.scan import Scan, scan_table
 from immucast.io.sheets import cell_text
 from immucast.io.sources import Source, check_size
@@ -49,6 +50,7 @@ class Matrix:
     key: str | None = "sample"
     lines: Ints = field(default_factory=lambda: np.arange(0))
     line_noun: str = "line"
+    finer_key: str | None = None  # Its own ids, where it joins others by subject.
 
     @property
     def columns(self) -> list[str]:
@@ -93,13 +95,14 @@ def read_matrix(
     labels: Collection[str] = (),
     outcomes: Collection[str] = (),
     alone: bool = False,
+    codes: Codes = NO_CODES,
 ) -> Matrix:
     """Read a feature table. Text among a feature's numbers is refused.
 
     The `samples` or `features` that the caller expects tell which column holds the ids and which
     way round the table lies. `labels` names columns that are no features, such as covariates.
     `outcomes` names those of them that cannot be the ids. An id may repeat. A table that is
-    `alone` joins no other, so it needs no ids.
+    `alone` joins no other, so it needs no ids. Words that `codes` declares missing are gaps.
     """
     source = Source.of(path)
     wanted = {plain_name(name) for name in (*labels, id_column or "", *FEATURE_COLUMNS)}
@@ -114,6 +117,8 @@ def read_matrix(
     scan = scan_table(source, is_label)
     names = [name or f"column {at + 1}" for at, name in enumerate(scan.header)]
     _refuse_exports(scan, source)
+    for at in scan.strays.keys() & scan.texts.keys():
+        _pass_over(scan, at, codes.words(names[at]))
     roles = {plain_name(name) for name in labels}
     barred = {plain_name(name) for name in outcomes}
     candidates: dict[str, list[str]] = {}
@@ -168,6 +173,16 @@ def read_matrix(
     if alone or identifiers.fractions(scan.values[:, ids]).mean() > 0.5:
         return _without_ids(scan, source, roles, alone)
     return _wide(scan, ids, source, roles)
+
+
+def _pass_over(scan: Scan, at: int, words: set[str]) -> None:
+    """Forget a column's stray text where it is one of `words`."""
+    if scan.strays[at][1].casefold() in words:
+        gaps = words | {gap.casefold() for gap in MISSING_NUMBER}
+        cells = ((row, scan.texts[at][row]) for row in np.flatnonzero(np.isnan(scan.values[:, at])))
+        del scan.strays[at]
+        if stray := next((cell for cell in cells if cell[1].casefold() not in gaps), None):
+            scan.strays[at] = stray
 
 
 def _refuse_exports(scan: Scan, source: Source) -> None:

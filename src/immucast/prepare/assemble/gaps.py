@@ -11,7 +11,6 @@ from immucast.io.codes import Codes, as_number
 from immucast.io.matrix import Matrix
 from immucast.io.tables import find_column, try_numbers
 from immucast.notes import Note, setting
-from immucast.prepare.assemble.labels import label_key
 from immucast.prepare.assemble.schema import Schema
 from immucast.study import Profiles
 
@@ -43,13 +42,7 @@ def coded_cells(table: pd.DataFrame, column: str, codes: Codes) -> np.ndarray:
     """Say which cells of an outcome or a covariate are declared missing, as numbers or as words."""
     # 0 is a class or a count in these, unless the declaration names the column.
     codes = replace(codes, missing=tuple(one for one in codes.missing if as_number(one) != 0))
-    declared = [one.rpartition("=") for one in codes.missing]
-    words = [
-        label_key(code)
-        for scope, _, code in declared
-        if as_number(code) is None and (not scope or find_column([column], scope))
-    ]
-    worded = table[column].map(lambda cell: label_key(str(cell)), na_action="ignore").isin(words)
+    worded = table[column].astype(str).str.strip().str.casefold().isin(codes.words(column))
     return codes.gaps(try_numbers(table, column)[0][:, None], [column])[:, 0] | worded.to_numpy()
 
 

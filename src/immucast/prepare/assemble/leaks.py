@@ -16,6 +16,7 @@ from immucast.notes import setting
 from immucast.prepare.assemble.labels import labels_of
 
 MOST_RESTATEMENTS = 5  # More rankings than these in step with the outcome are biology.
+FEW_LEVELS = 5  # Biology may separate this many grades perfectly, but not more.
 CHANCE = 1e-3
 
 
@@ -123,7 +124,21 @@ def in_step(values: Floats, columns: Ints, level: Ints, ordered: bool) -> Ints:
     least = log(max(len(columns), 1) / CHANCE)
     varying = values[np.ix_(known, found)]
     found = found[np.fmax.reduce(varying) > np.fmin.reduce(varying)]
-    return found[[_log_odds(values[known, at], level[known]) > least for at in found]]
+    columns_found = [(at, values[known, at]) for at in found]
+    return np.array(
+        [
+            at
+            for at, own in columns_found
+            if not _is_floored(own, level[known]) and _log_odds(own, level[known]) > least
+        ],
+        dtype=np.int64,
+    )
+
+
+def _is_floored(values: Floats, level: Ints) -> bool:
+    """Tell a marker that is undetected in all of one class and in some of another."""
+    pairs = pd.DataFrame({"value": values, "level": level}).dropna().drop_duplicates()
+    return level.max() < FEW_LEVELS and not (pairs["value"].is_unique or pairs["level"].is_unique)
 
 
 def are_few(values: Floats, columns: Ints) -> bool:

@@ -36,6 +36,12 @@ class Grouped:
     def sizes(self) -> Ints:
         return np.bincount(self.group_of)
 
+    def spelling(self, key: str) -> dict[str, str]:
+        """Return a key's values as the table spells them, by the form that is compared."""
+        column = find_column(self.table.columns, key)
+        spelt = _spelt(self.table, column).dropna().unique() if column else ()
+        return {label_key(label): label for label in spelt}
+
     def conflicts(self, column: str) -> Bools:
         """Say which groups have several values in a column."""
         return (_cells(self.table, column).groupby(self.group_of).nunique() > 1).to_numpy()
@@ -133,8 +139,10 @@ def _candidates(table: Matrix, chosen: list[str], schema: Schema) -> list[tuple[
     if names_subjects(table.key or "") or is_subject(table, schema):
         whole = ~fractions(table.values[:, :FIRST_COLUMNS]).any(axis=0)
         others = [*sorted(table.labels.columns), *table.features[:FIRST_COLUMNS][whole].tolist()]
-    return [(c, False) for c in (*asked, *visits) if c] + [
-        (c, True) for c in others if not names_design(c)
+    return [
+        *((column, False) for column in (*asked, *visits) if column),
+        *((column, True) for column in others if not names_design(column)),
+        *([(table.finer_key, False)] if table.finer_key else []),
     ]
 
 
@@ -144,9 +152,12 @@ def _are_visits(rows: pd.DataFrame, column: str) -> bool:
     return rows[column].nunique() <= 2 * visits.max() and (visits > 1).mean() > 0.25
 
 
+def _spelt(table: Matrix, column: str) -> pd.Series:
+    return values_of(table.text(column).reset_index(drop=True).to_frame(column), column)
+
+
 def _cells(table: Matrix, column: str) -> pd.Series:
-    cells = table.text(column).reset_index(drop=True).to_frame(column)
-    return values_of(cells, column).map(label_key, na_action="ignore").astype("str")
+    return _spelt(table, column).map(label_key, na_action="ignore").astype("str")
 
 
 def _groups(cells: pd.DataFrame) -> Ints:

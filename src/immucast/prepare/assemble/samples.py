@@ -1,4 +1,4 @@
-"""Join a study's tables into samples, for fitting and for prediction alike.
+"""Read a study's tables as samples, for fitting and for prediction alike.
 
 A sample is an id together with whatever tells that id's rows apart, such as a visit. A table
 without the visit's column serves all of the id's visits.
@@ -12,16 +12,13 @@ import numpy as np
 import pandas as pd
 
 from immucast.errors import DataError, a_few, counted
-from immucast.io.blocks import Files, Paths, Tables, read_tables
-from immucast.io.header import distinct_names
-from immucast.io.joins import check_shared
-from immucast.io.matrix import Matrix
-from immucast.io.metadata import find_metadata
+from immucast.io.blocks import Files, Paths, read_tables
 from immucast.io.stacking import stack_parts
 from immucast.io.tables import find_column
 from immucast.notes import setting
 from immucast.prepare.assemble import repeats
 from immucast.prepare.assemble.gaps import with_declared_gaps
+from immucast.prepare.assemble.join import join_keys, join_tables, sample_names
 from immucast.prepare.assemble.rows import ID, Grouped, refuse_unfilled_subjects
 from immucast.prepare.assemble.schema import Schema
 from immucast.prepare.assemble.selection import check_conditions, is_baseline, is_selected
@@ -48,6 +45,7 @@ def read_samples(
         features={name for feature, _, column in schema.features() for name in (feature, column)},
         id_column=schema.id_column,
         id_map=id_map,
+        codes=schema.codes,
     )
     tables = with_declared_gaps(tables, schema)
     every = [*tables.sheets, *tables.blocks.values()]
@@ -57,11 +55,12 @@ def read_samples(
             refuse_unfilled_subjects(table, schema.subject)
     listed = {name for t in (tables.sheets if fitting else every) for name in t.samples.tolist()}
     keys, grouped = repeats.group_tables(tables, schema, listed)
-    samples = _samples(grouped)
-    files = _files(tables, grouped, samples, keys, listed, schema)
+    samples = join_keys(grouped)
+    files = join_tables(tables, grouped, samples, keys, listed, schema)
     for name in (*schema.named_columns, *labels):
         files.find(name)
     _spread(files, [*schema.named_columns, *labels])
+    files, samples = _one_per_profile(files, samples, grouped[len(tables.sheets) :], schema)
 
     selected = is_selected(files, schema)
     needed = selected | is_baseline(files, schema)
@@ -74,92 +73,12 @@ def read_samples(
     for at, one in enumerate(grouped):
         is_twin = at < len(tables.sheets) and one.table.source in files.combined
         files.notes.extend(repeats.check_repeats(one, used[at], schema, is_twin))
-    files = _named_plainly(files, selected)
+    if not schema.visits_as_blocks:
+        files = _named_plainly(files, selected)
     if fitting:
         blocks, parts = stack_parts(files.blocks, files.sheet.index.to_numpy(str), files.notes)
         files = replace(files, blocks=blocks, parts=parts)
     return files
-
-
-def _samples(grouped: Sequence[Grouped]) -> pd.DataFrame:
-    """Return each sample's id and keys and, under each table's number, its group there."""
-    frames = [
-        one.keys.assign(at=one.keys.index).rename(columns={"at": n})
-        for n, one in enumerate(grouped)
-    ]
-    samples, *others = sorted(frames, key=lambda frame: -frame.shape[1])
-    for other in others:
-        samples = samples.merge(other, how="outer")
-    keys = [key for key in samples.columns if isinstance(key, str)]
-    samples = samples.fillna(dict.fromkeys(keys, "")).sort_values(keys)
-    names = ["_".join(filter(None, cells)) for cells in samples[keys].to_numpy().tolist()]
-    return samples.set_axis(distinct_names(names, "")[0]).sort_index()
-
-
-def _files(
-    tables: Tables,
-    grouped: Sequence[Grouped],
-    samples: pd.DataFrame,
-    keys: list[str],
-    listed: set[str],
-    schema: Schema,
-) -> Files:
-    placed = []
-    for at, one in enumerate(grouped):
-        groups = samples[at].dropna().astype(int).sort_values(kind="stable")
-        merged = one.merged(schema.named_columns).take(groups.to_numpy())
-        placed.append(replace(merged, samples=groups.index.to_numpy(str)))
-    sheets, blocks = placed[: len(tables.sheets)], placed[len(tables.sheets) :]
-    ids = samples[ID][samples[ID].isin(listed)]
-    sheet, origins = _joined(sheets, ids.index)
-    for key in keys:  # An outcome file with a row per subject does not say which visit this is.
-        holders = [t for t, one in zip(placed, grouped, strict=True) if key in one.keys]
-        cells = pd.concat([t.text(find_column(t.columns, key) or key) for t in holders]).dropna()
-        column = find_column(sheet.columns, key) or key
-        sheet[column], origins[column] = cells[~cells.index.duplicated()], str(holders[0].source)
-    for table in placed:
-        if table.key and (find_column(schema.named_columns, table.key) or ids.duplicated().any()):
-            column = find_column(sheet.columns, table.key) or table.key
-            if column not in sheet or ids.duplicated().any():
-                sheet[column] = sheet[column].fillna(ids) if column in sheet else ids
-                origins.setdefault(column, str(table.source))
-    return Files(
-        dict(zip(tables.blocks, blocks, strict=True)),
-        sheet,
-        origins,
-        tables.place,
-        tables.notes,
-        ids.rename(next((t.key for t in placed[::-1] if t.key), None)),
-        tuple(keys),
-        frozenset({one.source for one in sheets} & {one.source for one in blocks}),
-        metadata={  # From the rows as they were saved, since a mean of plates is no plate.
-            name: kind
-            for m in tables.blocks.values()
-            for name, kind in find_metadata(m.features, m.values).items()
-        },
-    )
-
-
-def _joined(sheets: Sequence[Matrix], samples: pd.Index) -> tuple[pd.DataFrame, dict[str, str]]:
-    sheet, origins = pd.DataFrame(index=samples), dict[str, str]()
-    for table in sheets:
-        other, path = table.labels.set_axis(table.samples), str(table.source)
-        shared = other.columns.intersection(sheet.columns)
-        for column in shared:
-            both = pd.concat([sheet[column], other[column]], axis=1, join="inner").dropna()
-            if len(differ := both.index[both.iloc[:, 0] != both.iloc[:, 1]]):
-                raise DataError(
-                    f"Column {column!r} differs between {origins[column]} and {path} for "
-                    f"{a_few(differ)}. Make them agree, or rename one."
-                )
-        if origins and len(shared) < other.shape[1]:  # The same columns need no shared sample.
-            earlier = sheet.dropna(how="all").index.tolist()
-            check_shared(other.index.tolist(), path, earlier, sheets[0].source)
-        sheet = sheet.combine_first(other) if origins else other.reindex(samples)
-        if origins:
-            sheet.attrs = {}
-        origins = dict.fromkeys(other.columns, path) | origins
-    return sheet, origins
 
 
 def _spread(files: Files, named: Collection[str]) -> None:
@@ -178,10 +97,59 @@ def _spread(files: Files, named: Collection[str]) -> None:
         files.note("row-per-subject", text)
 
 
+def _one_per_profile(
+    files: Files, samples: pd.DataFrame, blocks: Sequence[Grouped], schema: Schema
+) -> tuple[Files, pd.DataFrame]:
+    """Of rows that only the outcome files tell apart, keep one: they have the same features."""
+    own = list(dict.fromkeys(key for one in blocks for key in one.keys))
+    groups = samples.loc[files.sheet.index, own]
+    if not groups.duplicated().any():
+        return files, samples
+    profile = groups.groupby(own).ngroup()
+    modelled = files.sheet[list(dict.fromkeys(filter(None, map(files.find, schema.modelled))))]
+    target = files.find(schema.target.column)
+    counts = pd.Series(is_selected(files, schema), groups.index)
+    counts &= groups.index.isin(np.concatenate([m.samples for m in files.blocks.values()]))
+    counts &= files.sheet[target].notna() if target else True
+    differs = modelled[counts].groupby(profile).nunique() > 1
+    if differs.any(axis=None):
+        column = differs.columns[differs.any()][0]
+        rows = profile.index[counts & (profile == differs.index[differs[column]][0])]
+        keys = [key for key in files.keys if files.sheet.loc[rows, files.find(key)].nunique() > 1]
+        remedy = (
+            "Give the features and the outcome a column of visits with the same name and values"
+        )
+        if keys:
+            value = files.sheet.loc[rows[-1], files.find(keys[0])]
+            remedy += f", or choose one row, as in {setting('only', f'{keys[0]}={value}')}"
+        raise DataError(
+            f"{files.origins[column]} has several values of {column!r} for one row of features "
+            f"({a_few(rows)}). {remedy}."
+        )
+    merit = counts.astype(int) + is_selected(files, schema)
+    kept = pd.Index(merit.groupby(profile).idxmax()).sort_values()
+    dropped = files.sheet.index.difference(kept)
+    blocks_kept = {
+        name: matrix.take(np.flatnonzero(~np.isin(matrix.samples, dropped)))
+        for name, matrix in files.blocks.items()
+    }
+    files = replace(
+        files,
+        blocks=blocks_kept,
+        sheet=files.sheet.loc[kept],
+        shared_ids=files.ids[kept],
+        keys=tuple(key for key in files.keys if key in own),
+    )
+    names = dict(zip(kept, sample_names(groups.loc[kept], blocks), strict=True))
+    return _renamed(files, names), samples.loc[kept].rename(index=names)
+
+
 def _refuse_unrelated_keys(grouped: Sequence[Grouped], samples: pd.DataFrame) -> None:
     """Refuse to pair each of a subject's rows in one file with each in another."""
     keys = [key for key in samples.columns if isinstance(key, str) and key != ID]
     varying = {key for key in keys if samples.groupby(ID)[key].nunique().max() > 1}
+    blocks = [one for one in grouped if len(one.table.features)]
+    varying &= {key for one in blocks for key in one.keys}
     if not any(varying <= set(one.keys) for one in grouped):
         own = {str(one.table.source): sorted(varying & set(one.keys)) for one in grouped}
         told = " and ".join(f"{file} by {a_few(keys)}" for file, keys in own.items() if keys)
@@ -196,9 +164,9 @@ def _named_plainly(files: Files, selected: np.ndarray) -> Files:
     """Call the selected samples by their ids alone, if that tells them apart."""
     ids = files.ids[selected]
     if not ids.is_unique:
-        keys = f"each {a_few(files.keys)} of" if files.keys else "each row of"
+        keys = a_few(files.keys) if files.keys else "row"
         text = (
-            f"A sample is {keys} a {files.ids.name!r}: {counted(len(ids), 'sample')} of "
+            f"Each {keys} of a {files.ids.name!r} is a sample: {counted(len(ids), 'sample')} of "
             f"{counted(ids.nunique(), 'subject')}, named like {ids.index[0]!r}."
         )
         files.note("samples", text)
@@ -209,7 +177,10 @@ def _named_plainly(files: Files, selected: np.ndarray) -> Files:
         or ids.isin(others.union(files.ids.index).difference(ids.index)).any()
     ):
         return files
-    names = ids.to_dict()
+    return _renamed(files, ids.to_dict())
+
+
+def _renamed(files: Files, names: dict[str, str]) -> Files:
     blocks = {
         block: replace(m, samples=np.array([names.get(name, name) for name in m.samples.tolist()]))
         for block, m in files.blocks.items()

@@ -28,6 +28,12 @@ def visits_as_blocks(files: Files, schema: Schema, column: str) -> tuple[Files, 
     )
     rows = (passes | ~passes.groupby(subjects).transform("any")) & wanted & visits.notna()
 
+    if not rows.any():
+        raise DataError(
+            f"{files.place}: no row is left with a value in {column!r}. Check that column, "
+            f"{setting('only')} and {setting('exclude')}."
+        )
+
     blocks, endings, parts = {}, {}, {}
     for name, matrix in files.blocks.items():
         matrix = matrix.take(np.flatnonzero(rows.reindex(matrix.samples, fill_value=False)))
@@ -68,7 +74,7 @@ def ending(column: str, visit: str) -> str:
 
 def _subjects(files: Files, schema: Schema) -> pd.Series:
     named = schema.subject and files.find(schema.subject)
-    if not named and not files.ids.is_unique:
+    if not named and not files.ids.index.equals(pd.Index(files.ids)):
         return files.ids
     labels = [c for matrix in files.blocks.values() for c in matrix.labels.columns]
     evident = {files.find(c) for c in (*files.sheet.columns, *labels) if names_subjects(c)}

@@ -4,6 +4,8 @@ import re
 
 # Every other option is its keyword with hyphens.
 IRREGULAR = {
+    "assays": "assay",
+    "days": "day",
     "covariates": "covariate",
     "id_column": "id",
     "report": "no-report",

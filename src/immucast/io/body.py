@@ -61,7 +61,7 @@ class Body:
         def batches() -> Batches:
             found = []
             for rows in self.rows():
-                labels = rows.cells[column :: len(self.header)]
+                labels = rows.cells.take(np.arange(column, len(rows.cells), len(self.header)))
                 unwanted = pc.is_in(labels, pa.array(list(names), labels.type))
                 found += labels.filter(unwanted).to_pylist()
                 rows = rows.take(~unwanted.to_numpy(zero_copy_only=False))

@@ -18,12 +18,13 @@ _ANY_DATE = r"(?i)^(\d\d?(-|\. ?)[a-z]{3}(-\d\d)?|\d{4}-\d\d-\d\d)$"
 def warn_of_dates(lists: Iterable[list[str]], source: object) -> list[Note]:
     """A list of nothing but dates, or with dates that no gene gives, is taken at its word."""
     for names in lists:
-        cells = pa.array(names, pa.large_string()).unique()
+        cells = pa.array(names, pa.large_string())
         suspect = matching(cells, _FROM_GENE)
         if 0 < suspect.sum() < len(cells) and not (matching(cells, _ANY_DATE) & ~suspect).any():
+            dates = cells.filter(suspect).unique().to_pylist()
             text = (
                 f"{source} has {counted(int(suspect.sum()), 'name')} in the form of a date "
-                f"({a_few(cells.filter(suspect).to_pylist())}). A spreadsheet does that to genes "
+                f"({a_few(dates)}). A spreadsheet does that to genes "
                 "such as MARCH1 and SEPT2, which then match no prior or new cohort. Restore them "
                 "from the original file."
             )

@@ -72,8 +72,8 @@ def parse_numbers(
 
 def blank_out(cells: pa.Array, spellings: Sequence[str], also: Bools | bool = False) -> pa.Array:
     """Make null the cells that are one of `spellings`, and those that `also` marks."""
-    lengths = pc.binary_length(cells).fill_null(0).to_numpy()
-    short = np.flatnonzero(lengths <= max(len(word.encode()) for word in spellings))
+    lengths = pc.binary_length(cells).to_numpy(zero_copy_only=False)  # NaN for null.
+    short = np.flatnonzero(~(lengths > max(len(word.encode()) for word in spellings)))
     listed = pc.is_in(cells.take(short), pa.array([*spellings, None], cells.type))
     gaps = np.zeros(len(cells), dtype=bool)
     gaps[short] = listed.to_numpy(zero_copy_only=False)

@@ -1,6 +1,6 @@
 """Stream the cells of a text file or a sheet, a few megabytes at a time.
 
-Arrow's CSV parser reads the text, as one long column. Read as a table, each column has a fixed
+Arrow's CSV parser reads text with quotes, as one long column. Read as a table, each column has a fixed
 cost: 500 × 60,000 takes 12 s, or 10 s with Python's `csv`, against 1 s this way. Arrow's tables
 also cannot hold a title above the header, or the header that R writes one field short.
 """
@@ -142,10 +142,32 @@ def _find_dialect(text: str, known: str | None) -> tuple[str, bool]:
 
 
 def _parse(text: bytes, separator: str, padded: bool, first_line: int, source: Source) -> Rows:
-    if not text.isascii():  # An é is one character, however it was typed.
+    is_ascii, has_quotes = text.isascii(), b'"' in text
+    if not is_ascii:  # An é is one character, however it was typed.
         text = normalize("NFC", text.decode()).encode()
     if padded:
         text = re.sub(f'(?m)(^|{re.escape(separator)}) +"'.encode(), rb'\1"', text)
+    if has_quotes:
+        lengths, cells = _parse_quoted(text, separator, first_line, source)
+    else:  # Cutting at the separators is all there is to do, in two thirds of the parser's time.
+        whole = pa.array([text], pa.large_binary()).view(pa.large_string())
+        rows = pc.split_pattern(pc.split_pattern(whole, "\n").flatten()[:-1], separator)
+        lengths, cells = rows.value_lengths().to_numpy().astype(np.int64), rows.flatten()
+    if (
+        has_quotes
+        or not is_ascii
+        or any(ord(space) in text for space in " \t".replace(separator, ""))
+    ):
+        cells = pc.utf8_trim(cells, _SPACES)
+    if b"'" in text:  # It keeps a name from running as a formula.
+        cells = pc.replace_substring_regex(cells, f"^'({FORMULA_START})", r"\1", max_replacements=1)
+    return Rows(first_line + np.arange(len(lengths)), lengths, cells)
+
+
+def _parse_quoted(
+    text: bytes, separator: str, first_line: int, source: Source
+) -> tuple[Ints, pa.Array]:
+    """Return each row's number of cells, and the cells."""
     column = np.frombuffer(text.replace(b"\n", _ROW_END), np.uint8)
     # Each separator becomes a line end. This takes a fifth of the time of `replace`.
     swaps = (column == ord(separator)).view(np.uint8)
@@ -164,11 +186,7 @@ def _parse(text: bytes, separator: str, padded: bool, first_line: int, source: S
             "Remove it, or copy the file again if it was cut short."
         )
     cells = cells.filter(pc.invert(is_end))
-    if b'"' in text and b"\n" in cells.buffers()[2].to_pybytes():  # Restore what quotes protected.
+    if b"\n" in cells.buffers()[2].to_pybytes():  # Restore what quotes protected.
         cells = pc.replace_substring(cells, _ROW_END, "\0")
         cells = pc.replace_substring(pc.replace_substring(cells, "\n", separator), "\0", "\n")
-    if any(ord(space) in text for space in ' \t"'.replace(separator, "")) or not text.isascii():
-        cells = pc.utf8_trim(cells, _SPACES)
-    if b"'" in text:  # It keeps a name from running as a formula.
-        cells = pc.replace_substring_regex(cells, f"^'({FORMULA_START})", r"\1", max_replacements=1)
-    return Rows(first_line + np.arange(len(ends)), np.diff(ends, prepend=-1) - 1, cells)
+    return np.diff(ends, prepend=-1) - 1, cells

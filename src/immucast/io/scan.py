@@ -76,7 +76,7 @@ def _scan_body(body: Body, request: Request, is_label: Callable[[str], bool]) ->
     kept = np.flatnonzero(as_texts)
 
     values, marks = np.empty((0, width)), np.zeros(width, dtype=np.int64)
-    lines, labels = [], []
+    columns, lines, labels = np.arange(width), [], []
     strays: dict[int, tuple[int, str]] = {}
     for numbers, cells in chain([first], body.batches):
         start, height = len(values), len(numbers)
@@ -86,7 +86,7 @@ def _scan_body(body: Body, request: Request, is_label: Callable[[str], bool]) ->
         labels.append(cells.take(places).dictionary_encode())
         parsed, bad, marked = parser.parse(cells, skip=np.tile(as_texts, height))
         values[start:] = parsed.reshape(height, width)
-        _record(strays, bad, cells, np.arange(width), start)
+        _record(strays, bad, cells, columns, start)
         if marked.any():
             marks += marked.reshape(height, width).sum(axis=0)
     coded = pa.chunked_array(labels).combine_chunks()  # Each distinct label is read once.

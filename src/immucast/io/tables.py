@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -116,6 +117,7 @@ def _untrimmed(column: pd.Series) -> pa.Array:
     return cells.cast(pa.large_string())
 
 
+@lru_cache(maxsize=8)  # Each of 60,000 names is put to several tests in turn.
 def plain_name(name: str) -> str:
     """Reduce a column's name to what survives retyping: "Sample ID" and "sample_id" agree."""
     return "".join(name.casefold().replace("_", "").replace(".", "").split())

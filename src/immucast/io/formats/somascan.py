@@ -15,6 +15,7 @@ from immucast.io.text import read_text
 from immucast.notes import warning
 
 ID = "SampleId"
+PLATE = "PlateId"  # It stays beside the features, for the audit to test as a control.
 CONTROL_SAMPLES = ("Calibrator", "Buffer", "QC", "Blank")
 CONTROL_TARGET = "Fc_MOUSE"  # These have the type Protein, but bind a tag of the assay's own.
 
@@ -65,7 +66,7 @@ def read(request: Request) -> pd.DataFrame:
         names = (symbols + " " + names).str.strip()
     features = pd.DataFrame(values, columns=names).loc[samples.index, proteins.to_numpy()]
     filled = samples.columns[(samples != "").any()].tolist()
-    labels = [name for name in filled if name == ID or request.is_label(name)]
+    labels = [name for name in filled if name in (ID, PLATE) or request.is_label(name)]
     _note_metadata([name for name in filled if name not in labels], request)
     return pd.concat([samples[labels], features], axis=1)
 
@@ -87,7 +88,7 @@ def tidy_export(body: Body, request: Request) -> Body:
     others = [at for at in range(len(header)) if at != ids]
     if request.measurements:
         metadata = [at for at in others if at < first or _METADATA.match(bare[at])]
-        left = set(metadata) - {at for at in metadata if request.is_label(header[at])}
+        left = {at for at in metadata if header[at] != PLATE and not request.is_label(header[at])}
         _note_metadata([header[at] for at in sorted(left)], request)
         others = [at for at in others if at not in left]
     return body.select([ids, *others])

@@ -4,6 +4,8 @@ from .errors import ImmucastError as ImmucastError
 from .errors import ImmucastWarning as ImmucastWarning
 from .evaluate.learner import Training as Training
 from .evaluate.settings import Settings as Settings
+from .models.blend.estimators import BlendClassifier as BlendClassifier
+from .models.blend.estimators import BlendRegressor as BlendRegressor
 from .models.comparators.methods import METHODS as METHODS
 from .models.comparators.methods import Method as Method
 from .models.crossval import cross_validate as cross_validate

@@ -66,7 +66,7 @@ def test_the_summary_holds_the_score_of_the_written_predictions(fit):
     assert list(table)[:5] == ["sample", "repeat", "fold", "observed", "predicted"]
     errors = (table.predicted - table.observed).pow(2).groupby(table["repeat"]).mean() ** 0.5
     assert summary()["models"]["ien"]["rmse"] == pytest.approx(errors.mean())
-    assert list(summary()["models"]) == ["ien", "elastic_net", "baseline"]
+    assert list(summary()["models"]) == ["ien", "elastic_net", "baseline", "blend"]
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import typer
 
 from immucast.cli.long_runs import NoReport, print_written
 from immucast.cli.search_options import SearchOptions, with_search_options
-from immucast.cli.shared_options import option
+from immucast.cli.shared_options import Model, option
 from immucast.cli.study_options import with_study_inputs
 from immucast.cli.terminal import new_app, print_notes, progress_bar
 from immucast.errors import counted
@@ -24,6 +24,10 @@ def fit(
     inputs: "StudyInputs",
     search: SearchOptions,
     out: Annotated[Path, option("--out", "DIR", "Folder for the model, tables and report.")],
+    model: Model = "ien",
+    no_blend: Annotated[
+        bool, typer.Option("--no-blend", help="Do not try whether a flexible model does better.")
+    ] = False,
     max_features: Annotated[
         int | None, option("--max-features", "K", "Keep the signature to at most K features.")
     ] = None,
@@ -49,6 +53,8 @@ def fit(
             inputs,
             out,
             settings,
+            model=model,
+            blend=not no_blend,
             max_features=max_features,
             stabl=stabl,
             validation=validation or (),

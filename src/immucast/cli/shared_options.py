@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import wraps
 from inspect import Parameter, Signature, signature
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 
@@ -38,3 +38,8 @@ def with_options(
         return run
 
     return decorate
+
+
+Model = Annotated[
+    str, option("--model", "ien|blend", "The iEN, or its blend with curves and kernels.")
+]

@@ -77,7 +77,7 @@ def explore_fit(result: FitResult) -> Findings:
     outcome, profiles, guided = study.outcome, study.profiles, search.learner.space.guided
     values = np.where(training.preparation.usable, training.preparation.adjust(profiles), np.nan)
     tests = univariate_tests(values, outcome, profiles.subjects)
-    held_out = search.predicted[IEN]
+    held_out = search.predicted[search.model]
     own = cohort_view(
         outcome.family,
         "Held out",
@@ -139,7 +139,10 @@ def other_cohort(result: FitResult, other: Predicted) -> CohortView:
         table = table[table["observed"].notna() & table["predicted"].notna()]
         subjects = table["subject" if "subject" in table else "sample"].to_numpy(str)
         resamples = Resamples.draw(other.outcome, subjects, result.settings.seed, fitted=False)
-    name, held_out = SHORT_NAMES.get(other.name, other.name), result.search.predicted[IEN]
+    name, held_out = (
+        SHORT_NAMES.get(other.name, other.name),
+        result.search.predicted[result.search.model],
+    )
     return cohort_view(
         result.frozen.family,
         name,

@@ -1,5 +1,7 @@
 """Apply a frozen model to new samples."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -27,6 +29,8 @@ def apply_model(
 ) -> Predicted:
     """Predict every sample, and score the rows `scored`, whose `outcome` is known."""
     family = model.family
+    if variant.threshold is not None:
+        model = replace(model, threshold=variant.threshold)
     predicted = family.respond(variant.predictor(*model.preparation.apply(profiles)))
     columns = family.predicted_columns(predicted, model.classes, model.threshold)
     if variant.margin is not None:

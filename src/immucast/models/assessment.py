@@ -9,6 +9,7 @@ from immucast.evaluate.held_out import BASELINE
 from immucast.evaluate.intervals import Estimate, Resamples
 from immucast.evaluate.metrics import Metric, metrics_of
 from immucast.families import Outcome
+from immucast.models.blend.learner import BLEND
 from immucast.models.ien.search import SEARCHED, Search
 from immucast.models.ien.space import ELASTIC_NET, IEN
 
@@ -19,8 +20,8 @@ COVERAGE = 0.95
 class Assessment:
     """Held-out scores by model and metric name. The rest is in the headline `metric`.
 
-    `gain` is iEN's over the baseline, which is the covariates alone or else the training
-    average. `prior_gain` is over the elastic net, as is each single source's in `source_gains`.
+    `gain` is the search's model's over the baseline: the covariates alone, or the training average.
+    `prior_gain` is the iEN's over the elastic net, as is each single source's in `source_gains`.
     `calls` holds a two-class model's sensitivity, specificity and predictive values.
     """
 
@@ -39,14 +40,14 @@ class Assessment:
 def assess(search: Search) -> Assessment:
     held_out, space = search.held_out, search.learner.space
     metrics = metrics_of(search.study.outcome.family)
-    gain = held_out.gain(IEN, BASELINE)
-    calls = assess_calls(held_out.resamples, search.predicted[IEN], search.thresholds)
+    gain = held_out.gain(search.model, BASELINE)
+    calls = assess_calls(held_out.resamples, search.predicted[search.model], search.thresholds)
     return Assessment(
         metric=held_out.metric,
         scores={
             model: {
                 one.name: held_out.estimate(model, one)
-                for one in (metrics if model in SEARCHED else metrics[:1])
+                for one in (metrics if model in (*SEARCHED, BLEND) else metrics[:1])
             }
             for model in search.models
         },
@@ -57,7 +58,7 @@ def assess(search: Search) -> Assessment:
             source: held_out.gain(model, ELASTIC_NET) for model, source in space.sources.items()
         },
         # Calls from a model that ranks no better than chance show only how the folds fell.
-        calls=calls if calls and held_out.by_repeat(IEN).mean() > 0.5 else {},
+        calls=calls if calls and held_out.by_repeat(search.model).mean() > 0.5 else {},
     )
 
 

@@ -30,6 +30,7 @@ def cross_validate(
     jobs: int | None = None,
     seed: int = 0,
     *,
+    model: str = "ien",
     covariates: Any = None,
     event: Any = None,
     positive: object = None,
@@ -65,6 +66,8 @@ def cross_validate(
     folds : int or array, optional
         Their number (10, or fewer for a small study), or each sample's fold.
     repeats, seed : int, optional
+    model : {"ien", "blend"}
+        With "blend", the blend runs too, and the predictions and the verdict are its own.
     covariates : array or DataFrame, optional
         Columns that are never penalised.
     event : array or Series, optional
@@ -127,7 +130,7 @@ def cross_validate(
         seed=seed,
     )
     with start_workers(jobs, cluster) as workers:
-        search = nested_search(study, settings, workers=workers, progress=progress)
+        search = nested_search(study, settings, model=model, workers=workers, progress=progress)
         trust = weigh_trust(search, workers, progress)
     notes = trust.notes + study.notes + search.notes
     warn_of(notes)

@@ -20,7 +20,7 @@ from immucast.evaluate.folds import outer_folds
 from immucast.evaluate.settings import Preset, Settings
 from immucast.families import GAUSSIAN, Family, evident_family
 from immucast.io.codes import Codes
-from immucast.models.ien.search import fit_ien
+from immucast.models.ien.search import fit_final
 from immucast.models.ien.space import IEN
 from immucast.notes import Note
 from immucast.parallel import start_workers
@@ -76,6 +76,8 @@ class IENEstimator(BaseEstimator):
     >>> immucast.IENClassifier().fit(X, y > 0).predict_proba(X[:3]).shape
     (3, 2)
     """
+
+    _model = IEN
 
     def __init__(
         self,
@@ -136,9 +138,11 @@ class IENEstimator(BaseEstimator):
         options = {k: v for k, v in self.get_params().items() if k not in NOT_SETTINGS}
         settings = Settings.from_preset(**options)
         with start_workers(self.jobs) as workers:
-            training, models = fit_ien(study, settings, workers=workers)
+            training, models, self._predictor = fit_final(
+                study, settings, self._model, workers=workers
+            )
         preparation = training.preparation
-        self._family, self._linear = family, models[IEN]
+        self._family = family
         self._labels = study.outcome.classes
         self._no_rows = study.profiles.take(np.empty(0, np.int64))
         self._fitted_columns = None if table is values else X.columns
@@ -146,7 +150,7 @@ class IENEstimator(BaseEstimator):
         self.preparation_ = preparation
         self.notes_ = (*_control_notes(study, settings), *study.notes, *preparation.notes)
         warn_of(self.notes_)
-        natural = self._linear.in_own_units(preparation)
+        natural = models[IEN].in_own_units(preparation)
         self.coef_ = np.zeros((natural.features.shape[1], values.shape[1]))
         self.coef_[:, self._columns] = natural.features.T
         self.intercept_ = natural.intercept
@@ -165,8 +169,8 @@ class IENEstimator(BaseEstimator):
             values=values,
             covariates=np.empty((len(values), 0)),
         )
-        warn_of(measure_drift(self.preparation_, profiles, self._linear.importance).notes)
-        return self._linear(*self.preparation_.apply(profiles))
+        warn_of(measure_drift(self.preparation_, profiles, self._predictor.importance).notes)
+        return self._predictor(*self.preparation_.apply(profiles))
 
 
 def _control_notes(study: Study, settings: Settings) -> list[Note]:

@@ -5,14 +5,15 @@ import pandas as pd
 
 from immucast.arrays import Floats
 from immucast.errors import DataError
+from immucast.evaluate.held_out import BASELINE
 from immucast.evaluate.intervals import Estimate
-from immucast.evaluate.learner import Training
+from immucast.evaluate.learner import Predictor, Training
 from immucast.evaluate.settings import Settings
 from immucast.models.assessment import assess, prediction_margin
+from immucast.models.blend.judgement import judge_blend, profile_notes
 from immucast.models.frozen import SIGNATURE, FrozenModel, Variant
-from immucast.models.ien.linear import Linear
-from immucast.models.ien.search import fit_ien, nested_search
-from immucast.models.ien.signature import choose_signature, signature_sizes
+from immucast.models.ien.search import fit_final, nested_search
+from immucast.models.ien.signature import choose_signature, signature_sizes, suggests_a_signal
 from immucast.models.ien.space import IEN
 from immucast.models.result import FitResult
 from immucast.models.tables import coefficient_table, signature_table
@@ -35,6 +36,8 @@ def fit_study(
     progress: Progress,
     max_features: int | None = None,
     stabl: bool = False,
+    model: str = IEN,
+    blend: bool = True,
 ) -> FitResult:
     if max_features is not None and not 1 <= max_features <= MOST_SIGNATURE_FEATURES:
         raise DataError(
@@ -42,21 +45,29 @@ def fit_study(
         )
     profiles, outcome = study.profiles, study.outcome
     sizes = signature_sizes(len(profiles.features), max_features)
-    search = nested_search(study, settings, sizes=sizes, workers=workers, progress=progress)
+    search = nested_search(
+        study, settings, sizes=sizes, model=model, blend=blend, workers=workers, progress=progress
+    )
     assessment = assess(search)
     trust = weigh_trust(search, workers, progress)
     tuning = search.tuning
-    training, models = fit_ien(study, settings, tuning)
-    signature = choose_signature(search, trust.supports_a_signature, training, models)
+    training, models, main = fit_final(study, settings, model, tuning)
+    linear_signal = suggests_a_signal(search.held_out.gain(IEN, BASELINE))
+    signature = choose_signature(
+        search, trust.supports_a_signature and linear_signal, training, models
+    )
 
     def variant(
-        model: Linear, blocks: tuple[str, ...], score: Estimate, predicted: Floats
+        predictor: Predictor, blocks: tuple[str, ...], score: Estimate, predicted: Floats
     ) -> Variant:
-        return Variant(model, blocks, score, prediction_margin(outcome, predicted))
+        # Beside a blend, the linear models keep the threshold that was learned for them.
+        own = tuning.threshold if outcome.family.binary and predictor is not main else None
+        return Variant(predictor, blocks, score, prediction_margin(outcome, predicted), own)
 
-    subsets = {IEN: tuple(np.unique(profiles.blocks).tolist()), **search.learner.space.subsets}
+    every, predictors = tuple(np.unique(profiles.blocks).tolist()), {**models, model: main}
+    subsets = {IEN: every, model: every, **search.learner.space.subsets}
     variants = {
-        name: variant(models[name], blocks, assessment.headline(name), search.predicted[name])
+        name: variant(predictors[name], blocks, assessment.headline(name), search.predicted[name])
         for name, blocks in subsets.items()
     }
     needed = tuple(np.unique(profiles.blocks[signature.columns]).tolist())
@@ -65,7 +76,7 @@ def fit_study(
         target=outcome.name,
         family=outcome.family,
         classes=outcome.classes,
-        threshold=tuning.threshold if outcome.family.binary else None,
+        threshold=search.threshold(tuning) if outcome.family.binary else None,
         preparation=training.preparation,
         variants=variants,
         verdict=trust.verdict,
@@ -76,6 +87,7 @@ def fit_study(
         search=search,
         assessment=assessment,
         trust=trust,
+        blend=judge_blend(search, trust, workers, progress),
         signature=signature,
         training=training,
         models=models,
@@ -86,7 +98,11 @@ def fit_study(
         if stabl and trust.verdict != "confounded"
         else None,
         others=(),
-        notes=trust.notes + study.notes + training.preparation.notes + search.notes,
+        notes=trust.notes
+        + study.notes
+        + training.preparation.notes
+        + search.notes
+        + profile_notes(search),
     )
 
 

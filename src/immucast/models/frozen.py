@@ -17,6 +17,8 @@ from immucast.evaluate.learner import Predictor
 from immucast.evaluate.metrics import headline
 from immucast.families import FAMILIES, Family, Outcome
 from immucast.io.jsontext import plain
+from immucast.models.blend.learner import BLEND
+from immucast.models.blend.predictor import Blend
 from immucast.models.ien.linear import Linear
 from immucast.models.ien.space import IEN
 from immucast.models.migration import FORMAT_VERSION, upgrade
@@ -27,6 +29,7 @@ from immucast.prepare.pipeline import Preparation
 FORMAT = "immucast-model"
 MODEL_FILE = "model.json"
 SIGNATURE = "signature"
+Threshold = Annotated[float, Meta(ge=0, le=1)] | None
 DAMAGE = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
 
 
@@ -35,16 +38,18 @@ class Variant:
     """One predictor of a frozen model, the blocks that it needs, and its held-out score.
 
     `margin` is the half-width of its 95% prediction interval, where the outcome has one.
+    `threshold` is its own, in place of the model's.
     """
 
     predictor: Predictor
     blocks: tuple[str, ...]
     score: Estimate
     margin: float | None
+    threshold: float | None = None
 
     def to_dict(self) -> dict[str, Any]:
         facts = {"blocks": self.blocks, "held_out_score": asdict(self.score), "margin": self.margin}
-        return facts | self.predictor.to_dict()
+        return facts | {"threshold": self.threshold} | self.predictor.to_dict()
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any], n_features: int) -> Self:
@@ -53,7 +58,9 @@ class Variant:
             tuple[tuple[str, ...], dict[str, float | None], Annotated[float, Meta(ge=0)] | None],
         )
         estimate = Estimate(**{k: np.nan if v is None else v for k, v in score.items()})
-        return cls(Linear.from_dict(saved, n_features), blocks, estimate, margin)
+        predictor = (Blend if "members" in saved else Linear).from_dict(saved, n_features)
+        threshold = msgspec.convert(saved.get("threshold"), Threshold)
+        return cls(predictor, blocks, estimate, margin, threshold)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -74,8 +81,15 @@ class FrozenModel:
     schema: Schema
     fingerprints: tuple[str, ...]
 
+    @property
+    def main(self) -> Variant:
+        """The blend where it was frozen, and otherwise the iEN."""
+        return self.variants.get(BLEND, self.variants[IEN])
+
     def variant_without(self, absent: Collection[str]) -> Variant:
         """Return the model that was trained on the most blocks, and on none of the `absent`."""
+        if set(self.main.blocks).isdisjoint(absent):
+            return self.main
         models = [one for name, one in self.variants.items() if name != SIGNATURE]
         usable = [one for one in models if set(one.blocks).isdisjoint(absent)]
         if not usable:
@@ -143,7 +157,7 @@ class FrozenModel:
             target=field("target", str),
             family=FAMILIES[saved["family"]],
             classes=field("classes", tuple[str, ...]),
-            threshold=field("threshold", Annotated[float, Meta(ge=0, le=1)] | None),
+            threshold=field("threshold", Threshold),
             verdict=field("verdict", Verdict | None),
             preparation=preparation,
             variants={
@@ -176,6 +190,7 @@ class FrozenModel:
             and all(
                 family.respond(one.predictor(*average)).shape == shape
                 and (one.margin is not None) == family.numeric
+                and (one.threshold is None or family.binary)
                 and set(one.blocks) <= self.schema.blocks.keys()
                 for one in self.variants.values()
             )

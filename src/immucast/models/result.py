@@ -10,6 +10,7 @@ from immucast.evaluate.learner import Training
 from immucast.evaluate.settings import Settings
 from immucast.families import Outcome
 from immucast.models.assessment import Assessment
+from immucast.models.blend.judgement import Judgement
 from immucast.models.frozen import FrozenModel
 from immucast.models.ien.linear import Linear
 from immucast.models.ien.search import Search
@@ -48,6 +49,7 @@ class FitResult:
     search: Search
     assessment: Assessment
     trust: Trust
+    blend: Judgement | None
     signature: Signature
     training: Training
     models: dict[str, Linear]

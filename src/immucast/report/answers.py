@@ -11,6 +11,7 @@ from immucast.evaluate.intervals import Estimate
 from immucast.evaluate.metrics import LABELS, Metric
 from immucast.models.ien.space import ELASTIC_NET, IEN
 from immucast.models.result import FitResult
+from immucast.report.blend import FLEXIBLE, blend_lines
 from immucast.report.numbers import number, with_interval
 from immucast.study import Study
 
@@ -37,7 +38,8 @@ def answers(result: FitResult) -> tuple[Answer, ...]:
     first = [performance(result), trust(result)]
     if result.trust.verdict == "confounded":
         first.reverse()
-    return *first, priors(result), features(result)
+    blend = blend_lines(result, in_text(result.assessment.metric))
+    return *first, priors(result), features(result), *([Answer(FLEXIBLE, *blend)] if blend else [])
 
 
 def study_line(study: Study) -> str:
@@ -80,7 +82,7 @@ def trust(result: FitResult) -> Answer:
 def performance(result: FitResult) -> Answer:
     assessment, study = result.assessment, result.study
     name, gain = in_text(assessment.metric), assessment.gain
-    ours, baseline = assessment.headline(IEN), assessment.headline(BASELINE)
+    ours, baseline = assessment.headline(result.search.model), assessment.headline(BASELINE)
     if study.profiles.covariate_names:
         adds = "do not clearly add" if gain.value > 0 else "do not add"
         verdict = (
@@ -104,7 +106,7 @@ def performance(result: FitResult) -> Answer:
 
 
 def other_scores(result: FitResult) -> list[str]:
-    outcome, scores = result.study.outcome, result.assessment.scores[IEN]
+    outcome, scores = result.study.outcome, result.assessment.scores[result.search.model]
     lines = [
         f"{LABELS[name]} is {with_interval(scores[name])}."
         for name in outcome.family.quoted_metrics
@@ -136,7 +138,8 @@ def priors(result: FitResult) -> Answer:
         if result.study.priors:
             searched = len(result.settings.phis) > 1
             cause = "All features have the same prior" if searched else "Only φ = 0 was searched"
-        return Answer(question, f"{cause}, so the model is a plain elastic net.", ())
+        part = "model" if result.search.model == IEN else "blend's linear part"
+        return Answer(question, f"{cause}, so the {part} is a plain elastic net.", ())
     verdict = (
         f"{helped(gain).capitalize()}: {name} is {number(assessment.headline(IEN).value)} with "
         f"priors and {number(assessment.headline(ELASTIC_NET).value)} for the elastic net on the "
@@ -161,13 +164,16 @@ def features(result: FitResult) -> Answer:
     names = result.study.profiles.features[signature.columns]
     if len(names) == 0:
         cause = "the features do not clearly predict"
+        if result.search.model != IEN or (result.blend and result.blend.better):
+            cause += " in a linear model"
         if result.trust.verdict == "confounded":
             cause = "the result is confounded"
         verdict = f"None can be named: {cause}, so the signature is empty."
         return Answer(question, verdict, biomarkers(result))
+    full = "full model" if result.search.model == IEN else "linear model"
     closeness = "is as good as" if signature.as_good else "comes closest to, but falls short of,"
     verdict = (
-        f"A signature of {counted(len(names), 'feature')} {closeness} the full model"
+        f"A signature of {counted(len(names), 'feature')} {closeness} the {full}"
         f"{' within noise' if signature.as_good else ''}: "
         f"{in_text(result.assessment.metric)} {with_interval(signature.score)}."
     )

@@ -26,7 +26,7 @@ SKY, PURPLE, YELLOW = "#56b4e9", "#cc79a7", "#f0e442"
 INK, GREY, PALE = "#222222", "#767676", "#d9d9d9"
 PALETTE = (BLUE, ORANGE, GREEN, VERMILION, SKY, PURPLE, YELLOW)
 MARKERS = ("o", "s", "^", "D", "v", "P", "X")
-MODEL_COLOURS = {"ien": BLUE, "elastic_net": ORANGE, "baseline": GREY}
+MODEL_COLOURS = {"ien": BLUE, "elastic_net": ORANGE, "blend": PURPLE, "baseline": GREY}
 SEQUENTIAL, DIVERGING = "viridis", "RdBu_r"
 
 HALF, FULL = 3.5, 7.2  # Inches: one and two columns of a journal.

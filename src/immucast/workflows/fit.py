@@ -13,6 +13,7 @@ from immucast.io.output import write_table
 from immucast.models.apply import apply_model
 from immucast.models.fitting import fit_study
 from immucast.models.frozen import MODEL_FILE
+from immucast.models.ien.search import check_model
 from immucast.models.ien.space import IEN
 from immucast.models.result import FitResult
 from immucast.models.tables import covariate_table
@@ -30,6 +31,8 @@ def fit(
     out: Path | str,
     settings: Settings | None = None,
     *,
+    model: str = IEN,
+    blend: bool = True,
     max_features: int | None = None,
     stabl: bool = False,
     validation: Sequence[Path | str] = (),
@@ -47,6 +50,10 @@ def fit(
     out : path
         The folder for the model, its tables and the report.
     settings : Settings, optional
+    model : {"ien", "blend"}
+        The model to freeze and report. A frozen blend holds the training samples' profiles.
+    blend : bool
+        Whether to judge the blend beside the iEN.
     max_features : int, optional
         The most features that the signature may have.
     stabl : bool
@@ -76,6 +83,7 @@ def fit(
     >>> len(immucast.fit(inputs, "model", quick, report=False).short)
     2
     """
+    check_model(model, blend)
     reported = ("report.html", "univariate.csv") if report else ()
     check_folder(out, (*FIT_FILES, *reported), mark=MODEL_FILE)
     if validation_outcome and not validation:
@@ -87,15 +95,23 @@ def fit(
     settings = (settings or Settings()).preparing(inputs.recipe)
     with start_workers(jobs, cluster) as workers:
         result = fit_study(
-            loaded.study, loaded.schema, settings, workers, progress, max_features, stabl
+            loaded.study,
+            loaded.schema,
+            settings,
+            workers,
+            progress,
+            max_features,
+            stabl,
+            model,
+            blend,
         )
-        model = result.frozen
+        frozen = result.frozen
         others = {}
         if cohort is not None:
-            others["validation.csv"] = predict_cohort(model, cohort)
+            others["validation.csv"] = predict_cohort(frozen, cohort)
         if loaded.left_out is not None:
             others["left_out.csv"] = apply_model(
-                model, model.variants[IEN], loaded.left_out, name="samples left out of the fit"
+                frozen, frozen.main, loaded.left_out, name="samples left out of the fit"
             )
         remarks = [
             note.about(f"On the {one.name}") for one in others.values() for note in one.notes

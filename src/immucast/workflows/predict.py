@@ -113,8 +113,8 @@ def predict_cohort(model: FrozenModel, cohort: NewCohort, signature: bool = Fals
         variant = model.variant_without(absent)
         if absent:
             text = (
-                f"Block {a_few(absent)} is absent, so these predictions come from a model trained "
-                f"on {a_few(variant.blocks, 12)} alone. That model's held-out score "
+                f"Block {a_few(absent)} is absent, so these predictions come from a linear model "
+                f"trained on {a_few(variant.blocks, 12)} alone. That model's held-out score "
                 f"({headline(model.family).label}) is {with_interval(variant.score)}."
             )
             notes += (Note("absent-block", text),)

@@ -7,6 +7,7 @@ import numpy as np
 
 from immucast.evaluate.held_out import BASELINE
 from immucast.evaluate.intervals import Estimate
+from immucast.models.blend.learner import BLEND
 from immucast.models.ien.space import ELASTIC_NET, IEN
 from immucast.models.result import FitResult
 from immucast.prepare.from_files import StudyInputs
@@ -17,8 +18,9 @@ from immucast.workflows.provenance import note_facts, provenance, study_facts
 def summarise(result: FitResult, inputs: StudyInputs) -> dict[str, Any]:
     study, assessment, signature = result.study, result.assessment, result.signature
     space, metric = result.search.learner.space, assessment.metric.name
-    scores = {name: assessment.scores[name] for name in (IEN, ELASTIC_NET, BASELINE)}
-    scores[IEN] = scores[IEN] | assessment.calls
+    shown = (IEN, ELASTIC_NET, BASELINE, BLEND)
+    scores = {name: assessment.scores[name] for name in shown if name in assessment.scores}
+    scores[result.search.model] = scores[result.search.model] | assessment.calls
     blocks, sizes = np.unique(study.profiles.blocks, return_counts=True)
     return {
         **study_facts(study),
@@ -27,6 +29,7 @@ def summarise(result: FitResult, inputs: StudyInputs) -> dict[str, Any]:
         **class_facts(result),
         "verdict": result.trust.verdict,
         "metric": metric,
+        "model": result.search.model,
         "models": {name: values(found) for name, found in scores.items()},
         "intervals": {name: intervals(found) for name, found in scores.items()},
         "gain_over_baseline": asdict(assessment.gain),
@@ -35,6 +38,7 @@ def summarise(result: FitResult, inputs: StudyInputs) -> dict[str, Any]:
         "gain_from_priors": assessment.prior_gain and asdict(assessment.prior_gain),
         "priors_helped": assessment.prior_gain and assessment.prior_gain.above_zero,
         "gain_by_source": {name: asdict(one) for name, one in assessment.source_gains.items()},
+        "blend": result.blend and asdict(result.blend),
         "block_subsets": [
             {
                 "blocks": subset,

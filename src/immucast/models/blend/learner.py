@@ -20,7 +20,7 @@ from immucast.models.ien.tuning import TEMPER, Criterion
 from immucast.study import Profiles, Study
 
 BLEND = "blend"
-MEMBERS = ("the iEN", "curves", "kernels")
+MEMBERS = ("linear", "curves", "kernels")
 PHI = 1.0  # Priors guide the other members gently, since no inner fold checks them there.
 # The stacks on offer: the members in quarters, and their sum shrunk to the baseline or stretched.
 QUARTERS = np.array([one for one in product(range(5), repeat=3) if sum(one) == 4]) / 4
@@ -68,8 +68,12 @@ class BlendLearner(Learner):
     tunes = True
 
     @classmethod
-    def of(cls, study: Study, settings: Settings, sizes: Sequence[int] = ()) -> Self:
-        ien, guide = IENLearner.of(study, settings, sizes), np.ones(len(study.profiles.features))
+    def of(cls, study: Study, settings: Settings) -> Self:
+        return cls.around(IENLearner.of(study, settings), study)
+
+    @classmethod
+    def around(cls, ien: IENLearner, study: Study) -> Self:
+        guide = np.ones(len(study.profiles.features))
         if ien.space.guided:
             scores = np.mean([prior.scores for prior in study.priors], axis=0)
             guide = np.exp(2 * PHI * (scores - scores.max()))

@@ -13,6 +13,7 @@ from immucast.errors import DataError
 from immucast.evaluate.learner import Fit, Learner, Predict, Training
 from immucast.evaluate.settings import Settings
 from immucast.families import BINOMIAL, FAMILIES, GAUSSIAN, Family
+from immucast.models.blend.learner import BLEND, BlendLearner
 from immucast.models.ien.learner import IENLearner
 from immucast.models.ien.space import ELASTIC_NET, IEN
 from immucast.models.registry import Registry
@@ -159,6 +160,7 @@ METHODS: Registry[Method] = Registry(
     {
         IEN: Searched("iEN", IENLearner.of),
         ELASTIC_NET: Searched("Elastic net", IENLearner.of, model=ELASTIC_NET),
+        BLEND: Searched("Blend", BlendLearner.of, model=BLEND),
         "lasso": _ours("Lasso", "lasso:fit_lasso", ANY_OUTCOME),
         "knn": _ours("KNN", "neighbours:fit_knn", NUMBERS + CLASSES),
         "svm": _ours("SVM", "svm:fit_svm", NUMBERS + CLASSES),

@@ -1,29 +1,31 @@
 """The iEN under repeated, nested cross-validation, beside the elastic net and the baseline."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import cast
 
 import numpy as np
 import pandas as pd
 
 from immucast.arrays import Floats, Ints
+from immucast.errors import DataError
 from immucast.evaluate.checkpoint import announce_compiling
 from immucast.evaluate.folds import outer_folds
 from immucast.evaluate.held_out import BASELINE, HeldOut
-from immucast.evaluate.learner import Training
+from immucast.evaluate.learner import Learner, Predictor, Training
 from immucast.evaluate.metrics import metrics_of
 from immucast.evaluate.nested import Nested, Repeat
 from immucast.evaluate.settings import Settings
+from immucast.models.blend.learner import BLEND, BlendLearner, Mixture
 from immucast.models.ien.learner import IENLearner, Tuning, short_name
 from immucast.models.ien.linear import Linear
 from immucast.models.ien.space import ELASTIC_NET, IEN
-from immucast.notes import Note
+from immucast.notes import Note, setting
 from immucast.parallel import Workers, serial
 from immucast.progress import Progress, silent
 from immucast.study import Study
 
 SEARCHED = (IEN, ELASTIC_NET, BASELINE)
+LEARNERS: dict[str, Callable[..., Learner]] = {IEN: IENLearner.of, BLEND: BlendLearner.of}
 
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
@@ -40,6 +42,8 @@ class Search:
         How the model stands to the baseline and to the study's controls.
     notes : tuple of Note
         What was decided on the way, and any warnings.
+    model : {"ien", "blend"}
+        The model that `verdict` and the column `predicted` are about.
 
     Examples
     --------
@@ -57,6 +61,7 @@ class Search:
     notes: tuple[Note, ...]
     verdict: str | None = None
     labels: pd.Index | None = None  # The caller's own row labels; the study has only their text.
+    model: str = IEN
 
     def __repr__(self) -> str:
         return f"Held-out scores, as means over repeats:\n{self.scores.to_string()}"
@@ -76,20 +81,25 @@ class Search:
     @property
     def models(self) -> list[str]:
         """The names of the full models."""
-        return [*self.learner.space.models, BASELINE]
+        return [*self.learner.space.models, *self.predicted.keys() & {BLEND}, BASELINE]
 
     @property
     def thresholds(self) -> Floats:
         """Repeats × samples: the threshold that each sample's inner folds chose."""
-        limits = np.array([[one.threshold for one in each.tunings] for each in self.repeats])
+        limits = np.array([[*map(self.threshold, each.tunings)] for each in self.repeats])
         return np.take_along_axis(limits, self.folds, axis=1)
+
+    def threshold(self, tuning: Tuning) -> float:
+        """Return the threshold that belongs to `model`."""
+        return (tuning.blend if tuning.blend and self.model == BLEND else tuning).threshold
 
     @property
     def tuning(self) -> Tuning:
         """What all repeats' outer folds choose for the final model."""
         tunings = [one.tuning for one in self.repeats]
         scores = np.mean([one.scores for one in tunings], axis=0)
-        return Tuning(scores, float(np.mean([one.threshold for one in tunings])))
+        blend = tunings[0].blend and Mixture.mean([one.blend for one in tunings])
+        return Tuning(scores, float(np.mean([one.threshold for one in tunings])), blend)
 
     @property
     def fold_weights(self) -> Floats:
@@ -105,9 +115,10 @@ class Search:
 
     @property
     def predictions(self) -> pd.DataFrame:
-        table = self.held_out.table(IEN, self.thresholds)
+        table = self.held_out.table(self.model, self.thresholds)
         table["subject"] = np.tile(self.study.profiles.subjects, len(self.folds))
-        for name in (ELASTIC_NET, BASELINE):
+        beside = [IEN] * (self.model != IEN) + [ELASTIC_NET, BASELINE]
+        for name in (*beside, *self.predicted.keys() & {BLEND}):
             table[name] = self.held_out.table(name)["predicted"]
         if self.labels is not None:
             table["sample"] = table["sample"].map({str(label): label for label in self.labels})
@@ -129,25 +140,42 @@ def nested_search(
     settings: Settings,
     *,
     sizes: Sequence[int] = (),
+    model: str = IEN,
+    blend: bool = False,
     workers: Workers = serial,
     progress: Progress = silent,
 ) -> Search:
-    """Cross-validate iEN, the elastic net and the baseline, and short models of given `sizes`."""
+    """Cross-validate iEN, the elastic net and the baseline, and short models of given `sizes`.
+
+    The blend joins them if it is the `model`, or with `blend`.
+    """
+    check_model(model)
     learner = IENLearner.of(study, settings, sizes)
+    whole = BlendLearner.around(learner, study) if blend or model == BLEND else learner
     folds, notes = outer_folds(study, settings)
     announce_compiling(progress)
-    repeats = Nested(study, settings, learner).repeats(folds, workers, progress)
+    repeats = Nested(study, settings, whole).repeats(folds, workers, progress)
     predicted = {
         name: np.array([one.predicted[name] for one in repeats]) for name in repeats[0].predicted
     }
     # Without covariates the baseline varies only with the folds, and features must outweigh that.
     drift = 0 if study.profiles.covariate_names else predicted[BASELINE].std(axis=1).mean()
-    if (predicted[IEN] - predicted[BASELINE]).std(axis=1).mean() <= drift + 1e-9 * np.abs(
-        predicted[IEN]
+    if (predicted[model] - predicted[BASELINE]).std(axis=1).mean() <= drift + 1e-9 * np.abs(
+        predicted[model]
     ).max():
         notes.append(empty_note(study))
     held_out = HeldOut(study, folds, predicted, settings.seed)
-    return Search(held_out, settings, learner, repeats, tuple(notes))
+    return Search(held_out, settings, learner, repeats, tuple(notes), model=model)
+
+
+def check_model(model: str, blend: bool = True) -> None:
+    if model not in LEARNERS:
+        raise DataError(f"There is no model {model!r}. Choose {IEN!r} or {BLEND!r}.")
+    if model == BLEND and not blend:
+        raise DataError(
+            f"{setting('model', BLEND)} needs the blend, which {setting('blend', False)} skips. "
+            "Leave one of them out."
+        )
 
 
 def empty_note(study: Study) -> Note:
@@ -165,5 +193,19 @@ def fit_ien(
     study: Study, settings: Settings, tuning: Tuning | None = None, workers: Workers = serial
 ) -> tuple[Training, dict[str, Linear]]:
     """Fit the iEN, the elastic net and the baseline on all rows, tuning them first if need be."""
-    training, fit = Nested(study, settings, IENLearner.of(study, settings)).fit_all(tuning, workers)
-    return training, cast(dict[str, Linear], fit.predictors)
+    training, models, _ = fit_final(study, settings, IEN, tuning, workers)
+    return training, models
+
+
+def fit_final(
+    study: Study,
+    settings: Settings,
+    model: str,
+    tuning: Tuning | None = None,
+    workers: Workers = serial,
+) -> tuple[Training, dict[str, Linear], Predictor]:
+    """Do as `fit_ien`, and also return the named `model`."""
+    nested = Nested(study, settings, LEARNERS[model](study, settings))
+    training, fit = nested.fit_all(tuning, workers)
+    lines = {name: one for name, one in fit.predictors.items() if isinstance(one, Linear)}
+    return training, lines, fit.predictors[model]

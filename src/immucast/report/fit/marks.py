@@ -17,6 +17,7 @@ from matplotlib.ticker import MaxNLocator
 
 from immucast.arrays import Floats
 from immucast.evaluate.held_out import BASELINE
+from immucast.models.blend.learner import BLEND
 from immucast.models.ien.linear import Linear
 from immucast.models.ien.space import ELASTIC_NET, IEN
 from immucast.models.result import FitResult
@@ -130,6 +131,8 @@ def model_names(result: FitResult) -> dict[str, str]:
     """Name the main models. Without priors iEN is the elastic net, and stands once."""
     study = result.study
     baseline = "Covariates alone" if study.profiles.covariate_names else "No features"
+    names = {IEN: "iEN", ELASTIC_NET: "Elastic net"}
     if not result.search.learner.space.guided:
-        return {IEN: "Elastic net", BASELINE: baseline}
-    return {IEN: "iEN", ELASTIC_NET: "Elastic net", BASELINE: baseline}
+        names = {IEN: "Elastic net"}
+    names |= {BLEND: "Blend"} if result.blend else {}
+    return {result.search.model: names[result.search.model]} | names | {BASELINE: baseline}

@@ -12,6 +12,7 @@ from immucast.models.ien.signature import MOST_GAIN_LOST
 from immucast.models.ien.space import ALL_SOURCES
 from immucast.models.result import FitResult
 from immucast.report.answers import in_text
+from immucast.report.blend import blend_methods
 from immucast.report.page import Quote
 
 CITATION = (
@@ -37,6 +38,7 @@ def methods(findings: Findings) -> Quote:
     sentences = [
         *model(result),
         *validation(result),
+        *blend_methods(result),
         "All preprocessing was learned from training samples alone.",
         *result.training.preparation.steps,
         *reporting(result),

@@ -10,7 +10,6 @@ from immucast.arrays import Floats
 from immucast.errors import a_few, counted
 from immucast.evaluate.held_out import BASELINE
 from immucast.interpret.findings import CohortView, Findings
-from immucast.models.ien.space import IEN
 from immucast.report.fit.marks import (
     Drawing,
     Look,
@@ -123,7 +122,7 @@ def roc_curves(findings: Findings) -> Drawing:
                 look |= {"markevery": 0.15, "markersize": 3}
             else:
                 del look["marker"]
-            text = cohort.name if at else model_names(result)[IEN]
+            text = cohort.name if at else model_names(result)[result.search.model]
             text = class_in(findings, cohort, name) if several else text
             curves.append((text, curve, look))
     if findings.plain_roc is not None:
@@ -266,7 +265,9 @@ def survival_curves(findings: Findings) -> Drawing:
     )
     title, result = "Survival by predicted risk", findings.result
     if names := result.study.profiles.covariate_names:
-        alone, full = (number(result.assessment.headline(one).value) for one in (BASELINE, IEN))
+        alone, full = (
+            number(result.assessment.headline(one).value) for one in (BASELINE, result.search.model)
+        )
         title += ", covariates included"
         caption += (
             f" The risk includes {a_few(names)}, which alone have a concordance of {alone} against "

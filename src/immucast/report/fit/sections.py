@@ -7,6 +7,7 @@ import numpy as np
 
 from immucast.errors import counted
 from immucast.interpret.findings import Findings
+from immucast.models.ien.space import IEN
 from immucast.report.answers import TRUST, answers
 from immucast.report.fit import coefficients, maps, predictions, scores, tables, trust
 from immucast.report.fit.marks import Drawing
@@ -74,7 +75,7 @@ def fit_page(findings: Findings, folder: Path) -> Page:
             tables.signature_table(findings),
             tables.biomarker_table(findings),
         ],
-        "The full model": [
+        "The full model" if result.search.model == IEN else "The linear model inside the blend": [
             chart(coefficients.top_coefficients),
             chart(coefficients.heat_map),
             chart(scores.blocks),

@@ -24,7 +24,7 @@ def scores_table(findings: Findings) -> Table:
     result = findings.result
     assessment = result.assessment
     columns = {
-        name: assessment.scores[model] | (assessment.calls if model == IEN else {})
+        name: assessment.scores[model] | (assessment.calls if model == result.search.model else {})
         for model, name in model_names(result).items()
     }
     others = zip(findings.cohorts[1:], result.others, strict=True)

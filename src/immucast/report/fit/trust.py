@@ -2,7 +2,6 @@
 
 from immucast.evaluate.held_out import BASELINE
 from immucast.interpret.findings import Findings
-from immucast.models.ien.space import IEN
 from immucast.report.fit.marks import Drawing, Look, key, legend_below, model_names
 from immucast.report.fit.scores import forest
 from immucast.report.style import BLUE, FULL, GREEN, GREY, VERMILION, new_figure
@@ -15,7 +14,8 @@ def controls(findings: Findings) -> Drawing | None:
     assessment, names = result.assessment, model_names(result)
     if not (shown := result.trust.controls[:MOST_ROWS]):
         return None
-    rows = [(f"The model ({names[IEN]})", assessment.headline(IEN), BLUE)]
+    model = result.search.model
+    rows = [(f"The model ({names[model]})", assessment.headline(model), BLUE)]
     kinds = {VERMILION: "Control that predicts", GREY: "Control", GREEN: "Clinical variable"}
     for one in shown:
         colour = GREEN if one.control.clinical else VERMILION if one.predicts else GREY

@@ -2,6 +2,7 @@
 
 from copy import copy
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -78,6 +79,7 @@ def solve_grid(
     covariates_new = numbers(covariates_new, "covariates_new", m, c)
     mixes = np.empty((0, *shape)) if mixes is None else numbers(mixes, "mixes", None, *shape)
 
+    _keep_freed_memory()
     used = scales.any(axis=0)
     if used.all():
         return _solve(problem, Grid(scales, ratios, fractions), X_new, covariates_new, mixes)
@@ -88,6 +90,16 @@ def solve_grid(
     coefficients = np.zeros((len(mixes), p, fit.coefficients.shape[2]))
     coefficients[:, used] = fit.coefficients
     return replace(fit, coefficients=coefficients)
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """Free one large block, after which glibc keeps up to twice as much for reuse.
+
+    Otherwise it hands each training set's arrays back to the system, and getting the pages again
+    takes up to a third of a search. The block is never touched, and the rule ends at 32 MiB.
+    """
+    np.empty(31 * 2**20, np.uint8)
 
 
 def _solve(

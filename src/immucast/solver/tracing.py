@@ -92,6 +92,7 @@ def trace(design: Design, paths: Paths, mixes: Mixes) -> Traced:
         "classes": classes,
         "blocks": blocks,
         "width": width,
+        "per_width": 1 / width,
         "tolerance": TOLERANCE * design.spread,
         "n_start": len(terms),
         "start_terms": np.array([label * width + 1 + row for label, row in terms], np.int64),
@@ -113,9 +114,7 @@ def trace(design: Design, paths: Paths, mixes: Mixes) -> Traced:
         "capacity": capacity,
     }
     dual = classes * design.n_features > blocks * design.n
-    scratch = codes.scratch_sizes(
-        stride, classes, width, capacity, new_columns.shape[1], dual, design.family == codes.COX
-    )
+    scratch = codes.scratch_sizes(stride, classes, width, capacity, new_columns.shape[1], dual)
     _memory, location = LAYOUT.pack(values, scratch)
     if (point := run(location)) >= 0:
         ratio = paths.ratios[point // paths.lambdas.shape[2] % len(paths.ratios)]
@@ -134,9 +133,11 @@ def null_fit(design: Design) -> tuple[Design, Floats]:
     """Fit the unpenalised columns alone. Return a design that starts there, and its residual."""
     if design.family == codes.GAUSSIAN:
         return design, design.y
-    barred, one = np.full((1, len(design.columns)), np.inf), np.ones(1, np.int64)
+    columns, one = design.columns[: padded(1 + design.n_free)], np.ones(1, np.int64)
+    alone = replace(design, columns=columns, loadings=design.loadings[:0], n_new=0)
+    barred = np.full((1, len(columns)), np.inf)
     paths = Paths(barred, barred, np.ones(1), np.ones((1, 1, 1)), one)
-    _, free, _, residual = trace(design, paths, Mixes(1, np.arange(2), 0 * one, np.ones(1)))
+    _, free, _, residual = trace(alone, paths, Mixes(1, np.arange(2), 0 * one, np.ones(1)))
     return replace(design, start=free[0]), residual
 
 

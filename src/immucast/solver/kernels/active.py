@@ -6,14 +6,10 @@ from immucast.solver.kernels.compiler import kernel
 from immucast.solver.kernels.dual import note_change
 from immucast.solver.kernels.ldl import place, strike_out
 from immucast.solver.kernels.primal import move_last_column
+from immucast.solver.kernels.products import row_of_term
 from immucast.solver.kernels.workspace import Workspace
 
 NEVER = math.inf
-
-
-@kernel
-def row_of_term(w: Workspace, term: int) -> int:
-    return term % w.width if w.classes > 1 else term
 
 
 @kernel

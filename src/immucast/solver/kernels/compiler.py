@@ -6,7 +6,7 @@ import struct
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numba import types
@@ -29,7 +29,7 @@ def kernel(function: Function) -> Function:
     above it. That makes the first run wait nearly three times as long.
     """
     result = RESULTS.get(function.__annotations__["return"], VECTOR)
-    flags = Flags()
+    flags: Any = Flags()
     flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = flags.no_rewrites = True
     flags.error_model = "numpy"
 
@@ -50,7 +50,7 @@ def kernel(function: Function) -> Function:
 
         return result(types.StarArgTuple.from_types(kinds)), lower
 
-    return intrinsic(typer)
+    return cast(Function, intrinsic(typer))
 
 
 def aligned_zeros(*shape: int) -> Floats:
@@ -85,6 +85,7 @@ class Layout:
             "int": types.int64,
             "float": types.float64,
             "Reals": PointerType(types.float64),
+            "Singles": PointerType(types.float32),
             "Integers": PointerType(types.int64),
         }
         notes = fields.__annotations__

@@ -40,7 +40,7 @@ def evaluate(w: Workspace) -> float:
 def measure_gradient(w: Workspace) -> float:
     """Set the active terms' gradient, and return its largest size, or NaN if it has one."""
     gradient, pull, ridge, beta, penalty = w.gradient, w.pull, w.ridge, w.beta, w.penalty
-    correlate(w, w.terms, w.size, w.residual, gradient)
+    correlate(w, w.columns, w.terms, w.size, w.residual, gradient)
     nans = splat(0.0)  # `peak` skips NaN, but NaN * 0 stays NaN.
     for k in range(0, w.size, 8):
         part = load(gradient, k) - penalty * (load(pull, k) + load(ridge, k) * load(beta, k))

@@ -6,13 +6,14 @@ With R the ridge, Z the unpenalised columns and K = X R^-1 X', the Woodbury iden
     [I + C'KC   C'Z   ] [ v   ]   [C'X R^-1 r]
     [Z'C        -prior] [-d_Z ] = [r_Z       ],      d = R^-1 (r - X'Cv).
 
-K changes only when a term enters or leaves; there is one for each class.
+K changes only when a term enters or leaves; there is one for each class. Until the next new
+factor, such a change costs only one more row and column, like those of Z.
 """
 
 from immucast.solver.kernels.compiler import kernel
 from immucast.solver.kernels.families import colour, lay_out, whiten
 from immucast.solver.kernels.ldl import factorise, place, solve
-from immucast.solver.kernels.products import clear, combine, correlate
+from immucast.solver.kernels.products import clear, combine, correlate, padded
 from immucast.solver.kernels.simd import (
     Pointer,
     lane_numbers,
@@ -20,6 +21,7 @@ from immucast.solver.kernels.simd import (
     largest,
     load,
     load_tile,
+    row_of,
     splat,
     spread,
     store,
@@ -44,28 +46,28 @@ def update_kernels(w: Workspace) -> None:
             found += (row >= 0) & (row < w.width)
         matrix, columns = w.kernels + label * stride * stride, w.columns
         for i in range(0, stride if found else 0, 8):
-            # Where C is diagonal, the upper triangle is enough.
-            for j in range(0 if w.family >= MULTINOMIAL else i, stride, 8):
+            for j in range(i, stride, 8):
                 tile = load_tile(matrix + (i * stride + j), stride)
                 for k in range(found):
                     feature = columns + rows[k]
                     tile += spread(feature + i) * (load(feature, j) * factors[k])
                 store_tile(matrix + (i * stride + j), stride, tile)
-    w.n_waiting = 0
+                if w.family >= MULTINOMIAL:  # Where C is diagonal, the upper triangle is enough.
+                    store_tile(matrix + (j * stride + i), stride, transpose(tile))
+    w.n_waiting = w.n_bordered = w.factored = 0
 
 
 @kernel
 def note_change(w: Workspace, term: int, weight: float) -> None:
     w.waiting_terms[w.n_waiting], w.waiting_weights[w.n_waiting] = term, weight
     w.n_waiting += 1
-    w.factored = 0
     if w.n_waiting == BATCH:
         update_kernels(w)
 
 
 @kernel
 def begin_kernels(w: Workspace) -> None:
-    w.has_kernels, w.n_waiting = 1, 0
+    w.has_kernels, w.n_waiting, w.factored = 1, 0, 0
     clear(w.kernels, w.classes * w.stride * w.stride)
     for k in range(w.n_start, w.size):
         note_change(w, w.terms[k], 1.0 / w.ridge[k])
@@ -91,26 +93,35 @@ def whiten_kernels(w: Workspace) -> None:
 
 
 @kernel
-def whiten_strip(w: Workspace, source: Pointer, rows: int, scale: float, out: Pointer) -> None:
-    """Apply Cox's C' to the first rows of 8 columns of a square matrix."""
-    scales, stride = w.factor_curvature, w.stride
-    mean = splat(0.0)
-    for i in range(rows):
-        entries, share = load(source, i * stride), scales[stride + i]
-        store(out, 8 * i, (entries - mean) * (scales[i] * scale))
-        mean = (1.0 - share) * mean + share * entries
+def whiten_cox_kernel(w: Workspace) -> None:
+    """Write C'KC into the factor: scan down 8 columns of K, then along the rows of the result."""
+    stride, strip, row_means, scale = w.stride, w.strip, w.shift, 1.0 / w.factor_penalty
+    scales, shares = w.factor_curvature, w.factor_curvature + stride
+    clear(row_means, stride)
+    for j in range(0, stride, 8):
+        columns, mean = w.kernels + j, splat(0.0)
+        for i in range(stride):
+            entries = load(columns, i * stride)
+            store(strip, 8 * i, (entries - mean) * (scales[i] * scale))
+            mean = (1.0 - shares[i]) * mean + shares[i] * entries
+        for i in range(j, stride, 8):
+            tile, mean = transpose(load_tile(strip + 8 * i, 8)), load(row_means, i)
+            target = w.factor + place(j, i)
+            for r in range(8):
+                excess = row_of(tile, r) - mean
+                store(target, 8 * r, excess * scales[j + r])
+                mean += shares[j + r] * excess
+            store(row_means, i, mean)
 
 
 @kernel
-def whiten_cox_kernel(w: Workspace) -> None:
-    stride = w.stride
-    for j in range(0, stride, 8):
-        whiten_strip(w, w.kernels + j, stride, 1.0 / w.factor_penalty, w.strip)
-        for i in range(0, stride, 8):
-            tile = transpose(load_tile(w.strip + 8 * i, 8))
-            store_tile(w.square + (j * stride + i), stride, tile)
-    for j in range(0, stride, 8):
-        whiten_strip(w, w.square + j, j + 8, 1.0, w.factor + place(0, j))
+def write_column(w: Workspace, term: int, place_in_factor: int) -> None:
+    """Write C' times a term's column into the factor, with zeros down to the diagonal."""
+    lay_out(w, term, w.samples)
+    whiten(w, w.factor_curvature, w.samples, w.whitened)
+    first, column, whitened = border(w), w.factor + place(0, place_in_factor), w.whitened
+    for row in range(place_in_factor + 1):
+        column[8 * row] = whitened[row] if row < first else 0.0
 
 
 @kernel
@@ -136,14 +147,29 @@ def factorise_dual(w: Workspace) -> None:
     for i in range(0, first, 8):
         store(shift, i, 1.0)
     for k in range(w.n_start):
-        lay_out(w, w.terms[k], w.samples)
-        whiten(w, w.factor_curvature, w.samples, w.whitened)
-        column = w.factor + place(0, first + k)
-        for row in range(first + k + 1):
-            column[8 * row] = w.whitened[row] if row < first else 0.0
+        write_column(w, w.terms[k], first + k)
         shift[first + k] = -w.prior[k] - w.damping
     factorise(w.factor, shift, 0, first + w.n_start, w.factor, w.pivots, w.strip)
-    w.factored = w.size
+    w.factored, w.dual_size = w.size, first + w.n_start
+
+
+@kernel
+def extend_dual(w: Workspace) -> bool:
+    """Add the waiting changes to the factor, and return False if a new one would be better."""
+    count, first = w.n_waiting - w.n_bordered, padded(w.dual_size)
+    if count == 0:
+        return True
+    if first + count > w.capacity or 4 * padded(count) > first:
+        return False
+    for k in range(count):
+        weight = w.waiting_weights[w.n_bordered + k]
+        if 1e5 * w.damping * abs(weight) > w.penalty:  # So faint a ridge would cancel its pivot.
+            return False
+        write_column(w, w.waiting_terms[w.n_bordered + k], first + k)
+        w.shift[first + k] = -w.factor_penalty / weight
+    w.dual_size, w.n_bordered = first + count, w.n_waiting
+    factorise(w.factor, w.shift, first, w.dual_size, w.factor, w.pivots, w.strip)
+    return True
 
 
 @kernel
@@ -158,12 +184,12 @@ def solve_dual(w: Workspace, right: Pointer, out: Pointer) -> None:
         store(out, k, load(right, k) * load(w.product, k))
     combine(w, w.columns, w.stride, w.terms, size, out, w.samples)
     whiten(w, w.factor_curvature, w.samples, v)
-    store(v, first + w.n_start, 0.0)
+    clear(v + first, padded(w.dual_size) - first)
     for k in range(w.n_start):
         v[first + k] = right[k]
-    solve(w.factor, w.pivots, first + w.n_start, v, w.strip)
+    solve(w.factor, w.pivots, w.dual_size, v, w.strip)
     colour(w, w.factor_curvature, v, w.samples)
-    correlate(w, w.terms, size, w.samples, values)
+    correlate(w, w.columns, w.terms, size, w.samples, values)
     for k in range(0, size, 8):
         store(out, k, load(out, k) - load(values, k) * load(w.product, k))
     for k in range(w.n_start):

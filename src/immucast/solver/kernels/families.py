@@ -9,7 +9,7 @@ which gives their exact C at the cost of one scan.
 import math
 
 from immucast.solver.kernels.compiler import kernel
-from immucast.solver.kernels.products import clear
+from immucast.solver.kernels.products import class_of_term, clear
 from immucast.solver.kernels.simd import (
     Pointer,
     Vector,
@@ -92,7 +92,10 @@ def respond_gaps(w: Workspace) -> None:
 
 @kernel
 def respond_multinomial(w: Workspace) -> None:
-    """Row (a, c) of the curvature is what class c gives to block a of C'v."""
+    """Row (a, c) of the curvature is what class c gives to block a of C'v.
+
+    The rows after the last block hold each class's e / S.
+    """
     eta, residual, stride, classes = w.eta, w.residual, w.stride, w.classes
     for i in range(0, stride, 8):
         top = load(eta, i)
@@ -114,6 +117,7 @@ def respond_multinomial(w: Workspace) -> None:
             for c in range(a + 1):
                 store(block, c * stride, scale * load(residual, c * stride + i))
             before += odds
+            store(w.curvature, (w.blocks * classes + a + 1) * stride + i, odds / before)
         for c in range(classes):
             at = c * stride + i
             store(residual, at, weight * (load(w.y, at) - load(residual, at) / whole))
@@ -162,13 +166,18 @@ def whiten(w: Workspace, curvature: Pointer, vector: Pointer, out: Pointer) -> N
             out[i] = curvature[i] * (vector[i] - mean)
             mean = (1.0 - share) * mean + share * vector[i]
         return
-    for a in range(w.blocks):
-        block = curvature + a * classes * stride
+    if classes == 1:
         for i in range(0, stride, 8):
-            part = load(block, i) * load(vector, i)
-            for c in range(1, min(a + 2, classes)):
-                part += load(block, c * stride + i) * load(vector, c * stride + i)
-            store(out, a * stride + i, part)
+            store(out, i, load(curvature, i) * load(vector, i))
+        return
+    shares = curvature + w.blocks * classes * stride
+    for i in range(0, stride, 8):
+        means = load(vector, i)
+        for c in range(1, classes):
+            scale = load(curvature, ((c - 1) * classes + c) * stride + i)
+            excess = load(vector, c * stride + i) - means
+            store(out, (c - 1) * stride + i, scale * excess)
+            means += load(shares, c * stride + i) * excess
 
 
 @kernel
@@ -182,14 +191,18 @@ def colour(w: Workspace, curvature: Pointer, vector: Pointer, out: Pointer) -> N
             out[i] = scaled - share * later
             later = (1.0 - share) * later + scaled
         return
-    for c in range(classes):
-        for i in range(0, stride, 8):
-            part = splat(0.0)
-            for a in range(max(c - 1, 0), w.blocks):
-                part += load(curvature, (a * classes + c) * stride + i) * load(
-                    vector, a * stride + i
-                )
+    if classes == 1:
+        whiten(w, curvature, vector, out)
+        return
+    shares = curvature + w.blocks * classes * stride
+    for i in range(0, stride, 8):
+        rest = splat(0.0)
+        for c in range(classes - 1, 0, -1):
+            scale = load(curvature, ((c - 1) * classes + c) * stride + i)
+            part = scale * load(vector, (c - 1) * stride + i) - load(shares, c * stride + i) * rest
             store(out, c * stride + i, part)
+            rest += part
+        store(out, i, 0.0 - rest)
 
 
 @kernel
@@ -203,7 +216,7 @@ def bend(w: Workspace, curvature: Pointer, vector: Pointer) -> None:
 @kernel
 def lay_out(w: Workspace, term: int, out: Pointer) -> None:
     """Set out to the change in eta that one unit of a term makes."""
-    label = term // w.width if w.classes > 1 else 0
+    label = class_of_term(w, term)
     if w.classes > 1:
         clear(out, w.classes * w.stride)
     column = w.columns + (term - label * w.width) * w.stride

@@ -1,13 +1,13 @@
 """The Newton step on the active terms, by whichever means is cheapest at this size.
 
 A small system is factorised afresh. A large one keeps an old factor, extended and thinned as
-terms come and go, to precondition a few steps of conjugate gradients. A dual system that is dear
-to factorise is first left to conjugate gradients with its diagonal alone.
+terms come and go, to precondition a few steps of conjugate gradients. A system that is dear to
+factorise is first left to conjugate gradients with its diagonal alone.
 """
 
 from immucast.solver.kernels.active import close_holes
 from immucast.solver.kernels.compiler import kernel
-from immucast.solver.kernels.dual import begin_kernels, factorise_dual, solve_dual
+from immucast.solver.kernels.dual import begin_kernels, extend_dual, factorise_dual, solve_dual
 from immucast.solver.kernels.families import bend
 from immucast.solver.kernels.ldl import solve
 from immucast.solver.kernels.primal import factorise_primal
@@ -32,10 +32,13 @@ def peak(vector: Pointer, count: int) -> float:
 
 @kernel
 def loss_curvature_times(w: Workspace, vector: Pointer, out: Pointer) -> None:
-    """Set out to X'HX times a vector over the active terms."""
-    combine(w, w.columns, w.stride, w.terms, w.size, vector, w.samples)
+    """Set out to X'HX times a vector over the active terms.
+
+    Single precision is enough to choose a step. The gradient that judges it is exact.
+    """
+    combine(w, w.rough, w.stride, w.terms, w.size, vector, w.samples)
     bend(w, w.curvature, w.samples)
-    correlate(w, w.terms, w.size, w.samples, out)
+    correlate(w, w.rough, w.terms, w.size, w.samples, out)
 
 
 @kernel
@@ -52,8 +55,8 @@ def conjugate_gradients(w: Workspace, most: int) -> bool:
     """Set the step, and return whether it became accurate within `most` iterations."""
     size, step, ridge = w.size, w.step, w.ridge
     remainder, smoothed, search, image = w.remainder, w.smoothed, w.search, w.image
-    quadratic = w.family <= COVARIANCE and not w.dual
-    typical = w.tolerance + 0.1 * peak(w.curvature, w.blocks * w.classes * w.stride) ** 2
+    quadratic = w.family <= COVARIANCE and w.factored > 0
+    typical = w.tolerance + 0.03 * peak(w.curvature, w.blocks * w.classes * w.stride) ** 2
     goal = max(0.5 * w.tolerance, (0.0 if quadratic else 0.01) * peak(w.gradient, size))
     copy(w.gradient, remainder, size)
     clear(step, size)
@@ -62,7 +65,7 @@ def conjugate_gradients(w: Workspace, most: int) -> bool:
     last = 1.0
     for _ in range(most):
         w.recent_effort += 1
-        if w.dual:
+        if w.factored == 0:
             for k in range(0, size, 8):
                 store(smoothed, k, load(remainder, k) / (w.penalty * load(ridge, k) + typical))
         else:
@@ -97,7 +100,7 @@ def conjugate_gradients(w: Workspace, most: int) -> bool:
 def renew(w: Workspace) -> None:
     """Forget the factor, so that the next one has the current lambda and curvature."""
     if w.drift > 0.0:
-        copy(w.curvature, w.factor_curvature, max(2, w.blocks * w.classes) * w.stride)
+        copy(w.curvature, w.factor_curvature, max(2, w.classes * w.classes) * w.stride)
         w.damping = DAMPING * (
             w.tolerance + peak(w.curvature, w.blocks * w.classes * w.stride) ** 2
         )
@@ -121,19 +124,38 @@ def choose_form(w: Workspace) -> None:
 
 
 @kernel
+def step_without_factor(w: Workspace) -> bool:
+    """Try plain conjugate gradients where a factor would be far larger than X.
+
+    That is so with many classes. They converge in a few steps while the ridge is strong.
+    """
+    if w.ratio == 1.0 or w.has_kernels:
+        return False
+    if not w.dual and (w.needs_factor or w.size < 3 * w.stride):
+        return False
+    rows = w.blocks * w.n if w.dual else w.size
+    steps = int(float(rows) ** 3 / (60 * w.size * w.stride))  # They cost what the factor would.
+    if steps <= 10:
+        return False
+    w.factored = w.gram_size = 0
+    close_holes(w)
+    w.needs_factor = not conjugate_gradients(w, steps)
+    return not w.needs_factor
+
+
+@kernel
 def newton_step(w: Workspace) -> None:
     """Set the step that minimises the objective's quadratic model, ignoring signs."""
     choose_form(w)
+    if step_without_factor(w):
+        return
     if w.dual and not w.has_kernels:
-        # With many classes the dual system is far larger than X. Conjugate gradients are cheaper
-        # while the ridge is strong enough for them to converge in a few steps.
-        steps = int(float(w.blocks * w.n) ** 3 / (60 * w.size * w.stride))
-        if steps > 10 and w.ratio < 1.0 and conjugate_gradients(w, steps):
-            return
         begin_kernels(w)
     cost = renewal_cost(w)
     while True:
         stale = w.drift > FRESH or (w.ratio < 1.0 and w.factor_penalty != w.penalty)
+        if w.dual and w.factored and not stale and not extend_dual(w):
+            w.factored = 0
         if (stale and (w.dual or cost < CHEAP)) or (w.factored == 0 and (w.dual or stale)):
             renew(w)
             stale = False

@@ -5,11 +5,18 @@ from typing import Any
 
 from numba import int64, njit
 
-from immucast.solver.kernels.active import NEVER, blank, row_of_term
+from immucast.solver.kernels.active import NEVER, blank
 from immucast.solver.kernels.compiler import Layout, kernel, source_version, struct_at
 from immucast.solver.kernels.descent import drop_zeros, measure_gradient, settle
 from immucast.solver.kernels.newton import review_factor
-from immucast.solver.kernels.products import add_multiple, clear, combine, dot
+from immucast.solver.kernels.products import (
+    add_multiple,
+    class_of_term,
+    clear,
+    combine,
+    dot,
+    row_of_term,
+)
 from immucast.solver.kernels.screening import admit
 from immucast.solver.kernels.simd import Pointer, load, store
 from immucast.solver.kernels.workspace import COVARIANCE, ORDER, Workspace
@@ -28,7 +35,7 @@ def begin_path(w: Workspace) -> None:
         w.terms[k], w.beta[k] = w.start_terms[k], w.start[k]
     w.size = w.n_start
     w.n_watched = w.holes = w.dual = w.has_kernels = w.gram_size = w.factored = 0
-    w.age = w.effort = w.recent_effort = 0
+    w.age = w.effort = w.recent_effort = w.needs_factor = 0
     w.travelled, w.drift = 0.0, NEVER
     if w.family <= COVARIANCE:
         for i in range(0, w.stride, 8):
@@ -101,7 +108,7 @@ def record(w: Workspace, point: int) -> None:
         penalised = w.coefficients + (mix * w.n_features - 1 - w.n_free) * classes
         for k in range(w.size):
             row = row_of_term(w, w.terms[k])
-            label = w.terms[k] // w.width if classes > 1 else 0
+            label = class_of_term(w, w.terms[k])
             if row:
                 out = free if k < w.n_start else penalised
                 out[row * classes + label] += weight * w.beta[k] * w.units[row]
@@ -129,6 +136,9 @@ def count_followers(w: Workspace, path: int, index: int, most: int) -> int:
 @kernel
 def trace(w: Workspace) -> int:
     """Return -1, or the grid point that failed to converge."""
+    rough, columns = w.rough, w.columns
+    for i in range(w.width * w.stride):
+        rough[i] = columns[i]
     for path in range(w.n_scales * w.n_ratios):
         scale = path // w.n_ratios
         w.l1, w.l2 = w.l1_weights + scale * w.width, w.l2_weights + scale * w.width

@@ -3,7 +3,7 @@
 from immucast.solver.kernels.compiler import kernel
 from immucast.solver.kernels.families import bend, lay_out
 from immucast.solver.kernels.ldl import factorise, place
-from immucast.solver.kernels.products import clear, correlate
+from immucast.solver.kernels.products import class_of_term, clear, correlate
 from immucast.solver.kernels.simd import (
     load,
     load_tile,
@@ -28,7 +28,7 @@ def extend_gram(w: Workspace) -> None:
         if end - column < 3 or w.family == COVARIANCE:
             lay_out(w, terms[column], w.samples)
             bend(w, w.factor_curvature, w.samples)
-            correlate(w, terms, column + 1, w.samples, values)
+            correlate(w, w.columns, terms, column + 1, w.samples, values)
             target = gram + place(0, column)
             for row in range(column + 1):
                 target[8 * row] = values[row]
@@ -40,7 +40,7 @@ def extend_gram(w: Workspace) -> None:
         clear(gram + place(0, first), 8 * end)
         for start in range(0, stride, SAMPLES_AT_ONCE):
             for row in range(end):
-                label = terms[row] // w.width if w.classes > 1 else 0
+                label = class_of_term(w, terms[row])
                 feature = w.columns + (terms[row] - label * w.width) * stride
                 bent, sums = w.strip + label * stride, zero_tile()
                 for i in range(start, min(start + SAMPLES_AT_ONCE, stride), 8):

@@ -73,16 +73,13 @@ def sum_rows(
 
 
 @kernel
-def select_class(w: Workspace, terms: Pointer, count: int, label: int) -> int:
-    """List the rows and places of the terms of one class, and count them."""
-    rows, places, width = w.class_rows, w.class_places, w.width
-    found = 0
-    for k in range(count):
-        row = terms[k] - label * width
-        rows[found], places[found] = row, k
-        found += (row >= 0) & (row < width)
-    rows[found] = 0
-    return found
+def class_of_term(w: Workspace, term: int) -> int:
+    return int((term + 0.5) * w.per_width) if w.classes > 1 else 0  # Faster than a division.
+
+
+@kernel
+def row_of_term(w: Workspace, term: int) -> int:
+    return term - class_of_term(w, term) * w.width
 
 
 @kernel
@@ -99,29 +96,33 @@ def combine(
     if w.classes == 1:
         sum_rows(matrix, stride, terms, count, weights, out)
         return
-    places, values = w.class_places, w.class_values
-    for label in range(w.classes):
-        found = select_class(w, terms, count, label)
-        for k in range(found):
-            values[k] = weights[places[k]]
-        store(values, found, 0.0)
-        sum_rows(matrix, stride, w.class_rows, found, values, out + label * stride)
+    clear(out, w.classes * stride)
+    for k in range(count):
+        row, weight = matrix + row_of_term(w, terms[k]) * stride, weights[k]
+        target = out + class_of_term(w, terms[k]) * stride
+        for i in range(0, stride, 8):
+            store(target, i, load(target, i) + weight * load(row, i))
 
 
 @kernel
-def correlate(w: Workspace, terms: Pointer, count: int, vector: Pointer, out: Pointer) -> None:
+def correlate(
+    w: Workspace, matrix: Pointer, terms: Pointer, count: int, vector: Pointer, out: Pointer
+) -> None:
     """Set out to X' times a vector that has a row for each class, for some terms."""
     if w.family == COVARIANCE:
         for k in range(count):
             out[k] = vector[terms[k]]
     elif w.classes == 1:
-        dot_rows(w.columns, w.stride, terms, count, vector, out)
+        dot_rows(matrix, w.stride, terms, count, vector, out)
     else:
-        places, values = w.class_places, w.class_values
-        for label in range(w.classes):
-            found = select_class(w, terms, count, label)
-            dot_rows(w.columns, w.stride, w.class_rows, found, vector + label * w.stride, values)
-            for k in range(found):
-                out[places[k]] = values[k]
+        rows, labels, stride = w.class_rows, w.class_labels, w.stride
+        for k in range(padded(count)):
+            rows[k], labels[k] = row_of_term(w, terms[k]), class_of_term(w, terms[k])
+        for k in range(0, count, 8):
+            sums = zero_tile()
+            for i in range(0, stride, 8):
+                features = gather_tile(matrix + i, stride, rows + k)
+                sums += features * gather_tile(vector + i, stride, labels + k)
+            store(out, k, row_sums(sums))
     if w.family == COVARIANCE or w.classes > 1:
         store(out, count, 0.0)

@@ -4,16 +4,19 @@ An inactive term is optimal while |x'u| / lambda is at most its L1 weight, where
 residual. As x has unit length, that holds until u / lambda has travelled as far as the slack that
 the term had when last seen. Each term is therefore `due` at some distance along the path, and is
 not looked at before. Those found with little slack are watched, and between the Newton steps of a
-fit only they are looked at.
+fit only they are looked at. A look is in single precision, and is repeated exactly where the
+rounding error could hide a violation.
 """
 
 import math
 
-from immucast.solver.kernels.active import NEVER, enter, row_of_term
+from immucast.solver.kernels.active import NEVER, enter
 from immucast.solver.kernels.compiler import kernel
-from immucast.solver.kernels.products import correlate
+from immucast.solver.kernels.products import correlate, dot, row_of_term
 from immucast.solver.kernels.simd import list_lanes, load, magnitude, splat, store, total, where
 from immucast.solver.kernels.workspace import COVARIANCE, Workspace
+
+ROUNDING = 2.0**-23  # Single precision moves a column of length 1 by less than this.
 
 
 @kernel
@@ -58,28 +61,40 @@ def list_watched(w: Workspace) -> int:
 
 
 @kernel
-def list_violators(w: Workspace, thorough: bool) -> int:
-    """List them, with their correlations in `values` and their violations in `product`."""
-    listed, values, violations, due, l1 = w.listed, w.values, w.product, w.due, w.l1
+def list_suspects(w: Workspace, thorough: bool) -> int:
+    """List the terms that single precision cannot show to be optimal."""
+    listed, values, due, l1, watched = w.listed, w.values, w.due, w.l1, w.watched
     count = list_due(w) if thorough else list_watched(w)
-    correlate(w, listed, count, w.residual, values)
-    scale, ratio, travelled = 1.0 / w.penalty, w.ratio, w.travelled
-    allowed, margin, watched = w.tolerance * scale, w.margin, w.watched
-    violators = n_watched = 0
+    correlate(w, w.rough, listed, count, w.residual, values)
+    scale, ratio, travelled, margin = 1.0 / w.penalty, w.ratio, w.travelled, w.margin
+    error = ROUNDING * scale * math.sqrt(dot(w.residual, w.residual, w.classes * w.stride))
+    suspects = n_watched = 0
     for k in range(count):
         term = listed[k]
         weight = ratio * l1[row_of_term(w, term)]
-        slack = weight - abs(values[k]) * scale
+        slack = weight - abs(values[k]) * scale - error
         if thorough:
             due[term] = travelled + slack
             watched[n_watched] = term
             n_watched += slack < margin * weight
-        if slack < -allowed:
-            listed[violators], values[violators] = term, values[k]
-            violations[violators] = -slack * w.penalty
-            violators += 1
+        listed[suspects] = term
+        suspects += slack < 0.0
     if thorough:
         w.n_watched = n_watched
+    return suspects
+
+
+@kernel
+def list_violators(w: Workspace, thorough: bool) -> int:
+    """List them, with their correlations in `values` and their violations in `product`."""
+    listed, values, violations = w.listed, w.values, w.product
+    count, violators = list_suspects(w, thorough), 0
+    correlate(w, w.columns, listed, count, w.residual, values)
+    for k in range(count):
+        violation = abs(values[k]) - w.penalty * w.ratio * w.l1[row_of_term(w, listed[k])]
+        listed[violators], values[violators] = listed[k], values[k]
+        violations[violators] = violation
+        violators += violation > w.tolerance
     return violators
 
 

@@ -1,7 +1,8 @@
 """Pointers and explicit vectors for numba, whose own vectoriser does poorly on short loops.
 
 A vector is 8 doubles and a tile is 8 vectors. Arithmetic broadcasts a number to a vector and a
-vector to each row of a tile. All of it is plain LLVM, which lowers it for any processor.
+vector to each row of a tile, and loading widens single precision. All of it is plain LLVM, which
+lowers it for any processor.
 
 Only what beats plain numba loops (with fastmath) uses them. Each part was swapped for such loops
 and timed on one training set of eight searches in docs/benchmarks.md (AMD EPYC with AVX-512):
@@ -79,7 +80,10 @@ def _address(builder: Any, pointer: Any, offset: Any, kind: Any = _VECTOR) -> An
 
 
 def _load(builder: Any, pointer: Any, offset: Any) -> Any:
-    return builder.load(_address(builder, pointer, offset), align=8)
+    if pointer.type.pointee == _DOUBLE:
+        return builder.load(_address(builder, pointer, offset), align=8)
+    singles = _address(builder, pointer, offset, ir.VectorType(ir.FloatType(), 8))
+    return builder.fpext(builder.load(singles, align=4), _VECTOR)
 
 
 def _lowering(emit: Callable[..., Any]) -> Callable[..., Any]:

@@ -5,12 +5,13 @@ from __future__ import annotations
 from typing import Any, TypeAlias
 
 Reals: TypeAlias = Any  # A pointer to float64.
+Singles: TypeAlias = Any  # A pointer to float32.
 Integers: TypeAlias = Any  # A pointer to int64.
 
 # COVARIANCE is gaussian with X'X in the place of X, and X'y in the place of y.
 GAUSSIAN, COVARIANCE, BINOMIAL, POISSON, MULTINOMIAL, COX = range(6)
 ORDER = 6  # Of the polynomial that continues a smooth path.
-BATCH = 32  # Changes to the active set that may wait to be added to the kernel matrices.
+BATCH = 64  # Changes to the active set that may wait to be added to the kernel matrices.
 
 
 class Workspace:
@@ -33,7 +34,9 @@ class Workspace:
     n_free: int
     n_features: int
     width: int
+    per_width: float  # Its reciprocal.
     columns: Reals
+    rough: Singles  # `columns` in single precision: faster, where a product need not be exact.
     units: Reals  # By row: what turns a coefficient into one for the caller's column.
     y: Reals
     weights: Reals  # They sum to 1. For Cox, their logarithms.
@@ -109,12 +112,15 @@ class Workspace:
     pivots: Reals  # Their reciprocals.
     factored: int  # How many terms the factor covers.
     factor_penalty: float
+    needs_factor: int  # Whether conjugate gradients without one have failed on this path.
     damping: float
     factor_curvature: Reals
     drift: float  # How far eta has moved since `factor_curvature`.
     has_kernels: int
     kernels: Reals  # The dual form's matrices K.
-    n_waiting: int  # Changes to the active set that are not yet in them.
+    n_waiting: int  # Changes to the active set that are not yet in them,
+    n_bordered: int  # and how many of those the dual factor holds as extra rows.
+    dual_size: int  # The rows of that factor.
     waiting_terms: Integers
     waiting_weights: Reals
     waiting_rows: Integers
@@ -127,8 +133,7 @@ class Workspace:
     listed: Integers
     values: Reals
     class_rows: Integers
-    class_places: Integers
-    class_values: Reals
+    class_labels: Integers
     remainder: Reals
     smoothed: Reals
     search: Reals
@@ -139,11 +144,10 @@ class Workspace:
     whitened: Reals
     strip: Reals
     shift: Reals
-    square: Reals
 
 
 def scratch_sizes(
-    stride: int, classes: int, width: int, capacity: int, new_stride: int, dual: bool, cox: bool
+    stride: int, classes: int, width: int, capacity: int, new_stride: int, dual: bool
 ) -> dict[str, int]:
     """Return the length of each array that starts as zeros. Untouched pages cost no memory."""
     terms, samples = classes * width + capacity, classes * stride
@@ -161,11 +165,11 @@ def scratch_sizes(
         ),
         **dict.fromkeys(("pivots", "shift", "whitened"), max(8 * panels, samples)),
         **dict.fromkeys(by_term.split(), terms),
-        **dict.fromkeys(("class_rows", "class_places", "class_values"), terms * (classes > 1)),
+        **dict.fromkeys(("class_rows", "class_labels"), terms * (classes > 1)),
         **dict.fromkeys(("gram", "factor"), 32 * panels * (panels + 1)),
         "differences": (ORDER + 1) * terms,
+        "rough": width * stride // 2,
         "new_eta": classes * new_stride,
         "strip": 8 * max(8 * panels, samples),
         "kernels": classes * stride * stride * dual,
-        "square": stride * stride * (dual and cox),
     }

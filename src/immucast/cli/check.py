@@ -26,7 +26,7 @@ def check(
     ] = None,
 ) -> None:
     """Read and audit a study without fitting it."""
-    from immucast.evaluate.metrics import headline
+    from immucast.evaluate.metrics import study_metric
     from immucast.report.answers import study_line
     from immucast.report.numbers import with_interval
     from immucast.workflows.check import check
@@ -36,7 +36,7 @@ def check(
     print_notes(checked.warnings)
     if checked.controls:
         print_table(
-            ("Known of each sample", headline(checked.study.outcome.family).label, "Predicts"),
+            ("Known of each sample", study_metric(checked.study).label, "Predicts"),
             [
                 (one.control.label, with_interval(one.score), "yes" if one.predicts else "no")
                 for one in checked.controls

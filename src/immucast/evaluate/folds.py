@@ -4,6 +4,7 @@ import numpy as np
 
 from immucast.arrays import Ints, Texts
 from immucast.errors import DataError, counted
+from immucast.evaluate.cohort_folds import cohort_folds, inner_cohorts, lacking
 from immucast.evaluate.settings import Settings
 from immucast.families import Outcome
 from immucast.notes import Note, setting
@@ -92,6 +93,9 @@ def draw_folds(study: Study, k: int, seed: int, repeat: int) -> Ints:
 def outer_folds(study: Study, settings: Settings) -> tuple[Ints, list[Note]]:
     """Return the repeats × samples outer folds, with any note on their number."""
     k, notes = count_folds(study, settings.folds)
+    if study.profiles.cohorts is not None:
+        folds, notes = cohort_folds(study)
+        return folds[None], notes
     # Fixed folds, or one fold per subject, come out the same every time.
     repeats = 1 if study.folds is not None or k == study.n_subjects else settings.repeats
     return np.array([draw_folds(study, k, settings.seed, one) for one in range(repeats)]), notes
@@ -115,19 +119,14 @@ def check_fixed_folds(study: Study, labels: Texts, folds: Ints) -> None:
             )
 
 
-def lacking(outcome: Outcome, rows: Ints) -> list[str]:
-    """Name the strata that a model needs and that these rows do not hold."""
-    stratum, needed = outcome.family.strata(outcome)
-    counts = np.bincount(stratum[rows], minlength=len(needed))
-    return [name for name, count in zip(needed, counts, strict=False) if count == 0]
-
-
 def inner_folds(study: Study, training: Ints, seed: int, outer: Ints | None = None) -> list[Ints]:
     """Return the sets of `training` rows to hold out in turn while tuning.
 
-    They are the other `outer` folds where possible. Inner fold j of outer fold i then trains
-    on the same rows as inner fold i of outer fold j, and one fit serves both.
+    They are whole cohorts, or the other `outer` folds, where possible. Inner fold j of outer
+    fold i then trains on the same rows as inner fold i of outer fold j, and one fit serves both.
     """
+    if cohorts := inner_cohorts(study, training):
+        return cohorts
 
     def trainable(folds: Ints) -> list[Ints]:
         masks = (folds == fold for fold in np.unique(folds))
@@ -137,7 +136,7 @@ def inner_folds(study: Study, training: Ints, seed: int, outer: Ints | None = No
             if not held.all() and not lacking(study.outcome, training[~held])
         ]
 
-    if outer is not None and outer.max() + 1 in REUSABLE_FOLDS:
+    if outer is not None and study.profiles.cohorts is None and outer.max() + 1 in REUSABLE_FOLDS:
         sets = trainable(outer[training])
         if len(sets) == outer.max():
             return sets

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from immucast.arrays import Floats, Ints
+from immucast.evaluate.cohorts import CohortScores
 from immucast.evaluate.intervals import Estimate, Resamples
-from immucast.evaluate.metrics import Metric, headline
+from immucast.evaluate.metrics import Metric, study_metric
 from immucast.study import Study
 
 BASELINE = "baseline"  # The covariates alone, or else the training average.
@@ -16,7 +17,10 @@ BASELINE = "baseline"  # The covariates alone, or else the training average.
 
 @dataclass(frozen=True, eq=False)
 class HeldOut:
-    """`folds` and each model's array in `predicted` are repeats × samples (× classes)."""
+    """`folds` and each model's array in `predicted` are repeats × samples (× classes).
+
+    In a study of cohorts, every score and gain is taken within each cohort and then pooled.
+    """
 
     study: Study
     folds: Ints
@@ -25,11 +29,21 @@ class HeldOut:
 
     @property
     def metric(self) -> Metric:
-        return headline(self.study.outcome.family)
+        return study_metric(self.study)
 
     @cached_property
     def resamples(self) -> Resamples:
         return Resamples.draw(self.study.outcome, self.study.profiles.subjects, self.seed)
+
+    @cached_property
+    def cohorts(self) -> CohortScores | None:
+        if self.study.profiles.cohorts is None:
+            return None
+        return CohortScores.draw(self.study.outcome, self.study.profiles, self.seed)
+
+    @property
+    def scorer(self) -> Resamples | CohortScores:
+        return self.cohorts or self.resamples
 
     def is_chance(self, model: str, metric: Metric) -> bool:
         return model == BASELINE and metric.ranks and not self.study.profiles.covariate_names
@@ -43,11 +57,13 @@ class HeldOut:
 
     def by_repeat(self, model: str, metric: Metric | None = None) -> Floats:
         metric = metric or self.metric
+        if self.cohorts:
+            return np.array([self.estimate(model, metric).value])
         return np.array([metric(self.study.outcome, one) for one in self.as_scored(model, metric)])
 
     def estimate(self, model: str, metric: Metric | None = None) -> Estimate:
         metric = metric or self.metric
-        return self.resamples.estimate(metric, self.as_scored(model, metric))
+        return self.scorer.estimate(metric, self.as_scored(model, metric))
 
     def gain(self, model: str, reference: str, metric: Metric | None = None) -> Estimate:
         """Return how much better `model` scores than `reference`; positive is better."""
@@ -56,7 +72,7 @@ class HeldOut:
             # Chance is a constant, so the gain has the score's own interval.
             own, chance = self.estimate(model, metric), self.by_repeat(reference, metric)[0]
             return Estimate(own.value - chance, own.low - chance, own.high - chance, own.error)
-        return self.resamples.gain(metric, self.as_scored(model, metric), self.predicted[reference])
+        return self.scorer.gain(metric, self.as_scored(model, metric), self.predicted[reference])
 
     def table(self, model: str, thresholds: Floats | None = None) -> pd.DataFrame:
         """Return a row per repeat and sample: its fold, its outcome and the model's prediction."""
@@ -64,10 +80,11 @@ class HeldOut:
         repeats = len(self.folds)
         observed = outcome.family.observed_columns(outcome)
         observed = {name: np.tile(values, repeats) for name, values in observed.items()}
+        named = study.profiles.cohorts if study.folds is None else study.folds
         first = {
             "sample": np.tile(study.profiles.samples, repeats),
             "repeat": np.arange(repeats).repeat(self.folds.shape[1]) + 1,
-            "fold": self.folds.ravel() + 1 if study.folds is None else study.folds,
+            "fold": self.folds.ravel() + 1 if named is None else named,
             "observed": observed["observed"],
         }
         limits = None if thresholds is None else thresholds.ravel()

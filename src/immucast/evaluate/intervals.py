@@ -70,11 +70,14 @@ class Resamples:
         """Return the score under each weighting."""
         return np.mean([metric.weighted(self.outcome, one, self.weights) for one in predicted], 0)
 
-    def estimate(self, metric: Metric, predicted: Floats) -> Estimate:
+    def trials(self, metric: Metric) -> float | None:
+        """Return how many independent trials a share is worth, where the outcome has classes."""
         stratum, needed = self.outcome.family.strata(self.outcome)
         counts = np.array([self.subjects_among(stratum == at) for at in range(len(needed))])
-        trials = metric.trials(counts[counts > 0], self.n_subjects) if counts.any() else None
-        return self.summarise(self.scores(metric, predicted), metric.kind, trials)
+        return metric.trials(counts[counts > 0], self.n_subjects) if counts.any() else None
+
+    def estimate(self, metric: Metric, predicted: Floats) -> Estimate:
+        return self.summarise(self.scores(metric, predicted), metric.kind, self.trials(metric))
 
     def share(self, hits: Bools, among: Bools) -> Estimate:
         """Return the share of `hits` among some samples. Either may have a row per repeat."""
@@ -94,32 +97,39 @@ class Resamples:
     def summarise(
         self, scores: Floats, kind: str = "difference", trials: float | None = None
     ) -> Estimate:
-        """Build the interval on a scale that keeps it inside the metric's range.
-
-        Resamples hardly vary near a share of 0 or 1. So a share's interval is never narrower than
-        the exact one for as many independent `trials` as stand behind it.
-        """
         value, n = scores[0], self.n_subjects
         if n < FEWEST_SUBJECTS:
             return Estimate(float(value), np.nan, np.nan, np.nan)
-        with np.errstate(divide="ignore", invalid="ignore"):
+        with np.errstate(invalid="ignore"):
             # The Bayesian bootstrap's variance is (n - 1) / (n + 1) of the unbiased one.
             error = self.widening * scores[1:].std() * np.sqrt((n + 1) / (n - 1))
-            step = np.array([-1.0, 1.0]) * self.reach * error
-            if not error > 1e-12 * abs(value) or kind == "difference":
-                low, high = value + step
-            elif kind == "share":
-                low, high = wilson(value, value * (1 - value) / error**2, self.reach)
-            elif kind == "loss":
-                low, high = value * np.exp(step / value)
-            elif kind == "explained":
-                high, low = 1 - (1 - value) * np.exp(step / (1 - value))
-            else:
-                low, high = np.tanh(np.arctanh(value) + step / (1 - value**2))
-        if kind == "share" and trials:
-            least, most = clopper_pearson(value, trials)
-            low, high = max(0, min(low, least)), min(1, max(high, most))
-        return Estimate(float(value), float(low), float(high), float(error))
+        return bounded(value, error, self.reach, kind, trials)
+
+
+def bounded(
+    value: float, error: float, reach: float, kind: str, trials: float | None = None
+) -> Estimate:
+    """Go `reach` standard errors each way, on a scale that stays inside the metric's range.
+
+    Resamples hardly vary near a share of 0 or 1. So a share's interval is never narrower than
+    the exact one for as many independent `trials` as stand behind it.
+    """
+    step = np.array([-1.0, 1.0]) * reach * error
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        if not error > 1e-12 * abs(value) or kind == "difference":
+            low, high = value + step
+        elif kind == "share":
+            low, high = wilson(value, np.float64(value * (1 - value)) / error**2, reach)
+        elif kind == "loss":
+            low, high = value * np.exp(step / value)
+        elif kind == "explained":
+            high, low = 1 - (1 - value) * np.exp(step / (1 - value))
+        else:
+            low, high = np.tanh(np.arctanh(value) + step / (1 - value**2))
+    if kind == "share" and trials:
+        least, most = clopper_pearson(value, trials)
+        low, high = max(0, min(low, least)), min(1, max(high, most))
+    return Estimate(float(value), float(low), float(high), float(error))
 
 
 def wilson(share: float, size: float, reach: float) -> tuple[float, float]:

@@ -8,6 +8,8 @@ from typing import Any, Self
 import numpy as np
 
 from immucast.arrays import Floats, Ints
+from immucast.evaluate.cohort_folds import apart_from
+from immucast.evaluate.cohorts import centre_within
 from immucast.evaluate.folds import inner_folds
 from immucast.evaluate.settings import Settings
 from immucast.families import Outcome
@@ -65,6 +67,14 @@ class Training:
         return self._prepared
 
     @property
+    def centred(self) -> tuple[Floats, Floats]:
+        """As `prepared`, less each cohort's means: no feature can then stand for a cohort."""
+        (X, covariates), cohorts = self.prepared, self.study.profiles.cohorts
+        if cohorts is None:
+            return X, covariates
+        return centre_within(X, cohorts), centre_within(covariates, cohorts)
+
+    @property
     def X(self) -> Floats:
         """The features with the covariates as further columns."""
         return np.hstack(self.prepared)
@@ -97,10 +107,14 @@ class Training:
         """Yield each inner fold's kept and held-out rows. Subjects stay whole."""
         rows = np.arange(len(self.outcome.values))
         for held in inner_folds(self.study, rows, self.settings.seed):
-            yield np.setdiff1d(rows, held), held
+            yield apart_from(self.study, rows, held), held
 
     def take(self, rows: Ints) -> Self:
         return replace(self, study=self.study.take(rows))
+
+    def under(self, settings: Settings) -> "Training":
+        """Return the same rows, prepared by other settings."""
+        return self if settings == self.settings else replace(self, settings=settings)
 
     def cross_predict(self, candidates: Callable[["Training"], Predict]) -> tuple[Floats, Floats]:
         """Return inner held-out predictions, candidates × samples, and those samples' targets."""

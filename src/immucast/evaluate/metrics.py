@@ -12,6 +12,7 @@ import numpy as np
 from immucast.arrays import Bools, Floats, Ints
 from immucast.evaluate.stats import comparable_pairs, ranks
 from immucast.families import Family, Outcome
+from immucast.study import Study
 
 
 def mean(values: Floats | Bools, weights: Floats) -> Floats:
@@ -73,9 +74,11 @@ def levels(positive: Bools, scores: Floats, weights: Floats) -> tuple[Floats, Fl
 
 
 def auroc(outcome: Outcome, predicted: Floats, weights: Floats) -> Floats:
-    """With several classes, the mean over classes of each against the rest."""
+    """With several classes, the mean over those present of each against the rest."""
     areas = []
     for label, scores in outcome.family.class_probabilities(predicted).items():
+        if not outcome.family.binary and label not in outcome.values:
+            continue
         hits, misses = levels(outcome.values == label, scores, weights)
         above = hits.cumsum(axis=1) - hits / 2
         areas.append((above * misses).sum(axis=1) / (hits.sum(axis=1) * misses.sum(axis=1)))
@@ -181,6 +184,14 @@ def metrics_of(family: Family) -> list[Metric]:
     return [METRICS[name] for name in family.metrics]
 
 
-def headline(family: Family) -> Metric:
-    """Return the metric by which models of a family are judged."""
-    return METRICS[family.metrics[0]]
+def headline(family: Family, within_groups: bool = False) -> Metric:
+    """Return the metric by which models of a family are judged.
+
+    Within cohorts or subgroups it is one that the group's own level cannot move.
+    """
+    level_free = ("auroc", "concordance", "pearson", "spearman")
+    return METRICS[next(one for one in family.metrics if not within_groups or one in level_free)]
+
+
+def study_metric(study: Study) -> Metric:
+    return headline(study.outcome.family, study.profiles.cohorts is not None)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from immucast.arrays import Floats, Ints
+from immucast.evaluate.cohort_folds import apart_from
 from immucast.evaluate.folds import inner_folds
 from immucast.evaluate.learner import Fit, Learner, Training
 from immucast.evaluate.settings import Settings
@@ -70,7 +71,7 @@ class Nested:
     ) -> Repeat:
         """Predict each of the `folds` from the others."""
         tests = [np.flatnonzero(folds == fold) for fold in range(folds.max() + 1)]
-        kept = [np.flatnonzero(folds != fold) for fold in range(len(tests))]
+        kept = [apart_from(self.study, np.arange(len(folds)), test) for test in tests]
         tunings = self.tunings(kept, folds, workers, lambda share: advance(0.8 * share))
         tasks = [(kept[at], tests[at], tunings[at], (number, at)) for at in range(len(tests))]
         parts, columns, judged = [], [], []
@@ -98,7 +99,7 @@ class Nested:
         uses: dict[bytes, list[tuple[int, Ints]]] = defaultdict(list)
         for at, (training, held_out) in enumerate(zip(trainings, plans, strict=True)):
             for rows in held_out:
-                uses[np.setdiff1d(training, rows, assume_unique=True).tobytes()].append((at, rows))
+                uses[apart_from(self.study, training, rows).tobytes()].append((at, rows))
         tasks = [(np.frombuffer(key, np.int64), [r for _, r in use]) for key, use in uses.items()]
         waiting: dict[int, list[tuple[Ints, Any]]] = defaultdict(list)
         for done, use, judged in zip(count(1), uses.values(), workers(judge_folds, self, tasks)):

@@ -13,7 +13,7 @@ from immucast.errors import DataError
 from immucast.evaluate.checkpoint import Runner
 from immucast.evaluate.folds import FEWEST_SUBJECTS, deal_folds, outer_folds, tally
 from immucast.evaluate.held_out import BASELINE, HeldOut
-from immucast.evaluate.metrics import Metric, headline
+from immucast.evaluate.metrics import Metric, study_metric
 from immucast.evaluate.nested import Nested
 from immucast.evaluate.settings import Settings, whole
 from immucast.evaluate.stats import permutation_p_value
@@ -95,7 +95,7 @@ class Robustness:
 
     @property
     def metric(self) -> Metric:
-        return headline(self.study.outcome.family)
+        return study_metric(self.study)
 
     @property
     def curves(self) -> pd.DataFrame:
@@ -239,7 +239,7 @@ def assess_robustness(
     too_few = table["subjects"].isna().groupby([table["kind"], table["level"]]).transform("any")
     if too_few.any():
         notes.append(Note("analyses", "The learning curve leaves out sizes too small to tune on."))
-    sign = headline(study.outcome.family).sign
+    sign = study_metric(study).sign
     table = table.assign(
         draw=table["draw"] + 1,
         repeat=table["repeat"] + 1,

@@ -15,7 +15,7 @@ from immucast.evaluate.checkpoint import Runner
 from immucast.evaluate.folds import outer_folds
 from immucast.evaluate.held_out import BASELINE, HeldOut
 from immucast.evaluate.intervals import Estimate
-from immucast.evaluate.metrics import Metric, headline, metrics_of
+from immucast.evaluate.metrics import Metric, metrics_of, study_metric
 from immucast.evaluate.nested import Nested
 from immucast.evaluate.settings import Settings
 from immucast.models.comparators.methods import METHODS, Method
@@ -45,7 +45,7 @@ class Comparison:
 
     @property
     def metric(self) -> Metric:
-        return headline(self.study.outcome.family)
+        return study_metric(self.study)
 
     def headline(self, method: str) -> Estimate:
         return self.estimates[method][self.metric.name]

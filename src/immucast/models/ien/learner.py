@@ -48,7 +48,7 @@ def short_name(model: str, size: int) -> str:
 
 
 def problem_of(training: Training) -> Problem:
-    (X, covariates), outcome = training.prepared, training.outcome
+    (X, covariates), outcome = training.centred, training.outcome
     return Problem(X, outcome.values, outcome.family.name, covariates, event=outcome.event)
 
 
@@ -113,7 +113,7 @@ class IENLearner(Learner):
         models = {name: Linear.from_mix(fit, mix) for mix, name in enumerate(self.space.models)}
         models[BASELINE] = fit_baseline(problem)
         for name in (IEN, ELASTIC_NET)[: 1 + self.space.guided] if self.sizes else ():
-            short = reduce_model(models[name], *training.prepared, self.sizes)
+            short = reduce_model(models[name], problem.X, problem.covariates, self.sizes)
             models |= {short_name(name, n): one for n, one in zip(self.sizes, short, strict=True)}
         respond = training.outcome.family.respond
         predicted = {name: respond(model(*prepared)) for name, model in models.items()}

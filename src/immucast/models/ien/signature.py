@@ -60,7 +60,7 @@ def choose_signature(
 ) -> Signature:
     """Keep as few features as match them all, or none if a signature is not `wanted`."""
     held_out, sizes = search.held_out, search.learner.sizes
-    X, covariates = training.prepared
+    X, covariates = training.centred
 
     def by_size(model: str) -> list[str]:
         return [BASELINE, *(short_name(model, size) for size in sizes)]

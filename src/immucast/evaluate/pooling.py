@@ -1,0 +1,83 @@
+"""Pool one score from each of several cohorts, allowing that the cohorts truly differ."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import chdtrc, ndtri, stdtrit
+
+from immucast.arrays import Floats
+
+FEWEST_TO_DIFFER = 3  # Two cohorts say next to nothing of how much cohorts differ.
+NORMAL_REACH = float(ndtri(0.975))
+
+
+@dataclass(frozen=True, slots=True)
+class Pooled:
+    """A random-effects mean. `tau` is the SD of the cohorts' true scores, by REML.
+
+    `error` is the model's standard error, `scatter_error` that of Hartung and Knapp, and
+    `sampling_error` what it would be if all cohorts were alike. `p_value` is of Cochran's Q.
+    """
+
+    mean: float
+    error: float
+    scatter_error: float
+    sampling_error: float
+    tau: float
+    i2: float
+    p_value: float
+    weights: tuple[float, ...]
+
+    @property
+    def student_reach(self) -> float:
+        k = len(self.weights)
+        return float(stdtrit(k - 1, 0.975)) if k >= FEWEST_TO_DIFFER else np.nan
+
+    def margin(self, fitted: bool = True) -> float:
+        """Return half the mean's 95% interval: the model's, or Hartung and Knapp's if wider.
+
+        Where each cohort also trained the others' models (`fitted`), luck in two cohorts counts
+        in both of their scores. Without a signal, that doubles the sampling variance.
+        """
+        modelled = NORMAL_REACH * np.hypot(self.error, fitted * self.sampling_error)
+        return float(np.fmax(modelled, self.student_reach * self.scatter_error))
+
+    @property
+    def new_cohort_margin(self) -> float:
+        """Half the range of a new cohort's true score, or NaN with too few cohorts."""
+        return self.student_reach * float(np.hypot(self.tau, max(self.error, self.scatter_error)))
+
+
+def pool(scores: Floats, variances: Floats) -> Pooled:
+    k, variances = len(scores), np.maximum(variances, 1e-24 * max(np.abs(scores).max() ** 2, 1))
+    if k == 1:
+        error = float(np.sqrt(variances[0]))
+        return Pooled(float(scores[0]), error, np.nan, error, np.nan, np.nan, np.nan, (1.0,))
+    between, fixed = between_variance(scores, variances), 1 / variances
+    weights = 1 / (variances + between)
+    mean = np.average(scores, weights=weights)
+    typical = (k - 1) * fixed.sum() / (fixed.sum() ** 2 - fixed @ fixed)
+    q = fixed @ (scores - np.average(scores, weights=fixed)) ** 2
+    return Pooled(
+        mean=float(mean),
+        error=float(weights.sum() ** -0.5),
+        scatter_error=float(np.sqrt(np.average((scores - mean) ** 2, weights=weights) / (k - 1))),
+        sampling_error=float(fixed.sum() ** -0.5),
+        tau=float(np.sqrt(between)),
+        i2=float(between / (between + typical)),
+        p_value=float(chdtrc(k - 1, q)),
+        weights=tuple((weights / weights.sum()).tolist()),
+    )
+
+
+def between_variance(scores: Floats, variances: Floats) -> float:
+    """Maximise the restricted likelihood on ever finer grids. It can have several peaks."""
+    low, high = 0.0, float(np.ptp(scores))
+    for _ in range(5):
+        taus = np.linspace(low, high, 65)
+        weights = 1 / (variances + taus[:, None] ** 2)
+        total = weights.sum(axis=1)
+        squares = (weights * (scores - (weights @ scores / total)[:, None]) ** 2).sum(axis=1)
+        best = np.argmax(np.log(weights).sum(axis=1) - np.log(total) - squares)
+        low, high = taus[max(best - 1, 0)], taus[min(best + 1, len(taus) - 1)]
+    return float(low**2)

@@ -1,0 +1,158 @@
+"""Weigh measured values against scores within each cohort, on inner folds of whole cohorts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import logsumexp
+
+from immucast.arrays import Floats, Texts
+from immucast.evaluate.cohorts import rows_by_label
+from immucast.evaluate.learner import Fit, Learner, Training
+from immucast.evaluate.nested import Repeat
+from immucast.evaluate.settings import Settings
+from immucast.families import Outcome
+from immucast.models.blend.learner import Candidates
+from immucast.models.ien.learner import fit_baseline
+from immucast.models.ien.space import IEN
+from immucast.models.ien.tuning import TEMPER
+from immucast.solver import Problem
+from immucast.study import Profiles
+
+MEASURED, WITHIN = "measured values", "scores within each cohort"
+# In log-likelihood. A model of scores cannot predict a lone sample, so it must earn its place.
+LEAST_LEAD = 1.0
+DRIFTED = 0.25  # The share of a cohort's values beyond the training range that shows a drift.
+
+
+def prepared_as(settings: Settings, way: str) -> Settings:
+    return replace(settings, recipe=replace(settings.recipe, within_cohort=way == WITHIN))
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class ByWay:
+    """Each way's candidates for some rows, and their `cohorts` if those were left out whole."""
+
+    candidates: dict[str, Any]
+    cohorts: Texts | None
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Choice:
+    """Each way's tuning. `way` is None where no cohort could be left out to choose by."""
+
+    tunings: dict[str, Any]
+    way: str | None
+
+
+@dataclass(frozen=True, eq=False)
+class CohortLearner(Learner):
+    """Runs `learner` on each of the `ways` to prepare features, and takes the better.
+
+    Its `fit` also predicts, under each way's name, by the iEN that is held to that way.
+    """
+
+    learner: Learner
+    ways: tuple[str, ...]
+
+    tunes = True
+
+    @classmethod
+    def around(cls, learner: Learner, settings: Settings) -> Self:
+        return cls(learner, (WITHIN,) if settings.recipe.within_cohort else (MEASURED, WITHIN))
+
+    def candidates(self, training: Training, new: Profiles) -> ByWay:
+        whole = not np.isin(
+            np.asarray(new.cohorts), np.asarray(training.study.profiles.cohorts)
+        ).any()
+        found = {
+            way: self.learner.candidates(training.under(prepared_as(training.settings, way)), new)
+            for way in (self.ways if whole else self.ways[:1])
+        }
+        return ByWay(found, new.cohorts if whole else None)
+
+    def judge(self, outcome: Outcome, candidates: ByWay, rows: slice) -> dict[str, Any]:
+        found = candidates.candidates
+        if candidates.cohorts is not None:
+            level = Levels.of(outcome, candidates.cohorts[rows])
+            found, rows = {way: level(one, rows) for way, one in found.items()}, slice(None)
+        return {way: self.learner.judge(outcome, one, rows) for way, one in found.items()}
+
+    def tune(self, outcome: Outcome, n_subjects: int, judged: Sequence[dict[str, Any]]) -> Choice:
+        tunings = {
+            way: self.learner.tune(outcome, n_subjects, [one[way] for one in judged])
+            for way in self.ways
+            if all(way in one for one in judged)
+        }
+        if len(tunings) < len(self.ways):
+            return Choice(dict.fromkeys(self.ways, tunings[MEASURED]), None)
+        # Each way's evidence is its grid's, averaged as the iEN averages its models.
+        evidence = {
+            way: logsumexp(TEMPER * one.scores) / TEMPER - LEAST_LEAD * (way == WITHIN)
+            for way, one in tunings.items()
+        }
+        return Choice(tunings, max(evidence, key=evidence.__getitem__))
+
+    def fit(self, training: Training, tuning: Choice, new: Profiles) -> Fit:
+        fits = {
+            way: self.learner.fit(training.under(prepared_as(training.settings, way)), one, new)
+            for way, one in tuning.tunings.items()
+        }
+        chosen = fits[tuning.way or (WITHIN if has_drifted(training, new) else MEASURED)]
+        return Fit(
+            chosen.predicted | {way: one.predicted[IEN] for way, one in fits.items()},
+            chosen.predictors,
+            ByWay({way: one.candidates for way, one in fits.items()}, new.cohorts),
+        )
+
+
+def has_drifted(training: Training, new: Profiles) -> bool:
+    known, values = training.study.profiles.values, new.values
+    beyond = (values < np.fmin.reduce(known)) | (values > np.fmax.reduce(known))
+    return bool(beyond.sum() > DRIFTED * np.isfinite(values).sum())
+
+
+def settle(repeat: Repeat, settings: Settings) -> tuple[Repeat, Settings]:
+    """Return the repeat as the wrapped learner's own, with the settings of the way that won."""
+    way = repeat.tuning.way
+    tunings = [one.tunings[one.way or way] for one in repeat.tunings]
+    settled = replace(repeat, tunings=tunings, tuning=repeat.tuning.tunings[way])
+    return settled, prepared_as(settings, way)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Levels:
+    """Moves each cohort's linear predictors to that cohort's own level, for tuning alone.
+
+    A candidate then gains nothing by guessing the level, and loses nothing by missing it.
+    """
+
+    members: Floats
+    levels: Floats
+
+    @classmethod
+    def of(cls, outcome: Outcome, cohorts: Texts) -> Self:
+        rows = rows_by_label(cohorts)
+        members = (cohorts[:, None] == np.array(list(rows))) * 1.0
+        return cls(members, members @ np.array([own_level(outcome.take(r)) for r in rows.values()]))
+
+    def centred(self, linear: Floats) -> Floats:
+        return linear - self.members @ ((self.members / self.members.sum(axis=0)).T @ linear)
+
+    def __call__(self, candidates: Floats | Candidates, rows: slice) -> Floats | Candidates:
+        if not isinstance(candidates, Candidates):
+            return self.centred(candidates[..., rows, :]) + self.levels
+        own = candidates.take(rows)
+        grid, start = (self.centred(one) + self.levels for one in (own.grid, own.start))
+        return replace(own, grid=grid, start=start, lifts=[*map(self.centred, own.lifts)])
+
+
+def own_level(outcome: Outcome) -> Floats:
+    """Return the linear predictor that fits these samples best without any feature."""
+    if outcome.family.censored:
+        return np.zeros(1)
+    # A made-up sample of each class, or one count, keeps the level finite.
+    made_up = np.ones(1) if outcome.family.whole else np.arange(len(outcome.classes))
+    y = np.concatenate([outcome.values, made_up])
+    return fit_baseline(Problem(np.zeros((len(y), 1)), y, outcome.family.name)).intercept

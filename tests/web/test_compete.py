@@ -1,8 +1,11 @@
 """Entries, tokens and forms. The `site` fixture runs each test on SQLite and on PostgreSQL."""
 
 import hashlib
+import re
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import pandas as pd
 import pytest
@@ -56,7 +59,7 @@ def test_the_deadline_ends_entries_and_shows_the_scores_of_immucast_score(
     for seed, team in enumerate(("A", "B")):
         token = site.token(team)
         gappy = frame(site.client.get(f"{API}/template.tsv"), sep="\t").assign(
-            CCL3_day3=lambda t: t["age"]
+            CCL3_day3=lambda t: t["age"][2:].rank()
         )
         content = filled(site.client) if seed else gappy[2:].to_csv(index=False).encode()
         (tmp_path / f"{team}.txt").write_bytes(content)
@@ -125,7 +128,7 @@ def test_a_form_from_another_site_changes_nothing(site):
     earlier = form_key(client)
     assert "HttpOnly" in sign_in(client, token).headers["set-cookie"]
     key, file = form_key(client), {"file": ("a.tsv", filled(client))}
-    for action in ("entries", "entries/1/final", "sign-out", "sign-in"):
+    for action in ("entries", "entries/1/final", "sign-out", "sign-in", "sign-up"):
         for csrf, headers in [
             ("", {}),
             (earlier, {}),
@@ -134,7 +137,7 @@ def test_a_form_from_another_site_changes_nothing(site):
         ]:
             data = {"csrf": csrf, "token": token}
             reply = client.post(f"{PAGE}/{action}", data=data, files=file, headers=headers)
-            assert reply.status_code == 403
+            assert reply.status_code == 403 and "set-cookie" not in reply.headers
     assert finals(site, token) == []
     own = {"Origin": "http://testserver"}
     assert client.post(f"{PAGE}/entries", data={"csrf": key}, files=file, headers=own).is_redirect
@@ -208,6 +211,80 @@ def test_an_upload_without_its_file_is_told_how_to_send_one(site):
 def test_the_address_of_a_refused_form_leads_back_to_the_challenge(client):
     for form in ("entries", "sign-in"):
         assert client.get(f"{PAGE}/{form}").url.path == PAGE
+
+
+def upload(client, content, name="a.tsv"):
+    form = {"data": {"csrf": form_key(client)}, "files": {"file": (name, content)}}
+    return client.post(f"{PAGE}/entries", follow_redirects=True, **form)
+
+
+def words(reply):
+    return " ".join(re.sub("<[^>]*>", " ", reply.text).split())
+
+
+def test_the_same_file_twice_is_one_entry_even_at_the_end_of_the_quota(site):
+    token = site.token()
+    for seed in range(QUOTA):
+        content = filled(site.client, seed)
+        with ThreadPoolExecutor(2) as clicks:
+            replies = clicks.map(partial(submit, site.client, token), [content] * 2)
+        assert [reply.json()["number"] for reply in replies] == [seed + 1] * 2
+
+
+def test_values_and_unknown_columns_are_refused_together_with_other_problems(site):
+    table = frame(site.client.get(f"{API}/template.tsv"), sep="\t").drop(columns="CCL3_day3")
+    table = table.assign(IgG_PT_day14=[3 + 4 * n for n in range(12)], mine=range(1, 13))
+    table.loc[0, "subject_id"] = "nobody"
+    reply = submit(site.client, site.token(), table.to_csv(index=False).encode())
+    columns = {problem["column"] for problem in reply.json()["problems"]}
+    assert columns == {"IgG_PT_day14", "mine", "subject_id"}
+
+
+def test_the_list_of_entries_shows_what_each_lacks(site):
+    sign_in(site.client, site.token())
+    table = frame(site.client.get(f"{API}/template.tsv"), sep="\t")
+    gappy = table[1:].assign(CCL3_day3=range(1, 12)).to_csv(index=False).encode()
+    assert "valid and saved, but check these notes" in upload(site.client, gappy).text
+    upload(site.client, filled(site.client))
+    whole, lacking = words(site.client.get(PAGE)).split("a.tsv")[1:]
+    assert "All tasks and subjects" in whole and "Skips" not in whole
+    assert "Skips 5 tasks IgG_PT_day14," in lacking and "CCL3_day3," not in lacking
+    assert f"Lacks ranks for 1 subject: {table['subject_id'][0]}" in lacking
+
+
+def test_an_oversized_late_or_signed_out_upload_leads_back_to_the_challenge(site):
+    client, good = site.client, filled(site.client)
+
+    def refused(content):
+        reply = upload(client, content)
+        assert "Download the template" in reply.text and "a.tsv" not in reply.text
+        return reply.status_code, re.search(r'role="alert">\s*<strong>(.{14})', reply.text)[1]
+
+    assert refused(good) == (403, "You are signed")
+    sign_in(client, site.token())
+    assert refused(bytes(6 << 20)) == (413, "The upload is ")
+    contests.close_contest(site.engine, "simulated")
+    assert refused(good) == (409, "The challenge ")
+
+
+def test_a_team_sees_its_own_row_and_scores(site):
+    site.enter(site.token("Them"), 1)
+    site.enter(token := site.token("Us"))
+    contests.close_contest(site.engine, "simulated")
+    assert "Your team" not in site.client.get(f"{PAGE}/leaderboard").text
+    sign_in(site.client, token)
+    text = words(site.client.get(f"{PAGE}/leaderboard"))
+    assert "Us Your team" in text and text.count("Your team") == 1
+    own = text.partition("Your scores")[2].partition("Task by task")[0].replace("−", "-")
+    scores = frame(site.client.get(f"{PAGE}/scores.csv")).query("submission == 'Us'")
+    assert len(scores) == 6
+    assert all(f"{row.task} {row.spearman:z.2f}" in own for row in scores.itertuples())
+
+
+def test_only_the_demonstrations_deadline_can_be_moved(client):
+    fields = {"csrf": form_key(client), "close": "now"}
+    assert client.post(f"{PAGE}/demo-deadline", data=fields).status_code == 403
+    assert client.get(API).json()["open"]
 
 
 def test_the_tasks_are_shown_with_their_columns_in_the_template(site, booster_challenge):

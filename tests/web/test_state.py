@@ -5,17 +5,25 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from fastapi.testclient import TestClient
 
 from immucast.errors import DataError
 from immucast.web.app import create_app
-from immucast.web.state import backup, schema
-from immucast.web.state.database import FORMAT, VERSION_TABLE, open_database, stored_format
+from immucast.web.state import backup, schema, signup, teams
+from immucast.web.state.database import (
+    FORMAT,
+    VERSION_TABLE,
+    migrate,
+    new_engine,
+    open_database,
+    stored_format,
+)
 from tests.web.site import API, bearer
 
-FORMAT_1 = Path(__file__).parents[1] / "fixtures" / "server-1.sql"
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 ITS_TOKEN = "imc_of-the-simulated-fixture"
 
 
@@ -32,10 +40,51 @@ def test_the_migrations_build_the_present_schema(engine):
         assert stored_format(connection) == FORMAT
 
 
-def test_a_database_of_format_1_still_serves(database, booster_store, tmp_path):
-    with closing(sqlite3.connect(tmp_path / "old")) as old:
-        old.executescript(FORMAT_1.read_text())
-    assert backup.restore(tmp_path / "old", database) == 2
+def stored(folder, version):
+    with closing(sqlite3.connect(path := folder / f"format-{version}")) as old:
+        old.executescript((FIXTURES / f"server-{version}.sql").read_text())
+    return path
+
+
+def test_a_database_of_format_1_is_migrated_in_place_and_whole(database, tmp_path):
+    old, live = new_engine(str(stored(tmp_path, 1)), False), new_engine(database, True)
+    migrate(live, "1")
+    (layout := sa.MetaData()).reflect(old)
+    tables = [table for table in layout.sorted_tables if table.name != VERSION_TABLE]
+
+    def rows(connection, table):
+        return connection.execute(table.select().order_by(*table.primary_key)).mappings().all()
+
+    with old.connect() as source, live.begin() as target:
+        before = [rows(source, table) for table in tables]
+        for table, some in zip(tables, before, strict=True):
+            for row in some:
+                target.execute(table.insert().values(dict(row)))
+        assert stored_format(target) == "1"
+    old.dispose(), live.dispose()
+    with open_database(database) as engine, engine.connect() as connection:
+        assert stored_format(connection) == FORMAT
+        assert [rows(connection, table) for table in tables] == before
+        assert teams.read_teams(connection) == [teams.Team("Fixture", "approved", None, None, None)]
+        assert signup.read_signup(connection).mode == "closed"
+
+
+def test_a_database_of_format_2_keeps_its_terms_of_sign_up(database, tmp_path):
+    backup.restore(stored(tmp_path, 2), database)
+    with open_database(database) as engine:
+        signup.sign_up(engine, signup.Applicant("New", "new@example.org", "fixture", "192.0.2.2"))
+        with engine.connect() as connection:
+            assert signup.read_signup(connection).contact == "help@example.org"
+            assert teams.find_team(connection, "Waiting").standing == "waiting"
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_backup_of_any_format_serves_and_stays_as_it_was(
+    database, booster_store, tmp_path, version
+):
+    before = (path := stored(tmp_path, version)).read_bytes()
+    assert backup.restore(path, database) == 2
+    assert path.read_bytes() == before
     with (
         open_database(database) as engine,
         TestClient(create_app(booster_store.root, engine)) as client,
@@ -55,6 +104,7 @@ def test_a_later_format_is_refused(engine, database):
 
 def test_a_backup_of_a_running_site_restores_everything(site, database, cli, tmp_path):
     site.enter(site.token())
+    signup.change_signup(site.engine, mode="code", contact="help@example.org")
     copy, new = tmp_path / "backup.sqlite", str(tmp_path / "new.sqlite")
     assert "1 submission" in cli("host", "backup", copy, "--database", database).out
     assert "replaces nothing" in cli("host", "backup", copy, "--database", database, fails=True).err

@@ -47,7 +47,10 @@ def test_queries_equal_pandas(
         "limit": limit,
     }
     reply = client.get(f"/api/{ANTIBODIES}", params=query, headers={"Prefer": "count=exact"})
-    assert reply.json() == expected[offset : offset + limit].to_dict("records")
+    if offset > len(matching):
+        assert reply.status_code == 416
+    else:
+        assert reply.json() == expected[offset : offset + limit].to_dict("records")
     assert reply.headers["Content-Range"].endswith(f"/{len(matching)}")
 
 
@@ -73,6 +76,23 @@ def test_the_forms_of_cmipb_clients_work(client, titres):
     assert client.get("/api/subject?race=eq.x' OR '1'='1").json() == []
 
 
+def test_escapes_aliases_and_offsets_are_as_in_postgrest(client):
+    def cells(pattern):
+        rows = client.get(f"/api/{CELLS}", params={"cell_type_name": pattern}).json()
+        return {row["cell_type_name"] for row in rows}
+
+    assert "NK" in cells("like.*_*") and cells(r"like.N\K") == {"NK"}
+    assert cells(r"like.*\_*") == {name for name in cells("is.not_null") if "_" in name} != set()
+    assert cells(r"ilike.*\%*") == cells("not.is.not_null") == set()
+    # The order is the table's column's, though an alias has taken its name.
+    address = "/api/subject?select=subject_id:dataset,id:subject_id&order=subject_id.desc&limit=1"
+    assert client.get(address).json() == [{"subject_id": "2022_dataset", "id": 36}]
+    assert client.get(address, headers=CSV).text.startswith("subject_id,id\n")
+    past = client.get("/api/subject?offset=37", headers={"Prefer": "count=exact"})
+    assert (past.status_code, past.headers["Content-Range"]) == (416, "*/36")
+    assert client.get("/api/subject?offset=37").json() == []
+
+
 @pytest.mark.parametrize(
     ("query", "cause"),
     [
@@ -87,6 +107,10 @@ def test_the_forms_of_cmipb_clients_work(client, titres):
         ("subject_id=gt.0&" * 21, "at most 20"),
         ("race=like.*a*a*a*a", "up to 3"),
         ("race=is.true", "'null'"),
+        ("race=like.a%5C", "ends in"),
+        ("select=Race:dataset,race", "the same name"),
+        ('select=a"b:race', "no column"),
+        ("select=" + ",".join(f"a{n}:race" for n in range(40)), "at most 20"),
         ("limit=-1", "negative"),
     ],
     ids=lambda text: text[:20],

@@ -1,7 +1,10 @@
 """Nothing that the site says depends on the withheld rows."""
 
+import html
+import io
 import re
 import shutil
+import zipfile
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from itertools import product
@@ -32,7 +35,10 @@ VARYING = re.compile(
 
 @pytest.fixture(scope="module")
 def planted(booster_files, tmp_path_factory):
-    """The same study, but for the test cohort's values, features and visits after vaccination."""
+    """The same study, but for the test cohort's values, features and visits after vaccination.
+
+    Its subject table has a column of outcomes, too.
+    """
     folder = shutil.copytree(booster_files, tmp_path_factory.mktemp("planted") / "files")
     specimens = read_tsv(folder / "2022LD_specimen.tsv")
     later = specimens.loc[specimens[PLANNED_DAY] > 0, "specimen_id"].astype(str).tolist()
@@ -44,6 +50,7 @@ def planted(booster_files, tmp_path_factory):
         return table[~table["specimen_id"].isin(gone)]
 
     rewrite(folder / "2022LD_specimen.tsv", plant_visits)
+    rewrite(folder / "2022LD_subject.tsv", lambda table: table.assign(titre=f"{MARK}.5"))
     for name, assay in ASSAYS.items():
 
         def plant(table, assay=assay):
@@ -80,6 +87,7 @@ def readings(client, store):
         yield API + end
     for end in (
         "",
+        "/sign-up",
         "/sign-in",
         "/entries",
         "/entries/1",
@@ -106,8 +114,9 @@ def readings(client, store):
     hidden = store.parts("specimen", ["2022"])[-1].specimens
     for table in store.tables:
         yield from (f"/api/{table}", f"/api/v5/{table}?offset=20", f"/api/{table}?select=none")
+        yield f"/api/{table}?titre=gt.0"
         yield f"/api/{table}?specimen_id=in.({','.join(hidden)})"
-        for column, kind in store.columns(table).items():
+        for column, kind in store.withhold(["2022"]).columns(table).items():
             yield from (f"/api/{table}?order={column}.{way}&limit=3" for way in ("asc", "desc"))
             tests = [f"{op}.{SECRET if kind == 'VARCHAR' else MARK}" for op in COMPARISONS]
             tests += ["like.*PLANT*", "ilike.*plant*"] if kind == "VARCHAR" else ["not.is.null"]
@@ -124,7 +133,8 @@ def writings(client, token):
     key = {"csrf": form_key(client)}
     for content in (good, b"x"):
         yield client.post(f"{PAGE}/entries", data=key, files={"file": ("a.tsv", content)})
-    yield client.post(f"{PAGE}/entries/2/final", data=key)
+    for form in ("entries/2/final", "sign-up", "demo-deadline"):
+        yield client.post(f"{PAGE}/{form}", data=key)
 
 
 def walk(client, engine, store):
@@ -178,6 +188,53 @@ def test_no_reply_depends_on_the_withheld_rows(booster_store, planted, booster_c
         assert MARK in client.get(f"/downloads/2022_{GENES}.tsv").text
         assert SECRET in client.get(f"/api/gene?select={GENE_ID}").text
         assert SECRET in client.get("/explore.csv").text
+
+
+def unpacked(reply):
+    """Return what a reply holds, as text."""
+    content = io.BytesIO(reply.content)
+    if zipfile.is_zipfile(content):
+        with zipfile.ZipFile(content) as archive:
+            return b"".join(map(archive.read, archive.namelist())).decode()
+    return pd.read_parquet(content).to_csv() if reply.content[:4] == b"PAR1" else reply.text
+
+
+def crawl(client):
+    """Follow every link from the home page. Return their number, and those that leak."""
+    seen, waiting, showing = set(), {"/"}, set()
+    while waiting:
+        seen.add(address := waiting.pop())
+        reply = client.get(address.replace("?limit=10", ""))
+        assert reply.status_code == 200, address
+        if re.search(f"{MARK}|{SECRET}", unpacked(reply)):
+            showing.add(address)
+        if "text/html" in reply.headers["Content-Type"]:
+            links = re.findall(r'(?:href|src)="([^"#]+)', reply.text)
+            waiting |= set(map(html.unescape, links)) - seen
+    assert all(address.startswith("/") for address in seen)
+    return len(seen), showing
+
+
+def test_a_crawl_of_the_whole_site_finds_no_planted_value(planted, booster_challenge, tmp_path):
+    with site_on(planted, tmp_path / "db", booster_challenge) as (client, engine):
+        count, showing = crawl(client)
+        assert count > 300 and showing == set()
+        # The crawl can fail: after a release, the same reading finds them.
+        contests.close_contest(engine, "simulated")
+        contests.release(engine, "simulated")
+        for address in ("/api/subject", f"/downloads/2022_{GENES}.parquet", "/explore/assays"):
+            assert MARK in unpacked(client.get(address)), address
+        assert SECRET in unpacked(client.get("/downloads/simulated_day0.zip"))
+
+
+def test_a_subject_column_is_public_once_a_challenge_declares_it(
+    planted, booster_challenge, tmp_path
+):
+    with site_on(planted, tmp_path / "db", booster_challenge) as (client, engine):
+        assert "titre" not in client.get("/api/subject").text
+        contests.open_contest(engine, replace(booster_challenge, columns={"titre": "Titre"}))
+        assert MARK in client.get("/api/subject").text
+        assert MARK in client.get(f"{API}/template.tsv").text
 
 
 def last_days(client):
@@ -303,6 +360,6 @@ def test_before_the_deadline_no_request_opens_a_withheld_file(
                 for path in (root / "parts").glob(f"{part.id}.*"):
                     path.write_bytes(b"unreadable")
         statuses = [reply.status_code for reply in writings(client, issue_token(engine, "A")[1])]
-        assert statuses == [201, 422, 422, 422, 200, 303, 303, 422, 303]
+        assert statuses == [201, 422, 422, 422, 200, 303, 303, 422, 303, 400, 403]
         for start, end in product((API, PAGE), ("", "/leaderboard")):
             assert client.get(start + end).status_code in (200, 403)

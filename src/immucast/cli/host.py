@@ -2,7 +2,7 @@
 
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -15,12 +15,19 @@ if TYPE_CHECKING:
     from sqlalchemy import Engine
 
     from immucast.web.state.contests import Contest
+    from immucast.web.state.signup import SignUp
 
 app = new_app("Organise a server's challenges and teams, and back it up.")
 
 Database = Annotated[str, typer.Option(help=DATABASE_HELP, envvar="IMMUCAST_DATABASE")]
 Name = Annotated[str, typer.Argument(help="The challenge's name.")]
 Team = Annotated[str, typer.Argument(help="The team's name, as the leaderboard shows it.")]
+SIGNUP_MODES = {
+    "closed": "Only you make teams, with `immucast host token`.",
+    "approval": "Visitors can make a team, which enters once you run `immucast host approve`.",
+    "code": "Visitors who have the invitation code can make a team.",
+    "open": "Any visitor can make a team.",
+}
 
 
 @app.callback()
@@ -40,6 +47,15 @@ def standing(contest: "Contest") -> str:
     if contest.deadline is None:
         return "open, with no deadline yet"
     return f"{'open until' if contest.is_open else 'closed since'} {in_words(contest.deadline)}"
+
+
+def signup_in_words(terms: "SignUp") -> str:
+    limits = (
+        f" The limits are {counted(terms.most_teams, 'team')} in all, and "
+        f"{terms.teams_per_address} from one network address in 24 hours."
+    )
+    contact = f"The contact is {terms.contact}." if terms.contact else "No contact is set."
+    return f"{SIGNUP_MODES[terms.mode]}{limits * (terms.mode != 'closed')} {contact}"
 
 
 @app.command("open")
@@ -103,13 +119,62 @@ def adopt(store: StoreOption, database: Database = DATABASE) -> None:
 
 
 @app.command()
+def signup(
+    mode: Annotated[
+        Literal["closed", "approval", "code", "open"] | None,
+        typer.Argument(help="Who may make a team on the site. At first it is closed."),
+    ] = None,
+    contact: Annotated[
+        str | None, typer.Option(help="Your e-mail or web address, shown on every page.")
+    ] = None,
+    most_teams: Annotated[
+        int | None,
+        typer.Option(min=1, max=10_000, help="Teams that visitors may make. [default: 200]"),
+    ] = None,
+    teams_per_address: Annotated[
+        int | None,
+        typer.Option(min=1, max=10_000, help="From one network address in 24 hours. [default: 3]"),
+    ] = None,
+    database: Database = DATABASE,
+) -> None:
+    """Say how visitors can join and whom they can ask. What you leave out stays as it is."""
+    from immucast.web.state.signup import change_signup
+
+    limits = {"most_teams": most_teams, "teams_per_address": teams_per_address}
+    with opened(database) as engine:
+        terms, code = change_signup(engine, mode=mode, contact=contact, **limits)
+    typer.echo(signup_in_words(terms))
+    if code:
+        typer.echo(f"The invitation code replaces any other, and cannot be shown again: {code}")
+
+
+@app.command()
+def approve(team: Team, database: Database = DATABASE) -> None:
+    """Let a waiting or excluded team make entries and be scored."""
+    from immucast.web.state.teams import set_standing
+
+    with opened(database) as engine:
+        typer.echo(f"{set_standing(engine, team, 'approved')} can make entries now.")
+
+
+@app.command()
+def exclude(team: Team, database: Database = DATABASE) -> None:
+    """Bar a team from entering, and take it off the leaderboards. `approve` undoes this."""
+    from immucast.web.state.teams import set_standing
+
+    with opened(database) as engine:
+        typer.echo(f"{set_standing(engine, team, 'excluded')} is excluded. Its entries are kept.")
+
+
+@app.command()
 def token(team: Team, database: Database = DATABASE) -> None:
     """Print a new token for a team, which is made if need be."""
     from immucast.web.state.teams import issue_token
 
     with opened(database) as engine:
-        name, secret = issue_token(engine, team)
-    typer.echo(f"A token for {name}. It cannot be shown again:", err=True)
+        found, secret = issue_token(engine, team)
+    origin = f", which {found.email} made on the site ({found.standing})" if found.email else ""
+    typer.echo(f"A token for {found.name}{origin}. It cannot be shown again:", err=True)
     typer.echo(secret)
 
 
@@ -126,20 +191,26 @@ def revoke(team: Team, database: Database = DATABASE) -> None:
 def status(database: Database = DATABASE) -> None:
     """List the challenges, the public cohorts, and the teams with their entries."""
     from immucast.web.state import contests, entries, teams
+    from immucast.web.state.signup import read_signup
 
     with opened(database) as engine, engine.connect() as connection:
         running = contests.read_contests(connection)
         published = sorted(contests.read_published(connection))
+        terms, tokens = read_signup(connection), teams.count_tokens(connection)
         rows = [
-            [team, tokens, *(len(entries.list_entries(connection, name, team)) for name in running)]
-            for team, tokens in teams.count_tokens(engine).items()
+            [team.name, tokens[team.name]]
+            + [len(entries.list_entries(connection, name, team.name)) for name in running]
+            + [team.standing, team.email or "", team.network or ""]
+            for team in teams.read_teams(connection)
         ]
     print_table(
         ["Challenge", "Test cohort", "Quota", "State"],
         ([one.name, one.challenge.test, one.quota, standing(one)] for one in running.values()),
     )
-    typer.echo(f"\nCohorts whose responses are public: {', '.join(published) or 'none'}\n")
-    print_table(["Team", "Tokens", *(f"Entries to {name}" for name in running)], rows)
+    typer.echo(f"\nCohorts whose responses are public: {', '.join(published) or 'none'}")
+    typer.echo(f"{signup_in_words(terms)}\n")
+    counts = [f"Entries to {name}" for name in running]
+    print_table(["Team", "Tokens", *counts, "Standing", "E-mail", "Signed up from"], rows)
 
 
 @app.command()

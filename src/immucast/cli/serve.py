@@ -8,6 +8,7 @@ import typer
 from immucast.cli.challenge import CHALLENGE_HELP
 from immucast.cli.terminal import new_app, print_notes
 from immucast.errors import DataError, import_extra
+from immucast.notes import Note
 
 app = new_app()
 
@@ -48,13 +49,13 @@ def serve(
     source = context.get_parameter_source("database")
     if demo and source and source.name != "COMMANDLINE":  # Never a real server's by accident.
         database = str(web.demo.DATABASE)
-    options = web.Options(
+    options = web.SiteOptions(
         store, challenge, database, publish or (), title, pages, host, port, proxy, rate_limit
     )
     web.serve(options, announce)
 
 
-def announce(url: str, notes: list[str], token: str | None) -> None:
+def announce(url: str, notes: list[Note], token: str | None) -> None:
     print_notes(notes)
     if token:
         typer.echo(f"To make an entry, sign in with the token {token}")

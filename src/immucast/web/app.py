@@ -21,19 +21,26 @@ from immucast.web import chart_library
 from immucast.web.custodian import Custodian, ScoresHiddenError
 from immucast.web.guard import READS_A_MINUTE, Guard
 from immucast.web.replies import error_reply
-from immucast.web.routes import compete, contest_api, downloads, explore, learn, table_api
+from immucast.web.routes import compare, compete, contest_api, downloads, explore, learn, table_api
 from immucast.web.state.entries import NoEntryError, TermsError
 from immucast.web.tables import Tables
 from immucast.web.uploads import InvalidFileError
 
 TITLE = "Vaccine response study"
 THREADS = 8  # More would only queue for the interpreter, each with memory of its own.
-STATUSES = {DataError: 400, ScoresHiddenError: 403, NoEntryError: 404, TermsError: 409}
+STATUSES = {
+    DataError: 400,
+    ScoresHiddenError: 403,
+    NoEntryError: 404,
+    TermsError: 409,
+    InvalidFileError: 422,
+}
 OUTAGES = (sa.exc.OperationalError, duckdb.IOException, OSError)
 ROUTERS = (
     contest_api.router,  # Before the tables, whose addresses would match too.
     table_api.router,
     explore.router,
+    compare.router,
     downloads.router,
     learn.router,
     compete.router,
@@ -47,6 +54,7 @@ def create_app(
     title: str = TITLE,
     pages: Path | None = None,
     rate_limit: int = READS_A_MINUTE,
+    demo: bool = False,
 ) -> FastAPI:
     custodian = Custodian(store, engine)
 
@@ -59,22 +67,30 @@ def create_app(
     app = FastAPI(title=title, version=version("immucast"), openapi_url=None, lifespan=lifespan)
     app.state.engine, app.state.pages, app.state.tables = engine, pages, Tables()
     app.state.publication, app.state.results = custodian.publication, custodian.results
-    app.state.rate_limit = rate_limit
+    app.state.rate_limit, app.state.demo = rate_limit, demo
     for router in ROUTERS:
         app.include_router(router)
     app.add_api_route("/static/plotly.js", chart_library.script, include_in_schema=False)
     app.mount("/static", StaticFiles(packages=[("immucast.web", "static")]))
-    for kind in (HTTPException, RequestValidationError, InvalidFileError, *STATUSES, *OUTAGES):
+    for kind in (HTTPException, RequestValidationError, *STATUSES, *OUTAGES):
         app.add_exception_handler(kind, refuse)
     app.add_middleware(Guard, reads=rate_limit)
     return app
 
 
-async def refuse(request: Request, error: Exception) -> Response:
+def refuse(request: Request, error: Exception) -> Response:
+    refusal = as_refusal(error)
+    problems = error.problems if isinstance(error, InvalidFileError) else ()
+    if form_page := compete.refused_form(request, refusal, problems):
+        return form_page
+    if problems:
+        listed = [asdict(problem) for problem in problems]
+        return JSONResponse({"message": refusal.detail, "problems": listed}, refusal.status_code)
+    return error_reply(request, refusal)
+
+
+def as_refusal(error: Exception) -> HTTPException:
     match error:
-        case InvalidFileError():
-            problems = [asdict(problem) for problem in error.problems]
-            return JSONResponse({"message": str(error), "problems": problems}, 422)
         case RequestValidationError() if error.errors()[0]["loc"] == ("body", "file"):
             advice = "Send the file as the form field `file`. With curl: -F file=@entry.tsv"
             refusal = HTTPException(422, advice)
@@ -90,4 +106,4 @@ async def refuse(request: Request, error: Exception) -> Response:
         case _:
             status = next(code for kind, code in STATUSES.items() if isinstance(error, kind))
             refusal = HTTPException(status, str(error))
-    return error_reply(request, refusal)
+    return refusal

@@ -1,7 +1,8 @@
 """Bulk files. Each is written when it is first asked for, and then served from disk."""
 
 import gzip
-from collections.abc import Callable, Iterable
+from collections import ChainMap
+from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache, partial
@@ -10,17 +11,14 @@ from tempfile import TemporaryDirectory
 from threading import Lock
 from uuid import uuid4
 
-import pandas as pd
-
 from immucast.challenge.definition import Challenge
 from immucast.io.atomic import file_hash
-from immucast.store.export import text_chunks, write_matrix, write_rows
-from immucast.store.harmonise import Harmonised, harmonise, harmonised_outcome
+from immucast.store.export import text_chunks, write_rows
 from immucast.store.layout import DECLARATIONS, LOOKUPS, declarations
 from immucast.store.store import Store
+from immucast.web.matrices import MatrixSet, Writer
 
 COMPRESSED_FROM_ROWS = 500_000
-Writer = Callable[[Path], object]
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,13 +36,6 @@ class RawFile:
     @property
     def name(self) -> str:
         return f"{self.stem}.tsv{'.gz' * (self.rows >= COMPRESSED_FROM_ROWS)}"
-
-
-@dataclass(frozen=True, slots=True)
-class MatrixFile:
-    name: str
-    title: str
-    write: Writer
 
 
 class BulkFiles:
@@ -66,7 +57,7 @@ class BulkFiles:
         if text := declarations(view.assays):
             self.index.append(DECLARATIONS)
             self._writers[DECLARATIONS] = lambda path: path.write_text(text, encoding="utf-8")
-        self.matrices = cache(partial(matrix_files, view))
+        self.matrices = cache(partial(MatrixSet, view))
         self._folder = TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True)
         self._workers, self._lock = ThreadPoolExecutor(2), Lock()
         self._written: dict[Writer, Future[tuple[Path, str]]] = {}
@@ -75,9 +66,8 @@ class BulkFiles:
         self, name: str, challenges: Iterable[Challenge | None]
     ) -> Future[tuple[Path, str]] | None:
         """Return a file's place and SHA-256, once written; None if there is no such file."""
-        matrices = (file for challenge in challenges for file in self.matrices(challenge))
-        write = self._writers.get(name) or next((f.write for f in matrices if f.name == name), None)
-        if write is None:
+        writers = ChainMap(self._writers, *(self.matrices(one).writers for one in challenges))
+        if (write := writers.get(name)) is None:
             return None
         with self._lock:
             if (job := self._written.get(write)) is None or is_lost(job):
@@ -114,37 +104,3 @@ def write_table_rows(view: Store, file: RawFile, path: Path) -> None:
     with gzip.GzipFile(path, "wb", compresslevel=1, mtime=0) as packed:
         for chunk in text_chunks(rows):
             packed.write(chunk)
-
-
-def matrix_files(view: Store, challenge: Challenge | None) -> list[MatrixFile]:
-    """List the harmonised day-0 matrices of a challenge's cohorts, or else of all cohorts."""
-    cohorts = [*challenge.train, challenge.test] if challenge else list(view.cohorts)
-    prefix = f"{challenge.name}_day0" if challenge else "day0"
-    assays = [name for name in view.assays if view.parts(name, cohorts)]
-
-    @cache
-    def harmonised(assay: str) -> Harmonised:
-        return harmonise(view, cohorts, assays=[assay])
-
-    def write_assay(assay: str, path: Path) -> None:
-        write_matrix(harmonised(assay).matrices.get(assay, pd.DataFrame()), path)
-
-    def write_notes(path: Path) -> None:
-        notes = [note for assay in assays for note in harmonised(assay).notes]
-        path.write_text("\n".join(notes or ["The cohorts' scales agree."]) + "\n", encoding="utf-8")
-
-    files = [
-        MatrixFile(f"{prefix}_{name}.tsv", view.assays[name].title, partial(write_assay, name))
-        for name in assays
-    ]
-    if challenge:
-        write = partial(write_outcomes, view, challenge)
-        files.append(MatrixFile(f"{challenge.name}_outcomes.tsv", "Training outcomes", write))
-    return [*files, MatrixFile(f"{prefix}_notes.txt", "What was rescaled or left out", write_notes)]
-
-
-def write_outcomes(view: Store, challenge: Challenge, path: Path) -> None:
-    subjects = view.subjects()
-    table = subjects.loc[subjects["cohort"].isin(challenge.train), ["cohort"]]
-    outcomes = {t.name: harmonised_outcome(view, challenge.train, t) for t in challenge.tasks}
-    write_matrix(table.join(pd.DataFrame(outcomes)), path)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from html import escape  # Plotly reads a little HTML in its texts.
 from typing import Any, TypeVar
 
+from immucast.notes import Note, warning
 from immucast.report.numbers import number
 from immucast.web.overview import Overview
 from immucast.web.readouts import Pair, Series, TimeCourse, correlation, days_of, medians
@@ -16,11 +17,15 @@ LOG_SPREAD = 30  # Positive values that span this ratio get a logarithmic axis.
 
 @dataclass(frozen=True, slots=True)
 class Facet:
-    """A trace's `meta` numbers its group, from which the page's script takes colour and marker."""
+    """A trace's `meta` numbers its group, from which the page's script takes colour and marker.
+
+    Its `customdata` marks the points at the lower limit, which are drawn hollow.
+    """
 
     title: str
     subtitle: str
     figure: dict[str, Any]
+    notes: list[Note]
     days: list[int] = field(default_factory=list)
     medians: dict[str, dict[int, tuple[float, int]]] = field(default_factory=dict)
 
@@ -32,13 +37,30 @@ def grouped(subjects: Iterable[Subject], split: str) -> dict[str, list[Subject]]
     return dict(sorted(groups.items()))
 
 
-def axis(title: str, values: Sequence[float], logged: bool) -> Trace:
-    text = escape(title, quote=False)
-    spread = 1 if logged or min(values) <= 0 else max(values) / min(values)
-    if spread < LOG_SPREAD:
-        return {"title": {"text": text}, "type": "linear"}
+def axis(course: TimeCourse, cohort: str, values: Sequence[float], when: str = "") -> Trace:
+    """Title an axis with the readout, its assay and the cohort's unit."""
+    spread = 1 if cohort in course.logged or min(values) <= 0 else max(values) / min(values)
+    is_log = spread >= LOG_SPREAD
+    texts = [
+        f"{course.assay.title}: {course.readout.label}{when}",
+        course.units[cohort] + ", log scale" * is_log,
+    ]
+    title = {"title": {"text": "\n".join(texts)}}  # The page's script wraps and escapes it.
     ticks = "D2" if spread < LOG_SPREAD**2 else 1  # At 1, 2 and 5, or at powers of ten alone.
-    return {"title": {"text": f"{text}, log scale"}, "type": "log", "dtick": ticks}
+    return title | ({"type": "log", "dtick": ticks} if is_log else {"type": "linear"})
+
+
+def doubts_on(courses: Iterable[TimeCourse], cohorts: Sequence[str]) -> list[Note]:
+    texts = (course.doubts[cohort] for course in courses for cohort in cohorts)
+    return [warning("agreement", text) for text in dict.fromkeys(texts) if text]
+
+
+def limit_notes(at_limit: Sequence[bool]) -> list[Note]:
+    text = (
+        f"Hollow points rest on a value at or under the assay's lower limit of detection or "
+        f"quantitation: {sum(at_limit):,} of {len(at_limit):,}."
+    )
+    return [Note("detection-limit", text)] * any(at_limit)
 
 
 def course_panels(course: TimeCourse, split: str, overview: Overview) -> list[Facet]:
@@ -61,7 +83,11 @@ def course_panel(course: TimeCourse, series: list[Series], split: str, overview:
         shared = {"meta": overview.levels[split].index(name), "legendgroup": name}
         lines.append(shared | subject_lines(members, places))
         bold.append(shared | median_line(name, len(members), middles[name], places))
-    values = [value for one in series for value in one.values.values()]
+    drawn = [(one, day) for one in series for day in one.values if day in days]
+    notes = doubts_on([course], cohorts) + limit_notes([day in one.at_limit for one, day in drawn])
+    if rare := sorted({day for one in series for day in one.values} - {*days}):
+        text = f"Not drawn, with too few subjects: day {', '.join(map(str, rare))}."
+        notes.append(Note("rare-days", text))
     layout = {
         "xaxis": {
             "title": {"text": "Planned day"},
@@ -70,23 +96,23 @@ def course_panel(course: TimeCourse, series: list[Series], split: str, overview:
             "range": [-0.4, len(days) - 0.6],
             "showgrid": False,
         },
-        "yaxis": axis(course.units[cohorts[0]], values, cohorts[0] in course.logged),
+        "yaxis": axis(course, cohorts[0], [one.values[day] for one, day in drawn]),
     }
     title = f"Cohort{'s' * (len(cohorts) > 1)} {', '.join(cohorts)}"
-    return Facet(
-        title, f"n = {len(series)}", {"data": lines + bold, "layout": layout}, days, middles
-    )
+    figure = {"data": lines + bold, "layout": layout}
+    return Facet(title, f"n = {len(series)}", figure, notes, days, middles)
 
 
 def subject_lines(series: Iterable[Series], places: dict[int, float]) -> Trace:
-    x, y, text = [], [], []
+    x, y, text, at_limit = [], [], [], []
     for one in series:  # None breaks the line between subjects.
-        x += [*(places[day] for day in one.values), None]
-        y += [*one.values.values(), None]
-        name = escape(one.subject, quote=False)
-        text += [*(f"Subject {name}, day {day}" for day in one.values), ""]
-    look = {"opacity": 0.35, "line": {"width": 1}, "marker": {"size": 4}, "showlegend": False}
-    return {"x": x, "y": y, "text": text, "mode": "lines+markers", **look}
+        days, name = [day for day in one.values if day in places], escape(one.subject, quote=False)
+        x += [*(places[day] for day in days), None]
+        y += [*(one.values[day] for day in days), None]
+        text += [*(f"Subject {name}, day {day}" for day in days), ""]
+        at_limit += [*(int(day in one.at_limit) for day in days), 0]
+    look = {"opacity": 0.35, "line": {"width": 1}, "marker": {"size": 5}, "showlegend": False}
+    return {"x": x, "y": y, "text": text, "customdata": at_limit, "mode": "lines+markers", **look}
 
 
 def median_line(
@@ -117,6 +143,7 @@ def scatter_panels(
                 "x": [pair.x for pair in group],
                 "y": [pair.y for pair in group],
                 "text": [f"Subject {escape(pair.subject, quote=False)}" for pair in group],
+                "customdata": [int(pair.at_limit) for pair in group],
                 "mode": "markers",
                 "marker": {"size": 9, "opacity": 0.85},
             }
@@ -124,13 +151,15 @@ def scatter_panels(
         ]
         layout = {
             f"{side}axis": axis(
-                f"{course.readout.label}, day {day}",
-                [getattr(pair, side) for pair in members],
-                cohort in course.logged,
+                course, cohort, [getattr(pair, side) for pair in members], f", day {day}"
             )
             for side, (course, day) in zip("xy", sides, strict=True)
         }
         rho, p_value = correlation(members)
         subtitle = f"n = {len(members)}, Spearman's ρ = {number(rho)}, p = {number(p_value)}"
-        panels.append(Facet(f"Cohort {cohort}", subtitle, {"data": traces, "layout": layout}))
+        notes = doubts_on([course for course, _ in sides], [cohort])
+        notes += limit_notes([pair.at_limit for pair in members])
+        panels.append(
+            Facet(f"Cohort {cohort}", subtitle, {"data": traces, "layout": layout}, notes)
+        )
     return panels

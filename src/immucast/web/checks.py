@@ -12,6 +12,7 @@ from immucast.store.store import Store
 from immucast.store.task import unknown_readouts
 from immucast.web.state.contests import read_contests, read_published
 from immucast.web.state.database import shown
+from immucast.web.state.signup import read_signup
 from immucast.web.state.study import follow_store
 
 
@@ -57,7 +58,13 @@ def check_database(engine: sa.Engine, store: Store, vouched: bool = False) -> No
 def notes_on_site(engine: sa.Engine, store: Store) -> list[Note]:
     with engine.connect() as connection:
         running, published = read_contests(connection), read_published(connection)
+        contact = read_signup(connection).contact
     notes = [Note("database", f"Teams and entries are kept in {shown(engine)}.")]
+    if running and not contact:
+        text = (
+            "Visitors can neither join nor see whom to ask. Set both with `immucast host signup`."
+        )
+        notes.append(Note("signup", text))
     if published:
         text = f"The responses of cohort {a_few(sorted(published), 20)} are public."
         notes.append(Note("published", text))

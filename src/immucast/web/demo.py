@@ -1,7 +1,7 @@
 """A simulated study to try the site on: one finished challenge and one that is open."""
 
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -14,14 +14,16 @@ from immucast.simulate.longitudinal import write_longitudinal_study
 from immucast.store.load import load
 from immucast.store.manifest import MANIFEST
 from immucast.store.store import Store
-from immucast.web.state import contests, teams
+from immucast.web.state import contests, signup, teams
+from immucast.web.state.database import writing
 from immucast.web.state.entries import Upload, add_entry
 from immucast.web.state.schema import now
 
 FOLDER = Path("immucast-demo-site")
 STORE, FILES, DATABASE = FOLDER / "store", FOLDER / "files", FOLDER / "server.sqlite"
 TITLE = "Simulated booster study"
-TEAM = "Demo team"
+TEAM, CHALLENGE = "Demo team", "simulated"
+CONTACT = "whoever started this demonstration"
 
 
 def make_store() -> Path:
@@ -35,7 +37,9 @@ def open_challenges(engine: sa.Engine, store: Store) -> None:
     """Set the demonstration up, unless an earlier run has."""
     current = load_challenge(FILES / "challenge.toml")
     with engine.connect() as connection:
-        known = contests.read_contests(connection)
+        known, terms = contests.read_contests(connection), signup.read_signup(connection)
+    if not terms.contact:
+        signup.change_signup(engine, mode="open", contact=CONTACT, teams_per_address=100)
     if current.name in known:
         return
     earlier = current.with_cohorts(test=current.train[-1])
@@ -46,8 +50,17 @@ def open_challenges(engine: sa.Engine, store: Store) -> None:
             enter(engine, store, earlier, Submission.from_scores(name, scores))
     contests.close_contest(engine, earlier.name)
     contests.release(engine, earlier.name)
-    deadline = (now() + timedelta(days=90)).replace(hour=23, minute=59, second=59, microsecond=0)
-    contests.open_contest(engine, current, deadline)
+    contests.open_contest(engine, current, next_deadline())
+
+
+def next_deadline() -> datetime:
+    return (now() + timedelta(days=90)).replace(hour=23, minute=59, second=59, microsecond=0)
+
+
+def move_deadline(engine: sa.Engine, close: bool) -> None:
+    """Let a visitor see her scores, and then try again. No real challenge can reopen."""
+    with writing(engine) as connection:
+        contests.update(connection, CHALLENGE, deadline=now() if close else next_deadline())
 
 
 def example_models(challenge: Challenge, view: Store) -> dict[str, pd.DataFrame]:

@@ -5,6 +5,7 @@ import math
 import time
 from functools import lru_cache
 
+from anyio import to_thread
 from fastapi import HTTPException, Request
 from limits import RateLimitItemPerMinute
 from limits.storage import MemoryStorage
@@ -42,7 +43,12 @@ def network(host: str) -> tuple[str, bool]:
         return host, False
     address = getattr(address, "ipv4_mapped", None) or address
     # One IPv6 customer has a whole /64.
-    return str(address if address.version == 4 else address.packed[:8]), address.is_loopback
+    client = address if address.version == 4 else ipaddress.IPv6Network((int(address), 64), False)
+    return str(client), address.is_loopback
+
+
+def client_network(request: Request) -> tuple[str, bool]:
+    return network(request.client.host if request.client else "")
 
 
 class Guard:
@@ -55,10 +61,14 @@ class Guard:
             return await self.app(scope, receive, send)
         if scope["method"] == "HEAD":  # The HTTP server drops the body.
             scope = {**scope, "method": "GET"}
-        received = 0
+        request, received = Request(scope), 0
+        stated = request.headers.get("Content-Length", "")
 
         async def receive_within_limit() -> Message:
+            """Refuse from within the route, so that a form's refusal is shown on its page."""
             nonlocal received
+            if stated.isdecimal() and float(stated) > LARGEST_BODY:
+                raise HTTPException(413, TOO_LARGE)
             message = await receive()
             if (received := received + len(message.get("body", b""))) > LARGEST_BODY:
                 raise HTTPException(413, TOO_LARGE)
@@ -71,13 +81,12 @@ class Guard:
                     headers.setdefault(name, value)
             await send(message)
 
-        request = Request(scope)
-        refusal = self.past_rate(request) or past_size(request)
-        app = error_reply(request, refusal) if refusal else self.app
+        refusal = self.past_rate(request) or past_length(request)
+        app = await to_thread.run_sync(error_reply, request, refusal) if refusal else self.app
         await app(scope, receive_within_limit, send_with_headers)
 
     def past_rate(self, request: Request) -> HTTPException | None:
-        client, is_own = network(request.client.host if request.client else "")
+        client, is_own = client_network(request)
         kind, most = "uploads and forms", WRITES_A_MINUTE
         if request.method == "GET":
             kind, most = "requests", self.reads * (OWN_MACHINE_FACTOR if is_own else 1)
@@ -90,10 +99,7 @@ class Guard:
         return HTTPException(429, message, {"Retry-After": str(wait)})
 
 
-def past_size(request: Request) -> HTTPException | None:
+def past_length(request: Request) -> HTTPException | None:
     if len(request.scope["path"]) + len(request.scope["query_string"]) > LONGEST_ADDRESS:
         return HTTPException(414, f"An address may have {LONGEST_ADDRESS:,} characters.")
-    length = request.headers.get("Content-Length", "")
-    if length.isdecimal() and float(length) > LARGEST_BODY:
-        return HTTPException(413, TOO_LARGE)
     return None

@@ -10,7 +10,7 @@ from markupsafe import Markup
 from immucast.store.layout import ASSAYS
 
 BUILT_IN = Path(__file__).with_name("markdown")
-FIRST_ENTRY = "first-submission"
+FIRST_ENTRY, ABOUT = "first-submission", "about"
 GENERAL = ("study-design", "metric", FIRST_ENTRY)
 MARKDOWN = MarkdownIt("js-default")  # It shows HTML as text, and drops links to scripts.
 

@@ -13,7 +13,7 @@ FILTER = {"type": "string", "pattern": rf"^(not\.)?({'|'.join(OPERATORS)})\."}
 COUNT = {"type": "integer", "minimum": 0}
 TEXT = {"type": "string"}
 COMMON = (
-    ("select", "query", TEXT, "Columns to return, separated by commas."),
+    ("select", "query", TEXT, "Columns to return, separated by commas. alias:column renames one."),
     ("order", "query", TEXT, "Columns to sort by, each with an optional .desc or .nullsfirst."),
     ("limit", "query", COUNT, "The most rows to return."),
     ("offset", "query", COUNT, "Rows to skip."),

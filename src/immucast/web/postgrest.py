@@ -10,12 +10,14 @@ from typing import Any
 from immucast.errors import DataError, a_few
 from immucast.store.views import quoted
 
-MOST_FILTERS, MOST_VALUES, MOST_WILDCARDS = 20, 1000, 3
+MOST_FILTERS, MOST_VALUES, MOST_WILDCARDS, MOST_ALIASES = 20, 1000, 3, 20
 LARGEST_NUMBER = 10**18
 COMPARISONS = {"eq": "=", "neq": "<>", "gt": ">", "gte": ">=", "lt": "<", "lte": "<="}
 OPERATORS = (*COMPARISONS, "in", "is", "like", "ilike")
 SETTINGS = ("select", "order", "limit", "offset")
 ITEM = r'(?: *+"((?:[^"\\]|\\.)*+)" *+|([^,"]*+)),'
+ALIASED = re.compile(r'(\w{1,63}|"[\w .-]{1,63}"):([^:].*)')
+PATTERN_PIECE = re.compile(r"\\.|[*%]+|.", re.DOTALL)
 ORDER = re.compile(r"(.*?)(?:\.(asc|desc))?(?:\.nulls(first|last))?", re.DOTALL)
 
 
@@ -42,7 +44,7 @@ READERS: dict[str, tuple[Callable[[str], Any], str]] = {
 @dataclass(frozen=True, slots=True)
 class Query:
     table: str
-    columns: list[str]
+    columns: dict[str, str]  # Each name in the reply, with the table's column.
     condition: str
     values: list[Any]
     order: list[str]
@@ -54,12 +56,13 @@ class Query:
 
     def rows_sql(self, as_json: bool) -> str:
         """Select the columns, or each row as one text of JSON."""
-        chosen = ", ".join(map(quoted, self.columns))
+        chosen = ", ".join(f"{quoted(c)} AS {quoted(name)}" for name, c in self.columns.items())
         sql = f"SELECT {chosen} FROM {quoted(self.table)} WHERE {self.condition}"
         sql += f" ORDER BY {', '.join(self.order)}" if self.order else ""
         sql += "" if self.limit is None else f" LIMIT {self.limit}"
         sql += f" OFFSET {self.offset}" if self.offset else ""
-        as_text = f"SELECT CAST(to_json(struct_pack({chosen})) AS VARCHAR) FROM ({sql})"
+        names = ", ".join(map(quoted, self.columns))
+        as_text = f"SELECT CAST(to_json(struct_pack({names})) AS VARCHAR) FROM ({sql})"
         return as_text if as_json else sql
 
 
@@ -86,8 +89,7 @@ def parse_query(
         sql, operands = parse_filter(column(name), columns[column(name)], text)
         conditions.append(sql)
         values += operands
-    wanted = (settings.get("select") or "*").split(",")
-    chosen = [c for name in wanted for c in (columns if name.strip() == "*" else [column(name)])]
+    chosen = parse_select(settings.get("select") or "*", columns, column)
     order: dict[str, str] = {}
     for term in filter(None, settings.get("order", "").split(",")):
         name, direction, nulls = ORDER.fullmatch(term.strip()).groups()  # type: ignore[union-attr]
@@ -97,12 +99,33 @@ def parse_query(
         order |= {name: "asc" for name in key if name not in order}
     return Query(
         table,
-        list(dict.fromkeys(chosen)),
+        chosen,
         " AND ".join(conditions),
         values,
-        [f"{quoted(name)} {how}" for name, how in order.items()],
+        # With the table's name, so that an alias cannot stand in for a column.
+        [f"{quoted(table)}.{quoted(name)} {how}" for name, how in order.items()],
         *parse_window(settings, window),
     )
+
+
+def parse_select(
+    text: str, columns: Mapping[str, str], column: Callable[[str], str]
+) -> dict[str, str]:
+    """Read a list of `*`, `column` and `alias:column`."""
+    pairs = []
+    for term in map(str.strip, text.split(",")):
+        if term == "*":
+            pairs += [(name, name) for name in columns]
+        elif term not in columns and (aliased := ALIASED.fullmatch(term)):
+            pairs.append((aliased[1].strip('"'), column(aliased[2])))
+        else:
+            pairs.append((column(term), column(term)))
+    distinct = dict.fromkeys(pairs)
+    if len({name.lower() for name, _ in distinct}) < len(distinct):
+        raise DataError("select gives two columns the same name. Give each an alias of its own.")
+    if len(distinct) > len(columns) + MOST_ALIASES:
+        raise DataError(f"select takes at most {MOST_ALIASES} columns more than the table has.")
+    return dict(pairs)
 
 
 def parse_filter(column: str, kind: str, text: str) -> tuple[str, list[Any]]:
@@ -120,15 +143,17 @@ def parse_filter(column: str, kind: str, text: str) -> tuple[str, list[Any]]:
         values = [typed(column, kind, item) for item in parse_list(column, operand)]
         sql = f"{name} IN ({', '.join('?' * len(values))})" if values else "false"
     elif operator == "is":
-        allowed = ("null", "true", "false") if kind == "BOOLEAN" else ("null",)
+        allowed = ("null", "not_null", *(("true", "false", "unknown") * (kind == "BOOLEAN")))
         if operand.lower() not in allowed:
             raise DataError(f"On {column}, 'is' takes {a_few(allowed)}.")
-        sql = f"{name} IS {operand.upper()}"
+        sql = f"{name} IS {operand.upper().replace('_', ' ')}"
     else:
-        pattern = re.sub(r"[*%]+", "%", operand)
-        if kind != "VARCHAR" or pattern.count("%") > MOST_WILDCARDS:
+        pieces = ["%" if piece[0] in "*%" else piece for piece in PATTERN_PIECE.findall(operand)]
+        if "\\" in pieces:
+            raise DataError(f"The pattern for {column} ends in \\. Write \\\\ for a backslash.")
+        if kind != "VARCHAR" or pieces.count("%") > MOST_WILDCARDS:
             raise DataError(f"'{operator}' takes a text column and up to {MOST_WILDCARDS} of *.")
-        sql, values = f"{name} {operator.upper()} ?", [pattern]
+        sql, values = f"{name} {operator.upper()} ? ESCAPE '\\'", ["".join(pieces)]
     return f"{'NOT ' * text.startswith('not.')}({sql})", values
 
 

@@ -2,6 +2,8 @@
 
 from functools import cache, lru_cache, partial
 
+import pyarrow as pa
+
 from immucast.challenge.submission import template
 from immucast.store.store import Store
 from immucast.web.bulk import BulkFiles
@@ -22,5 +24,6 @@ class Publication:
         self.columns = {table: view.columns(table) for table in view.tables}
         self.rows = {table: sum(p.rows for p in view.parts(table)) for table in view.tables}
         self.course = lru_cache(COURSES_KEPT)(partial(read_course, view, self.overview))
-        self.task_readout = cache(self.catalogue.of_task)
+        self.task_readout = cache(self.catalogue.find)
         self.template = cache(partial(template, store=view))
+        pa.default_memory_pool().release_unused()  # What reading the features has left.

@@ -1,12 +1,14 @@
 """Pages, tables to download and errors, each made in one way."""
 
 import re
+from contextlib import suppress
 from importlib.metadata import version
 from typing import Any
 from urllib.parse import quote, urlencode
 
 import pandas as pd
 import pyarrow as pa
+import sqlalchemy as sa
 from fastapi import Request
 from fastapi.responses import HTMLResponse, JSONResponse, Response
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -15,10 +17,13 @@ from starlette.exceptions import HTTPException
 from immucast.errors import counted
 from immucast.report.numbers import number
 from immucast.store.export import text_chunks
+from immucast.store.layout import ASSAYS
 from immucast.web.chart_library import map_style_ids
 from immucast.web.lessons import to_html
 from immucast.web.overview import SPLITS
 from immucast.web.state.schema import in_words
+from immucast.web.state.signup import SignUp, read_signup
+from immucast.web.vocabulary import antigens_in
 
 TABLE_TYPES = {"csv": (",", "text/csv"), "tsv": ("\t", "text/tab-separated-values")}
 
@@ -37,11 +42,13 @@ templates = Environment(
     auto_reload=False,
 )
 templates.globals |= {"link": link, "version": version("immucast"), "plotly": version("plotly")}
-templates.globals |= {"map_style_ids": map_style_ids, "splits": SPLITS}
+templates.globals |= {"map_style_ids": map_style_ids, "built_in_assays": ASSAYS, "splits": SPLITS}
 templates.filters |= {
     "markdown": to_html,
     "number": number,
     "counted": counted,
+    "zip": zip,
+    "antigens": antigens_in,
     "in_words": in_words,
     "thousands": "{:,}".format,
     "rho": lambda value: f"{value:z.2f}".replace("-", "−"),
@@ -53,8 +60,16 @@ def site_url(request: Request) -> str:
     return f"{request.scope['scheme']}://{request.headers.get('Host', '')}"
 
 
+def signup_terms(request: Request) -> SignUp:
+    """Every page shows the organiser's contact, but for one that reports a database's failure."""
+    with suppress(sa.exc.OperationalError), request.app.state.engine.connect() as connection:
+        return read_signup(connection)
+    return SignUp()
+
+
 def page(request: Request, name: str, status: int = 200, /, **context: Any) -> HTMLResponse:
     shared = {"site": request.app.title, "url": site_url(request), "path": request.scope["path"]}
+    shared["signup"] = signup_terms(request)
     return HTMLResponse(templates.get_template(name).render(shared | context), status)
 
 

@@ -1,7 +1,8 @@
-"""Finding a gene, protein, antibody or cell type by a part of its name."""
+"""Finding a gene, protein, antibody or cell type by what an immunologist calls it."""
 
-import re
+from collections.abc import Callable
 from contextlib import suppress
+from difflib import get_close_matches
 from functools import reduce
 from typing import NamedTuple
 
@@ -10,13 +11,18 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from immucast.arrays import Ints
 from immucast.errors import DataError
-from immucast.store.layout import unversioned
+from immucast.priors.matching import same_spelling
+from immucast.priors.words import spelling, split_words
+from immucast.store.layout import SHORT_NAMES, unversioned
 from immucast.store.store import Store
-from immucast.store.task import Task
+from immucast.web import vocabulary
 
-PUNCTUATION = r"[\s_\-./(),:]"  # IL-6 finds IL6, and IgG-PT finds IgG_PT.
-MOST_WORDS, CANDIDATES = 6, 20
+MOST_WORDS, CANDIDATES = 8, 12
+MOST_WORDED = 5_000  # A larger assay, such as a genome, is taken to list symbols.
+LIKENESS = 0.8
+SAME_NAME, SAME_TERMS, REORDERED, ALL_TERMS, BEGUN, WITHIN, DESCRIBED = range(7)
 
 
 class Readout(NamedTuple):
@@ -29,8 +35,60 @@ class Readout(NamedTuple):
         return f"{self.assay}:{self.feature}"
 
 
-def squeezed(text: str) -> str:
-    return re.sub(PUNCTUATION, "", text.lower())
+class Found(NamedTuple):
+    """The `places` of matches among all readouts, best first, with each one's `closeness`.
+
+    A `correction` was searched for in place of a misspelt text.
+    """
+
+    among: pa.Table
+    places: Ints
+    closeness: Ints
+    correction: str = ""
+
+    @property
+    def readouts(self) -> pa.Table:
+        return self.among.take(self.places)
+
+    def listed(self, start: int, count: int) -> list[Readout]:
+        rows = self.among.take(self.places[start : start + count])
+        return [Readout(**row) for row in rows.to_pylist()]
+
+
+def full_names(view: Store) -> dict[str, str]:
+    """Return the proteins' names by their id, where the store has them."""
+    table = view.stream("protein").read_pandas() if "protein" in view.tables else pd.DataFrame()
+    return dict(table.reindex(columns=["protein_id", "protein_name"]).dropna().to_numpy())
+
+
+def starts(text: str) -> list[str]:
+    """Return a text's words, each after a space, so that they match only where a word begins."""
+    return [f" {word.text}" for word in split_words(text)]
+
+
+def index_of(assay: str, labels: pd.Series, described: Callable[[str, str], str]) -> pd.DataFrame:
+    """List an assay's readouts with the forms in which they are searched.
+
+    `name` and `id` are spellings, and `text` is both without signs. `terms` stand between spaces.
+    """
+    features, texts = labels.index.tolist(), labels.tolist()
+    names = [str(same_spelling(text) or "") for text in texts]
+    if len(labels) > MOST_WORDED:
+        terms = [vocabulary.SYMBOLS.get(name, name) for name in names]
+    else:
+        terms = [" ".join(vocabulary.terms(text)) for text in texts]
+    columns = {
+        "feature": features,
+        "label": texts,
+        "name": names,
+        "id": [same_spelling(feature) or "" for feature in features],
+        "terms": [f" {text} " for text in terms],
+        "about": ["".join(starts(text)) for text in map(described, features, texts)],
+    }
+    table = pd.DataFrame(columns, dtype="str").assign(assay=assay)
+    return table.assign(
+        text=(table["name"] + " " + table["id"]).str.replace("[+-]", "", regex=True)
+    )
 
 
 class Catalogue:
@@ -38,38 +96,74 @@ class Catalogue:
 
     def __init__(self, view: Store) -> None:
         self.view = view
-        tables = [
-            pd.DataFrame({"assay": name, "feature": labels.index, "label": labels.to_numpy()})
-            for name in view.assays
-            for labels in [view.features(name)["label"]]
-        ]
-        table = pd.concat(tables) if tables else pd.DataFrame(columns=Readout._fields)
-        table = table.astype("str")
-        self.sizes = table["assay"].value_counts().to_dict()
-        lengths = table["label"].str.replace(PUNCTUATION, "", regex=True).str.len()
-        table = table.iloc[np.argsort(lengths.to_numpy(), kind="stable")]
-        self._readouts = pa.Table.from_pandas(table, preserve_index=False).combine_chunks()
-        self._keys, ids = (
-            pc.replace_substring_regex(pc.utf8_lower(self._readouts[name]), PUNCTUATION, "")
-            for name in ("label", "feature")
-        )
-        self._texts = pc.binary_join_element_wise(self._keys, ids, pa.scalar(" ", ids.type))
         self._labels = {name: view.features(name)["label"] for name in view.assays}
+        self.sizes = {name: len(labels) for name, labels in self._labels.items()}
+        self._full_names = full_names(view)
+        assays = self._labels.items() or [("", pd.Series([]))]
+        table = pd.concat(index_of(*assay, self.described) for assay in assays)
+        table = table.sort_values("name", key=lambda names: names.str.len(), kind="stable")
+        self._index = pa.Table.from_pandas(table, preserve_index=False).combine_chunks()
+        worded = table[table["assay"].map(self.sizes) <= MOST_WORDED]
+        others = [name for names in vocabulary.OTHER_NAMES.values() for name in names]
+        text = " ".join(
+            [
+                *worded["label"],
+                *worded["terms"],
+                *others,
+                *self._full_names.values(),
+                *vocabulary.SHORTENED,
+            ]
+        )
+        self._words = sorted({word.text for word in split_words(text) if word.text.isalpha()})
 
-    def search(self, text: str, assay: str = "", most: int | None = None) -> tuple[pa.Table, int]:
-        """Return the first `most` readouts that hold every word, and how many there are in all.
+    def described(self, feature: str, label: str) -> str:
+        """Return a readout's usual and full names, if they are known."""
+        return ", ".join(
+            filter(None, [*vocabulary.also_called(label), self._full_names.get(feature)])
+        )
 
-        Whole names come first, then those that begin with the words.
-        """
-        words = [squeezed(unversioned(word)) for word in text.split()[:MOST_WORDS]] or [""]
-        tests = [pc.match_substring(self._texts, word) for word in words]
+    def search(self, text: str, assay: str = "") -> Found:
+        """Return the readouts that a text may mean. If there is none, try to mend its spelling."""
+        assay = assay and self.view.assay(assay).name
+        words = text.split()[:MOST_WORDS]
+        if len((found := self._match(words, assay)).places):
+            return found
+        mended = [self._mended(word) for word in words]
+        return self._match(mended, assay)._replace(correction=" ".join(mended))
+
+    def _mended(self, word: str) -> str:
+        # Another digit or sign makes another readout, not a slip.
+        close = word.isalpha() and get_close_matches(spelling(word), self._words, 1, LIKENESS)
+        return close[0] if close else word
+
+    def _match(self, words: list[str], assay: str) -> Found:
+        text = " ".join(map(unversioned, words))
+        name, terms = same_spelling(text) or text, vocabulary.terms(text) or (text,)
+        pieces = [spelling(word) or word for word in text.split()] or [""]
+        index, in_order = self._index, f" {' '.join(terms)} "
+
+        def holding(column: str, parts: list[str]) -> pa.ChunkedArray:
+            tests = [pc.match_substring(index[column], part) for part in parts[: 2 * MOST_WORDS]]
+            return reduce(pc.and_, tests)
+
+        has_terms = holding("terms", [f" {term} " for term in terms])
+        is_as_long = pc.equal(pc.binary_length(index["terms"]), len(in_order.encode()))
+        tests = {
+            SAME_NAME: pc.or_(pc.equal(index["name"], name), pc.equal(index["id"], name)),
+            SAME_TERMS: pc.equal(index["terms"], in_order),
+            REORDERED: pc.and_(has_terms, is_as_long),
+            ALL_TERMS: has_terms,
+            BEGUN: pc.starts_with(index["text"], "".join(pieces)),
+            WITHIN: holding("text", pieces),
+            DESCRIBED: holding("about", starts(text) or [in_order]),
+        }
+        is_match = reduce(pc.or_, tests.values())
         if assay:
-            tests.append(pc.equal(self._readouts["assay"], self.view.assay(assay).name))
-        places = pc.indices_nonzero(reduce(pc.and_, tests))
-        # Of the names that begin so, a whole one is the shortest, and thus already first.
-        begun = pc.starts_with(self._keys.take(places), "".join(words)).to_numpy()
-        best = places.take(np.argsort(~begun, kind="stable")[:most])
-        return self._readouts.take(best), len(places)
+            is_match = pc.and_(is_match, pc.equal(index["assay"], assay))
+        places = pc.indices_nonzero(is_match).to_numpy()
+        closeness = np.argmax([test.take(places).to_numpy() for test in tests.values()], axis=0)
+        order = np.argsort(closeness, kind="stable")
+        return Found(index.select(Readout._fields), places[order], closeness[order])
 
     def readout(self, assay: str, name: str) -> Readout:
         """Return an assay's readout by its id, or by any spelling that the store knows."""
@@ -78,17 +172,33 @@ class Catalogue:
             raise DataError(f"{self.view.assay(assay).title} has no readout {name!r}.")
         return Readout(assay, feature, self._labels[assay][feature])
 
-    def of_task(self, task: Task) -> Readout | None:
+    def find(self, assay: str, name: str) -> Readout | None:
         with suppress(DataError):
-            return self.readout(task.assay, task.feature)
+            return self.readout(assay, name)
         return None
 
-    def named(self, text: str) -> list[Readout]:
-        """Return what `assay:feature` or a whole name stands for; else the best partial matches."""
+    def shortest_name(self, readout: Readout) -> str:
+        """Return the plainest text that `named` takes for this readout."""
+        short = {table: name for name, table in SHORT_NAMES.items()}.get(
+            readout.assay, readout.assay
+        )
+        texts = (readout.label, f"{short}:{readout.label}")
+        return next((text for text in texts if self.named(text)[0] == readout), readout.address)
+
+    def named(self, text: str) -> tuple[Readout | None, list[Readout]]:
+        """Return the one readout that `assay:feature` or a whole name stands for, or candidates.
+
+        A part of a name is never enough, nor are its terms in another order, as in a ratio. An
+        antigen alone may mean the antibodies to it as well as the T cells that it stimulates.
+        """
         assay, _, feature = text.partition(":")
-        if assay in self._labels:
-            with suppress(DataError):
-                return [self.readout(assay, feature)]
-        found = [Readout(**row) for row in self.search(text, most=CANDIDATES)[0].to_pylist()]
-        key = squeezed(text)
-        return [one for one in found if key in map(squeezed, one[1:])] or found
+        if feature and (readout := self.find(assay, feature)):
+            return readout, []
+        found = self.search(text)
+        candidates = found.listed(0, CANDIDATES)
+        if found.correction or (len(candidates) > 1 and vocabulary.is_antigen(text)):
+            return None, candidates
+        whole = int(np.sum(found.closeness <= SAME_TERMS))
+        if whole and (whole == 1 or found.closeness[0] < found.closeness[1]):
+            return candidates[0], []
+        return None, candidates[:whole] or candidates

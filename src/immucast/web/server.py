@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pyarrow as pa
+import sqlalchemy as sa
 import uvicorn
 
 from immucast.errors import DataError
@@ -14,13 +15,15 @@ from immucast.notes import Note, setting
 from immucast.store.store import Store
 from immucast.web import demo
 from immucast.web.app import TITLE, create_app
+from immucast.web.bulk import BulkFiles
 from immucast.web.checks import check_database, checked_challenge, notes_on_site, notes_on_tasks
+from immucast.web.routes.downloads import matrix_sets
 from immucast.web.state import contests, teams
 from immucast.web.state.database import open_database, prepare_for_serving
 
 
 @dataclass(frozen=True, slots=True)
-class Options:
+class SiteOptions:
     """Without a `store`, the study is simulated."""
 
     store: Path | None
@@ -35,7 +38,7 @@ class Options:
     rate_limit: int
 
 
-def serve(options: Options, announce: Callable[[str, list[Note], str | None], None]) -> None:
+def serve(options: SiteOptions, announce: Callable[[str, list[Note], str | None], None]) -> None:
     """Serve until stopped. `announce` gets the address, notes and any demonstration's token."""
     # Arrow's own allocator keeps tens of megabytes for each thread that has used it.
     pa.set_memory_pool(pa.system_memory_pool())
@@ -43,22 +46,25 @@ def serve(options: Options, announce: Callable[[str, list[Note], str | None], No
         raise DataError(f"{options.pages} is not a folder. Name the one with your .md files.")
     with listen(options.host, options.port) as listener:
         store = Store.open(options.store or demo.make_store())
+        store.verify()
         challenge = checked_challenge(options.challenge, store) if options.challenge else None
         doubts = notes_on_tasks(challenge, store) if challenge else []
         published = [store.cohort(name) for name in options.publish]
         with open_database(options.database, create=True) as engine:
             check_database(engine, store)
             prepare_for_serving(engine)
-            token = None
-            if options.store is None:
+            token, is_demo = None, options.store is None
+            if is_demo:
                 demo.open_challenges(engine, store)
                 _, token = teams.issue_token(engine, demo.TEAM)
             if challenge:
                 contests.open_contest(engine, challenge)
             contests.publish(engine, published)
-            title = options.title or (TITLE if options.store else demo.TITLE)
+            title = options.title or (demo.TITLE if is_demo else TITLE)
+            app = create_app(store.root, engine, title, options.pages, options.rate_limit, is_demo)
+            describe_downloads(app.state.publication().files, engine)
             config = uvicorn.Config(
-                create_app(store.root, engine, title, options.pages, options.rate_limit),
+                app,
                 forwarded_allow_ips=options.proxy,
                 log_level="warning",
                 server_header=False,
@@ -70,6 +76,14 @@ def serve(options: Options, announce: Callable[[str, list[Note], str | None], No
             announce(url, notes_on_site(engine, store) + doubts, token)
             gc.freeze()  # Or requests would wait while each collection walks all that was imported.
             uvicorn.Server(config).run([listener])
+
+
+def describe_downloads(files: BulkFiles, engine: sa.Engine) -> None:
+    """Start on what the page of downloads needs, so that first visitors do not wait."""
+    with engine.connect() as connection:
+        challenges = matrix_sets(contests.read_contests(connection))
+    for challenge in challenges:
+        files.get(files.matrices(challenge).guide, challenges)
 
 
 def listen(host: str, port: int) -> socket.socket:

@@ -8,7 +8,7 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from immucast.web.state import teams
 
-BEARER = HTTPBearer(auto_error=False, description="The token that the organiser gave your team.")
+BEARER = HTTPBearer(auto_error=False, description="Your team's token.")
 
 
 def cookie_name(request: Request) -> str:
@@ -48,7 +48,7 @@ async def check_form(request: Request, key: Annotated[str, Form(alias="csrf")] =
     matches = secrets.compare_digest(key.encode(errors="replace"), form_key(cookie).encode())
     if not (cookie and matches and is_same_origin(request)):
         raise HTTPException(
-            403, "The form is out of date or came from another site. Load the page and try again."
+            403, "Nothing was saved: the form was out of date, or from another site. Try again."
         )
 
 
@@ -59,7 +59,7 @@ def visiting_team(request: Request) -> str | None:
 
 def signed_in_team(team: Annotated[str | None, Depends(visiting_team)]) -> str:
     if team is None:
-        raise HTTPException(403, "Sign in with your team's token first, on the challenge's page.")
+        raise HTTPException(403, "You are signed out, so nothing was done. Sign in and try again.")
     return team
 
 

@@ -14,7 +14,7 @@ from fastapi import HTTPException
 from fastapi.responses import Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
-from immucast.errors import DataError
+from immucast.errors import DataError, counted
 from immucast.store.export import text_chunks
 from immucast.web.postgrest import Query
 from immucast.web.publication import Publication
@@ -70,6 +70,10 @@ class Tables:
         head = first_batches(reader)
         is_whole = sum(map(len, head)) <= STREAMED_FROM_ROWS
         total = matching() if count or not is_whole else 0
+        # As in PostgREST, only with a count: other clients page on until a reply is empty.
+        if count and query.offset > total:
+            cause = f"The offset is {query.offset:,}, and the query has {counted(total, 'row')}."
+            raise HTTPException(416, cause, {"Content-Range": f"*/{total}"})
         sent = sum(map(len, head)) if is_whole else min(total - query.offset, query.limit or total)
         span = f"{query.offset}-{query.offset + sent - 1}" if sent else "*"
         headers = {"Content-Range": f"{span}/{total if count else '*'}", "Vary": "Accept"}

@@ -11,7 +11,8 @@ from immucast.challenge.validation import Fault, validate_bytes
 from immucast.errors import ImmucastError
 from immucast.web.publication import Publication
 from immucast.web.state.contests import Contest
-from immucast.web.state.entries import Entry, Upload, add_entry, check_terms
+from immucast.web.state.database import writing
+from immucast.web.state.entries import Entry, Upload, add_entry, check_terms, repeated_entry
 from immucast.web.state.schema import now
 
 LONGEST_FILE_NAME = 120
@@ -43,7 +44,9 @@ async def receive(
 def accept(
     engine: sa.Engine, public: Publication, contest: Contest, team: str, upload: Upload
 ) -> Entry:
-    with engine.connect() as connection:  # Spares reading a file that cannot be kept.
+    with writing(engine) as connection:  # Spares reading a file that cannot be kept.
+        if repeated := repeated_entry(connection, contest.name, team, upload):
+            return repeated
         check_terms(connection, contest.name, team, upload.received)
     subjects = list(public.template(contest.challenge).index)
     checked = validate_bytes(upload.content, upload.file_name, contest.challenge, subjects)

@@ -1,47 +1,69 @@
-"""Competing in the browser: signing in, uploading, choosing a final entry, the leaderboard."""
+"""Competing in the browser: joining, uploading, choosing a final entry, the leaderboard."""
 
 import secrets
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Form, Request, Response, UploadFile
 from fastapi.responses import RedirectResponse
-from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
 
-from immucast.web import sessions, uploads
+from immucast.challenge.validation import Fault
+from immucast.errors import DataError
+from immucast.web import demo, guard, sessions, uploads
 from immucast.web.custodian import ScoresHiddenError
-from immucast.web.publication import Publication
 from immucast.web.replies import link, page, table_reply
-from immucast.web.routes import contest_api
+from immucast.web.routes import contest_api, given
 from immucast.web.routes.given import Contests, Due, Named, Number, Public, due_results
 from immucast.web.sessions import SignedIn, Visitor
-from immucast.web.state import entries, teams
+from immucast.web.state import entries, signup, teams
 from immucast.web.state.contests import Contest
 
 router = APIRouter(prefix="/challenges", include_in_schema=False)
 forms = APIRouter(
     prefix="/challenges", include_in_schema=False, dependencies=[Depends(sessions.check_form)]
 )
-SVG_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; sandbox"
+SVG_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; font-src data:; sandbox"
+Field = Annotated[str, Form()]
 
 
 def challenge_page(
-    request: Request,
-    public: Publication,
-    contest: Contest,
-    team: str | None,
-    status: int = 200,
-    **news: Any,
+    request: Request, contest: Contest, status: int = 200, session: str | None = None, **news: Any
 ) -> Response:
+    """Show a challenge with the visitor's entries. A new `session` replaces the browser's own."""
+    cookie = session or sessions.read_cookie(request) or secrets.token_urlsafe(32)
+    public = given.publication(request)
+    subjects = list(public.template(contest.challenge).index)
+    context = {"public": public, "contest": contest, "subjects": subjects, "entries": []}
     with request.app.state.engine.connect() as connection:
-        made = entries.list_entries(connection, contest.name, team) if team else []
-    cookie = sessions.read_cookie(request) or secrets.token_urlsafe(32)
-    context = {"public": public, "contest": contest, "team": team, "entries": made}
-    context |= {"refusal": "", "problems": (), "received": 0} | news
-    reply = page(request, "challenge.html", status, csrf=sessions.form_key(cookie), **context)
+        context["team"] = team = teams.holder(connection, cookie, session=True)
+        if team:
+            context["entries"] = entries.list_entries(connection, contest.name, team)
+            context["gaps"] = entries.read_gaps(connection, contest, team, subjects)
+            context["barred"] = entries.BARRED.get(teams.find_team(connection, team).standing)
+    context |= {"largest": guard.LARGEST_FILE, "too_large": guard.TOO_LARGE}
+    context["is_demo"] = request.app.state.demo and contest.name == demo.CHALLENGE
+    reply = page(
+        request, "challenge.html", status, csrf=sessions.form_key(cookie), **context, **news
+    )
     reply.headers["Cache-Control"] = "no-store"
-    if not sessions.read_cookie(request):
+    if cookie != sessions.read_cookie(request):
         sessions.set_cookie(request, reply, cookie)
     return reply
+
+
+def refused_form(
+    request: Request, refusal: HTTPException, problems: Sequence[Fault]
+) -> Response | None:
+    """Return the challenge's page with the refusal on it, if one of its own forms was refused."""
+    is_form = request.method == "POST" and request.scope["path"].startswith(forms.prefix)
+    # Another site's form comes without our cookie, and the page would replace it.
+    if not (is_form and sessions.is_same_origin(request)) or refusal.status_code >= 500:
+        return None
+    if contest := given.all_contests(request).get(request.path_params.get("challenge", "")):
+        status = refusal.status_code
+        return challenge_page(request, contest, status, refusal=refusal.detail, problems=problems)
+    return None
 
 
 def back_to(contest: Contest, **parameters: object) -> Response:
@@ -54,12 +76,11 @@ def challenges(request: Request, contests: Contests) -> Response:
 
 
 @router.get("/{challenge}")
-def challenge(
-    request: Request, public: Public, contest: Named, team: Visitor, received: int = 0
-) -> Response:
-    return challenge_page(request, public, contest, team, received=received)
+def challenge(request: Request, contest: Named, received: int = 0) -> Response:
+    return challenge_page(request, contest, received=received)
 
 
+@router.get("/{challenge}/sign-up")
 @router.get("/{challenge}/sign-in")
 @router.get("/{challenge}/entries")
 def after_refusal(contest: Named) -> Response:
@@ -72,13 +93,23 @@ def entry_file(request: Request, contest: Named, team: SignedIn, number: Number)
     return contest_api.get_submission(request, team, contest, number)
 
 
-@forms.post("/{challenge}/sign-in")
-def sign_in(
-    request: Request, public: Public, contest: Named, token: Annotated[str, Form()] = ""
+@forms.post("/{challenge}/sign-up")
+def sign_up(
+    request: Request, contest: Named, name: Field = "", email: Field = "", code: Field = ""
 ) -> Response:
+    engine = request.app.state.engine
+    applicant = signup.Applicant(name, email, code, guard.client_network(request)[0])
+    try:
+        token = signup.sign_up(engine, applicant)
+    except DataError as error:
+        return challenge_page(request, contest, 400, refusal=str(error), applicant=applicant)
+    return challenge_page(request, contest, 201, teams.start_session(engine, token), token=token)
+
+
+@forms.post("/{challenge}/sign-in")
+def sign_in(request: Request, contest: Named, token: Field = "") -> Response:
     if (session := teams.start_session(request.app.state.engine, token)) is None:
-        refusal = "That token is not valid. Ask the organiser for a new one."
-        return challenge_page(request, public, contest, None, 403, refusal=refusal)
+        raise HTTPException(403, "That token is not valid. Ask the organiser for a new one.")
     reply = back_to(contest)
     sessions.set_cookie(request, reply, session)
     return reply
@@ -94,11 +125,7 @@ def sign_out(request: Request, contest: Named) -> Response:
 async def upload(
     request: Request, public: Public, contest: Named, team: SignedIn, file: UploadFile
 ) -> Response:
-    try:
-        entry = await uploads.receive(request, public, contest, team, file)
-    except uploads.InvalidFileError as error:
-        news = {"refusal": str(error), "problems": error.problems}
-        return await run_in_threadpool(challenge_page, request, public, contest, team, 422, **news)
+    entry = await uploads.receive(request, public, contest, team, file)
     return back_to(contest, received=entry.number)
 
 
@@ -108,13 +135,22 @@ def choose_final(request: Request, contest: Named, team: SignedIn, number: Numbe
     return back_to(contest)
 
 
+@forms.post("/{challenge}/demo-deadline")
+def move_demo_deadline(request: Request, contest: Named, close: Field = "") -> Response:
+    if not (request.app.state.demo and contest.name == demo.CHALLENGE):
+        raise HTTPException(403, "Only the organiser can move the deadline.")
+    demo.move_deadline(request.app.state.engine, bool(close))
+    leaderboard = link(f"/challenges/{contest.name}/leaderboard")
+    return RedirectResponse(leaderboard, 303) if close else back_to(contest)
+
+
 @router.get("/{challenge}/leaderboard")
-def leaderboard(request: Request, contest: Named) -> Response:
+def leaderboard(request: Request, contest: Named, team: Visitor) -> Response:
     try:
         results = due_results(request, contest)
     except ScoresHiddenError as reason:
         return page(request, "leaderboard.html", contest=contest, hidden=str(reason))
-    return page(request, "leaderboard.html", contest=contest, hidden="", results=results)
+    return page(request, "leaderboard.html", contest=contest, hidden="", results=results, team=team)
 
 
 @router.get("/{challenge}/leaderboard.csv")

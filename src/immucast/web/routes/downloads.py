@@ -12,7 +12,12 @@ from immucast.web.routes.given import Contests, Public
 
 router = APIRouter(tags=["Bulk files"])
 
-TYPES = {".tsv": "text/tab-separated-values", ".gz": "application/gzip", ".txt": "text/plain"}
+TYPES = {
+    ".tsv": "text/tab-separated-values",
+    ".txt": "text/plain",
+    ".gz": "application/gzip",
+    ".zip": "application/zip",
+}
 
 
 def matrix_sets(contests: Contests) -> list[Challenge | None]:
@@ -22,7 +27,7 @@ def matrix_sets(contests: Contests) -> list[Challenge | None]:
 @router.get("/downloads", include_in_schema=False)
 def downloads(request: Request, public: Public, contests: Contests) -> Response:
     raw = {(file.table, file.cohort): file for file in public.files.raw}
-    sets = [(one, public.files.matrices(one)) for one in matrix_sets(contests)]
+    sets = [public.files.matrices(one) for one in matrix_sets(contests)]
     return page(request, "downloads.html", public=public, raw=raw, sets=sets)
 
 

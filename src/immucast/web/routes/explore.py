@@ -1,16 +1,16 @@
 """Exploring the study. Each view's numbers are at its address with `.csv` added."""
 
-from dataclasses import dataclass
+import math
 from typing import Annotated, Literal
 
 import pandas as pd
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 
 from immucast.errors import DataError
-from immucast.web import charts
+from immucast.web import charts, lessons
 from immucast.web.overview import SPLITS
 from immucast.web.publication import Publication
-from immucast.web.readouts import TimeCourse, paired
+from immucast.web.readouts import TimeCourse
 from immucast.web.replies import page, table_reply
 from immucast.web.routes.given import Contests, Public
 from immucast.web.search import Readout
@@ -26,38 +26,41 @@ Values = Literal["measured", "fold_change"]
 def suggestions(public: Publication, contests: Contests) -> list[Readout]:
     """Return the readouts that the challenges ask for."""
     tasks = (task for contest in contests.values() for task in contest.challenge.tasks)
-    return list(dict.fromkeys(filter(None, map(public.task_readout, tasks))))[:8]
+    readouts = (public.task_readout(task.assay, task.feature) for task in tasks)
+    return list(dict.fromkeys(filter(None, readouts)))[:8]
 
 
 @router.get("/")
 def home(request: Request, public: Public, contests: Contests) -> Response:
     examples = suggestions(public, contests)
-    return page(request, "home.html", public=public, contests=contests, examples=examples)
+    about = lessons.read_lessons((), request.app.state.pages).get(lessons.ABOUT)
+    context = {"public": public, "contests": contests, "examples": examples, "about": about}
+    return page(request, "home.html", is_demo=request.app.state.demo, **context)
 
 
 @router.get("/explore")
 def search(
-    request: Request, public: Public, contests: Contests, q: Text = "", assay: Text = ""
+    request: Request,
+    public: Public,
+    contests: Contests,
+    q: Text = "",
+    assay: Text = "",
+    number: Annotated[int, Query(alias="page", ge=1)] = 1,
 ) -> Response:
-    found, total = [], None
+    context = {"public": public, "q": q, "assay": assay, "total": None, "found": []}
     if q.strip() or assay:
-        table, total = public.catalogue.search(q, assay, RESULTS_SHOWN)
-        found = table.to_pylist()
-    return page(
-        request,
-        "search.html",
-        public=public,
-        q=q,
-        assay=assay,
-        total=total,
-        found=found,
-        examples=suggestions(public, contests),
-    )
+        found = public.catalogue.search(q, assay)
+        total = len(found.places)
+        pages = max(math.ceil(total / RESULTS_SHOWN), 1)
+        start = (min(number, pages) - 1) * RESULTS_SHOWN
+        context |= {"found": found.listed(start, RESULTS_SHOWN), "correction": found.correction}
+        context |= {"total": total, "start": start, "pages": pages, "number": min(number, pages)}
+    return page(request, "search.html", examples=suggestions(public, contests), **context)
 
 
 @router.get("/explore.csv")
 def search_table(public: Public, q: Text = "", assay: Text = "") -> Response:
-    return table_reply(public.catalogue.search(q, assay)[0], "readouts.csv")
+    return table_reply(public.catalogue.search(q, assay).readouts, "readouts.csv")
 
 
 @router.get("/explore/cohorts")
@@ -109,65 +112,20 @@ def time_course(
     values: Values = "measured",
 ) -> Response:
     panels = charts.course_panels(course, split, public.overview)
-    chosen = {"readout": course.readout, "split": split, "values": values}
+    chosen = {"course": course, "split": split, "values": values}
     return page(request, "course.html", public=public, panels=panels, **chosen)
 
 
 @router.get("/explore/time-course.csv")
 def time_course_table(course: Chosen) -> Response:
     rows = [
-        (one.subject, *one.groups.values(), day, value, course.units[one.groups["cohort"]])
+        (one.subject, *one.groups.values(), day, value, day in one.at_limit)
         for one in course.series
         for day, value in one.values.items()
     ]
-    table = pd.DataFrame(rows, columns=["subject_id", *SPLITS, "planned_day", "value", "unit"])
+    columns = ["subject_id", *SPLITS, "planned_day", "value", "at_lower_limit"]
+    table = pd.DataFrame(rows, columns=columns)
+    table.insert(len(columns) - 1, "unit", table["cohort"].map(course.units))
+    table = table.assign(assay=course.assay.title, readout=course.readout.label)
+    table["warning"] = table["cohort"].map(course.doubts)
     return table_reply(table, f"{course.readout.label}_time_course.csv")
-
-
-@router.get("/explore/compare")
-def compare(
-    request: Request,
-    public: Public,
-    x: Text = "",
-    y: Text = "",
-    x_day: int = 0,
-    y_day: int = 0,
-    split: Split = "priming",
-) -> Response:
-    sides = {"x": side(public, x, x_day), "y": side(public, y, y_day)}
-    panels = None
-    if (first := sides["x"].course) and (second := sides["y"].course):
-        pairs = paired(first, x_day, second, y_day)
-        drawn = [(first, x_day), (second, y_day)]
-        panels = charts.scatter_panels(pairs, drawn, split, public.overview)
-    return page(request, "compare.html", public=public, sides=sides, panels=panels, split=split)
-
-
-@router.get("/explore/compare.csv")
-def compare_table(public: Public, x: Text, y: Text, x_day: int = 0, y_day: int = 0) -> Response:
-    first, second = side(public, x, x_day).course, side(public, y, y_day).course
-    if not (first and second):
-        raise DataError("Name one readout each for x and y, as assay:feature.")
-    pairs = paired(first, x_day, second, y_day)
-    rows = [(pair.subject, *pair.groups.values(), pair.x, pair.y) for pair in pairs]
-    names = [f"x: {first.readout.label}, day {x_day}", f"y: {second.readout.label}, day {y_day}"]
-    table = pd.DataFrame(rows, columns=["subject_id", *SPLITS, *names])
-    return table_reply(table, f"{second.readout.label}_against_{first.readout.label}.csv")
-
-
-@dataclass(frozen=True, slots=True)
-class Side:
-    """One axis of a comparison. It has a `course` once the text stands for a single readout."""
-
-    text: str
-    day: int
-    candidates: list[Readout]
-    course: TimeCourse | None = None
-
-
-def side(public: Publication, text: str, day: int) -> Side:
-    found = public.catalogue.named(text) if text.strip() else []
-    if len(found) != 1:
-        return Side(text, day, found)
-    is_plain = public.catalogue.named(found[0].label) == found
-    return Side(found[0].label if is_plain else text, day, found, public.course(found[0]))

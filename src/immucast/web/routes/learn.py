@@ -40,7 +40,7 @@ def example_entry(request: Request, public: Publication, contests: Contests) -> 
     """Fill the ten lines in with this site and a task of its latest challenge, open if any is."""
     for contest in sorted(contests.values(), key=lambda one: not one.is_open):
         for task in contest.challenge.tasks:
-            if readout := public.task_readout(task):
+            if readout := public.task_readout(task.assay, task.feature):
                 values = link("/explore/time-course.csv", assay=task.assay, feature=readout.feature)
                 return {
                     "site": site_url(request),

@@ -1,6 +1,7 @@
 """Backups. Whichever database the server uses, a backup is one SQLite file."""
 
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import sqlalchemy as sa
 
@@ -27,8 +28,12 @@ def restore(path: Path, address: str) -> int:
     """Copy a backup into a new or empty database. Return its number of entries."""
     if not path.is_file():
         raise DataError(f"{path} is not a file. Name one that `immucast host backup` wrote.")
-    with open_database(str(path)) as source, open_database(address, create=True) as target:
-        return copy(source, target)
+    with open_database(str(path), upgrade=False) as backup, TemporaryDirectory() as folder:
+        # A backup of an earlier format stays as it is, and a copy of it is migrated.
+        with backup.connect() as connection:
+            connection.exec_driver_sql("VACUUM INTO ?", (scratch := f"{folder}/{path.name}",))
+        with open_database(scratch) as source, open_database(address, create=True) as target:
+            return copy(source, target)
 
 
 def copy(source: sa.Engine, target: sa.Engine) -> int:

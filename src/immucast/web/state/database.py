@@ -10,14 +10,14 @@ import sqlalchemy as sa
 from immucast.errors import DataError, import_extra
 from immucast.notes import setting
 
-FORMAT = "1"
+FORMAT = "2"
 VERSION_TABLE = "immucast_format"
 WRITE_LOCK = 0x696D6D75  # Any number that the writers agree on.
 WAIT_SECONDS = 30
 
 
 @contextmanager
-def open_database(address: str, create: bool = False) -> Iterator[sa.Engine]:
+def open_database(address: str, create: bool = False, upgrade: bool = True) -> Iterator[sa.Engine]:
     """Open a SQLite file or a `postgresql://` address. Only `create` starts a new database."""
     engine = new_engine(address, create)
     try:
@@ -25,7 +25,7 @@ def open_database(address: str, create: bool = False) -> Iterator[sa.Engine]:
             found = stored_format(connection)
         if found is None and not create:
             raise absent(shown(engine))
-        if found != FORMAT:
+        if upgrade and found != FORMAT:
             migrate(engine)
         yield engine
     except sa.exc.DBAPIError as error:
@@ -101,7 +101,7 @@ def stored_format(connection: sa.Connection) -> str | None:
     return connection.scalar(sa.text(f"SELECT version_num FROM {VERSION_TABLE}"))
 
 
-def migrate(engine: sa.Engine) -> None:
+def migrate(engine: sa.Engine, revision: str = FORMAT) -> None:
     from alembic import command, config, util
 
     settings = config.Config()
@@ -109,7 +109,7 @@ def migrate(engine: sa.Engine) -> None:
     with writing(engine) as connection:
         settings.attributes["connection"] = connection
         try:
-            command.upgrade(settings, "head")
+            command.upgrade(settings, revision)
         except util.CommandError:
             raise DataError(
                 f"{shown(engine)} has server format {stored_format(connection)}, and this "

@@ -13,6 +13,12 @@ from immucast.errors import ImmucastError, counted
 from immucast.web.state.contests import Contest, find_contest
 from immucast.web.state.database import writing
 from immucast.web.state.schema import entry, in_words, now
+from immucast.web.state.teams import find_team, read_teams
+
+BARRED = {
+    "waiting": "Your team can make entries once the organiser has approved it.",
+    "excluded": "The organiser has excluded your team from this site's challenges.",
+}
 
 
 class NoEntryError(ImmucastError):
@@ -20,7 +26,7 @@ class NoEntryError(ImmucastError):
 
 
 class TermsError(ImmucastError):
-    """The deadline or the quota stands in the way."""
+    """The deadline, the quota or the team's standing is in the way."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +34,10 @@ class Upload:
     file_name: str
     content: bytes
     received: datetime
+
+    @property
+    def sha256(self) -> str:
+        return hashlib.sha256(self.content).hexdigest()
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +72,20 @@ def final_numbers(connection: sa.Connection, name: str) -> dict[str, int]:
     return {row.team: row.number for row in rows}
 
 
+def scored_numbers(connection: sa.Connection, name: str) -> dict[str, int]:
+    """Return the final entries of the approved teams."""
+    approved = {team.name for team in read_teams(connection) if team.standing == "approved"}
+    return {team: n for team, n in final_numbers(connection, name).items() if team in approved}
+
+
+def repeated_entry(connection: sa.Connection, name: str, team: str, upload: Upload) -> Entry | None:
+    """Return the team's latest entry if this is the same file again, as after a double click."""
+    for latest in list_entries(connection, name, team)[-1:]:
+        if (latest.file_name, latest.sha256) == (upload.file_name, upload.sha256):
+            return latest
+    return None
+
+
 def check_deadline(contest: Contest, moment: datetime) -> None:
     if contest.deadline and not contest.open_at(moment):
         raise TermsError(f"The challenge closed on {in_words(contest.deadline)}.")
@@ -71,6 +95,8 @@ def check_terms(connection: sa.Connection, name: str, team: str, moment: datetim
     """Return the number that a team's next entry gets, if it may make one."""
     contest = find_contest(connection, name)
     check_deadline(contest, moment)
+    if cause := BARRED.get(find_team(connection, team).standing):
+        raise TermsError(cause)
     made = connection.execute(sa.select(sa.func.count()).where(of_team(name, team))).scalar_one()
     if made >= contest.quota:
         raise TermsError(
@@ -94,13 +120,15 @@ def add_entry(
         "team": team,
         "received": upload.received,
         "file_name": upload.file_name,
-        "sha256": hashlib.sha256(upload.content).hexdigest(),
+        "sha256": upload.sha256,
         "content": upload.content,
         "ranks": {task: column.dropna().to_dict() for task, column in ranks.items()},
         "notes": list(notes),
         "chosen": False,
     }
     with writing(engine) as connection:
+        if repeated := repeated_entry(connection, name, team, upload):
+            return repeated
         number = check_terms(connection, name, team, upload.received)
         connection.execute(entry.insert().values(number=number, **row))
         return list_entries(connection, name, team)[-1]
@@ -121,6 +149,28 @@ def read_upload(connection: sa.Connection, name: str, team: str, number: int) ->
     if row is None:
         raise NoEntryError(f"Your team has no entry {number}.")
     return Upload(*row)
+
+
+@dataclass(frozen=True, slots=True)
+class Gaps:
+    """The tasks that an entry skips, and the subjects whom it leaves out of any other task."""
+
+    tasks: list[str]
+    subjects: list[str]
+
+
+def read_gaps(
+    connection: sa.Connection, contest: Contest, team: str, subjects: Sequence[str]
+) -> dict[int, Gaps]:
+    """Return the gaps of a team's entries by their number."""
+    query = sa.select(entry.c.number, entry.c.ranks).where(of_team(contest.name, team))
+    return {
+        number: Gaps(
+            [task.name for task in contest.challenge.tasks if task.name not in ranks],
+            [name for name in subjects if any(name not in ranked for ranked in ranks.values())],
+        )
+        for number, ranks in connection.execute(query)
+    }
 
 
 def read_submission(connection: sa.Connection, name: str, team: str, number: int) -> Submission:

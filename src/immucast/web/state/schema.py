@@ -50,7 +50,27 @@ published_cohort = sa.Table(
     sa.Column("since", Moment, nullable=False),
 )
 
-team = sa.Table("team", metadata, sa.Column("name", sa.Text, primary_key=True))
+# At most one row. Without it, sign-up is closed.
+signup = sa.Table(
+    "signup",
+    metadata,
+    sa.Column("mode", sa.Text, primary_key=True),
+    sa.Column("contact", sa.Text, nullable=False),
+    sa.Column("code_sha256", sa.Text, nullable=False),
+    sa.Column("most_teams", sa.Integer, nullable=False),
+    sa.Column("teams_per_address", sa.Integer, nullable=False),
+)
+
+# A team that the organiser made has no e-mail, network or time of sign-up.
+team = sa.Table(
+    "team",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("standing", sa.Text, nullable=False, server_default="approved"),
+    sa.Column("email", sa.Text),
+    sa.Column("network", sa.Text),
+    sa.Column("signed_up", Moment),
+)
 
 # A token that expires is a browser's session.
 token = sa.Table(

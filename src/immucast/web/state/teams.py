@@ -3,7 +3,10 @@
 import hashlib
 import secrets
 import unicodedata
+from collections import Counter
+from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import Literal
 
 import sqlalchemy as sa
 
@@ -13,6 +16,18 @@ from immucast.web.state.schema import now, team, token
 
 LONGEST_NAME = 60
 SESSION = timedelta(days=7)
+Standing = Literal["approved", "waiting", "excluded"]
+
+
+@dataclass(frozen=True, slots=True)
+class Team:
+    """Only an approved team makes entries and is scored. The rest is known from a sign-up."""
+
+    name: str
+    standing: Standing
+    email: str | None
+    network: str | None
+    signed_up: datetime | None
 
 
 def digest(secret: str) -> str:
@@ -30,17 +45,42 @@ def known_as(connection: sa.Connection, name: str) -> str | None:
     return next((known for known in names if known.casefold() == tidy(name).casefold()), None)
 
 
-def issue_token(engine: sa.Engine, name: str) -> tuple[str, str]:
-    """Return the team's name and a new token. Earlier tokens stay valid."""
+def read_teams(connection: sa.Connection) -> list[Team]:
+    return [Team(**row._mapping) for row in connection.execute(team.select().order_by("name"))]
+
+
+def find_team(connection: sa.Connection, name: str) -> Team:
+    if (known := known_as(connection, name)) is None:
+        names = [one.name for one in read_teams(connection)]
+        raise DataError(f"There is no team {name!r}. The teams are: {a_few(names, 20)}.")
+    return Team(**connection.execute(team.select().where(team.c.name == known)).one()._mapping)
+
+
+def set_standing(engine: sa.Engine, name: str, standing: Standing) -> str:
+    """Approve or exclude a team, and return its name. Its entries and tokens stay."""
+    with writing(engine) as connection:
+        name = find_team(connection, name).name
+        connection.execute(team.update().where(team.c.name == name).values(standing=standing))
+    return name
+
+
+def checked_name(name: str) -> str:
     name = tidy(name)
     if not (0 < len(name) <= LONGEST_NAME and name.isprintable()):
         raise DataError(f"A team's name has 1 to {LONGEST_NAME} printable characters.")
     if name.casefold().startswith("control:"):
         raise DataError("Names that begin with 'control:' are the leaderboard's. Choose another.")
+    return name
+
+
+def issue_token(engine: sa.Engine, name: str) -> tuple[Team, str]:
+    """Return the team, which is made if need be, and a new token. Earlier tokens stay valid."""
+    name = checked_name(name)
     with writing(engine) as connection:
-        if (known := known_as(connection, name)) is None:
+        if known_as(connection, name) is None:
             connection.execute(team.insert().values(name=name))
-        return known or name, add_token(connection, known or name)
+        found = find_team(connection, name)
+        return found, add_token(connection, found.name)
 
 
 def add_token(connection: sa.Connection, name: str, expires: datetime | None = None) -> str:
@@ -53,20 +93,14 @@ def add_token(connection: sa.Connection, name: str, expires: datetime | None = N
 def revoke_tokens(engine: sa.Engine, name: str) -> str:
     """End all of a team's tokens and sessions, and return its name. Its entries stay."""
     with writing(engine) as connection:
-        if (known := known_as(connection, name)) is None:
-            names = connection.scalars(sa.select(team.c.name)).all()
-            raise DataError(f"There is no team {name!r}. The teams are: {a_few(names, 20)}.")
-        connection.execute(token.delete().where(token.c.team == known))
-    return known
+        name = find_team(connection, name).name
+        connection.execute(token.delete().where(token.c.team == name))
+    return name
 
 
-def count_tokens(engine: sa.Engine) -> dict[str, int]:
+def count_tokens(connection: sa.Connection) -> Counter[str]:
     """Return each team's number of valid tokens."""
-    held = team.outerjoin(token, (token.c.team == team.c.name) & token.c.expires.is_(None))
-    query = sa.select(team.c.name, sa.func.count(token.c.sha256)).select_from(held)
-    query = query.group_by(team.c.name)
-    with engine.connect() as connection:
-        return {row[0]: row[1] for row in sorted(connection.execute(query))}
+    return Counter(connection.scalars(sa.select(token.c.team).where(token.c.expires.is_(None))))
 
 
 def holder(connection: sa.Connection, secret: str, session: bool = False) -> str | None:

@@ -30,6 +30,7 @@ _VISIT = re.compile(
     r"|stimulus|stimulation|condition)s?(id|no|nr|num|number|name|code|label|type|date|day|n)?"
     r"|tp|eventname|(sample|specimen|cell)type|redcap(eventname|repeatinstrument|repeatinstance)"
 )
+ID_OR_VISIT = re.compile(f"{_ID_OR_COUNTER.pattern}|{_VISIT.pattern}")
 _SUMMARY = re.compile(r"(?i)((grand )?totals?|sum|mean|average|median|sd|stdev|std|cv|sem):?")
 
 

@@ -108,11 +108,8 @@ def read_matrix(
     wanted = {plain_name(name) for name in (*labels, id_column or "", *FEATURE_COLUMNS)}
 
     def is_label(name: str) -> bool:
-        return (
-            plain_name(name) in wanted
-            or identifiers.may_be_ids(name)
-            or identifiers.names_visits(name)
-        )
+        plain = plain_name(name)
+        return plain in wanted or bool(identifiers.ID_OR_VISIT.fullmatch(plain.replace("-", "")))
 
     scan = scan_table(source, is_label)
     names = [name or f"column {at + 1}" for at, name in enumerate(scan.header)]

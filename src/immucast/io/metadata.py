@@ -8,7 +8,7 @@ import pandas as pd
 
 from immucast.arrays import Floats, Texts
 from immucast.errors import a_few
-from immucast.io.identifiers import bare_name, id_rank, names_visits
+from immucast.io.identifiers import ID_OR_VISIT, bare_name, id_rank, names_visits
 from immucast.notes import Note
 
 _NUMBER = r"(id|no|nr|num|number|code|index|#)"
@@ -40,7 +40,9 @@ _IF_WHOLE = {
         rf"({_NUMBER}|order|position)?|(acquisition|sample)?order|redcaprepeatinstance"
     ),
 }
-_ANY = re.compile("|".join(pattern.pattern for pattern in (_ALWAYS | _IF_WHOLE).values()))
+_ANY = re.compile(
+    "|".join(pattern.pattern for pattern in (*(_ALWAYS | _IF_WHOLE).values(), ID_OR_VISIT))
+)
 _BY_ENDING = re.compile(r"(?i:[ _.\-]id)$|[a-z]I[Dd]$|_complete$")  # The last is REDCap's.
 FEWEST_ROWS = 10  # In fewer, measurements may count upward by chance.
 
@@ -48,9 +50,8 @@ FEWEST_ROWS = 10  # In fewer, measurements may count upward by chance.
 def find_metadata(names: Sequence[str] | Texts, values: Floats) -> dict[str, str]:
     """Return what each such column holds, by its name. `values` has the rows in their own order."""
     found = {}
-    for at, name in enumerate(map(str, names)):
-        bare = bare_name(name)
-        if _ANY.fullmatch(bare) or id_rank(name) or names_visits(name) or _BY_ENDING.search(name):
+    for at, name in enumerate(np.asarray(names, dtype=str).tolist()):
+        if _ANY.fullmatch(bare_name(name)) or _BY_ENDING.search(name):
             found[name] = _by_name(name, values[:, at])
     for at in np.flatnonzero(_may_be_dates(np.fmax.reduce(values))).tolist():
         if are_dates(values[:, at]):
@@ -97,4 +98,6 @@ def _by_name(name: str, values: Floats) -> str:
         if pattern.fullmatch(bare_name(name)) and (whole or kind in _ALWAYS):
             return kind
     is_design = names_visits(name) or name.endswith("_complete")
-    return "" if not whole else "the study's design" if is_design else "ids"
+    if not whole or not (is_design or id_rank(name) or _BY_ENDING.search(name)):
+        return ""
+    return "the study's design" if is_design else "ids"

@@ -20,7 +20,6 @@ from immucast.prepare.assemble.labels import (
     refuse_dates,
     values_of,
 )
-from immucast.prepare.assemble.labels import labels_of as labels_of
 
 MOST_CLASSES = 20
 

@@ -61,10 +61,9 @@ def refuse_coded_cells(table: pd.DataFrame, column: str, codes: Codes, place: ob
 
 def refuse_coded_features(profiles: Profiles, schema: Schema, places: dict[str, str]) -> None:
     """`places` gives the files of each block that is to be checked."""
-    column_of = {feature: column for feature, _, column in schema.features()}
     for block, place in places.items():
         own = profiles.blocks == block
-        names = [column_of[feature] for feature in profiles.features[own].tolist()]
+        names = [name.removeprefix(f"{block}:") for name in profiles.features[own].tolist()]
         for values in (profiles.values, profiles.baseline):
             if values is not None:
                 schema.codes.refuse_others(values if own.all() else values[:, own], names, place)

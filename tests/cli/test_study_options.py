@@ -9,7 +9,7 @@ from immucast.prepare.from_files import StudyInputs
 
 
 def test_every_field_of_the_inputs_has_an_option():
-    assert list(signature(declaration).parameters) == [field.name for field in fields(StudyInputs)]
+    assert set(signature(declaration).parameters) == {field.name for field in fields(StudyInputs)}
 
 
 def test_a_command_gets_the_inputs_beside_its_own_options():

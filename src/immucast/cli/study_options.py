@@ -76,6 +76,12 @@ def declaration(
     fold_column: Annotated[
         str | None, option("--fold-column", "COLUMN", "Use these folds, not random ones.")
     ] = None,
+    cohort: Annotated[
+        str | None,
+        option(
+            "--cohort", "COLUMN", "Leave each cohort out in turn. Of a store: its own, or none."
+        ),
+    ] = None,
     independent_samples: Annotated[
         bool,
         typer.Option("--independent-samples", help="Take every sample for a different subject."),

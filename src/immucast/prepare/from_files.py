@@ -124,7 +124,7 @@ def _arrange(
     files: Files, schema: Schema, inputs: StudyInputs, roles: Roles
 ) -> tuple[Files, Schema, list[str]]:
     """Settle which blocks there are, and return those of them that are the baseline."""
-    schema = replace(schema, batch=roles.batch, row_keys=files.keys)
+    schema = replace(schema, batch=roles.batch, cohort=roles.cohort, row_keys=files.keys)
     baselines = inputs.baseline_blocks
     if schema.visits_as_blocks:
         column = files.require(schema.visits_as_blocks, setting("visits_as_blocks"))
@@ -186,6 +186,7 @@ def _assemble(
         ],
         subjects=subjects,
         batch=schema.batch,
+        cohort=schema.cohort,
     )
     return parts.with_baseline(schema), replace(schema, subject=subject), measured
 

@@ -1,6 +1,6 @@
 """Read a new cohort in the terms of a fitted model."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from immucast.arrays import Ints
+from immucast.arrays import Bools, Ints
 from immucast.errors import DataError, a_few, counted
 from immucast.io.blocks import Files
 from immucast.io.codes import Codes
@@ -21,7 +21,7 @@ from immucast.prepare.assemble.labels import has_value
 from immucast.prepare.assemble.owners import subjects_of
 from immucast.prepare.assemble.samples import read_samples
 from immucast.prepare.assemble.schema import Schema
-from immucast.prepare.assemble.selection import apply_rules, is_selected
+from immucast.prepare.assemble.selection import admitting_new, apply_rules, is_selected
 from immucast.prepare.assemble.visits import visits_as_blocks
 from immucast.study import Outcome, Profiles
 
@@ -41,6 +41,7 @@ class NewCohort:
     scored: Ints
     absent_blocks: tuple[str, ...]
     notes: tuple[Note, ...]
+    sheet: pd.DataFrame
 
 
 def load_cohort(
@@ -54,11 +55,13 @@ def load_cohort(
     real: Any = (),
     average_repeats: bool = False,
     files: Files | None = None,
+    trained: Callable[[Profiles], Bools] | None = None,
 ) -> NewCohort:
     """Match columns by name, and refuse a block that lacks one of the `needed` features (all).
 
     `missing`, `real` and `average_repeats` add to what the model remembers. `files` stands in
-    for the tables where the samples come from a store.
+    for the tables where the samples come from a store. `trained` marks the model's own subjects:
+    a selection of rows that admits no others is then set aside.
     """
     codes, check_codes = Codes.of(missing, real), files is None
     schema = replace(
@@ -109,6 +112,7 @@ def load_cohort(
             for covariate in schema.covariates
         ),
         batch=schema.batch and _required(files, schema.batch, "the batch"),
+        cohort=schema.cohort and files.find(schema.cohort),
     )
     if schema.baseline_visit and not schema.visits_as_blocks:
         _required(files, schema.baseline_visit.partition("=")[0].strip(), "the visit")
@@ -135,6 +139,8 @@ def load_cohort(
     outcome, scored = None, np.arange(0)
     if outcome_file or files.find(schema.target.column):
         try:
+            if trained:
+                schema = admitting_new(files, schema, samples[~trained(profiles)])
             outcome, scored = _outcome(files, schema, samples)
         except DataError as error:
             if outcome_file:
@@ -143,7 +149,8 @@ def load_cohort(
     _note_unused(files, [*parts.placements, *baselines])
     notes = files.notes + assembly.lacking_notes(measured, samples)
     notes += assembly.profile_notes(used, schema, count_empty=True)
-    return NewCohort(profiles, outcome, scored, tuple(absent), tuple(dict.fromkeys(notes)))
+    said = tuple(dict.fromkeys(notes))
+    return NewCohort(profiles, outcome, scored, tuple(absent), said, files.sheet.loc[samples])
 
 
 def listed(paths: Paths) -> Sequence[Path | str]:

@@ -43,6 +43,7 @@ class Assembly:
     batch: str | None
     covariates: tuple[Covariate, ...] = ()
     baseline_samples: pd.Series | None = None
+    cohort: str | None = None
 
     def with_baseline(self, schema: Schema) -> "Assembly":
         """Pair each sample with its subject's baseline visit, where the schema has one."""
@@ -100,6 +101,7 @@ class Assembly:
             covariates=covariates,
             batches=complete_labels(self.files, self.batch, samples) if self.batch else None,
             baseline=baseline,
+            cohorts=complete_labels(self.files, self.cohort, samples) if self.cohort else None,
         )
 
     def values(self, placements: Iterable[Placement], samples: Iterable[str]) -> Floats:

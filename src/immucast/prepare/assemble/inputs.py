@@ -78,6 +78,9 @@ class StudyInputs:
         The planned days to use of a store. By default, day 0.
     keep_doubtful : bool, default False
         Keep a store's assay whose samples look mislabelled.
+    cohort : str, optional
+        The column of cohorts, each of which is left out in turn. A store's own cohorts are the
+        default, and "none" gives random folds there.
 
     Examples
     --------
@@ -115,6 +118,7 @@ class StudyInputs:
     assays: tuple[str, ...] = ()
     days: tuple[int, ...] = ()
     keep_doubtful: bool = False
+    cohort: str | None = None
 
     def __post_init__(self) -> None:
         for name in (
@@ -140,6 +144,10 @@ class StudyInputs:
             raise DataError(
                 f"{setting('subject')} and {setting('independent_samples')} contradict each other. "
                 "Give one."
+            )
+        if self.cohort and self.fold_column:
+            raise DataError(
+                f"{setting('cohort')} and {setting('fold_column')} both set the folds. Give one."
             )
         if self.reference_batch and not self.batch:
             raise DataError(
@@ -171,6 +179,7 @@ class StudyInputs:
             covariates=tuple(map(Covariate, (*self.covariates, *self.categorical))),
             subject=self.subject,
             batch=self.batch,
+            cohort=self.cohort,
             within_subject=self.within_subject,
             baseline_visit=self.baseline_visit,
             only=self.only,

@@ -20,12 +20,13 @@ class Roles:
     subject: str | None
     folds: str | None
     batch: str | None
+    cohort: str | None
     columns: list[str]
 
 
 def named_columns(inputs: StudyInputs) -> list[tuple[str, str]]:
     """Return each setting that names a column, with the name as the user typed it."""
-    single = ("target", "event", "subject", "fold_column", "batch", "visits_as_blocks")
+    single = ("target", "event", "subject", "fold_column", "batch", "cohort", "visits_as_blocks")
     named = [(keyword, getattr(inputs, keyword)) for keyword in single]
     named += [("covariates", name) for name in inputs.covariates]
     named += [("categorical", name) for name in inputs.categorical]
@@ -45,6 +46,7 @@ def find_roles(inputs: StudyInputs, files: Files) -> Roles:
                 "covariates",
                 "categorical",
                 "batch",
+                "cohort",
                 "visits_as_blocks",
             ) and column == one.get(outcome):
                 raise DataError(
@@ -61,5 +63,6 @@ def find_roles(inputs: StudyInputs, files: Files) -> Roles:
         subject=one.get("subject"),
         folds=one.get("fold_column"),
         batch=one.get("batch"),
+        cohort=one.get("cohort"),
         columns=[column for _, column in found],
     )

@@ -39,6 +39,7 @@ class Schema:
     leaks: tuple[str, ...] = ()
     units: dict[str, str] | None = None  # Of a store's blocks and readouts.
     cohorts: tuple[str, ...] = ()  # The store's cohorts that were fitted.
+    cohort: str | None = None  # The column whose cohorts were left out in turn.
 
     @property
     def codes(self) -> Codes:
@@ -71,7 +72,7 @@ class Schema:
 
     @property
     def named_columns(self) -> list[str]:
-        others = filter(None, (self.subject, self.batch, self.visits_as_blocks))
+        others = filter(None, (self.subject, self.batch, self.cohort, self.visits_as_blocks))
         return [*self.modelled, *others, *self.conditions]
 
     def features(self) -> list[tuple[str, str, str]]:

@@ -1,6 +1,7 @@
 """Choose rows by conditions such as day=7, and say which samples are left out and why."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -61,6 +62,27 @@ def selected_rows(sheet: pd.DataFrame, only: Iterable[str], exclude: Iterable[st
 
 def is_selected(files: Files, schema: Schema) -> Bools:
     return selected_rows(files.sheet, schema.only, schema.exclude)
+
+
+def admitting_new(files: Files, schema: Schema, new: pd.Index) -> Schema:
+    """Drop the conditions on each column in which no `new` sample with an outcome meets them.
+
+    Such a column chose the training cohort, where another, such as the day, chooses rows in any.
+    """
+    target = files.find(schema.target.column)
+    if not target or (sheet := files.sheet.loc[new].dropna(subset=[target])).empty:
+        return schema
+    column_of = {one: files.find(split_condition(one)[0]) for one in schema.only + schema.exclude}
+    for column in sorted(set(filter(None, column_of.values())) - {target}):
+        if not selected_rows(sheet[[column]], schema.only, schema.exclude).any():
+            only, exclude = (
+                tuple(one for one in given if column_of[one] != column)
+                for given in (schema.only, schema.exclude)
+            )
+            schema = replace(schema, only=only, exclude=exclude)
+            text = f"The model was fitted on other values of {column!r} than the new subjects have."
+            files.note("other-rows", f"{text} They are scored all the same.")
+    return schema
 
 
 def is_baseline(files: Files, schema: Schema) -> Bools:

@@ -114,9 +114,10 @@ def find_codes(values: Floats) -> list[tuple[int, float, int]]:
     often than the whole numbers near it do.
     """
     found = []
-    finite = np.isfinite(values)
-    for reduce, start in ((np.max, -np.inf), (np.min, np.inf)):
-        ends = reduce(values, axis=0, where=finite, initial=start)
+    for extreme, start in ((np.fmax, -np.inf), (np.fmin, np.inf)):
+        ends = extreme.reduce(values, initial=start)
+        marked = values[:, ends == -start]  # Values beyond a limit are infinite.
+        ends[ends == -start] = extreme.reduce(marked, where=np.isfinite(marked), initial=start)
         for code in CODES[np.isin(CODES, ends) & (CODES * start < 0)]:
             columns = np.flatnonzero(ends == code)
             counts = _outlying(values[:, columns], ends[columns])

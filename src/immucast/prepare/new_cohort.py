@@ -23,6 +23,7 @@ from immucast.prepare.assemble.samples import read_samples
 from immucast.prepare.assemble.schema import Schema
 from immucast.prepare.assemble.selection import admitting_new, apply_rules, is_selected
 from immucast.prepare.assemble.visits import visits_as_blocks
+from immucast.prepare.respelling import respell
 from immucast.study import Outcome, Profiles
 
 Paths = Sequence[Path | str] | Path | str
@@ -54,6 +55,7 @@ def load_cohort(
     missing: Any = (),
     real: Any = (),
     average_repeats: bool = False,
+    feature_map: Path | str | None = None,
     files: Files | None = None,
     trained: Callable[[Profiles], Bools] | None = None,
 ) -> NewCohort:
@@ -72,6 +74,7 @@ def load_cohort(
     )
     if files is None:
         files = read_samples(listed(feature_files), listed(outcome_file or ()), schema, id_map)
+        files = respell(files, schema, feature_map)
     endings: dict[str, str] = {}
     if visits := schema.visits_as_blocks and files.find(schema.visits_as_blocks):
         files, endings = visits_as_blocks(files, schema, visits)

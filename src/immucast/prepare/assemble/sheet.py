@@ -12,7 +12,9 @@ def sample_sheet(
 ) -> pd.DataFrame:
     """Return text cells. A column on which the files disagree is also given as `block:column`."""
     measured = {name for names in features.values() for name in names}
-    sheet = dict(files.sheet.loc[samples, ~files.sheet.columns.isin(measured)].items())
+    sheet = dict(
+        files.sheet.loc[samples, [c for c in files.sheet.columns if c not in measured]].items()
+    )
     for block, matrix in files.blocks.items():
         own = set(features[block])
         for name in (name for name in matrix.columns if name not in own):

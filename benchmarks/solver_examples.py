@@ -9,6 +9,7 @@ import pandas as pd
 from scipy.special import expit, log_expit, softmax
 
 from benchmarks.harness import DATA
+from benchmarks.studies import benchmark_task
 from immucast.arrays import Floats, Ints
 
 FLAWS = ("duplicate", "collinear", "constant", "separable", "weighted", "binary", "outlier")
@@ -153,6 +154,17 @@ def ltp(family: str) -> Example:
     example = _real(features, weeks > np.median(weeks) if family == "binomial" else weeks, family)
     example.priors = _read("ltp/priors.csv")["prior"][features.columns].to_numpy()
     example.subjects = outcome["subject"].factorize()[0]
+    return example
+
+
+def benchmark_study(name: str, family: str) -> Example:
+    """A study as it comes, without priors."""
+    task = benchmark_task(name)
+    # glmnet refuses a time of 0.
+    example = _real(task.features, task.outcome["y"] + (family == "cox"), family)
+    example.priors = np.ones(task.features.shape[1])
+    example.subjects = task.outcome["subject"].factorize()[0]
+    example.event = task.outcome["event"].to_numpy(float) if family == "cox" else None
     return example
 
 

@@ -27,7 +27,14 @@ import pandas as pd
 
 import immucast
 from benchmarks.harness import DATA, ONE_THREAD, ROOT, Row, time_call, time_command
-from benchmarks.solver_examples import Example, breast_subtypes, breast_survival, ltp, simulate
+from benchmarks.solver_examples import (
+    Example,
+    benchmark_study,
+    breast_subtypes,
+    breast_survival,
+    ltp,
+    simulate,
+)
 from benchmarks.solver_glmnet import GlmnetPath, run_glmnet
 from immucast.evaluate.settings import Settings
 from immucast.prepare.from_arrays import study_from_arrays
@@ -71,7 +78,15 @@ SIMULATED = {
     "wide": Case("Simulated", simulated(100, 60_000), "default", 30),
     "tall": Case("Simulated", simulated(5000, 2000), "default", 30),
 }
-CASES = REAL | SIMULATED | {"narrow": Case("Simulated", simulated(100, 6000), "default", None)}
+LISTED = DATA / "benchmark" / "studies.csv"
+STUDIES = {
+    name: Case(name, partial(benchmark_study, name, family), "default", 25, 12)
+    for name, family in (
+        pd.read_csv(LISTED, index_col=0)["family"] if LISTED.exists() else {}
+    ).items()
+}
+CASES = REAL | SIMULATED | STUDIES
+CASES["narrow"] = Case("Simulated", simulated(100, 6000), "default", None)
 
 
 def search(key: str, jobs: int, repeats: int) -> float:
@@ -81,9 +96,10 @@ def search(key: str, jobs: int, repeats: int) -> float:
     immucast.cross_validate(
         warm.X, warm.y, family=warm.family, event=warm.event, folds=2, repeats=1
     )
+    priors = example.priors if np.ptp(example.priors) else None
     call = partial(
         immucast.cross_validate,
-        *(example.X, example.y, example.priors, example.subjects, example.family),
+        *(example.X, example.y, priors, example.subjects, example.family),
         *(grid.l1_ratios, grid.phis, grid.n_lambdas, 0.01, FOLDS, repeats, jobs),
         event=example.event,
     )
@@ -120,12 +136,13 @@ def beside_glmnet(key: str) -> Row:
     folds = (
         np.random.default_rng(0).permutation(example.subjects.max() + 1)[example.subjects] % FOLDS
     )
-    points = list(product(range(len(grid.phis)), grid.l1_ratios))
+    phis = grid.phis if np.ptp(example.priors) else (0.0,)
+    points = list(product(range(len(phis)), grid.l1_ratios))
     pairs = list(permutations(range(FOLDS), 2))
     sampled = pairs if case.sample is None else pairs[:: FOLDS + 1][: case.sample // len(points)]
     paths = [GlmnetPath(*pair, *point, grid.n_lambdas) for pair in sampled for point in points]
     checked = GlmnetPath(0, 1, 0, grid.l1_ratios[len(grid.l1_ratios) // 2], grid.n_lambdas)
-    scales = np.exp(-np.outer(grid.phis, 1 - example.priors))
+    scales = np.exp(-np.outer(phis, 1 - example.priors))
     seconds, error = run_glmnet(example, folds, scales, [*paths, checked])
 
     (n, p), total = example.X.shape, len(pairs) * len(points)

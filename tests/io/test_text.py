@@ -55,7 +55,7 @@ class TestEncodings:
     @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
     def test_a_letter_far_down_and_line_ends_survive_any_cut(self, saved, monkeypatch, encoding):
         path = saved(("id,a\r\n" + "x,1\r\n" * 70 + "Müller,2\r\n").encode(encoding))
-        for size in range(16, 40, 2):
+        for size in (16, 18, 22, 356, 358, 360):
             monkeypatch.setattr(rows, "CHUNK", size)
             assert read_table(path)["id"].loc[72] == "Müller"
 

@@ -9,8 +9,6 @@ import gc
 import io
 import signal
 import sys
-import unicodedata
-from typing import Any, NoReturn
 
 INTERRUPTED = 130  # As a shell reports a command that SIGINT ended.
 _SIGNS = {"≤": "<=", "≥": ">=", "−": "-", "→": "->", "μ": "u"}
@@ -62,15 +60,19 @@ def _run(arguments: list[str] | None) -> None:
         fail("Out of memory. Use fewer --jobs or a machine with more memory.")
 
 
-def fail(message: str) -> NoReturn:
+def fail(message: str) -> None:
     import typer
 
     typer.echo(f"Error: {message}", err=True)
     sys.exit(1)
 
 
-def _spell_out(error: Any) -> tuple[str, int]:
+def _spell_out(error: UnicodeError) -> tuple[str, int]:
     """Write what the output's encoding lacks: on a Windows pipe, IFNγ becomes IFNgamma."""
+    import unicodedata
+
+    if not isinstance(error, UnicodeEncodeError):
+        raise error
     character = error.object[error.start]
     name = unicodedata.name(character, "")
     spelt = name.split()[-1].lower() if name.startswith("GREEK") else ascii(character)[1:-1]

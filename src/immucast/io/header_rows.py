@@ -65,9 +65,8 @@ def _under_groups(upper: list[str], lower: list[str], ids: int) -> list[str]:
     A label holds until the next. The other names stay, since an outcome at the right of the last
     group is not one of it.
     """
-    labels = accumulate(
-        ("" if at == ids else label for at, label in enumerate(upper)), lambda old, new: new or old
-    )
+    groups = ["" if at == ids else label for at, label in enumerate(upper)]
+    labels = accumulate(groups, lambda old, new: new or old)
     uses = Counter(filter(None, lower))
     names = [
         f"{label} {name}".strip() if uses[name] > 1 else name

@@ -1,8 +1,8 @@
 """Stream the cells of a text file or a sheet, a few megabytes at a time.
 
-Arrow's CSV parser reads text with quotes, as one long column. Read as a table, each column has a fixed
-cost: 500 × 60,000 takes 12 s, or 10 s with Python's `csv`, against 1 s this way. Arrow's tables
-also cannot hold a title above the header, or the header that R writes one field short.
+Arrow's CSV parser reads text with quotes, as one long column. Read as a table, each column has a
+fixed cost: 500 × 60,000 takes 12 s, or 10 s with Python's `csv`, against 1 s this way. Arrow's
+tables also cannot hold a title above the header, or the header that R writes one field short.
 """
 
 import re

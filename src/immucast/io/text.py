@@ -38,11 +38,13 @@ def read_blocks(source: Source, size: int, notes: list[Note]) -> Iterator[bytes]
     decoder, total, held = None, 0, b""
     with readable(source, "text"), opener(source.file, "rb") as file:
         while block := file.read(size):
+            if not decoder and block[-1] > 127:
+                block += file.read(64)  # What follows a byte shows its encoding.
             total += len(block)
             check_size(total, sources.MAX_BYTES, "bytes", source)
             if decoder or not block.isascii():
                 # A full block may end within a character.
-                sample = block.rstrip(_NOT_ASCII) if len(block) == size else block
+                sample = block.rstrip(_NOT_ASCII) if len(block) >= size else block
                 decoder = decoder or _decoder(sample, source, notes)
                 try:
                     block = decoder.decode(block, final=len(block) < size).encode()

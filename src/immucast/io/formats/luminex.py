@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import replace
-from itertools import compress, takewhile
+from itertools import takewhile
 
 import numpy as np
 import pyarrow as pa
@@ -127,6 +127,6 @@ def _check_beads(names: list[str], beads: Floats, request: Request) -> None:
     if (few := beads < FEW_BEADS).any():
         text = (
             f"fewer than {FEW_BEADS} beads were counted for {counted(int(few.sum()), 'value')} "
-            f"({a_few(compress(names, few.any(axis=1)))}). They are kept."
+            f"({a_few(np.array(names)[few.any(axis=1)])}). They are kept."
         )
         request.notes.append(warning("quality-flags", f"{request.source}: {text}"))

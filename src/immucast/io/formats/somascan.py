@@ -17,7 +17,7 @@ from immucast.notes import warning
 ID = "SampleId"
 PLATE = "PlateId"  # It stays beside the features, for the audit to test as a control.
 CONTROL_SAMPLES = ("Calibrator", "Buffer", "QC", "Blank")
-CONTROL_TARGET = "Fc_MOUSE"  # These have the type Protein, but bind a tag of the assay's own.
+CONTROL_TARGET = "Fc_MOUSE"  # These have the type Protein, but are no human protein.
 
 _APTAMER = re.compile(r"(?i)seq[._ ]\d{4,5}[._ ]\d+$")
 _METADATA = re.compile(

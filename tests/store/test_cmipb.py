@@ -162,7 +162,7 @@ def test_quirk_5_the_antigen_specific_flag_does_not_split_features(cmipb_store):
 
 
 def test_quirk_6_olink_in_npx_and_in_picograms_is_put_on_one_scale(cmipb_store):
-    result = harmonise(cmipb_store, ["2020", "2021", "2022"], assays=[OLINK])
+    result = harmonise(cmipb_store, ["2020", "2021", "2022"], assays=[OLINK], keep_doubtful=True)
     assert "2020: log2 (NPX); 2021, 2022: as measured" in result.notes[-1]
     assert "no day-0 value of 'P01579'" in result.notes[0]
     table = result.matrices[OLINK]

@@ -113,7 +113,9 @@ def test_visits_that_agree_by_chance_are_noted_and_left_out(mislabelled, tmp_pat
     assert (note.level, note.kind) == ("warning", "mislabelled")
     assert Store.open(root).withhold(["b"]).doubts == {(CELLS, "b"): note}
     for options, subjects in (((), 30), (["--keep-doubtful"], 60), (["--no-harmonise"], 60)):
-        cli("data", "export", "--store", root, "--out", tmp_path / "out", *options)
+        outcome = ("--outcome", "cells:3:0")
+        cli("data", "export", "--store", root, "--out", tmp_path / "out", *outcome, *options)
+        assert read_tsv(tmp_path / "out" / "outcomes.tsv")["3_day0"].count() == subjects
         assert len(read_tsv(tmp_path / "out" / f"{CELLS}.tsv")) == subjects
         assert note in (tmp_path / "out" / "export.md").read_text(encoding="utf-8")
 

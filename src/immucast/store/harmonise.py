@@ -211,9 +211,14 @@ def over_baseline(table: pd.DataFrame, baseline: pd.DataFrame, logged: bool) -> 
     return table / centre.where(centre != 0, baseline.abs().mean())
 
 
-def harmonised_outcome(store: Store, cohorts: Sequence[str], task: Task) -> pd.Series:
+def harmonised_outcome(
+    store: Store, cohorts: Sequence[str], task: Task, keep_doubtful: bool = False
+) -> pd.Series:
     """Return a task's values, over the day-0 median where the cohorts' scales differ."""
     values = {name: task.outcome(store, [name]) for name in cohorts}
+    for name in cohorts:
+        if len(values[name]) and not keep_doubtful and store.doubt(task.assay, name):
+            values[name] = values[name][:0]
     measured = [name for name in cohorts if len(values[name])]
     if task.kind == "level" and len(measured) > 1:
         baselines = {name: store.matrix(task.assay, 0, [name]) for name in measured}

@@ -155,8 +155,13 @@ def export_matrices(
     subjects = subjects[subjects["cohort"].isin(cohorts)].drop(columns="dataset")
     subjects = subjects.astype(dict.fromkeys(subjects.select_dtypes("datetime"), "str"))
     for task in tasks:
-        outcome = harmonised_outcome if harmonised else lambda s, c, t: t.outcome(s, c)
-        subjects[task.name] = outcome(study, cohorts, task)
+        subjects[task.name] = (
+            harmonised_outcome(study, cohorts, task, keep_doubtful)
+            if harmonised
+            else task.outcome(study, cohorts)
+        )
+        doubts = (study.doubt(task.assay, name) for name in cohorts if task.assay in study.assays)
+        notes += [doubt for doubt in doubts if doubt and doubt not in " ".join(notes)]
     if empty := [task.name for task in tasks if subjects[task.name].isna().all()]:
         notes.append(Note("gaps", f"No subject has a value for {a_few(empty)}."))
     state = "harmonised" if harmonised else "as stored"

@@ -149,6 +149,11 @@ def test_samples_are_named_as_the_file_spells_their_visits():
     )
 
 
+def test_a_column_of_remarks_is_not_taken_for_the_ids():
+    remarks = [f"seen by nurse {n}" if n % 4 else "" for n in range(60)]
+    assert load(ONE_SHEET.assign(remark=remarks)).study.profiles.samples[0] == "P01_0"
+
+
 def test_tissue_and_visit_together_tell_rows_apart():
     table = pd.concat(
         [BY_DAY.assign(tissue="blood"), BY_DAY.assign(tissue="gut", IL6=BY_DAY["CRP"])]

@@ -144,6 +144,12 @@ def read_matrix(
         # A wide table may happen to have columns called "population" and "count".
         if len(names) == 3 or len(set(scan.texts[ids])) < len(scan.lines):
             return _long(scan, names, ids, *long, source, roles)
+    if alone:  # Each of its columns matches the file's own ids, so that tells nothing.
+        candidates = {
+            name: cells
+            for name, cells in candidates.items()
+            if identifiers.holds_ids(name, cells, scan.values[:, names.index(name)])
+        } or candidates
     key = given or identifiers.choose_ids(candidates, {*samples, *features})
     ids = names.index(key)
     if key in samples and not set(scan.texts[ids]).isdisjoint(samples):

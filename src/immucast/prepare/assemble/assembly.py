@@ -109,10 +109,10 @@ class Assembly:
         values = np.full((len(samples), len(self.features)), np.nan)
         for placement in placements:
             found = pd.Index(placement.matrix.samples).get_indexer(samples)
+            whole = len(placement.features) == len(self.features)
+            filled = slice(None) if whole else placement.features
             for row in np.flatnonzero(found >= 0):  # By rows, which needs no second copy.
-                values[row, placement.features] = placement.matrix.values[
-                    found[row], placement.columns
-                ]
+                values[row, filled] = placement.matrix.values[found[row]].take(placement.columns)
         return values
 
 

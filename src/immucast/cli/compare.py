@@ -24,8 +24,8 @@ def compare(
         option(
             "--methods",
             "LIST",
-            "quick (default: all but the last two), all, or any of elastic_net, lasso, knn, svm, "
-            "random_forest, graper, stabl, super_learner, know_grrf.",
+            "quick (default: all but the last two), all, or any of elastic_net, blend, lasso, "
+            "knn, svm, random_forest, graper, stabl, super_learner, know_grrf.",
         ),
     ] = None,
     no_report: NoReport = False,

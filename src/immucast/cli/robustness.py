@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from immucast.cli.long_runs import NoReport, Out, print_answers
 from immucast.cli.search_options import SearchOptions, with_search_options
-from immucast.cli.shared_options import option
+from immucast.cli.shared_options import Model, option
 from immucast.cli.study_options import with_study_inputs
 from immucast.cli.terminal import new_app, print_notes, progress_bar
 
@@ -19,6 +19,7 @@ def robustness(
     inputs: "StudyInputs",
     search: SearchOptions,
     out: Out,
+    model: Model = "ien",
     analyses: Annotated[
         list[str] | None,
         option(
@@ -47,6 +48,7 @@ def robustness(
             inputs,
             out,
             search.settings(),
+            model=model,
             analyses=analyses or (),
             draws=draws,
             permutations=permutations,

@@ -19,8 +19,7 @@ from immucast.evaluate.settings import Settings, whole
 from immucast.evaluate.stats import permutation_p_value
 from immucast.evaluate.trials import mean_over_draws
 from immucast.interpret import perturb
-from immucast.models.ien.learner import IENLearner
-from immucast.models.ien.search import SEARCHED, fit_ien
+from immucast.models.ien.search import LEARNERS, SEARCHED, check_model, fit_final
 from immucast.models.ien.space import ELASTIC_NET, IEN, Space
 from immucast.models.registry import Registry
 from immucast.notes import Note
@@ -92,6 +91,7 @@ class Robustness:
     trials: pd.DataFrame
     within_subjects: float
     notes: tuple[Note, ...]
+    model: str = IEN
 
     @property
     def metric(self) -> Metric:
@@ -100,7 +100,7 @@ class Robustness:
     @property
     def curves(self) -> pd.DataFrame:
         """The means of each kind and level, with their intervals over the random draws."""
-        values = [*SEARCHED, "prior_gain"]
+        values = [*scored(self.model), "prior_gain"]
         table = mean_over_draws(self.trials, ["kind", "level"], values)
         # The folds move both models together. Pairing takes that out of the iEN's band.
         half = table["prior_gain_high"] - table["prior_gain"]
@@ -115,7 +115,7 @@ class Robustness:
 
     @property
     def permuted_outcome(self) -> PermutationTest | None:
-        """The iEN's gain over the baseline with the real outcome and with permuted ones."""
+        """The model's gain over the baseline with the real outcome and with permuted ones."""
         return self._test("permutation", "gain")
 
     def _test(self, kind: str, statistic: str) -> PermutationTest | None:
@@ -125,6 +125,10 @@ class Robustness:
         if len(null) == 0:
             return None
         return PermutationTest(observed, null, permutation_p_value(observed, null))
+
+
+def scored(model: str) -> list[str]:
+    return list(dict.fromkeys((*SEARCHED, model)))
 
 
 def altered(study: Study, trial: Trial, rng: np.random.Generator) -> Study:
@@ -140,9 +144,9 @@ def altered(study: Study, trial: Trial, rng: np.random.Generator) -> Study:
     return study
 
 
-def run_trial(shared: tuple[Study, Settings], trial: Trial) -> Floats:
-    """Return the `SEARCHED` models' scores, the priors' error and the subjects trained on."""
-    real, settings = shared
+def run_trial(shared: tuple[Study, Settings, str], trial: Trial) -> Floats:
+    """Return the `scored` models' scores, the priors' error and the subjects trained on."""
+    real, settings, model = shared
     # Levels share their random numbers, so that a curve's steps differ by the level alone.
     rng = np.random.default_rng([settings.seed, 1, trial.draw])
     study = altered(real, trial, rng)
@@ -150,19 +154,25 @@ def run_trial(shared: tuple[Study, Settings], trial: Trial) -> Floats:
     subjects = study.n_subjects * folds.max() / (folds.max() + 1)
     if trial.kind == "learning":
         subjects *= trial.level
-        predicted = predict_from_fewer(study, settings, folds, trial.level, rng)
+        predicted = predict_from_fewer(study, settings, model, folds, trial.level, rng)
     else:
-        predicted = Nested(study, settings, IENLearner.of(study, settings)).repeat(folds).predicted
+        learner = LEARNERS[model](study, settings)
+        predicted = Nested(study, settings, learner).repeat(folds).predicted
     if predicted is None:
-        return np.full(len(SEARCHED) + 2, np.nan)
+        return np.full(len(scored(model)) + 2, np.nan)
     held_out = HeldOut(study, folds[None], {name: one[None] for name, one in predicted.items()})
-    scores = [held_out.by_repeat(model)[0] for model in SEARCHED]
+    scores = [held_out.by_repeat(name)[0] for name in scored(model)]
     distance = perturb.prior_distance(real, study) if real.priors else 0.0
     return np.array([*scores, distance, subjects])
 
 
 def predict_from_fewer(
-    study: Study, settings: Settings, folds: Ints, share: float, rng: np.random.Generator
+    study: Study,
+    settings: Settings,
+    model: str,
+    folds: Ints,
+    share: float,
+    rng: np.random.Generator,
 ) -> dict[str, Floats] | None:
     """Predict every fold from a share of the other subjects, or None if they are too few.
 
@@ -177,11 +187,12 @@ def predict_from_fewer(
         holders = (table > 0).sum(axis=0)[: len(kept.outcome.family.strata(kept.outcome)[1])]
         if len(table) < FEWEST_SUBJECTS - 1 or (holders < 2).any():
             return None
-        training, models = fit_ien(kept, settings)
+        training, lines, main = fit_final(kept, settings, model)
+        models = {**lines, model: main}
         held = training.preparation.apply(study.profiles.take(np.flatnonzero(folds == fold)))
-        parts.append([study.outcome.family.respond(models[name](*held)) for name in SEARCHED])
+        parts.append([study.outcome.family.respond(models[name](*held)) for name in scored(model)])
     order = np.argsort(np.argsort(folds, kind="stable"))
-    return dict(zip(SEARCHED, np.concatenate(parts, axis=1)[:, order], strict=True))
+    return dict(zip(scored(model), np.concatenate(parts, axis=1)[:, order], strict=True))
 
 
 def choose_analyses(
@@ -210,8 +221,10 @@ def assess_robustness(
     analyses: Sequence[str] = (),
     draws: int | None = None,
     permutations: int = PERMUTATIONS,
+    model: str = IEN,
 ) -> Robustness:
     """Run `draws` trials at each level, or one per repeat, and `permutations` for each test."""
+    check_model(model)
     draws = settings.repeats if draws is None else draws
     for name, count in (("draws", draws), ("permutations", permutations)):
         if not whole(count, 1, MOST_DRAWS):
@@ -228,10 +241,10 @@ def assess_robustness(
             for level in analysis.levels
             for draw in range(permutations if analysis.is_test else draws)
         ]
-    columns = [*SEARCHED, "prior_rmse", "subjects"]
+    columns, shared = [*scored(model), "prior_rmse", "subjects"], (study, settings, model)
     tables = [
         pd.DataFrame(trials).join(
-            pd.DataFrame(runner.run(title, run_trial, (study, settings), trials), columns=columns)
+            pd.DataFrame(runner.run(title, run_trial, shared, trials), columns=columns)
         )
         for title, trials in stages.items()
     ]
@@ -243,10 +256,10 @@ def assess_robustness(
     table = table.assign(
         draw=table["draw"] + 1,
         repeat=table["repeat"] + 1,
-        gain=sign * (table[IEN] - table[BASELINE]),
+        gain=sign * (table[model] - table[BASELINE]),
         prior_gain=sign * (table[IEN] - table[ELASTIC_NET]),
     )
     trials = table[~too_few].reset_index(drop=True)
     within = perturb.varies_within_subject(study.outcome, study.profiles.subjects).mean()
     all_notes = (*study.notes, *fold_notes, *notes, *runner.notes)
-    return Robustness(study, settings, trials, float(within), all_notes)
+    return Robustness(study, settings, trials, float(within), all_notes, model)

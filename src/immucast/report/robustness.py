@@ -11,6 +11,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from immucast.errors import counted
 from immucast.evaluate.held_out import BASELINE
 from immucast.interpret.robustness import PermutationTest, Robustness
+from immucast.models.blend.learner import BLEND
 from immucast.models.ien.space import ELASTIC_NET, IEN
 from immucast.priors.align import NEUTRAL
 from immucast.report.answers import in_text
@@ -96,7 +97,10 @@ def robustness_answers(result: Robustness) -> dict[str, str]:
             f"and as given, {number(curve(result, 'real')[IEN].iloc[0])}."
         )
     if len(learning := curve(result, "learning")) > 1:
-        steps = (f"{number(row.ien)} with {row.subjects:.0f}" for row in learning.itertuples())
+        steps = (
+            f"{number(score)} with {n:.0f}"
+            for score, n in learning[[result.model, "subjects"]].values
+        )
         answers["Would more subjects help?"] = (
             f"By the number of subjects trained on, {metric} is {', '.join(steps)}."
         )
@@ -159,8 +163,10 @@ def draw_learning(result: Robustness, folder: Path) -> Chart | None:
         colour = MODEL_COLOURS[ELASTIC_NET]
         draw_band(axes, learning, "subjects", ELASTIC_NET, colour, "Elastic net", "s")
     draw_band(axes, learning, "subjects", IEN, BLUE, "iEN")
+    if result.model == BLEND:
+        draw_band(axes, learning, "subjects", BLEND, MODEL_COLOURS[BLEND], "Blend", "D")
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-    figure.legend(loc="outside upper center", ncols=3, reverse=True)
+    figure.legend(loc="outside upper center", ncols=4, reverse=True)
     caption = (
         "Every size is judged on the same held-out samples. A curve that still improves at its "
         f"right end says that more subjects would help. {BAND}"
@@ -209,15 +215,17 @@ def draw_tests(result: Robustness, folder: Path) -> list[Chart]:
 
 def write_robustness_page(result: Robustness, folder: Path) -> None:
     study = result.study
-    means = result.curves[["kind", "level", "draws", IEN, ELASTIC_NET, BASELINE]]
+    names = {IEN: "iEN", ELASTIC_NET: "Elastic net", BASELINE: "Baseline"}
+    names |= {BLEND: "Blend"} if result.model == BLEND else {}
+    means = result.curves[["kind", "level", "draws", *names]]
     table = Table(
         f"Mean held-out {in_text(result.metric)}",
-        ["Trial", "Level", "Draws", "iEN", "Elastic net", "Baseline"],
+        ["Trial", "Level", "Draws", *names.values()],
         list(means.itertuples(index=False)),
         "The level is the share of noise, of an expert's scores or of the training subjects.",
     )
     page = Page(
-        f"Robustness of the model of {study.outcome.name}",
+        f"Robustness of the {BLEND if result.model == BLEND else 'model'} of {study.outcome.name}",
         f"{counted(len(result.trials), 'nested cross-validation')} of "
         f"{counted(study.n_subjects, 'subject')}, seed {result.settings.seed}",
         robustness_answers(result),

@@ -24,6 +24,7 @@ def robustness(
     out: Path | str | None = None,
     settings: Settings | None = None,
     *,
+    model: str = "ien",
     analyses: str | Sequence[str] = (),
     draws: int | None = None,
     permutations: int = PERMUTATIONS,
@@ -40,6 +41,8 @@ def robustness(
     out : path, optional
         The folder for the results. An interrupted run into it resumes.
     settings : Settings, optional
+    model : {"ien", "blend"}
+        The model to test against chance and with fewer subjects. Tests of priors are the iEN's.
     analyses : str or sequence of str
         Of "decay", "shuffle", "expert", "permutation" and "learning". By default, all that apply.
     draws : int, optional
@@ -79,7 +82,7 @@ def robustness(
         study = audit_study(study)
     with long_run(out, jobs, cluster, progress) as runner:
         result = assess_robustness(
-            study, settings or Settings(), runner, names, draws, permutations
+            study, settings or Settings(), runner, names, draws, permutations, model
         )
         if out is not None:
             with atomic_folder(out, mark="trials.csv") as folder:
@@ -95,6 +98,7 @@ def write_files(result: Robustness, inputs: StudyInputs | None, folder: Path) ->
     tests = {"permuted_outcome": result.permuted_outcome, "shuffled_priors": result.shuffled_priors}
     summary = {
         **study_facts(result.study),
+        "model": result.model,
         "metric": result.metric.name,
         **{
             name: test and {"gain": test.observed, "p_value": test.p_value, "n": len(test.null)}

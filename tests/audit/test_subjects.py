@@ -67,6 +67,19 @@ def test_a_subject_column_is_found_beside_other_things_that_repeat(name):
     assert same_partition(groups(study), who)
 
 
+def test_cohorts_named_in_the_ids_are_no_subjects():
+    rng, cohort = np.random.default_rng(0), np.arange(180) % 6
+    values = rng.normal(size=(180, 50)) + rng.normal(size=(6, 50))[cohort]
+    ids = [f"{'ABCDEF'[one]}-{n:03}" for n, one in enumerate(cohort)]
+    assert groups(study_from_arrays(frame(values, ids), rng.normal(size=180))).nunique() > 170
+
+
+def test_samples_that_share_a_named_plate_are_no_twins():
+    rng, plate = np.random.default_rng(0), np.arange(80) % 10
+    X = frame(rng.normal(size=(80, 100)) + rng.normal(size=(10, 100))[plate])
+    assert groups(with_sheet(X, rng.normal(size=80), plate=plate)).is_unique
+
+
 def test_a_column_of_boxes_does_not_hide_the_ids():
     rng = np.random.default_rng(0)
     X, y, who = visits(rng, "{p}_V{v}")

@@ -9,9 +9,10 @@ from scipy.linalg import qr
 
 from immucast.arrays import Floats, Ints
 from immucast.audit.controls import Control, find_controls, indicators
+from immucast.evaluate.cohorts import centre_within
 from immucast.evaluate.held_out import BASELINE, HeldOut
 from immucast.evaluate.intervals import Estimate
-from immucast.evaluate.metrics import headline
+from immucast.evaluate.metrics import study_metric
 from immucast.evaluate.settings import Settings
 from immucast.families import Outcome
 from immucast.notes import Note, setting, warning
@@ -49,6 +50,8 @@ def score_controls(study: Study, folds: Ints, settings: Settings) -> tuple[Score
         return ()
     nothing = np.empty((len(study.outcome.values), 0))
     columns = {str(at): one.columns for at, one in enumerate(controls)} | {BASELINE: nothing}
+    if (cohorts := study.profiles.cohorts) is not None:
+        columns = {name: centre_within(one, cohorts) for name, one in columns.items()}
     predicted = {name: predict_from(study.outcome, one, folds) for name, one in columns.items()}
     alone = replace(study, profiles=replace(study.profiles, covariate_names=(), covariates=nothing))
     held_out = HeldOut(alone, folds, predicted, settings.seed)
@@ -61,7 +64,7 @@ def score_controls(study: Study, folds: Ints, settings: Settings) -> tuple[Score
 
 def control_notes(study: Study, controls: Sequence[ScoredControl]) -> list[Note]:
     """Warn of each control that predicts, and mention the clinical variables that do."""
-    metric, notes, clinical = headline(study.outcome.family).label, [], []
+    metric, notes, clinical = study_metric(study).label, [], []
     for one in (one for one in controls if one.predicts):
         control, score = one.control, f"{metric} {one.score.value:.3g}"
         if control.clinical:

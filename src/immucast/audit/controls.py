@@ -57,6 +57,8 @@ def find_controls(study: Study, recipe: Recipe | None = None) -> list[Control]:
     """Return those that vary, that differ from each other, and that no covariate already holds."""
     covariates = np.nan_to_num(study.profiles.covariates)
     known = np.column_stack([np.ones(len(covariates)), covariates])
+    if study.profiles.cohorts is not None:  # Scores are then within cohorts.
+        known = np.column_stack([known, indicators(study.profiles.cohorts)])
     controls: list[Control] = []
     for one in (*sheet_controls(study), *data_controls(study, recipe)):
         twice = any(spans(other.columns, one.columns) for other in controls if not other.clinical)

@@ -11,7 +11,8 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from immucast.arrays import Ints
+from immucast.arrays import Floats, Ints
+from immucast.audit.controls import find_controls
 from immucast.audit.twins import Likeness, identical_rows
 from immucast.errors import DataError, a_few, counted
 from immucast.evaluate.folds import FEWEST_PER_CLASS, FEWEST_SUBJECTS, tally
@@ -20,6 +21,7 @@ from immucast.prepare.assemble.subjects import Sign, column_signs, id_signs
 from immucast.study import Study
 
 ALIKE = 0.25  # A subject's other samples rank 0.03 to 0.22 in 13 tables, and strangers 0.5.
+MOST_VISITS = 25  # A larger group of alike samples with unlike outcomes is a cohort.
 LARGEST_GROUP = 1 / 3  # Of the samples.
 TWINS = "near-twin profiles"
 SUBJECTS_FILE = "subjects.csv"
@@ -67,7 +69,8 @@ class Groups:
         nearness, y = likeness.nearness(pairs), self.study.outcome.values
         # By chance each pair's rank is uniform, with variance 1/12, and every pair counts twice.
         beyond_chance = nearness < 0.5 - 4 / np.sqrt(6 * pairs.sum())
-        return beyond_chance and (nearness < ALIKE or bool((y[:, None] == y)[pairs].all()))
+        like_visits = nearness < ALIKE and pairs.sum(axis=1).max() < MOST_VISITS
+        return beyond_chance and (like_visits or bool((y[:, None] == y)[pairs].all()))
 
     def within_folds(self, labels: np.ndarray) -> np.ndarray:
         """Cut a doubtful sign at the user's own folds, which it must not overrule."""
@@ -125,7 +128,7 @@ def join_by_signs(groups: Groups) -> list[Note]:
     for sign in (one for one in signs if one.strength == "evident"):
         groups.join(sign.labels, sign.origin)
     groups.join(study.profiles.subjects, "the subjects of its rows")
-    likeness = Likeness.of(study.profiles)
+    likeness = Likeness.of(study.profiles, batches(study))
     doubtful = [one for one in reversed(signs) if one.strength != "evident"]
     for sign in doubtful:
         labels = groups.within_folds(sign.labels)
@@ -149,6 +152,14 @@ def join_by_signs(groups: Groups) -> list[Note]:
         if not groups.origins and groups.can_take(labels):
             groups.join(labels, sign.origin)
     return notes
+
+
+def batches(study: Study) -> Floats:
+    """Return the controls of few values. Samples that share a plate are alike, but no twins."""
+    n = len(study.profiles.samples)
+    controls = find_controls(replace(study, profiles=replace(study.profiles, cohorts=None)))
+    few = [one.columns for one in controls if not one.clinical and one.columns.shape[1] <= n / 5]
+    return np.hstack([np.empty((n, 0)), *few])
 
 
 def duplicates_note(study: Study, block: str, rows: Ints, before: Ints) -> Note:

@@ -35,8 +35,8 @@ class Likeness:
     overall: Floats
 
     @classmethod
-    def of(cls, profiles: Profiles) -> Self | None:
-        """Return None for a table that is too small to tell."""
+    def of(cls, profiles: Profiles, nuisance: Floats) -> Self | None:
+        """Leave out what the `nuisance` columns explain. None means that the table is too small."""
         blocks = (np.flatnonzero(profiles.blocks == name) for name in np.unique(profiles.blocks))
         chosen = np.concatenate([one[:: 1 + len(one) // FEATURES_PER_BLOCK] for one in blocks])
         ranked = ranks(profiles.values[:, chosen])
@@ -45,7 +45,8 @@ class Likeness:
         scores = scores[:, np.ptp(scores, axis=0) > 0]
         if scores.shape[1] < FEWEST_FEATURES or len(scores) < FEWEST_SAMPLES:
             return None
-        scores -= scores.mean(axis=0)
+        known = np.column_stack([np.ones(len(scores)), nuisance])
+        scores -= known @ np.linalg.lstsq(known, scores)[0]
         wide = scores.shape[1] > len(scores)
         squares, axes = np.linalg.eigh(scores @ scores.T if wide else scores.T @ scores)
         sizes = np.sqrt(np.maximum(squares, 1e-12))

@@ -10,7 +10,6 @@ from immucast.evaluate.held_out import BASELINE
 from immucast.evaluate.intervals import Estimate
 from immucast.models.ien.search import Search, nested_search
 from immucast.models.ien.signature import suggests_a_signal
-from immucast.models.ien.space import IEN
 from immucast.notes import Note, warning
 from immucast.parallel import Workers, serial
 from immucast.progress import Progress, silent
@@ -56,17 +55,18 @@ def verdict_of(gain: Estimate, beyond: Estimate | None) -> Verdict:
 
 def weigh_trust(search: Search, workers: Workers = serial, progress: Progress = silent) -> Trust:
     study, settings = search.study, search.settings
-    gain, beyond = search.held_out.gain(IEN, BASELINE), None
+    gain, beyond = search.held_out.gain(search.model, BASELINE), None
     controls = score_controls(study, search.folds, settings)
     suspects = [one.control for one in suspects_among(controls)]
     if suspects and suggests_a_signal(gain):
         adjusted = nested_search(
             given_controls(study, suspects),
             settings,
+            model=search.model,
             workers=workers,
             progress=lambda _, done, total: progress("Checking the controls", done, total),
         )
-        beyond = adjusted.held_out.gain(IEN, BASELINE)
+        beyond = adjusted.held_out.gain(search.model, BASELINE)
     notes = control_notes(study, controls) + fold_warnings(study, search.folds)
     if verdict_of(gain, beyond) == "confounded":
         text = (

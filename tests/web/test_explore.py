@@ -84,7 +84,7 @@ def test_fold_changes_leave_the_log_scale_and_units_get_their_own_panel(client, 
     axes = [
         figure["layout"]["yaxis"] for figure in figures(client.get(f"/explore/time-course{query}"))
     ]
-    titles = [axis["title"]["text"].removesuffix(", log scale") for axis in axes]
+    titles = [axis["title"]["text"].replace(", log scale", "") for axis in axes]
     assert titles == [f"Cytokines (Olink): IL6\n{unit}" for unit in ("NPX (log2)", "pg/mL")]
 
 

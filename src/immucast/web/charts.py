@@ -41,11 +41,8 @@ def axis(course: TimeCourse, cohort: str, values: Sequence[float], when: str = "
     """Title an axis with the readout, its assay and the cohort's unit."""
     spread = 1 if cohort in course.logged or min(values) <= 0 else max(values) / min(values)
     is_log = spread >= LOG_SPREAD
-    texts = [
-        f"{course.assay.title}: {course.readout.label}{when}",
-        course.units[cohort] + ", log scale" * is_log,
-    ]
-    title = {"title": {"text": "\n".join(texts)}}  # The page's script wraps and escapes it.
+    name = f"{course.assay.title}: {course.readout.label}{when}{', log scale' * is_log}"
+    title = {"title": {"text": f"{name}\n{course.units[cohort]}"}}  # The script wraps and escapes.
     ticks = "D2" if spread < LOG_SPREAD**2 else 1  # At 1, 2 and 5, or at powers of ten alone.
     return title | ({"type": "log", "dtick": ticks} if is_log else {"type": "linear"})
 

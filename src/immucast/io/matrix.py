@@ -122,7 +122,10 @@ def _pass_over(scan: Scan, at: int, words: set[str]) -> None:
     """Forget a column's stray text where it is one of `words`."""
     if scan.strays[at][1].casefold() in words:
         gaps = words | {gap.casefold() for gap in MISSING_NUMBER}
-        cells = ((row, scan.texts[at][row]) for row in np.flatnonzero(np.isnan(scan.values[:, at])))
+        cells = (
+            (row, scan.texts[at][row])
+            for row in np.flatnonzero(np.isnan(scan.values[:, at])).tolist()
+        )
         del scan.strays[at]
         if stray := next((cell for cell in cells if cell[1].casefold() not in gaps), None):
             scan.strays[at] = stray

@@ -34,6 +34,14 @@ def fit(
     stabl: Annotated[
         bool, typer.Option("--stabl", help="Also list biomarkers by Stabl, with their FDP.")
     ] = False,
+    test: Annotated[
+        str | None,
+        option("--test", "COLUMN=VALUE", "Hold these rows out untouched, and score them once."),
+    ] = None,
+    by: Annotated[
+        list[str] | None,
+        option("--by", "COLUMN", "Score each of this column's groups, and compare. Repeatable."),
+    ] = None,
     validation: Annotated[
         list[str] | None,
         option("--validation", "FILE", "Features of a cohort to show in the report. Repeatable."),
@@ -57,6 +65,8 @@ def fit(
             blend=not no_blend,
             max_features=max_features,
             stabl=stabl,
+            test=test,
+            by=by or (),
             validation=validation or (),
             validation_outcome=validation_outcome or (),
             report=not no_report,
@@ -79,6 +89,8 @@ def print_fit(result: "FitResult") -> None:
     folds = result.search.folds
     warnings = [note for note in result.notes if note.level == "warning"]
     design = f"{counted(len(folds), 'repeat')} of {folds.max() + 1} folds"
+    if result.transfer:
+        design = f"{len(result.transfer.table)} cohorts, each left out in turn"
     typer.echo(f"{study_line(result.study)}; {design}.")
     print_notes(warnings)
     for answer in answers(result):

@@ -57,7 +57,8 @@ def predict(
     )
     print_notes(result.notes)
     if result.scores:
-        typer.echo(f"Scores on {counted(len(result.predicted), 'sample')}:")
+        heading = "Training error" if result.training_error else "Scores"
+        typer.echo(f"{heading} on {counted(len(result.predicted), 'sample')}:")
         print_table(
             ("Metric", "Value", "95% CI"),
             [

@@ -19,7 +19,11 @@ from immucast.models.result import FitResult, Predicted
 from immucast.priors.names import FeatureName, parse_feature
 from immucast.study import Profiles
 
-SHORT_NAMES = {"validation cohort": "Validation", "samples left out of the fit": "Left out"}
+SHORT_NAMES = {
+    "validation cohort": "Validation",
+    "test cohort": "Test",
+    "samples left out of the fit": "Left out",
+}
 FEWEST_NODES = 5
 NAMES_TRIED = 60  # Of each block, before all its names are parsed.
 

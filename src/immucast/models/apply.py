@@ -5,17 +5,17 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from immucast.arrays import Ints
+from immucast.arrays import Bools, Ints, Texts
 from immucast.audit.drift import measure_drift
 from immucast.errors import a_few, counted
+from immucast.evaluate.cohorts import CohortScores
 from immucast.evaluate.intervals import Estimate, Resamples
 from immucast.evaluate.metrics import metrics_of
 from immucast.families import Outcome
 from immucast.models.assessment import assess_calls
 from immucast.models.frozen import FrozenModel, Variant
 from immucast.models.result import Predicted
-from immucast.notes import warning
-from immucast.priors.provenance import reused_samples
+from immucast.notes import Note, warning
 from immucast.study import Profiles
 
 
@@ -46,28 +46,44 @@ def apply_model(
     if outcome is None or scored is None:
         return Predicted(name, table, predicted, None, {}, notes)
 
-    known = pd.DataFrame(family.observed_columns(outcome), index=scored).convert_dtypes()
+    seen = model.trained(profiles)
+    if seen.any():
+        table["training_subject"] = seen
+        notes += (training_note(profiles.samples[scored], seen[scored]),) * bool(seen[scored].any())
+    training_error = bool(seen[scored].all())
+    counting = np.flatnonzero(~seen[scored] | training_error)
+    outcome, scored = outcome.take(counting), scored[counting]
+    table = table.join(pd.DataFrame(family.observed_columns(outcome), scored).convert_dtypes())
     vouched = np.flatnonzero(~drift.blank[scored])
     if not len(vouched):
-        return Predicted(name, table.join(known), predicted, None, {}, notes)
+        return Predicted(name, table, predicted, None, {}, notes)
     outcome, scored = outcome.take(vouched), scored[vouched]
-    if seen := reused_samples(model.fingerprints, profiles.take(scored)):
-        text = (
-            f"The model was trained on {counted(len(seen), 'scored sample')} ({a_few(seen)}), so "
-            "these scores flatter it. Its held-out scores are in summary.json."
-        )
-        notes += (warning("training-samples", text),)
     scores = score_cohort(model, predicted[scored], outcome, profiles.take(scored))
-    return Predicted(name, table.join(known), predicted[scored], outcome, scores, notes)
+    return Predicted(name, table, predicted[scored], outcome, scores, notes, scored, training_error)
+
+
+def training_note(samples: Texts, seen: Bools) -> Note:
+    found = f"The model was trained on the subjects of {counted(int(seen.sum()), 'sample')}"
+    found += f" ({a_few(samples[seen])})"
+    if not seen.all():
+        rest = counted(int((~seen).sum()), "sample")
+        return warning("training-samples", f"{found}, so only the other {rest} are scored.")
+    return warning(
+        "training-samples",
+        f"{found}, which is all that have an outcome. A score on them is training error, and no "
+        "validation. The model's held-out scores are in summary.json.",
+    )
 
 
 def score_cohort(
     model: FrozenModel, predicted: np.ndarray, outcome: Outcome, profiles: Profiles
 ) -> dict[str, Estimate]:
     resamples = Resamples.draw(outcome, profiles.subjects, fitted=False)
-    scores = {
-        one.name: resamples.estimate(one, predicted[None]) for one in metrics_of(model.family)
-    }
+    scorer: Resamples | CohortScores = resamples
+    if profiles.cohorts is not None and len(np.unique(profiles.cohorts)) > 1:
+        within = CohortScores.draw(outcome, profiles, fitted=False)
+        scorer = within if within.rows else resamples
+    scores = {one.name: scorer.estimate(one, predicted[None]) for one in metrics_of(model.family)}
     if model.threshold is not None:
         scores |= assess_calls(resamples, predicted[None], model.threshold)
     return scores

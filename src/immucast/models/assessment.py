@@ -47,7 +47,7 @@ def assess(search: Search) -> Assessment:
         scores={
             model: {
                 one.name: held_out.estimate(model, one)
-                for one in (metrics if model in (*SEARCHED, BLEND) else metrics[:1])
+                for one in (metrics if model in (*SEARCHED, BLEND) else [held_out.metric])
             }
             for model in search.models
         },

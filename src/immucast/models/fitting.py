@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from immucast.arrays import Floats
+from immucast.audit.trained import Trained
 from immucast.errors import DataError
 from immucast.evaluate.held_out import BASELINE
 from immucast.evaluate.intervals import Estimate
@@ -11,6 +12,7 @@ from immucast.evaluate.learner import Predictor, Training
 from immucast.evaluate.settings import Settings
 from immucast.models.assessment import assess, prediction_margin
 from immucast.models.blend.judgement import judge_blend, profile_notes
+from immucast.models.cohorts.transfer import weigh_transfer
 from immucast.models.frozen import SIGNATURE, FrozenModel, Variant
 from immucast.models.ien.search import fit_final, nested_search
 from immucast.models.ien.signature import choose_signature, signature_sizes, suggests_a_signal
@@ -21,7 +23,6 @@ from immucast.models.verdict import weigh_trust
 from immucast.notes import setting
 from immucast.parallel import Workers
 from immucast.prepare.assemble.schema import Schema
-from immucast.priors.provenance import fingerprints
 from immucast.progress import Progress
 from immucast.study import Study
 
@@ -51,7 +52,7 @@ def fit_study(
     assessment = assess(search)
     trust = weigh_trust(search, workers, progress)
     tuning = search.tuning
-    training, models, main = fit_final(study, settings, model, tuning)
+    training, models, main = fit_final(study, search.settings, model, tuning)
     linear_signal = suggests_a_signal(search.held_out.gain(IEN, BASELINE))
     signature = choose_signature(
         search, trust.supports_a_signature and linear_signal, training, models
@@ -72,6 +73,7 @@ def fit_study(
     }
     needed = tuple(np.unique(profiles.blocks[signature.columns]).tolist())
     variants[SIGNATURE] = variant(signature.model, needed, signature.score, signature.predicted)
+    trained = Trained.of(profiles, bool(schema.subject))
     frozen = FrozenModel(
         target=outcome.name,
         family=outcome.family,
@@ -81,8 +83,11 @@ def fit_study(
         variants=variants,
         verdict=trust.verdict,
         schema=schema,
-        fingerprints=tuple(fingerprints(profiles)),
+        fingerprints=tuple(trained.fingerprints),
+        marks=tuple(trained.marks),
     )
+    transfer = weigh_transfer(search, settings, training, signature, workers, progress)
+    short = signature_table(study, training.preparation, signature)
     return FitResult(
         search=search,
         assessment=assessment,
@@ -93,7 +98,8 @@ def fit_study(
         models=models,
         frozen=frozen,
         coefficients=coefficient_table(study, training.preparation, models[IEN], signature),
-        short=signature_table(study, training.preparation, signature),
+        short=short.assign(**transfer.agreement) if transfer else short,
+        transfer=transfer,
         biomarkers=biomarker_table(training, workers)
         if stabl and trust.verdict != "confounded"
         else None,
@@ -110,7 +116,7 @@ def biomarker_table(training: Training, workers: Workers) -> pd.DataFrame:
     """Return Stabl's selection, the most stable feature first."""
     from immucast.models.comparators.stabl import select_stable
 
-    profiles, (X, covariates) = training.study.profiles, training.prepared
+    profiles, (X, covariates) = training.study.profiles, training.centred
     seed = training.settings.seed
     stability = select_stable(
         X, training.outcome, profiles.subjects, profiles.blocks, seed, covariates, workers

@@ -11,10 +11,11 @@ import msgspec
 import numpy as np
 from msgspec import Meta
 
+from immucast.audit.trained import MARK, Trained
 from immucast.errors import DataError, a_few
 from immucast.evaluate.intervals import Estimate
 from immucast.evaluate.learner import Predictor
-from immucast.evaluate.metrics import headline
+from immucast.evaluate.metrics import Metric, headline
 from immucast.families import FAMILIES, Family, Outcome
 from immucast.io.jsontext import plain
 from immucast.models.blend.learner import BLEND
@@ -67,8 +68,8 @@ class Variant:
 class FrozenModel:
     """All that `predict` needs.
 
-    `schema` says how to read a new cohort's files. `fingerprints` recognise training samples.
-    A model of format 1 has no `verdict`.
+    `schema` says how to read a new cohort's files. `fingerprints` and `marks` recognise training
+    samples. A model of format 1 has no `verdict` and no `marks`.
     """
 
     target: str
@@ -80,11 +81,21 @@ class FrozenModel:
     variants: dict[str, Variant]
     schema: Schema
     fingerprints: tuple[str, ...]
+    marks: tuple[str, ...]
 
     @property
     def main(self) -> Variant:
         """The blend where it was frozen, and otherwise the iEN."""
         return self.variants.get(BLEND, self.variants[IEN])
+
+    @property
+    def trained(self) -> Trained:
+        return Trained(self.fingerprints, self.marks, bool(self.schema.subject))
+
+    @property
+    def metric(self) -> Metric:
+        """The metric of the variants' scores."""
+        return headline(self.family, bool(self.schema.cohort))
 
     def variant_without(self, absent: Collection[str]) -> Variant:
         """Return the model that was trained on the most blocks, and on none of the `absent`."""
@@ -97,7 +108,7 @@ class FrozenModel:
                 f"The model needs block {a_few(absent)}, and none was trained without it. "
                 "Give its file too, or fit again without it."
             )
-        sign = headline(self.family).sign
+        sign = self.metric.sign
         return max(usable, key=lambda one: (len(one.blocks), sign * one.score.value))
 
     def save(self, folder: Path) -> None:
@@ -111,6 +122,7 @@ class FrozenModel:
             "verdict": self.verdict,
             "schema": self.schema.to_dict(),
             "fingerprints": self.fingerprints,
+            "marks": self.marks,
             "preparation": self.preparation.to_dict(),
             "predictors": {name: one.to_dict() for name, one in self.variants.items()},
         }
@@ -166,6 +178,7 @@ class FrozenModel:
             },
             schema=field("schema", Schema),
             fingerprints=field("fingerprints", tuple[str, ...]),
+            marks=field("marks", tuple[Annotated[str, Meta(pattern=MARK)], ...] | None) or (),
         )
         if not model.is_consistent():
             raise ValueError("The parts of the model do not fit together.")

@@ -4,13 +4,14 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from immucast.arrays import Floats
+from immucast.arrays import Floats, Ints
 from immucast.evaluate.intervals import Estimate
 from immucast.evaluate.learner import Training
 from immucast.evaluate.settings import Settings
 from immucast.families import Outcome
 from immucast.models.assessment import Assessment
 from immucast.models.blend.judgement import Judgement
+from immucast.models.cohorts.transfer import Transfer
 from immucast.models.frozen import FrozenModel
 from immucast.models.ien.linear import Linear
 from immucast.models.ien.search import Search
@@ -25,7 +26,8 @@ class Predicted:
     """A frozen model's predictions for samples that it was not fitted on.
 
     `table` has every sample. Where outcomes are known, `predicted`, `outcome` and `scores` cover
-    the rows that have one.
+    the `rows` that have one and are of new subjects. If there are none of those, the scores are
+    the `training_error`. In a fit, `baseline` is the baseline's score, and `gain` is over that.
     """
 
     name: str
@@ -34,6 +36,10 @@ class Predicted:
     outcome: Outcome | None
     scores: dict[str, Estimate]
     notes: tuple[Note, ...]
+    rows: Ints | None = None
+    training_error: bool = False
+    baseline: float | None = None
+    gain: Estimate | None = None
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -43,7 +49,8 @@ class FitResult:
     `training` holds all rows as prepared, and `models` the final coefficients on those columns,
     by the names in `search.predicted`. `coefficients` and `short` are the tables of
     coefficients.csv and signature.csv, and `biomarkers` is Stabl's where it was asked for.
-    `others` holds a validation cohort and the rows that were left out of the fit.
+    `others` holds a validation cohort and the rows that were left out of the fit. `transfer`
+    is for a study of cohorts, and `groups` is the table of groups.csv.
     """
 
     search: Search
@@ -59,6 +66,8 @@ class FitResult:
     biomarkers: pd.DataFrame | None
     others: tuple[Predicted, ...]
     notes: tuple[Note, ...]
+    transfer: Transfer | None = None
+    groups: pd.DataFrame | None = None
 
     @property
     def study(self) -> Study:

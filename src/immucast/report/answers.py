@@ -12,6 +12,7 @@ from immucast.evaluate.metrics import LABELS, Metric
 from immucast.models.ien.space import ELASTIC_NET, IEN
 from immucast.models.result import FitResult
 from immucast.report.blend import FLEXIBLE, blend_lines
+from immucast.report.cohorts import NEXT_COHORT, group_lines, next_cohort, other_line
 from immucast.report.numbers import number, with_interval
 from immucast.study import Study
 
@@ -30,7 +31,8 @@ class Answer:
 
 def in_text(metric: Metric) -> str:
     """A metric's label as it stands inside a sentence."""
-    return metric.label if metric.label.isupper() else metric.label.lower()
+    keeps_case = metric.label.isupper() or metric.kind == "correlation"
+    return metric.label if keeps_case else metric.label.lower()
 
 
 def answers(result: FitResult) -> tuple[Answer, ...]:
@@ -38,6 +40,8 @@ def answers(result: FitResult) -> tuple[Answer, ...]:
     first = [performance(result), trust(result)]
     if result.trust.verdict == "confounded":
         first.reverse()
+    if lines := next_cohort(result):
+        first.append(Answer(NEXT_COHORT, lines[0], tuple(lines[1:])))
     blend = blend_lines(result, in_text(result.assessment.metric))
     return *first, priors(result), features(result), *([Answer(FLEXIBLE, *blend)] if blend else [])
 
@@ -83,6 +87,9 @@ def performance(result: FitResult) -> Answer:
     assessment, study = result.assessment, result.study
     name, gain = in_text(assessment.metric), assessment.gain
     ours, baseline = assessment.headline(result.search.model), assessment.headline(BASELINE)
+    rival = study.outcome.family.rival
+    if result.transfer:
+        name, rival = f"{name} within cohorts", "chance"
     if study.profiles.covariate_names:
         adds = "do not clearly add" if gain.value > 0 else "do not add"
         verdict = (
@@ -97,7 +104,7 @@ def performance(result: FitResult) -> Answer:
         verdict = (
             f"Held-out {name} is {with_interval(ours)}, "
             f"{'better' if gain.above_zero else 'not clearly better'} than "
-            f"{study.outcome.family.rival} ({number(baseline.value)})."
+            f"{rival} ({number(baseline.value)})."
         )
         details = [f"The gain is {with_interval(gain)}."]
     if result.trust.verdict == "confounded":
@@ -110,6 +117,7 @@ def other_scores(result: FitResult) -> list[str]:
     lines = [
         f"{LABELS[name]} is {with_interval(scores[name])}."
         for name in outcome.family.quoted_metrics
+        if name != result.assessment.metric.name
     ]
     if result.frozen.threshold is not None and result.assessment.calls:
         lines += [
@@ -118,11 +126,8 @@ def other_scores(result: FitResult) -> list[str]:
             calls_line(result.assessment.calls, outcome.classes[1], result.frozen.threshold),
         ]
     metric = result.assessment.metric
-    return lines + [
-        f"On the {other.name}, {in_text(metric)} is {with_interval(other.scores[metric.name])}."
-        for other in result.others
-        if other.scores
-    ]
+    lines += [other_line(one, in_text(metric), metric.name) for one in result.others if one.scores]
+    return lines + group_lines(result.groups)
 
 
 def calls_line(scores: dict[str, Estimate], positive: str, threshold: float) -> str:

@@ -5,24 +5,22 @@ from dataclasses import replace
 from pathlib import Path
 
 from immucast.audit.subjects import GROUPED, SUBJECTS_FILE, groups_table
-from immucast.errors import DataError
 from immucast.evaluate.settings import Settings
 from immucast.io.atomic import atomic_folder, check_folder
 from immucast.io.jsontext import json_text
 from immucast.io.output import write_table
-from immucast.models.apply import apply_model
+from immucast.models.cohorts.subgroups import find_groups, score_groups
 from immucast.models.fitting import fit_study
 from immucast.models.frozen import MODEL_FILE
 from immucast.models.ien.search import check_model
 from immucast.models.ien.space import IEN
 from immucast.models.result import FitResult
 from immucast.models.tables import covariate_table
-from immucast.notes import setting
 from immucast.parallel import start_workers
 from immucast.prepare.from_files import StudyInputs
 from immucast.progress import Progress, silent
-from immucast.workflows.inputs import load_inputs, load_new_cohort
-from immucast.workflows.predict import FIT_FILES, predict_cohort
+from immucast.workflows.other_cohorts import load_with_cohort, predict_others
+from immucast.workflows.predict import FIT_FILES
 from immucast.workflows.summary import summarise
 
 
@@ -35,6 +33,8 @@ def fit(
     blend: bool = True,
     max_features: int | None = None,
     stabl: bool = False,
+    test: str | None = None,
+    by: Sequence[str] | str = (),
     validation: Sequence[Path | str] = (),
     validation_outcome: Sequence[Path | str] = (),
     report: bool = True,
@@ -58,6 +58,10 @@ def fit(
         The most features that the signature may have.
     stabl : bool
         Also list biomarkers by Stabl.
+    test : str, optional
+        "COLUMN=VALUE": rows to hold out untouched, and score once against the baseline.
+    by : str or sequence of str, optional
+        Columns by whose groups to give the held-out score, with a test of the difference.
     validation, validation_outcome : sequence of paths
         The files of a cohort that takes no part in the fit.
     report : bool
@@ -86,12 +90,8 @@ def fit(
     check_model(model, blend)
     reported = ("report.html", "univariate.csv") if report else ()
     check_folder(out, (*FIT_FILES, *reported), mark=MODEL_FILE)
-    if validation_outcome and not validation:
-        raise DataError(
-            f"{setting('validation_outcome')} needs {setting('validation')}, its features."
-        )
-    loaded = load_inputs(inputs)
-    cohort = load_new_cohort(loaded.schema, validation, validation_outcome) if validation else None
+    loaded, cohort = load_with_cohort(inputs, test, validation, validation_outcome)
+    groups = find_groups(loaded.study, [by] if isinstance(by, str) else by)
     settings = (settings or Settings()).preparing(inputs.recipe)
     with start_workers(jobs, cluster) as workers:
         result = fit_study(
@@ -105,18 +105,8 @@ def fit(
             model,
             blend,
         )
-        frozen = result.frozen
-        others = {}
-        if cohort is not None:
-            others["validation.csv"] = predict_cohort(frozen, cohort)
-        if loaded.left_out is not None:
-            others["left_out.csv"] = apply_model(
-                frozen, frozen.main, loaded.left_out, name="samples left out of the fit"
-            )
-        remarks = [
-            note.about(f"On the {one.name}") for one in others.values() for note in one.notes
-        ]
-        result = replace(result, others=tuple(others.values()), notes=(*result.notes, *remarks))
+        result = replace(result, groups=score_groups(result.search.held_out, model, groups))
+        result, others = predict_others(result, loaded, cohort, test)
         with atomic_folder(out, mark=MODEL_FILE) as folder:
             write_files(result, inputs, folder)
             for name, other in others.items():
@@ -139,6 +129,10 @@ def write_files(result: FitResult, inputs: StudyInputs, folder: Path) -> None:
         write_table(table, folder / "covariates.csv")
     if any(note.kind == GROUPED for note in study.notes):
         write_table(groups_table(study), folder / SUBJECTS_FILE)
+    if result.transfer is not None:
+        write_table(result.transfer.table, folder / "cohorts.csv")
+    if result.groups is not None:
+        write_table(result.groups, folder / "groups.csv")
     if result.biomarkers is not None:
         write_table(result.biomarkers, folder / "biomarkers.csv")
 

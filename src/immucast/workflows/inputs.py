@@ -1,12 +1,14 @@
 """The first step of `fit`, `compare` and `robustness`: read a study, and audit it."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from immucast.audit.checks import audit_study
 from immucast.errors import DataError
-from immucast.notes import setting
+from immucast.evaluate.cohort_folds import cohort_folds
+from immucast.notes import Note, setting
 from immucast.prepare.assemble.schema import Schema
 from immucast.prepare.from_files import LoadedStudy, StudyInputs, read_study
 from immucast.prepare.new_cohort import NewCohort, Paths, listed, load_cohort
@@ -46,13 +48,36 @@ def read_inputs(inputs: StudyInputs) -> LoadedStudy:
     if inputs.store:
         from immucast.workflows.store_inputs import load_store_study  # DuckDB is slow to import.
 
-        return load_store_study(inputs)
+        return settle_cohorts(load_store_study(inputs), inputs)
     if inputs.assays or inputs.days:
         raise DataError(
             f"{setting('assays')} and {setting('days')} choose from a store, whose folder must "
             f"then be the only input. To choose rows of files, use {setting('only', 'day=0')}."
         )
-    return read_study(inputs)
+    return settle_cohorts(read_study(inputs), inputs)
+
+
+def settle_cohorts(loaded: LoadedStudy, inputs: StudyInputs) -> LoadedStudy:
+    """Take random folds for a single cohort, or for a store's cohorts that cannot be left out."""
+    study, notes = loaded.study, []
+    if (cohorts := study.profiles.cohorts) is None:
+        return loaded
+    if len(set(cohorts)) > 1:
+        try:
+            cohort_folds(study)
+        except DataError as error:
+            if inputs.cohort:
+                raise
+            notes.append(Note("cohorts", f"The folds mix the cohorts. {error}"))
+        else:
+            return loaded
+    elif inputs.cohort:
+        text = f"All fitted samples are of cohort {str(cohorts[0])!r}, so the folds are random."
+        notes.append(Note("cohorts", text))
+    mixed = replace(
+        study, profiles=replace(study.profiles, cohorts=None), notes=(*study.notes, *notes)
+    )
+    return replace(loaded, study=mixed, schema=replace(loaded.schema, cohort=None))
 
 
 def load_new_cohort(
@@ -68,5 +93,7 @@ def load_new_cohort(
     if len(paths) == 1 and Path(paths[0], MANIFEST).is_file():
         from immucast.workflows.store_inputs import load_store_cohort
 
-        return load_store_cohort(schema, Path(paths[0]), listed(outcome or ()), needed)
+        return load_store_cohort(
+            schema, Path(paths[0]), listed(outcome or ()), needed, options.get("trained")
+        )
     return load_cohort(schema, features, outcome, needed, id_map, **options)

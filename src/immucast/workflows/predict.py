@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 
 from immucast.errors import DataError, a_few
-from immucast.evaluate.metrics import headline
 from immucast.io.atomic import refuse_overwriting
 from immucast.io.output import write_table
 from immucast.models.apply import apply_model
@@ -93,6 +92,7 @@ def predict(
         missing=missing,
         real=real,
         average_repeats=average_repeats,
+        trained=frozen.trained,
     )
     predicted = predict_cohort(frozen, cohort, signature)
     if frozen.verdict in DOUBTS:
@@ -115,7 +115,7 @@ def predict_cohort(model: FrozenModel, cohort: NewCohort, signature: bool = Fals
             text = (
                 f"Block {a_few(absent)} is absent, so these predictions come from a linear model "
                 f"trained on {a_few(variant.blocks, 12)} alone. That model's held-out score "
-                f"({headline(model.family).label}) is {with_interval(variant.score)}."
+                f"({model.metric.label}) is {with_interval(variant.score)}."
             )
             notes += (Note("absent-block", text),)
     predicted = apply_model(model, variant, cohort.profiles, cohort.outcome, cohort.scored)

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from immucast.audit.trained import Trained
 from immucast.errors import DataError, a_few
 from immucast.io.sources import Source
 from immucast.notes import Note, setting
@@ -24,7 +25,7 @@ def store_tables(inputs: StudyInputs) -> StoreStudy:
             f"A store holds its own outcomes and ids. Leave out {setting('outcome')} and "
             f"{setting('id_map')}, and load any further column with the subject table."
         )
-    columns = [name for _, name in named_columns(inputs)]
+    columns = [name for _, name in named_columns(own_cohorts(inputs))]
     store = Store.open(inputs.features[0])
     return read_store(
         store,
@@ -42,6 +43,14 @@ def chosen_cohorts(store: Store, inputs: StudyInputs) -> set[str]:
     subjects = subject_facts(store).astype("str")
     check_conditions([as_matrix(Source(store.root), subjects[[]], subjects)], inputs.schema)
     return set(subjects["cohort"][selected_rows(subjects, inputs.only, inputs.exclude)])
+
+
+def own_cohorts(inputs: StudyInputs) -> StudyInputs:
+    """Take the store's cohorts as the cohorts, unless the inputs say otherwise."""
+    if inputs.cohort:
+        return replace(inputs, cohort=None if inputs.cohort.lower() == "none" else inputs.cohort)
+    taken = inputs.fold_column or inputs.target.lower() == "cohort"
+    return inputs if taken else replace(inputs, cohort="cohort")
 
 
 def load_store_study(inputs: StudyInputs) -> LoadedStudy:
@@ -64,13 +73,17 @@ def target_study(inputs: StudyInputs, tables: StoreStudy, target: str) -> Loaded
         inputs = replace(inputs, covariates=(*inputs.covariates, *baseline))
         text = f"The baseline to beat is the readout on day 0, unpenalised: {a_few(baseline)}."
         files.notes.append(Note("covariate", text))
-    loaded = read_study(inputs, files)
+    loaded = read_study(own_cohorts(inputs), files)
     cohorts = tuple(sorted(set(files.sheet.loc[loaded.study.profiles.samples, "cohort"])))
     return replace(loaded, schema=replace(loaded.schema, units=tables.units, cohorts=cohorts))
 
 
 def load_store_cohort(
-    schema: Schema, root: Path, outcome: Sequence[Path | str], needed: Collection[str] | None = None
+    schema: Schema,
+    root: Path,
+    outcome: Sequence[Path | str],
+    needed: Collection[str] | None = None,
+    trained: Trained | None = None,
 ) -> NewCohort:
     """Read all of a store's subjects for a model that was fitted on a store."""
     if not schema.cohorts:
@@ -86,11 +99,15 @@ def load_store_cohort(
     reader = StoreReader(
         store, list(store.cohorts), keep_doubtful=None, units=dict(schema.units or {})
     )
-    return store_cohort(schema, reader, bool(outcome), needed)
+    return store_cohort(schema, reader, bool(outcome), needed, trained)
 
 
 def store_cohort(
-    schema: Schema, reader: StoreReader, scored: bool = False, needed: Collection[str] | None = None
+    schema: Schema,
+    reader: StoreReader,
+    scored: bool = False,
+    needed: Collection[str] | None = None,
+    trained: Trained | None = None,
 ) -> NewCohort:
     files, root = read_new_cohorts(reader, schema, scored), reader.store.root
-    return load_cohort(schema, root, root if scored else None, needed, files=files)
+    return load_cohort(schema, root, root if scored else None, needed, files=files, trained=trained)

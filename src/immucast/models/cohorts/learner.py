@@ -23,7 +23,7 @@ from immucast.study import Profiles
 MEASURED, WITHIN = "measured values", "scores within each cohort"
 # In log-likelihood. A model of scores cannot predict a lone sample, so it must earn its place.
 LEAST_LEAD = 1.0
-DRIFTED = 0.25  # The share of a cohort's values beyond the training range that shows a drift.
+DRIFTED = 0.25  # The share of a cohort's values beyond another's range that shows a drift.
 
 
 def prepared_as(settings: Settings, way: str) -> Settings:
@@ -108,9 +108,12 @@ class CohortLearner(Learner):
 
 
 def has_drifted(training: Training, new: Profiles) -> bool:
-    known, values = training.study.profiles.values, new.values
-    beyond = (values < np.fmin.reduce(known)) | (values > np.fmax.reduce(known))
-    return bool(beyond.sum() > DRIFTED * np.isfinite(values).sum())
+    def beyond(values: Floats, known: Floats) -> bool:
+        outside = (values < np.fmin.reduce(known)) | (values > np.fmax.reduce(known))
+        return bool(outside.sum() > DRIFTED * np.isfinite(values).sum())
+
+    ours = training.study.profiles.values
+    return beyond(new.values, ours) or beyond(ours, new.values)
 
 
 def settle(repeat: Repeat, settings: Settings) -> tuple[Repeat, Settings]:

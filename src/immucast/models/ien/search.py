@@ -16,6 +16,7 @@ from immucast.evaluate.metrics import metrics_of
 from immucast.evaluate.nested import Nested, Repeat
 from immucast.evaluate.settings import Settings
 from immucast.models.blend.learner import BLEND, BlendLearner, Mixture
+from immucast.models.cohorts.learner import CohortLearner, settle
 from immucast.models.ien.learner import IENLearner, Tuning, short_name
 from immucast.models.ien.linear import Linear
 from immucast.models.ien.space import ELASTIC_NET, IEN
@@ -147,14 +148,19 @@ def nested_search(
 ) -> Search:
     """Cross-validate iEN, the elastic net and the baseline, and short models of given `sizes`.
 
-    The blend joins them if it is the `model`, or with `blend`.
+    The blend joins them if it is the `model`, or with `blend`. With cohorts, the search also
+    chooses a preparation, which its `settings` then hold.
     """
     check_model(model)
     learner = IENLearner.of(study, settings, sizes)
-    whole = BlendLearner.around(learner, study) if blend or model == BLEND else learner
+    whole: Learner = BlendLearner.around(learner, study) if blend or model == BLEND else learner
+    if study.profiles.cohorts is not None:
+        whole = CohortLearner.around(whole, settings)
     folds, notes = outer_folds(study, settings)
     announce_compiling(progress)
     repeats = Nested(study, settings, whole).repeats(folds, workers, progress)
+    if isinstance(whole, CohortLearner):
+        repeats[0], settings = settle(repeats[0], settings)
     predicted = {
         name: np.array([one.predicted[name] for one in repeats]) for name in repeats[0].predicted
     }

@@ -13,6 +13,7 @@ from immucast.models.ien.space import ALL_SOURCES
 from immucast.models.result import FitResult
 from immucast.report.answers import in_text
 from immucast.report.blend import blend_methods
+from immucast.report.cohorts import cohort_methods
 from immucast.report.page import Quote
 
 CITATION = (
@@ -39,7 +40,9 @@ def methods(findings: Findings) -> Quote:
         *model(result),
         *validation(result),
         *blend_methods(result),
-        "All preprocessing was learned from training samples alone.",
+        "All preprocessing was learned from training samples alone"
+        + ", but for ranks within a cohort, which use no outcome" * bool(result.transfer)
+        + ".",
         *result.training.preparation.steps,
         *reporting(result),
         f"Single features were tested by {findings.univariate.test_name}, with the "
@@ -106,8 +109,9 @@ def validation(result: FitResult) -> list[str]:
     if settings.rule == "average":
         rule = f"Coefficients were averaged over this grid, weighted by the inner {criterion}."
     repeated = f", repeated {repeats} times" if repeats > 1 else ""
+    nested = f"Performance was estimated by nested {k}-fold cross-validation{repeated} ({folds})."
     return [
-        f"Performance was estimated by nested {k}-fold cross-validation{repeated} ({folds}).",
+        *(cohort_methods(result) or [nested]),
         f"The inner folds searched {'; '.join(grid)}.",
         rule,
     ]
@@ -122,6 +126,11 @@ def reporting(result: FitResult) -> list[str]:
         f"subjects, widened by a factor of {CROSS_VALIDATION_WIDENING:g} because training sets "
         "overlap."
     ]
+    if result.transfer:
+        sentences[0] = (
+            f"The main measure was {metric} in a cohort left out. Its variance came from "
+            f"{RESAMPLES} Bayesian bootstrap resamples of each cohort's subjects."
+        )
     if result.frozen.threshold is not None:
         sentences.append(
             "The threshold for calling a class lay midway between the classes' mean log odds in "

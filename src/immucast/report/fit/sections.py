@@ -9,7 +9,7 @@ from immucast.errors import counted
 from immucast.interpret.findings import Findings
 from immucast.models.ien.space import IEN
 from immucast.report.answers import TRUST, answers
-from immucast.report.fit import coefficients, maps, predictions, scores, tables, trust
+from immucast.report.fit import coefficients, cohorts, maps, predictions, scores, tables, trust
 from immucast.report.fit.marks import Drawing
 from immucast.report.fit.methods import methods
 from immucast.report.page import Page, Part, Section
@@ -64,6 +64,8 @@ def fit_page(findings: Findings, folder: Path) -> Page:
             *(chart(FIGURES[name]) for name in result.study.outcome.family.figures),
             tables.scores_table(findings),
         ],
+        "Cohorts": [chart(cohorts.cohort_forest), chart(cohorts.directions)],
+        "Subgroups": [chart(cohorts.subgroup_forest)],
         TRUST: [chart(trust.controls)],
         "Priors": [
             chart(coefficients.coefficients_against_phi),

@@ -1,0 +1,133 @@
+"""The samples that a fit predicts but never trains on: a test cohort, or one from other files."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from immucast.audit.trained import Trained
+from immucast.errors import DataError
+from immucast.evaluate.cohorts import resampled
+from immucast.evaluate.held_out import BASELINE
+from immucast.evaluate.intervals import Resamples
+from immucast.io.tables import find_column
+from immucast.models.apply import apply_model
+from immucast.models.result import FitResult, Predicted
+from immucast.notes import Note, setting, warning
+from immucast.prepare.assemble.schema import split_condition
+from immucast.prepare.assemble.selection import selected_rows
+from immucast.prepare.from_files import LoadedStudy, StudyInputs
+from immucast.prepare.new_cohort import NewCohort
+from immucast.report.numbers import number
+from immucast.study import Profiles
+from immucast.workflows.inputs import load_inputs, load_new_cohort
+from immucast.workflows.predict import predict_cohort
+
+Files = Sequence[Path | str]
+
+
+def load_with_cohort(
+    inputs: StudyInputs, test: str | None, validation: Files, outcome: Files
+) -> tuple[LoadedStudy, NewCohort | None]:
+    """Return the study to fit and the cohort to try it on. Faults in either show before fitting."""
+    if outcome and not validation:
+        raise DataError(
+            f"{setting('validation_outcome')} needs {setting('validation')}, its features."
+        )
+    if test and validation:
+        raise DataError(
+            f"Give {setting('test')} or {setting('validation')}, not both. `immucast predict` "
+            "scores any further cohort."
+        )
+    if test:
+        return split_off(inputs, test)
+    loaded = load_inputs(inputs)
+    if not validation:
+        return loaded, None
+    return loaded, load_new_cohort(loaded.schema, validation, outcome, trained=trained_on(loaded))
+
+
+def trained_on(loaded: LoadedStudy) -> Trained:
+    return Trained.of(loaded.study.profiles, bool(loaded.schema.subject))
+
+
+def split_off(inputs: StudyInputs, test: str) -> tuple[LoadedStudy, NewCohort]:
+    """Read the test rows as a new cohort, so that nothing is learned or decided from them."""
+    column = split_condition(test, "test")[0]
+    try:
+        loaded = load_inputs(replace(inputs, exclude=(*inputs.exclude, test)))
+    except DataError as error:
+        if inputs.exclude:
+            raise
+        raise DataError(str(error).replace(setting("exclude"), setting("test"))) from error
+    others = [one for one in inputs.only if not find_column([column], split_condition(one)[0])]
+    schema = replace(loaded.schema, only=(*others, test), exclude=inputs.exclude)
+    outcome = inputs.outcome or inputs.features
+    cohort = load_new_cohort(schema, inputs.features, outcome, id_map=inputs.id_map)
+    rows = np.flatnonzero(selected_rows(cohort.sheet, schema.only, schema.exclude))
+    cohort = replace(
+        cohort,
+        profiles=cohort.profiles.take(rows),
+        scored=np.searchsorted(rows, cohort.scored),
+        sheet=cohort.sheet.iloc[rows],
+        notes=(),  # They were all said of the same files.
+    )
+    if not len(rows) or trained_on(loaded)(cohort.profiles).all():
+        raise DataError(
+            f"{setting('test', test)} leaves no subject to test on: "
+            f"{'each also has samples in training' if len(rows) else 'none has features'}. "
+            "Hold out whole subjects."
+        )
+    if (aside := loaded.left_out) is not None:
+        rest = np.flatnonzero(~np.isin(aside.samples, cohort.profiles.samples))
+        loaded = replace(loaded, left_out=aside.take(rest) if len(rest) else None)
+    return loaded, cohort
+
+
+def predict_others(
+    result: FitResult, loaded: LoadedStudy, cohort: NewCohort | None, test: str | None
+) -> tuple[FitResult, dict[str, Predicted]]:
+    """Return the result with the other samples' predictions, and those by their file's name."""
+    frozen, others, notes = result.frozen, {}, list[Note]()
+
+    def predictable(name: str, profiles: Profiles) -> bool:
+        try:
+            frozen.preparation.check_new(profiles)
+        except DataError as error:  # The fit itself is sound, and is kept.
+            notes.append(warning("not-predicted", f"No prediction for the {name}. {error}"))
+            return False
+        return True
+
+    name = "test cohort" if test else "validation cohort"
+    if cohort is not None and predictable(name, cohort.profiles):
+        predicted = replace(predict_cohort(frozen, cohort), name=name)
+        others["validation.csv"] = against_baseline(result, cohort, predicted)
+    name = "samples left out of the fit"
+    if loaded.left_out is not None and predictable(name, loaded.left_out):
+        others["left_out.csv"] = apply_model(frozen, frozen.main, loaded.left_out, name=name)
+    notes += [note.about(f"On the {one.name}") for one in others.values() for note in one.notes]
+    shown = tuple(one for one in others.values() if not one.training_error)
+    return replace(result, others=shown, notes=(*result.notes, *notes)), others
+
+
+def against_baseline(result: FitResult, cohort: NewCohort, found: Predicted) -> Predicted:
+    """Add the baseline's score on the same rows, and the gain over it."""
+    metric = result.assessment.metric
+    if found.outcome is None or found.rows is None:
+        return found
+    if found.training_error:
+        text = (
+            f"The training error is {metric.label} {number(found.scores[metric.name].value)}. "
+            f"To hold a cohort out, use {setting('test', 'COLUMN=VALUE')}."
+        )
+        return replace(found, notes=(*found.notes, Note("training-samples", text)))
+    prepared = result.frozen.preparation.apply(cohort.profiles)
+    plain = result.frozen.family.respond(result.models[BASELINE](*prepared))[found.rows]
+    resamples = Resamples.draw(found.outcome, cohort.profiles.subjects[found.rows], fitted=False)
+    ours, theirs = (resampled(resamples, metric, one[None]) for one in (found.predicted, plain))
+    gain = resamples.summarise(metric.sign * (ours - theirs))
+    if np.ptp(theirs) < 1e-9:  # Chance is a constant, so the gain has the score's own interval.
+        own = found.scores[metric.name]
+        gain = replace(gain, low=own.low - theirs[0], high=own.high - theirs[0])
+    return replace(found, baseline=float(theirs[0]), gain=gain)

@@ -76,7 +76,8 @@ def test_a_drifting_assay_is_scored_within_cohorts_and_needs_company(tmp_path, k
     features, sheet = tables(k, drift=5)
     result = fit(save(tmp_path, features, sheet, cohort="cohort"), tmp_path)
     assert result.settings.recipe.within_cohort
-    assert result.assessment.headline().value > 0.7
+    assert result.assessment.headline() == result.transfer.ways["scores within each cohort"]
+    assert result.assessment.headline().value > result.transfer.ways["measured values"].value
     new, truth = tables(1, seed=1)
     given = save(tmp_path, 100 * new + 50, truth, "_new")
     found = immucast.predict(tmp_path / "model", given.features, outcome=given.outcome)

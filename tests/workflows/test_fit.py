@@ -87,7 +87,7 @@ def test_each_family_fits_predicts_and_scores(fit, predict, target, options, fam
     table = predict("features.csv", "--outcome", "outcome.csv")
     assert table.columns[0] == "predicted"
     assert table.observed.notna().all()
-    assert "trained on 40 scored samples" in predict.printed
+    assert "Training error on 40 samples" in predict.printed
 
 
 def test_columns_are_matched_by_name_and_a_missing_one_is_named(fit, predict, cli, base):

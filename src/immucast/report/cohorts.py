@@ -28,10 +28,8 @@ def next_cohort(result: FitResult) -> list[str]:
         f"{label} from {number(scored['score'].min())} to {number(scored['score'].max())}."
     ]
     if found.new_range is None:
-        verdict = (
-            f"Too few cohorts to tell: the interval holds for {'this one' if len(scored) == 1 else 'these two'}, "
-            "and a range for a new cohort needs three."
-        )
+        these = "this one" if len(scored) == 1 else "these two"
+        verdict = f"Too few cohorts to tell: that takes three, and the score is for {these}."
     else:
         low, high = found.new_range
         baseline = result.assessment.headline("baseline").value

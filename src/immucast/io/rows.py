@@ -103,7 +103,8 @@ def _chunks(source: Source, notes: list[Note]) -> Iterator[bytes]:
         text += block
         end = text.rfind(b"\n") + 1
         check_size(len(text) - end, sources.MAX_LINE_BYTES, "bytes in one line", source)
-        if wanted and len(text) < 6 * CHUNK and text.count(b"\n") < wanted:
+        # Of a very wide table, a few lines show the header well enough.
+        if wanted and text.count(b"\n") < (wanted if len(text) < 2 * CHUNK else 6):
             continue
         in_quotes = b'"' in text and text.count(b'"', 0, end) % 2  # Counting is the slower.
         if end and (not in_quotes or end > sources.MAX_LINE_BYTES):

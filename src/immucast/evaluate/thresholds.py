@@ -53,6 +53,13 @@ class Aim:
         return float(expit(side * (cut + TIE)))
 
 
+def choose_threshold(positive: Bools, log_odds: Floats, aim: Aim | None) -> float:
+    """Meet the aim or, without one, go midway between the classes' mean held-out log odds."""
+    if aim is not None:
+        return aim.threshold(positive, log_odds)
+    return float(expit(np.mean([log_odds[positive == one].mean() for one in np.unique(positive)])))
+
+
 def check_share(name: str, value: float) -> None:
     if not 0 < value < 1:
         raise DataError(f"{setting(name)} is {value:g}. Give a share between 0 and 1, as in 0.9.")

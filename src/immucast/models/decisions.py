@@ -49,11 +49,10 @@ class Decisions:
         }
 
 
-def judge_decisions(
-    search: Search, model: str, threshold: float, horizon: float | None
-) -> Decisions | None:
+def judge_decisions(search: Search, horizon: float | None) -> Decisions | None:
     """Return nothing for an outcome that is neither two classes nor survival to a horizon."""
     resamples, covariates = search.held_out.resamples, search.study.profiles.covariate_names
+    model, threshold = search.model, search.threshold(search.tuning)
     risks = {name: search.predicted[name] for name in (model, BASELINE)}
     limits: Floats | float = search.thresholds
     if horizon is not None:

@@ -1,4 +1,4 @@
-"""What turns a frozen predictor's output into a call, an absolute risk and their intervals."""
+"""What turns a frozen predictor's output into an absolute risk, and gives risks their intervals."""
 
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Self
@@ -11,7 +11,7 @@ from immucast.errors import DataError, counted
 from immucast.evaluate.calibration import CalibrationBand, log_odds
 from immucast.evaluate.hazard import BaselineHazard, by_horizon
 from immucast.evaluate.intervals import Resamples
-from immucast.evaluate.thresholds import Aim
+from immucast.evaluate.thresholds import Aim, choose_threshold
 from immucast.families import Family, Outcome
 from immucast.notes import setting
 
@@ -20,12 +20,8 @@ FEWEST_AT_HORIZON = 3  # Samples with the event by then, and samples without.
 
 @dataclass(frozen=True, slots=True)
 class Risks:
-    """`bands` has one for each class with a probability, or that of the risk by the `horizon`.
+    """`bands` has one for each class with a probability, or that of the risk by the `horizon`."""
 
-    A `threshold` stands in for the model's, which suits its full predictor alone.
-    """
-
-    threshold: Annotated[float, Meta(ge=0, le=1)] | None = None
     hazard: BaselineHazard | None = None
     horizon: Annotated[float, Meta(gt=0)] | None = None
     bands: dict[str, CalibrationBand] = field(default_factory=dict)
@@ -36,8 +32,7 @@ class Risks:
         resamples: Resamples,
         held_out: Floats,
         fitted: Floats,
-        aim: Aim | None,
-        horizon: float | None,
+        horizon: float | None
     ) -> Self:
         """`held_out` predictions are repeats × samples, and `fitted` are the final predictor's."""
         outcome = resamples.outcome
@@ -48,15 +43,12 @@ class Risks:
             known, rows = by_horizon(resamples, horizon)
             risks = hazard.risk(held_out[:, rows], horizon)
             band = CalibrationBand.learn(known, known.outcome.values == 1, risks)
-            return cls(None, hazard, horizon, {"risk": band})
+            return cls(hazard, horizon, {"risk": band})
         bands = {
             outcome.classes[k]: CalibrationBand.learn(resamples, outcome.values == k, one)
             for k, one in outcome.family.class_probabilities(held_out).items()
         }
-        if aim is None:
-            return cls(bands=bands)
-        limits = [aim.threshold(outcome.values == 1, one) for one in log_odds(held_out)]
-        return cls(float(np.mean(limits)), bands=bands)
+        return cls(bands=bands)
 
     def columns(
         self, family: Family, classes: tuple[str, ...], predicted: Floats, horizon: float | None
@@ -86,6 +78,12 @@ class Risks:
                 f"{setting('horizon', f'{horizon:g}')} lies beyond the model's follow-up, which "
                 f"ends at {self.hazard.times[-1]:g}. Give an earlier time, in the target's unit."
             )
+
+
+def own_threshold(outcome: Outcome, held_out: Floats, aim: Aim | None) -> float:
+    """Return the threshold that a predictor's held-out probabilities choose, over the repeats."""
+    positive = outcome.values == 1
+    return float(np.mean([choose_threshold(positive, one, aim) for one in log_odds(held_out)]))
 
 
 def check_request(outcome: Outcome, aim: Aim | None, horizon: float | None) -> None:

@@ -1,0 +1,111 @@
+"""The page that shows why each sample has its prediction. Its bars are plain HTML, and so small."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from immucast.errors import counted
+from immucast.families import Outcome
+from immucast.interpret.contributions import Contributions
+from immucast.models.frozen import FrozenModel
+from immucast.notes import Note
+from immucast.report.numbers import number
+from immucast.report.page import environment
+
+MARK = '<meta name="generator" content="immucast explanations">'
+BARS = 8
+
+
+@dataclass(frozen=True, slots=True)
+class Bar:
+    name: str
+    value: str
+    size: float
+
+
+@dataclass(frozen=True, slots=True)
+class Card:
+    sample: str
+    prediction: str
+    flag: str
+    bars: Sequence[Bar] = ()
+    total: str = ""
+
+
+def explanation_page(
+    model: FrozenModel, table: pd.DataFrame, found: Contributions, notes: Sequence[Note]
+) -> str:
+    """`table` holds the predictions, of which `found` explains those that are not blank."""
+    outcome = Outcome(model.target, model.family, np.zeros(0), model.classes)
+    places = {sample: at for at, sample in enumerate(found.samples.tolist())}
+    cards = [
+        card(model, row, found, places[row["sample"]])
+        if row["sample"] in places
+        else Card(row["sample"], "Cannot be predicted", row["flag"])
+        for row in table.to_dict("records")
+    ]
+    sizes = [abs(bar.size) for one in cards for bar in one.bars]
+    scale = model.family.words(model.family.linear_scale, outcome)
+    template = environment().get_template("explain.html")
+    return template.render(
+        target=model.target,
+        subtitle=f"{counted(len(cards), 'sample')} · {counted(len(found.names), 'input')}",
+        scale="the predicted class's linear predictor" if found.labels else scale,
+        has_band=not model.family.numeric and any(name.startswith("lower") for name in table),
+        warnings=[note for note in notes if note.level == "warning"],
+        cards=cards,
+        reach=max(sizes, default=0) or 1,
+        signed=signed,
+        mark=MARK,
+        version=version("immucast"),
+    )
+
+
+def signed(value: float) -> str:
+    return f"{'−' if value < 0 else '+'}{number(abs(value))}" if value else "0"
+
+
+def card(model: FrozenModel, row: dict[Any, Any], found: Contributions, at: int) -> Card:
+    column = found.labels.index(row["predicted"]) if found.labels else 0
+    parts, average = found.parts[at, :, column], found.average[column]
+    linear = average + parts.sum() + found.rest[at, column]
+    total = f"From {number(average)} for the average sample to {number(linear)}"
+    return Card(row["sample"], prediction(model, row), row["flag"], [*bars(found, at, column)], total)
+
+
+def bars(found: Contributions, at: int, column: int) -> Iterator[Bar]:
+    parts = found.parts[at, :, column]
+    shown = np.argsort(-np.abs(parts), kind="stable")[:BARS]
+    for place in shown:
+        value, standardised = found.values[at, place], found.standardised[at, place]
+        text = "missing" if math.isnan(value) else number(value)
+        if math.isinf(value):
+            text = f"{'above' if value > 0 else 'below'} the limit"
+        name = found.names[found.inputs[at, place]]
+        yield Bar(name, f"{text}, {'high' if standardised > 0 else 'low'}", parts[place])
+    if others := len(found.names) - len(shown):
+        size = parts.sum() - parts[shown].sum() + found.rest[at, column]
+        yield Bar(counted(others, "other"), "", size)
+
+
+def prediction(model: FrozenModel, row: dict[Any, Any]) -> str:
+    def with_ends(name: str, end: str = "") -> str:
+        ends = row.get(f"lower{end}"), row.get(f"upper{end}")
+        return number(row[name]) + (" ({} to {})".format(*map(number, ends)) if ends[1] else "")
+
+    if "risk" in row:
+        return f"Risk by {row['horizon']:g}: {with_ends('risk')}"
+    if model.family.binary:
+        return (
+            f"Probability of {model.classes[1]!r}: {with_ends('predicted')}; "
+            f"called {row['predicted_class']!r}"
+        )
+    if model.family.categorical:
+        label = row["predicted"]
+        return f"{label}, with probability {with_ends(f'probability_{label}', f'_{label}')}"
+    return f"{'Log relative hazard' if model.family.censored else 'Predicted'}: {with_ends('predicted')}"

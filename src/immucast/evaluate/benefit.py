@@ -55,6 +55,12 @@ class Benefit:
         rules = np.ones_like(called), np.zeros_like(called)
         return cls(threshold, *(cls.gain(resamples, called, rule, threshold) for rule in rules))
 
+    @property
+    def rival(self) -> tuple[str, Estimate]:
+        """The rule that is harder to beat, "everyone" or "nobody", and the gain over it."""
+        rules = {"everyone": self.over_all, "nobody": self.over_none}
+        return min(rules.items(), key=lambda rule: (rule[1].above_zero, rule[1].value))
+
     @staticmethod
     def gain(resamples: Resamples, called: Bools, rival: Bools, threshold: float) -> Estimate:
         own, other = (net_benefit(resamples, one, threshold) for one in (called, rival))

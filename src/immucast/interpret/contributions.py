@@ -69,13 +69,14 @@ def explain_samples(
     names = np.array([*profiles.features[columns].tolist(), *profiles.covariate_names], str)
     labels = classes if family.per_class else ()
     width = len(labels) or 1
-    listed = max(1, MOST_ROWS // (len(rows) * width))
+    listed = max(1, MOST_ROWS // (len(rows) * width or 1))
     pieces = []
     for some in np.array_split(np.arange(len(rows)), 1 + X.size * width // CELLS_AT_ONCE):
         average, parts = predictor.explain(X[some], covariates[some])
         order = np.argsort(-np.abs(parts).max(axis=2), axis=1, kind="stable")
         parts = np.take_along_axis(parts, order[:, :, None], axis=1)
-        pieces.append((order[:, :listed].copy(), parts[:, :listed].copy(), parts[:, listed:].sum(1)))
+        rest = parts[:, listed:].sum(axis=1)
+        pieces.append((order[:, :listed].copy(), parts[:, :listed].copy(), rest))
     inputs, parts, rest = (np.concatenate(one) for one in zip(*pieces, strict=True))
     measured = profiles.values[np.ix_(rows, columns)], profiles.covariates[rows]
     values, standardised = (

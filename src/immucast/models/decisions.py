@@ -16,8 +16,11 @@ from immucast.evaluate.intervals import Estimate, Resamples
 from immucast.evaluate.metrics import METRICS
 from immucast.evaluate.thresholds import Aim
 from immucast.models.ien.search import Search
+from immucast.models.risks import scarcity_at
 from immucast.notes import Note, warning
 from immucast.study import Study
+
+GAIN = "net_benefit_gain"
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -26,11 +29,13 @@ class Decisions:
 
     `scores` go by model. `benefit` is at the model's threshold or, for survival, at the overall
     risk. With covariates, `over_covariates` is the gain there over calls made from them alone.
+    The table of held-out predictions gains the `columns`.
     """
 
     horizon: float | None
     resamples: Resamples
     risks: Floats
+    columns: dict[str, Floats]
     scores: dict[str, dict[str, Estimate]]
     curve: pd.DataFrame
     benefit: Benefit
@@ -55,9 +60,12 @@ def judge_decisions(search: Search, horizon: float | None) -> Decisions | None:
     model, threshold = search.model, search.threshold(search.tuning)
     risks = {name: search.predicted[name] for name in (model, BASELINE)}
     limits: Floats | float = search.thresholds
+    columns = {}
     if horizon is not None:
         resamples, rows = by_horizon(resamples, horizon)
-        risks = {name: held_out_risks(search, name, horizon)[:, rows] for name in risks}
+        risks = {name: held_out_risks(search, name, horizon) for name in risks}
+        columns = {"risk": risks[model].ravel()}
+        risks = {name: one[:, rows] for name, one in risks.items()}
         limits = threshold = prevalence(resamples)
     elif not search.study.outcome.family.binary:
         return None
@@ -71,7 +79,26 @@ def judge_decisions(search: Search, horizon: float | None) -> Decisions | None:
         scores[BASELINE] = {"brier_at_horizon": brier}
     curve = decision_curve(resamples, risks[model], risks[BASELINE] if covariates else None)
     benefit = Benefit.of(resamples, called, threshold)
-    return Decisions(horizon, resamples, risks[model], scores, curve, benefit, over_covariates)
+    scores[model][GAIN] = benefit.rival[1]
+    return Decisions(
+        horizon, resamples, risks[model], columns, scores, curve, benefit, over_covariates
+    )
+
+
+def cohort_risk_scores(
+    resamples: Resamples, risks: Floats, threshold: float | None, horizon: float | None
+) -> dict[str, Estimate]:
+    """Score a new cohort's probabilities. With too few of either outcome, that is not done."""
+    risks = risks[None]
+    if horizon is not None:
+        if scarcity_at(resamples.outcome, horizon):
+            return {}
+        resamples, rows = by_horizon(resamples, horizon)
+        risks = risks[:, rows]
+    if threshold is None:
+        threshold = prevalence(resamples)
+    benefit = Benefit.of(resamples, risks > threshold, threshold)
+    return risk_scores(resamples, risks, horizon) | {GAIN: benefit.rival[1]}
 
 
 def held_out_risks(search: Search, model: str, horizon: float) -> Floats:

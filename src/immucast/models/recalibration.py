@@ -11,10 +11,9 @@ from immucast.evaluate.calibration import calibration_line
 from immucast.evaluate.folds import outer_folds
 from immucast.evaluate.hazard import BaselineHazard, by_horizon
 from immucast.evaluate.intervals import Estimate, Resamples
-from immucast.evaluate.metrics import METRICS, headline, metrics_of
+from immucast.evaluate.metrics import METRICS, metrics_of
 from immucast.evaluate.settings import Settings
 from immucast.models.assessment import prediction_margin
-from immucast.models.decisions import risk_scores
 from immucast.models.frozen import FrozenModel, Variant
 from immucast.models.recalibrated import Recalibrated, fit_line
 from immucast.models.risks import Risks, check_request, own_threshold

@@ -28,11 +28,7 @@ class Risks:
 
     @classmethod
     def learn(
-        cls,
-        resamples: Resamples,
-        held_out: Floats,
-        fitted: Floats,
-        horizon: float | None
+        cls, resamples: Resamples, held_out: Floats, fitted: Floats, horizon: float | None
     ) -> Self:
         """`held_out` predictions are repeats × samples, and `fitted` are the final predictor's."""
         outcome = resamples.outcome

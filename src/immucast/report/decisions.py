@@ -3,10 +3,14 @@
 from immucast.evaluate.benefit import prevalence
 from immucast.evaluate.held_out import BASELINE
 from immucast.evaluate.intervals import Estimate
+from immucast.evaluate.metrics import LABELS
 from immucast.families import Outcome
-from immucast.models.decisions import Decisions
+from immucast.models.decisions import GAIN, Decisions
+from immucast.models.recalibration import Recalibration
 from immucast.models.result import FitResult
 from immucast.report.numbers import number, with_interval
+
+ACT = "Is it worth acting on?"
 
 
 def event_words(outcome: Outcome, horizon: float | None) -> str:
@@ -19,30 +23,32 @@ def per_hundred(gain: Estimate) -> str:
     return with_interval(Estimate(*(100 * one for one in (gain.value, gain.low, gain.high, 0))))
 
 
-def decision_lines(result: FitResult) -> list[str]:
+def decision_lines(result: FitResult) -> tuple[str, tuple[str, ...]] | None:
     """Say in one sentence whether the model beats treating all or none. Then give the figures."""
-    if (decisions := result.decisions) is None:
-        return []
+    if (decisions := result.assessment.decisions) is None:
+        return None
     benefit, outcome = decisions.benefit, result.study.outcome
-    rules = {"treating everyone": benefit.over_all, "treating nobody": benefit.over_none}
-    rule, gain = min(rules.items(), key=lambda item: item[1].value)
-    if gain.above_zero:
-        rule, gain = min(rules.items(), key=lambda item: (item[1].above_zero, item[1].value))
-    standing = f"is {'not clearly' if gain.value > 0 else 'no'} better than {rule}"
+    rule, gain = benefit.rival
+    standing = f"is {'not clearly' if gain.value > 0 else 'no'} better than treating {rule}"
     if gain.above_zero:
         standing = "beats treating everyone or nobody"
     verdict = (
-        f"Treating those above a risk of {number(benefit.threshold)} {standing}: it gains a net "
-        f"{per_hundred(gain)} true calls per 100 samples."
+        f"Treating those above a risk of {number(benefit.threshold)} {standing}: the gain in net "
+        f"benefit is {per_hundred(gain)} per 100 samples."
     )
     if result.trust.verdict == "confounded":
         verdict = "No: the result is confounded, so its net benefit is no evidence."
-    lines = [verdict]
+    lines = []
     if (beyond := decisions.over_covariates) is not None:
-        lines.append(f"Over the covariates alone, it gains {per_hundred(beyond)}.")
+        lines.append(f"Over the covariates alone, the gain is {per_hundred(beyond)}.")
+    lines += [
+        f"On the {other.name}, the gain is {per_hundred(other.scores[GAIN])}."
+        for other in result.others
+        if GAIN in other.scores
+    ]
     if decisions.horizon is not None:
         lines.append(horizon_line(decisions, outcome))
-    return lines
+    return verdict, tuple(lines)
 
 
 def horizon_line(decisions: Decisions, outcome: Outcome) -> str:
@@ -63,4 +69,35 @@ def calibration_words(decisions: Decisions) -> str:
         "less means that predictions are too extreme. The calibration intercept is "
         f"{with_interval(own['calibration_intercept'])}, where 0 is ideal and less means that they "
         "are too high."
+    )
+
+
+def decision_methods(result: FitResult) -> list[str]:
+    if (decisions := result.assessment.decisions) is None:
+        return []
+    shared = (
+        "Calibration was measured by logistic regression of the outcome on the held-out log odds, "
+        "and clinical usefulness by their net benefit."
+    )
+    if decisions.horizon is not None:
+        return [
+            f"The risk of {event_words(result.study.outcome, decisions.horizon)} came from "
+            "Breslow's baseline hazard in each training set, and was scored with Kaplan–Meier "
+            "weights for censoring.",
+            shared,
+        ]
+    rule = "lay midway between the classes' mean log odds"
+    if aim := result.frozen.aim:
+        rule = f"was set for {aim} on the held-out predictions"
+    return [f"The threshold for calling a class {rule} in the inner folds.", shared]
+
+
+def recalibration_line(found: Recalibration) -> str:
+    name = next(iter(found.after))
+    change = "clearly falls" if found.gain.above_zero else "does not clearly fall"
+    level = f" and a level of {number(found.level[0])}" if found.level.size == 1 else ""
+    return (
+        f"Recalibrated with a slope of {number(found.slope)}{level * bool(found.level.any())}. "
+        f"Cross-validated, the error {change}: {LABELS[name]} improves by "
+        f"{with_interval(found.gain)}."
     )

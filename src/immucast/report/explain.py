@@ -7,17 +7,15 @@ from importlib.metadata import version
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from immucast.errors import counted
 from immucast.families import Outcome
 from immucast.interpret.contributions import Contributions
 from immucast.models.frozen import FrozenModel
-from immucast.notes import Note
+from immucast.models.result import Predicted
 from immucast.report.numbers import number
 from immucast.report.page import environment
 
-MARK = '<meta name="generator" content="immucast explanations">'
 BARS = 8
 
 
@@ -38,9 +36,10 @@ class Card:
 
 
 def explanation_page(
-    model: FrozenModel, table: pd.DataFrame, found: Contributions, notes: Sequence[Note]
+    model: FrozenModel, predicted: Predicted, found: Contributions, mark: str
 ) -> str:
-    """`table` holds the predictions, of which `found` explains those that are not blank."""
+    """`found` explains the predictions that are not blank. By its `mark` the page is known again."""
+    table, notes = predicted.table, predicted.notes
     outcome = Outcome(model.target, model.family, np.zeros(0), model.classes)
     places = {sample: at for at, sample in enumerate(found.samples.tolist())}
     cards = [
@@ -61,7 +60,7 @@ def explanation_page(
         cards=cards,
         reach=max(sizes, default=0) or 1,
         signed=signed,
-        mark=MARK,
+        mark=mark,
         version=version("immucast"),
     )
 
@@ -75,7 +74,9 @@ def card(model: FrozenModel, row: dict[Any, Any], found: Contributions, at: int)
     parts, average = found.parts[at, :, column], found.average[column]
     linear = average + parts.sum() + found.rest[at, column]
     total = f"From {number(average)} for the average sample to {number(linear)}"
-    return Card(row["sample"], prediction(model, row), row["flag"], [*bars(found, at, column)], total)
+    return Card(
+        row["sample"], prediction(model, row), row["flag"], [*bars(found, at, column)], total
+    )
 
 
 def bars(found: Contributions, at: int, column: int) -> Iterator[Bar]:
@@ -108,4 +109,5 @@ def prediction(model: FrozenModel, row: dict[Any, Any]) -> str:
     if model.family.categorical:
         label = row["predicted"]
         return f"{label}, with probability {with_ends(f'probability_{label}', f'_{label}')}"
-    return f"{'Log relative hazard' if model.family.censored else 'Predicted'}: {with_ends('predicted')}"
+    lead = "Log relative hazard" if model.family.censored else "Predicted"
+    return f"{lead}: {with_ends('predicted')}"

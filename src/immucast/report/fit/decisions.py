@@ -13,7 +13,7 @@ from immucast.report.style import BLUE, GREEN, HALF, INK, ORANGE, label, new_fig
 
 
 def decision_curve(findings: Findings) -> Drawing | None:
-    if (decisions := findings.result.decisions) is None:
+    if (decisions := findings.result.assessment.decisions) is None:
         return None
     overall, threshold = prevalence(decisions.resamples), decisions.benefit.threshold
     # Beyond the highest risks, the model treats nobody.
@@ -49,7 +49,7 @@ def decision_curve(findings: Findings) -> Drawing | None:
 
 
 def calibration_by_horizon(findings: Findings) -> Drawing | None:
-    decisions = findings.result.decisions
+    decisions = findings.result.assessment.decisions
     if decisions is None or decisions.horizon is None:
         return None
     resamples, outcome = decisions.resamples, findings.result.study.outcome

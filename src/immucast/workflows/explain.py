@@ -1,0 +1,62 @@
+"""`predict --explain`: a table of contributions, and beside it a page with a chart per sample."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from immucast.errors import DataError
+from immucast.interpret.contributions import explain_samples
+from immucast.io.atomic import atomic_file, refuse_overwriting
+from immucast.io.output import write_table
+from immucast.models.frozen import FrozenModel, Variant
+from immucast.models.result import Predicted
+from immucast.notes import setting
+from immucast.study import Profiles
+
+MARK = '<meta name="generator" content="immucast explanations">'
+
+
+@dataclass(frozen=True, slots=True)
+class ExplanationFiles:
+    table: Path
+    page: Path
+
+    @classmethod
+    def named(cls, name: Path | str) -> Self:
+        """Either one's name gives the other's."""
+        if not (path := Path(name)).name or path.is_dir():
+            raise DataError(
+                f"{name} is a folder. Give a file, as in {setting('explain', 'why.csv')}."
+            )
+        if path.suffix.lower() == ".html":
+            return cls(path.with_suffix(".csv"), path)
+        return cls(path, path.with_name(path.name.removesuffix(".gz")).with_suffix(".html"))
+
+    def check(self, inputs: Sequence[Path | str], out: Path | str | None) -> None:
+        refuse_overwriting(self.table, inputs, "explain")
+        if out is not None and Path(out).resolve() == self.table.resolve():
+            raise DataError(
+                f"{setting('explain')} and {setting('out')} both write {out}. Rename one."
+            )
+        if self.page.exists() and MARK.encode() not in self.page.read_bytes():
+            raise DataError(
+                f"{self.page} is another page, which the explanations' own would overwrite. Choose "
+                f"another name for {setting('explain')}."
+            )
+
+    def write(
+        self, model: FrozenModel, variant: Variant, profiles: Profiles, predicted: Predicted
+    ) -> None:
+        from immucast.report.explain import explanation_page
+
+        rows = np.flatnonzero(predicted.table["predicted"].notna())
+        found = explain_samples(
+            variant.predictor, model.preparation, profiles, rows, model.family, model.classes
+        )
+        page = explanation_page(model, predicted, found, MARK)
+        with atomic_file(self.page) as temporary:
+            temporary.write_text(page, encoding="utf-8")
+            write_table(found.table(), self.table)

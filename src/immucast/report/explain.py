@@ -38,7 +38,7 @@ class Card:
 def explanation_page(
     model: FrozenModel, predicted: Predicted, found: Contributions, mark: str
 ) -> str:
-    """`found` explains the predictions that are not blank. By its `mark` the page is known again."""
+    """`found` explains the predictions that are not blank. `mark` identifies the page."""
     table, notes = predicted.table, predicted.notes
     outcome = Outcome(model.target, model.family, np.zeros(0), model.classes)
     places = {sample: at for at, sample in enumerate(found.samples.tolist())}

@@ -28,9 +28,7 @@ class ExplanationFiles:
     def named(cls, name: Path | str) -> Self:
         """Either one's name gives the other's."""
         if not (path := Path(name)).name or path.is_dir():
-            raise DataError(
-                f"{name} is a folder. Give a file, as in {setting('explain', 'why.csv')}."
-            )
+            raise DataError(f"{name} is a folder. Give {setting('explain')} a file's name.")
         if path.suffix.lower() == ".html":
             return cls(path.with_suffix(".csv"), path)
         return cls(path, path.with_name(path.name.removesuffix(".gz")).with_suffix(".html"))
@@ -38,9 +36,7 @@ class ExplanationFiles:
     def check(self, inputs: Sequence[Path | str], out: Path | str | None) -> None:
         refuse_overwriting(self.table, inputs, "explain")
         if out is not None and Path(out).resolve() == self.table.resolve():
-            raise DataError(
-                f"{setting('explain')} and {setting('out')} both write {out}. Rename one."
-            )
+            raise DataError(f"Give {setting('explain')} and {setting('out')} different files.")
         if self.page.exists() and MARK.encode() not in self.page.read_bytes():
             raise DataError(
                 f"{self.page} is another page, which the explanations' own would overwrite. Choose "

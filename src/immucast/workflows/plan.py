@@ -152,9 +152,7 @@ def _fitted(model: Path, stated: dict[str, float]) -> Figures:
         ) from error
     fitting = {"auroc", "prevalence", *RATES} if figures.prevalence else {"r2"} & scores.keys()
     if unfit := sorted(stated.keys() - fitting):
-        raise DataError(
-            f"{setting(unfit[0])} does not apply to this model's outcome. Leave it out."
-        )
+        raise DataError(f"{setting(unfit[0])} does not suit this model's outcome. Leave it out.")
     return figures
 
 

@@ -43,6 +43,7 @@ from .workflows.compare import compare as compare
 from .workflows.fit import fit as fit
 from .workflows.forecast import forecast as forecast
 from .workflows.inputs import load_study as load_study
+from .workflows.plan import plan as plan
 from .workflows.predict import predict as predict
 from .workflows.robustness import robustness as robustness
 

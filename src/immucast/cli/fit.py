@@ -28,6 +28,15 @@ def fit(
     no_blend: Annotated[
         bool, typer.Option("--no-blend", help="Do not try whether a flexible model does better.")
     ] = False,
+    sensitivity: Annotated[
+        float | None, option("--sensitivity", "P", "Set the threshold to catch this share, as 0.9.")
+    ] = None,
+    specificity: Annotated[
+        float | None, option("--specificity", "P", "Set it to clear this share of the other class.")
+    ] = None,
+    horizon: Annotated[
+        float | None, option("--horizon", "TIME", "For survival: judge the risk by this time.")
+    ] = None,
     max_features: Annotated[
         int | None, option("--max-features", "K", "Keep the signature to at most K features.")
     ] = None,
@@ -63,6 +72,9 @@ def fit(
             settings,
             model=model,
             blend=not no_blend,
+            sensitivity=sensitivity,
+            specificity=specificity,
+            horizon=horizon,
             max_features=max_features,
             stabl=stabl,
             test=test,

@@ -14,6 +14,7 @@ COMMANDS = (
     "check",
     "fit",
     "predict",
+    "plan",
     "compare",
     "robustness",
     "simulate",

@@ -177,6 +177,11 @@ LABELS = {name: metric.label for name, metric in METRICS.items()} | {
     "specificity": "Specificity",
     "ppv": "Positive predictive value",
     "npv": "Negative predictive value",
+    "auc_at_horizon": "AUC at the horizon",
+    "brier_at_horizon": "Brier score at the horizon",
+    "calibration_slope": "Calibration slope",
+    "calibration_intercept": "Calibration intercept",
+    "net_benefit_gain": "Gain in net benefit",
 }
 
 

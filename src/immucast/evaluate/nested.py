@@ -12,6 +12,7 @@ import numpy as np
 from immucast.arrays import Floats, Ints
 from immucast.evaluate.cohort_folds import apart_from
 from immucast.evaluate.folds import inner_folds
+from immucast.evaluate.hazard import BaselineHazard
 from immucast.evaluate.learner import Fit, Learner, Training
 from immucast.evaluate.settings import Settings
 from immucast.parallel import Workers, serial
@@ -26,13 +27,15 @@ Advance = Callable[[float], None]
 class Repeat:
     """One pass over the outer folds: each model's held-out predictions, by name.
 
-    `tunings` and `columns` have an entry per fold: what its inner folds chose, and the features
-    of each model. `tuning` is what the outer folds themselves choose, for a final model.
+    `tunings`, `columns` and `hazards` have an entry per fold: what its inner folds chose, and each
+    model's features and any baseline hazard. `tuning` is what the outer folds themselves choose,
+    for a final model.
     """
 
     predicted: dict[str, Floats]
     tunings: list[Any]
     columns: list[dict[str, Ints]]
+    hazards: list[dict[str, BaselineHazard]]
     tuning: Any
 
 
@@ -74,15 +77,16 @@ class Nested:
         kept = [apart_from(self.study, np.arange(len(folds)), test) for test in tests]
         tunings = self.tunings(kept, folds, workers, lambda share: advance(0.8 * share))
         tasks = [(kept[at], tests[at], tunings[at], (number, at)) for at in range(len(tests))]
-        parts, columns, judged = [], [], []
-        for done, (predicted, used, one) in enumerate(workers(fit_fold, self, tasks), 1):
+        parts, columns, hazards, judged = [], [], [], []
+        for done, (predicted, used, hazard, one) in enumerate(workers(fit_fold, self, tasks), 1):
             parts.append(predicted)
             columns.append(used)
+            hazards.append(hazard)
             judged.append(one)
             advance(0.8 + 0.2 * done / len(tasks))
         order = np.argsort(np.concatenate(tests))
         predicted = {name: np.concatenate([one[name] for one in parts])[order] for name in parts[0]}
-        return Repeat(predicted, tunings, columns, self.tune(tests, judged))
+        return Repeat(predicted, tunings, columns, hazards, self.tune(tests, judged))
 
     def tunings(
         self, trainings: Sequence[Ints], outer: Ints | None, workers: Workers, advance: Advance
@@ -138,9 +142,14 @@ def judge_folds(nested: Nested, task: tuple[Ints, Sequence[Ints]]) -> list[Any]:
 
 def fit_fold(
     nested: Nested, task: tuple[Ints, Ints, Any, tuple[int, int]]
-) -> tuple[dict[str, Floats], dict[str, Ints], Any]:
+) -> tuple[dict[str, Floats], dict[str, Ints], dict[str, BaselineHazard], Any]:
     kept, test, tuning, place = task
     training = Training(nested.study.take(kept), nested.settings, place)
     fit = nested.learner.fit(training, tuning, nested.study.profiles.take(test))
     columns = {name: one.columns for name, one in fit.predictors.items()}
-    return fit.predicted, columns, next(nested.judged(fit.candidates, [test]))
+    hazards = {
+        name: BaselineHazard.breslow(training.outcome, one(*training.prepared)[:, 0])
+        for name, one in fit.predictors.items()
+        if training.outcome.family.censored
+    }
+    return fit.predicted, columns, hazards, next(nested.judged(fit.candidates, [test]))

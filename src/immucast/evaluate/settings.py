@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from immucast.errors import DataError
+from immucast.evaluate.thresholds import Aim
 from immucast.prepare.pipeline import Recipe
 
 Preset = Literal["robust", "paper"]
@@ -45,6 +46,8 @@ class Settings:
         By default ten, or fewer for a study too small for ten.
     repeats, seed : int
         How often the folds are drawn afresh, and from which seed.
+    sensitivity, specificity : float, optional
+        The one that the inner folds' threshold between two classes aims for.
 
     Examples
     --------
@@ -65,6 +68,8 @@ class Settings:
     folds: int | None = None
     repeats: int = 5
     seed: int = 0
+    sensitivity: float | None = None
+    specificity: float | None = None
 
     def __post_init__(self) -> None:
         ratios = tuple(sorted(set(np.ravel(self.l1_ratios).astype(float).tolist())))
@@ -86,6 +91,17 @@ class Settings:
                 raise DataError(f"{name} is {getattr(self, name)!r}, but must be {rule}.")
         if len(ratios) * len(phis) * self.n_lambdas > MOST_GRID_POINTS:
             raise DataError(f"The grid has over {MOST_GRID_POINTS:,} points. Use fewer values.")
+        Aim.of(self.sensitivity, self.specificity)
+
+    @property
+    def aim(self) -> Aim | None:
+        return Aim.of(self.sensitivity, self.specificity)
+
+    def aiming(self, sensitivity: float | None, specificity: float | None) -> Self:
+        """Set another aim for the threshold, if one is given."""
+        if sensitivity is None and specificity is None:
+            return self
+        return replace(self, sensitivity=sensitivity, specificity=specificity)
 
     @classmethod
     def from_preset(cls, preset: Preset = "robust", **options: Any) -> Self:

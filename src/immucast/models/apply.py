@@ -13,6 +13,7 @@ from immucast.evaluate.intervals import Estimate, Resamples
 from immucast.evaluate.metrics import metrics_of
 from immucast.families import Outcome
 from immucast.models.assessment import assess_calls
+from immucast.models.decisions import cohort_risk_scores
 from immucast.models.frozen import FrozenModel, Variant
 from immucast.models.result import Predicted
 from immucast.notes import Note, warning
@@ -26,6 +27,7 @@ def apply_model(
     outcome: Outcome | None = None,
     scored: Ints | None = None,
     name: str = "validation cohort",
+    horizon: float | None = None,
 ) -> Predicted:
     """Predict every sample, and score the rows `scored`, whose `outcome` is known."""
     family = model.family
@@ -36,6 +38,8 @@ def apply_model(
     if variant.margin is not None:
         half = variant.margin * family.error_scale(predicted)
         columns |= {"lower": np.maximum(predicted - half, family.least), "upper": predicted + half}
+    horizon = horizon or variant.risks.horizon
+    columns |= variant.risks.columns(family, model.classes, predicted, horizon)
     drift = measure_drift(model.preparation, profiles, variant.predictor.importance)
     notes = drift.notes
     table = pd.DataFrame(columns).mask(pd.Series(drift.blank), axis=0)
@@ -59,6 +63,10 @@ def apply_model(
         return Predicted(name, table, predicted, None, {}, notes)
     outcome, scored = outcome.take(vouched), scored[vouched]
     scores = score_cohort(model, predicted[scored], outcome, profiles.take(scored))
+    if family.binary or horizon:
+        resamples = Resamples.draw(outcome, profiles.subjects[scored], fitted=False)
+        risks = columns.get("risk", predicted)[scored]
+        scores |= cohort_risk_scores(resamples, risks, model.threshold, horizon)
     return Predicted(name, table, predicted[scored], outcome, scores, notes, scored, training_error)
 
 

@@ -10,6 +10,7 @@ from immucast.evaluate.intervals import Estimate, Resamples
 from immucast.evaluate.metrics import Metric, metrics_of
 from immucast.families import Outcome
 from immucast.models.blend.learner import BLEND
+from immucast.models.decisions import Decisions, judge_decisions
 from immucast.models.ien.search import SEARCHED, Search
 from immucast.models.ien.space import ELASTIC_NET, IEN
 
@@ -32,16 +33,20 @@ class Assessment:
     prior_gain: Estimate | None
     source_gains: dict[str, Estimate]
     calls: dict[str, Estimate]
+    decisions: Decisions | None
 
     def headline(self, model: str = IEN) -> Estimate:
         return self.scores[model][self.metric.name]
 
 
-def assess(search: Search) -> Assessment:
+def assess(search: Search, horizon: float | None = None) -> Assessment:
     held_out, space = search.held_out, search.learner.space
     metrics = metrics_of(search.study.outcome.family)
     gain = held_out.gain(search.model, BASELINE)
     calls = assess_calls(held_out.resamples, search.predicted[search.model], search.thresholds)
+    decisions = judge_decisions(search, horizon)
+    of_risks = decisions.scores if decisions else {}
+    ranks = bool(calls) and held_out.by_repeat(search.model).mean() > 0.5
     return Assessment(
         metric=held_out.metric,
         scores={
@@ -49,6 +54,7 @@ def assess(search: Search) -> Assessment:
                 one.name: held_out.estimate(model, one)
                 for one in (metrics if model in (*SEARCHED, BLEND) else [held_out.metric])
             }
+            | of_risks.get(model, {})
             for model in search.models
         },
         by_repeat={model: held_out.by_repeat(model) for model in search.models},
@@ -58,7 +64,8 @@ def assess(search: Search) -> Assessment:
             source: held_out.gain(model, ELASTIC_NET) for model, source in space.sources.items()
         },
         # Calls from a model that ranks no better than chance show only how the folds fell.
-        calls=calls if calls and held_out.by_repeat(search.model).mean() > 0.5 else {},
+        calls=calls if ranks or search.settings.aim else {},
+        decisions=decisions,
     )
 
 

@@ -13,11 +13,13 @@ from immucast.evaluate.settings import Settings
 from immucast.models.assessment import assess, prediction_margin
 from immucast.models.blend.judgement import judge_blend, profile_notes
 from immucast.models.cohorts.transfer import weigh_transfer
+from immucast.models.decisions import aim_notes
 from immucast.models.frozen import SIGNATURE, FrozenModel, Variant
 from immucast.models.ien.search import fit_final, nested_search
 from immucast.models.ien.signature import choose_signature, signature_sizes, suggests_a_signal
 from immucast.models.ien.space import IEN
 from immucast.models.result import FitResult
+from immucast.models.risks import Risks, check_request, own_threshold
 from immucast.models.tables import coefficient_table, signature_table
 from immucast.models.verdict import weigh_trust
 from immucast.notes import setting
@@ -39,17 +41,19 @@ def fit_study(
     stabl: bool = False,
     model: str = IEN,
     blend: bool = True,
+    horizon: float | None = None,
 ) -> FitResult:
     if max_features is not None and not 1 <= max_features <= MOST_SIGNATURE_FEATURES:
         raise DataError(
             f"{setting('max_features')} is {max_features}. Give 1 to {MOST_SIGNATURE_FEATURES:,}."
         )
     profiles, outcome = study.profiles, study.outcome
+    check_request(outcome, settings.aim, horizon)
     sizes = signature_sizes(len(profiles.features), max_features)
     search = nested_search(
         study, settings, sizes=sizes, model=model, blend=blend, workers=workers, progress=progress
     )
-    assessment = assess(search)
+    assessment = assess(search, horizon)
     trust = weigh_trust(search, workers, progress)
     tuning = search.tuning
     training, models, main = fit_final(study, search.settings, model, tuning)
@@ -61,9 +65,14 @@ def fit_study(
     def variant(
         predictor: Predictor, blocks: tuple[str, ...], score: Estimate, predicted: Floats
     ) -> Variant:
-        # Beside a blend, the linear models keep the threshold that was learned for them.
-        own = tuning.threshold if outcome.family.binary and predictor is not main else None
-        return Variant(predictor, blocks, score, prediction_margin(outcome, predicted), own)
+        own = None
+        if outcome.family.binary and predictor is not main:
+            # The other models keep the iEN's threshold, unless each must meet an aim.
+            aim = settings.aim
+            own = own_threshold(outcome, predicted, aim) if aim else tuning.threshold
+        fitted = predictor(*training.prepared)
+        risks = Risks.learn(search.held_out.resamples, predicted, fitted, horizon)
+        return Variant(predictor, blocks, score, prediction_margin(outcome, predicted), own, risks)
 
     every, predictors = tuple(np.unique(profiles.blocks).tolist()), {**models, model: main}
     subsets = {IEN: every, model: every, **search.learner.space.subsets}
@@ -81,6 +90,7 @@ def fit_study(
         threshold=search.threshold(tuning) if outcome.family.binary else None,
         preparation=training.preparation,
         variants=variants,
+        aim=settings.aim,
         verdict=trust.verdict,
         schema=schema,
         fingerprints=tuple(trained.fingerprints),
@@ -108,6 +118,7 @@ def fit_study(
         + study.notes
         + training.preparation.notes
         + search.notes
+        + aim_notes(study, settings.aim)
         + profile_notes(search),
     )
 

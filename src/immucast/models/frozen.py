@@ -1,5 +1,6 @@
 """The frozen model: preprocessing and coefficients as plain JSON, never a pickle."""
 
+import dataclasses
 import hashlib
 import json
 from collections.abc import Collection
@@ -16,13 +17,14 @@ from immucast.errors import DataError, a_few
 from immucast.evaluate.intervals import Estimate
 from immucast.evaluate.learner import Predictor
 from immucast.evaluate.metrics import Metric, headline
+from immucast.evaluate.thresholds import Aim
 from immucast.families import FAMILIES, Family, Outcome
 from immucast.io.jsontext import plain
 from immucast.models.blend.learner import BLEND
-from immucast.models.blend.predictor import Blend
-from immucast.models.ien.linear import Linear
 from immucast.models.ien.space import IEN
 from immucast.models.migration import FORMAT_VERSION, upgrade
+from immucast.models.recalibrated import stored_predictor
+from immucast.models.risks import Risks
 from immucast.models.verdict import Verdict
 from immucast.prepare.assemble.schema import Schema
 from immucast.prepare.pipeline import Preparation
@@ -39,7 +41,7 @@ class Variant:
     """One predictor of a frozen model, the blocks that it needs, and its held-out score.
 
     `margin` is the half-width of its 95% prediction interval, where the outcome has one.
-    `threshold` is its own, in place of the model's.
+    `threshold` is its own, in place of the model's. `risks` gives absolute risks and intervals.
     """
 
     predictor: Predictor
@@ -47,10 +49,15 @@ class Variant:
     score: Estimate
     margin: float | None
     threshold: float | None = None
+    risks: Risks = dataclasses.field(default_factory=Risks)
 
     def to_dict(self) -> dict[str, Any]:
         facts = {"blocks": self.blocks, "held_out_score": asdict(self.score), "margin": self.margin}
-        return facts | {"threshold": self.threshold} | self.predictor.to_dict()
+        return (
+            facts
+            | {"threshold": self.threshold, "risks": asdict(self.risks)}
+            | self.predictor.to_dict()
+        )
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any], n_features: int) -> Self:
@@ -59,9 +66,10 @@ class Variant:
             tuple[tuple[str, ...], dict[str, float | None], Annotated[float, Meta(ge=0)] | None],
         )
         estimate = Estimate(**{k: np.nan if v is None else v for k, v in score.items()})
-        predictor = (Blend if "members" in saved else Linear).from_dict(saved, n_features)
+        predictor = stored_predictor(saved, n_features)
         threshold = msgspec.convert(saved.get("threshold"), Threshold)
-        return cls(predictor, blocks, estimate, margin, threshold)
+        risks = msgspec.convert(saved.get("risks", {}), Risks)
+        return cls(predictor, blocks, estimate, margin, threshold, risks)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -76,6 +84,7 @@ class FrozenModel:
     family: Family
     classes: tuple[str, ...]
     threshold: float | None
+    aim: Aim | None
     verdict: Verdict | None
     preparation: Preparation
     variants: dict[str, Variant]
@@ -119,6 +128,7 @@ class FrozenModel:
             "family": self.family.name,
             "classes": self.classes,
             "threshold": self.threshold,
+            "aim": self.aim and asdict(self.aim),
             "verdict": self.verdict,
             "schema": self.schema.to_dict(),
             "fingerprints": self.fingerprints,
@@ -170,6 +180,7 @@ class FrozenModel:
             family=FAMILIES[saved["family"]],
             classes=field("classes", tuple[str, ...]),
             threshold=field("threshold", Threshold),
+            aim=field("aim", Aim | None),
             verdict=field("verdict", Verdict | None),
             preparation=preparation,
             variants={
@@ -204,6 +215,7 @@ class FrozenModel:
                 family.respond(one.predictor(*average)).shape == shape
                 and (one.margin is not None) == family.numeric
                 and (one.threshold is None or family.binary)
+                and (one.risks.hazard is None or family.censored)
                 and set(one.blocks) <= self.schema.blocks.keys()
                 for one in self.variants.values()
             )

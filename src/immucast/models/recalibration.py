@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from immucast.arrays import Floats, Ints
+from immucast.audit.trained import Trained
 from immucast.errors import DataError, counted
 from immucast.evaluate.calibration import calibration_line
 from immucast.evaluate.folds import outer_folds
@@ -18,7 +19,6 @@ from immucast.models.frozen import FrozenModel, Variant
 from immucast.models.recalibrated import Recalibrated, fit_line
 from immucast.models.risks import Risks, check_request, own_threshold
 from immucast.notes import Note, setting, warning
-from immucast.priors.provenance import fingerprints
 from immucast.study import Study
 
 FEWEST_SUBJECTS = 10
@@ -69,7 +69,13 @@ def recalibrate_model(
         risks=Risks.learn(resamples, predicted, level + slope * linear, horizon),
     )
     variants = {name: changed if one is variant else one for name, one in model.variants.items()}
-    seen = tuple(dict.fromkeys((*model.fingerprints, *fingerprints(cohort.profiles))))
+    seen = Trained.of(cohort.profiles, bool(model.schema.subject))
+    model = replace(
+        model,
+        variants=variants,
+        fingerprints=tuple(sorted({*model.fingerprints, *seen.fingerprints})),
+        marks=tuple(sorted({*model.marks, *seen.marks})),
+    )
 
     old, new = family.respond(linear)[None], predicted
     if horizon and variant.risks.hazard:
@@ -85,7 +91,6 @@ def recalibrate_model(
             "the new model predicts the same for everyone. Recalibration cannot mend that."
         )
         notes.append(warning("recalibration", text))
-    model = replace(model, variants=variants, fingerprints=seen)
     return Recalibration(model, changed, level, slope, before, after, gain, tuple(notes))
 
 

@@ -16,6 +16,7 @@ from immucast.models.frozen import FrozenModel
 from immucast.models.ien.linear import Linear
 from immucast.models.ien.search import Search
 from immucast.models.ien.signature import Signature
+from immucast.models.recalibration import Recalibration
 from immucast.models.verdict import Trust
 from immucast.notes import Note
 from immucast.study import Study
@@ -39,6 +40,7 @@ class Predicted:
     rows: Ints | None = None
     training_error: bool = False
     baseline: float | None = None
+    recalibration: Recalibration | None = None
     gain: Estimate | None = None
 
 

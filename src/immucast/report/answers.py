@@ -13,6 +13,7 @@ from immucast.models.ien.space import ELASTIC_NET, IEN
 from immucast.models.result import FitResult
 from immucast.report.blend import FLEXIBLE, blend_lines
 from immucast.report.cohorts import NEXT_COHORT, group_lines, next_cohort, other_line
+from immucast.report.decisions import ACT, decision_lines
 from immucast.report.numbers import number, with_interval
 from immucast.study import Study
 
@@ -40,6 +41,8 @@ def answers(result: FitResult) -> tuple[Answer, ...]:
     first = [performance(result), trust(result)]
     if result.trust.verdict == "confounded":
         first.reverse()
+    if decision := decision_lines(result):
+        first.append(Answer(ACT, *decision))
     if lines := next_cohort(result):
         first.append(Answer(NEXT_COHORT, lines[0], tuple(lines[1:])))
     blend = blend_lines(result, in_text(result.assessment.metric))
@@ -123,16 +126,18 @@ def other_scores(result: FitResult) -> list[str]:
         lines += [
             f"AUPRC is {with_interval(scores['auprc'])}, where the prevalence of "
             f"{outcome.classes[1]!r} is {number(outcome.values.mean())}.",
-            calls_line(result.assessment.calls, outcome.classes[1], result.frozen.threshold),
+            calls_line(result, result.frozen.threshold),
         ]
     metric = result.assessment.metric
     lines += [other_line(one, in_text(metric), metric.name) for one in result.others if one.scores]
     return lines + group_lines(result.groups)
 
 
-def calls_line(scores: dict[str, Estimate], positive: str, threshold: float) -> str:
+def calls_line(result: FitResult, threshold: float) -> str:
+    scores, positive, aim = result.assessment.calls, result.frozen.classes[1], result.frozen.aim
+    purpose = f", set for {aim}" if aim else ""
     rates = ", ".join(f"{LABELS[name].lower()} {number(one.value)}" for name, one in scores.items())
-    return f"Calling {positive!r} above a probability of {number(threshold)}: {rates}."
+    return f"Calling {positive!r} above a probability of {number(threshold)}{purpose}: {rates}."
 
 
 def priors(result: FitResult) -> Answer:

@@ -44,7 +44,7 @@ def decision_lines(result: FitResult) -> tuple[str, tuple[str, ...]] | None:
     lines += [
         f"On the {other.name}, the gain is {per_hundred(other.scores[GAIN])}."
         for other in result.others
-        if GAIN in other.scores
+        if GAIN in other.scores and not other.training_error
     ]
     if decisions.horizon is not None:
         lines.append(horizon_line(decisions, outcome))

@@ -34,7 +34,11 @@ class ExplanationFiles:
         return cls(path, path.with_name(path.name.removesuffix(".gz")).with_suffix(".html"))
 
     def check(self, inputs: Sequence[Path | str], out: Path | str | None) -> None:
-        refuse_overwriting(self.table, inputs, "explain")
+        try:
+            refuse_overwriting(self.table, inputs)
+        except DataError:
+            text = f"{self.table} is one of the inputs. Give {setting('explain')} another name."
+            raise DataError(text) from None
         if out is not None and Path(out).resolve() == self.table.resolve():
             raise DataError(f"Give {setting('explain')} and {setting('out')} different files.")
         if self.page.exists() and MARK.encode() not in self.page.read_bytes():

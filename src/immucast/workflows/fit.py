@@ -31,6 +31,9 @@ def fit(
     *,
     model: str = IEN,
     blend: bool = True,
+    sensitivity: float | None = None,
+    specificity: float | None = None,
+    horizon: float | None = None,
     max_features: int | None = None,
     stabl: bool = False,
     test: str | None = None,
@@ -54,6 +57,10 @@ def fit(
         The model to freeze and report. A frozen blend holds the training samples' profiles.
     blend : bool
         Whether to judge the blend beside the iEN.
+    sensitivity, specificity : float, optional
+        Set the threshold between two classes to reach one of these, as in 0.9.
+    horizon : float, optional
+        For survival, the time by which to give and judge an absolute risk.
     max_features : int, optional
         The most features that the signature may have.
     stabl : bool
@@ -92,7 +99,7 @@ def fit(
     check_folder(out, (*FIT_FILES, *reported), mark=MODEL_FILE)
     loaded, cohort = load_with_cohort(inputs, test, validation, validation_outcome)
     groups = find_groups(loaded.study, [by] if isinstance(by, str) else by)
-    settings = (settings or Settings()).preparing(inputs.recipe)
+    settings = (settings or Settings()).preparing(inputs.recipe).aiming(sensitivity, specificity)
     with start_workers(jobs, cluster) as workers:
         result = fit_study(
             loaded.study,
@@ -104,6 +111,7 @@ def fit(
             stabl,
             model,
             blend,
+            horizon=horizon,
         )
         result = replace(result, groups=score_groups(result.search.held_out, model, groups))
         result, others = predict_others(result, loaded, cohort, test)
@@ -121,7 +129,11 @@ def write_files(result: FitResult, inputs: StudyInputs, folder: Path) -> None:
     study, preparation = result.study, result.training.preparation
     (folder / "summary.json").write_text(json_text(summarise(result, inputs)), encoding="utf-8")
     result.frozen.save(folder)
-    write_table(result.search.predictions, folder / "predictions.csv")
+    predictions = result.search.predictions
+    if decisions := result.assessment.decisions:
+        predictions = predictions.assign(**decisions.columns)
+        write_table(decisions.curve, folder / "decision_curve.csv")
+    write_table(predictions, folder / "predictions.csv")
     write_table(result.coefficients, folder / "coefficients.csv")
     write_table(result.short, folder / "signature.csv")
     if study.profiles.covariate_names:

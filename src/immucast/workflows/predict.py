@@ -1,6 +1,6 @@
 """`immucast predict`: a frozen model on a new cohort's files."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,14 +10,22 @@ from immucast.errors import DataError, a_few
 from immucast.io.atomic import refuse_overwriting
 from immucast.io.output import write_table
 from immucast.models.apply import apply_model
-from immucast.models.frozen import MODEL_FILE, SIGNATURE, FrozenModel
+from immucast.models.frozen import MODEL_FILE, SIGNATURE, FrozenModel, Variant
+from immucast.models.recalibrated import Recalibrated
 from immucast.models.result import Predicted
 from immucast.notes import Note, setting, warning
+from immucast.prepare.new_batch import adjust_to_training
 from immucast.prepare.new_cohort import NewCohort, Paths, listed
 from immucast.report.numbers import with_interval
+from immucast.workflows.explain import ExplanationFiles
 from immucast.workflows.inputs import load_new_cohort
+from immucast.workflows.recalibrate import check_model_folder, recalibrated, write_model
 
 FIT_FILES = ("summary.json", "predictions.csv", "coefficients.csv", "signature.csv", MODEL_FILE)
+ADJUSTED = (
+    "The features were given the training data's mean and spread. That also removes any real "
+    "difference between these subjects and the training ones, such as a higher overall risk."
+)
 DOUBTS = {
     "unclear": "In its own study this model was not clearly better than its baseline, so its "
     "features may add nothing to these predictions.",
@@ -33,6 +41,11 @@ def predict(
     *,
     outcome: Paths = (),
     signature: bool = False,
+    horizon: float | None = None,
+    explain: Path | str | None = None,
+    recalibrate: bool = False,
+    adjust_batch: bool = False,
+    feature_map: Path | str | None = None,
     id_map: Path | str | None = None,
     missing: Sequence[str] = (),
     real: Sequence[str] = (),
@@ -51,13 +64,23 @@ def predict(
         Covariates, and outcomes to score.
     signature : bool
         Use the short model. The files then need only its columns.
+    horizon : float, optional
+        For survival, the time by which to give each `risk`. By default, that of the fit.
+    explain : path, optional
+        A table to write of each feature's contribution. A page of charts goes beside it.
+    recalibrate : bool
+        Refit level and slope on these outcomes. The new model goes to the folder `out`.
+    adjust_batch : bool
+        Give this cohort's features the training data's mean and spread.
+    feature_map : path, optional
+        Two columns: this cohort's name for a feature, and the model's.
     id_map, missing, real, average_repeats : optional
         As in `StudyInputs`.
 
     Returns
     -------
     Predicted
-        With `.table`, `.scores` and `.notes`.
+        With `.table`, `.scores`, `.notes` and any `.recalibration`.
 
     Examples
     --------
@@ -71,10 +94,11 @@ def predict(
     ['sample', 'predicted', 'lower', 'upper']
     """
     frozen = FrozenModel.load(Path(model))
-    if out is not None:
-        folder = Path(model) if Path(model).is_dir() else Path(model).parent
-        read = [model, *(folder / name for name in FIT_FILES), *listed(features), *listed(outcome)]
-        refuse_overwriting(out, [*read, *filter(None, [id_map])])
+    explanations = None if explain is None else ExplanationFiles.named(explain)
+    read = [*listed(features), *listed(outcome), *filter(None, [id_map, feature_map])]
+    check_outputs(Path(model), read, out, explanations, recalibrate)
+    if horizon is not None:
+        frozen.main.risks.check_horizon(frozen.family, horizon)
     preparation = frozen.preparation
     used = np.flatnonzero(preparation.usable)
     if signature and not len(used := frozen.variants[SIGNATURE].predictor.columns):
@@ -92,31 +116,85 @@ def predict(
         missing=missing,
         real=real,
         average_repeats=average_repeats,
+        feature_map=feature_map,
         trained=frozen.trained,
     )
-    predicted = predict_cohort(frozen, cohort, signature)
+    if adjust_batch:
+        frozen = replace(frozen, preparation=adjust_to_training(preparation, cohort.profiles))
+        cohort = replace(cohort, notes=(*cohort.notes, Note("batch", ADJUSTED)))
+    predicted = predict_cohort(frozen, cohort, signature, horizon)
+    variant = choose_variant(frozen, cohort.absent_blocks, signature)
+    if recalibrate:
+        predicted = recalibrated(frozen, variant, cohort, predicted, horizon)
     if frozen.verdict in DOUBTS:
         doubt = warning("verdict", DOUBTS[frozen.verdict])
         predicted = replace(predicted, notes=(doubt, *predicted.notes))
-    if out is not None:
+    found = predicted.recalibration
+    if explanations:
+        explanations.write(frozen, found.variant if found else variant, cohort.profiles, predicted)
+    if out is not None and found:
+        write_model(found, predicted.table, out)
+    elif out is not None:
         write_table(predicted.table, out)
     return predicted
 
 
-def predict_cohort(model: FrozenModel, cohort: NewCohort, signature: bool = False) -> Predicted:
+def check_outputs(
+    model: Path,
+    read: Sequence[Path | str],
+    out: Path | str | None,
+    explanations: ExplanationFiles | None,
+    recalibrate: bool,
+) -> None:
+    """Refuse to write over the model's files, or over those that are `read`."""
+    folder = model if model.is_dir() else model.parent
+    read = [model, *(folder / name for name in FIT_FILES), *read]
+    if out is not None:
+        refuse_overwriting(out, read)
+        if recalibrate:
+            check_model_folder(out, folder)
+    if explanations:
+        explanations.check(read, out)
+
+
+def choose_variant(model: FrozenModel, absent: Collection[str], signature: bool) -> Variant:
+    if not signature:
+        return model.variant_without(absent)
+    if lacking := [block for block in model.variants[SIGNATURE].blocks if block in absent]:
+        raise DataError(f"The signature needs block {a_few(lacking)}. Give its file too.")
+    return model.variants[SIGNATURE]
+
+
+def variant_notes(model: FrozenModel, variant: Variant, horizon: float | None) -> Iterator[Note]:
+    changed = [one for one in model.variants.values() if isinstance(one.predictor, Recalibrated)]
+    if changed and variant not in changed:
+        yield warning(
+            "recalibration",
+            "These files and options call for another of the model's predictors than the one that "
+            f"was recalibrated. Run {setting('recalibrate')} with the same blocks and options.",
+        )
+    if horizon and horizon != variant.risks.horizon:
+        yield Note(
+            "horizon",
+            f"Risks by {horizon:g} have no interval, because the model was not judged at that "
+            f"time. For one, fit with {setting('horizon', f'{horizon:g}')}.",
+        )
+
+
+def predict_cohort(
+    model: FrozenModel, cohort: NewCohort, signature: bool = False, horizon: float | None = None
+) -> Predicted:
     notes, absent = cohort.notes, cohort.absent_blocks
-    if signature:
-        variant = model.variants[SIGNATURE]
-        if lacking := [block for block in variant.blocks if block in absent]:
-            raise DataError(f"The signature needs block {a_few(lacking)}. Give its file too.")
-    else:
-        variant = model.variant_without(absent)
-        if absent:
-            text = (
-                f"Block {a_few(absent)} is absent, so these predictions come from a linear model "
-                f"trained on {a_few(variant.blocks, 12)} alone. That model's held-out score "
-                f"({model.metric.label}) is {with_interval(variant.score)}."
-            )
-            notes += (Note("absent-block", text),)
-    predicted = apply_model(model, variant, cohort.profiles, cohort.outcome, cohort.scored)
+    variant = choose_variant(model, absent, signature)
+    notes += tuple(variant_notes(model, variant, horizon))
+    if absent and not signature:
+        text = (
+            f"Block {a_few(absent)} is absent, so these predictions come from a linear model "
+            f"trained on {a_few(variant.blocks, 12)} alone. That model's held-out score "
+            f"({model.metric.label}) is {with_interval(variant.score)}."
+        )
+        notes += (Note("absent-block", text),)
+    predicted = apply_model(
+        model, variant, cohort.profiles, cohort.outcome, cohort.scored, horizon=horizon
+    )
     return replace(predicted, notes=notes + predicted.notes)

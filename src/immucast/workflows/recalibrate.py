@@ -3,7 +3,6 @@
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from immucast.errors import DataError
@@ -39,17 +38,16 @@ def recalibrated(
     model: FrozenModel, variant: Variant, cohort: NewCohort, old: Predicted, horizon: float | None
 ) -> Predicted:
     """Return the new model's predictions, with its cross-validated scores."""
-    if old.outcome is None:
+    if old.outcome is None or old.rows is None:
         raise DataError(
             f"{setting('recalibrate')} needs samples that can be predicted and whose "
             f"{model.target!r} is known. Give their outcomes with {setting('outcome')}."
         )
-    rows = np.flatnonzero(old.table["observed"].notna() & old.table["predicted"].notna())
-    linear = variant.predictor(*model.preparation.apply(cohort.profiles))[rows]
-    study = Study(replace(cohort.profiles.take(rows), cohorts=None), old.outcome)
+    linear = variant.predictor(*model.preparation.apply(cohort.profiles))[old.rows]
+    study = Study(replace(cohort.profiles.take(old.rows), cohorts=None), old.outcome)
     horizon = horizon or variant.risks.horizon
     found = recalibrate_model(model, variant, study, linear, horizon)
-    new = apply_model(found.model, found.variant, cohort.profiles, cohort.outcome, cohort.scored)
+    new = apply_model(model, found.variant, cohort.profiles, cohort.outcome, cohort.scored)
     return replace(new, scores=found.after, notes=old.notes + found.notes, recalibration=found)
 
 

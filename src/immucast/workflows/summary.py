@@ -7,6 +7,7 @@ import numpy as np
 
 from immucast.evaluate.held_out import BASELINE
 from immucast.evaluate.intervals import Estimate
+from immucast.interpret.study_size import planning_facts
 from immucast.models.blend.learner import BLEND
 from immucast.models.ien.space import ELASTIC_NET, IEN
 from immucast.models.result import FitResult
@@ -39,6 +40,8 @@ def summarise(result: FitResult, inputs: StudyInputs) -> dict[str, Any]:
         "priors_helped": assessment.prior_gain and assessment.prior_gain.above_zero,
         "gain_by_source": {name: asdict(one) for name, one in assessment.source_gains.items()},
         "blend": result.blend and asdict(result.blend),
+        "decision": assessment.decisions and assessment.decisions.facts,
+        "planning": planning_facts(result),
         "block_subsets": [
             {
                 "blocks": subset,

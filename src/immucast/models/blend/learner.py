@@ -6,11 +6,11 @@ from itertools import product
 from typing import Any, Self, cast
 
 import numpy as np
-from scipy.special import expit
 
 from immucast.arrays import Floats
 from immucast.evaluate.learner import Fit, Learner, Training
 from immucast.evaluate.settings import Settings
+from immucast.evaluate.thresholds import choose_threshold
 from immucast.families import Outcome
 from immucast.models.blend.members import Members
 from immucast.models.ien.learner import IENLearner, Tuning
@@ -112,8 +112,7 @@ class BlendLearner(Learner):
         stacks, lift = average(np.tensordot(STACKS, np.broadcast_arrays(line, *lifts), 1), SHARP)
         threshold = np.nan
         if outcome.family.binary:
-            odds, y = (start + lift)[:, 0], outcome.values
-            threshold = expit(np.mean([odds[y == one].mean() for one in np.unique(y)]))
+            threshold = choose_threshold(outcome.values == 1, (start + lift)[:, 0], self.ien.aim)
         return replace(tuning, blend=Mixture(stacks @ STACKS, list(within), float(threshold)))
 
     def fit(self, training: Training, tuning: Tuning, new: Profiles) -> Fit:

@@ -11,6 +11,7 @@ from immucast.arrays import Floats
 from immucast.evaluate.held_out import BASELINE
 from immucast.evaluate.learner import Fit, Learner, Training
 from immucast.evaluate.settings import Settings
+from immucast.evaluate.thresholds import Aim
 from immucast.families import Outcome
 from immucast.models.ien.linear import Linear
 from immucast.models.ien.reduction import reduce_model
@@ -25,10 +26,14 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class FoldScores:
-    """What the criterion keeps of one fold, and for two classes each one's sum of log odds."""
+    """What the criterion keeps of one fold, and for two classes each one's sum of log odds.
+
+    Each sample's `log_odds` are large to keep, and only a threshold with an aim needs them.
+    """
 
     kept: Floats
     class_sums: Floats | None
+    log_odds: Floats | None = None
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -68,13 +73,14 @@ class IENLearner(Learner):
     criterion: Criterion
     rule: str
     sizes: tuple[int, ...] = ()
+    aim: Aim | None = None
 
     tunes = True
 
     @classmethod
     def of(cls, study: Study, settings: Settings, sizes: Sequence[int] = ()) -> Self:
         criterion = Criterion.named(settings.tune_by, study.outcome.family)
-        return cls(Space.of(study, settings), criterion, settings.rule, tuple(sizes))
+        return cls(Space.of(study, settings), criterion, settings.rule, tuple(sizes), settings.aim)
 
     def candidates(self, training: Training, new: Profiles) -> Floats:
         problem, prepared = problem_of(training), training.prepare(new)
@@ -84,7 +90,8 @@ class IENLearner(Learner):
         linear, class_sums = candidates[..., rows, :], None
         if outcome.family.binary:
             class_sums = linear[..., 0] @ np.eye(2)[outcome.values.astype(int)]
-        return FoldScores(self.criterion.keep(outcome, linear), class_sums)
+        log_odds = linear[..., 0].astype(np.float32) if self.aim else None
+        return FoldScores(self.criterion.keep(outcome, linear), class_sums, log_odds)
 
     def tune(self, outcome: Outcome, n_subjects: int, judged: Sequence[FoldScores]) -> Tuning:
         grid = self.space.grid
@@ -93,6 +100,10 @@ class IENLearner(Learner):
         scores = scores.reshape(len(grid.scales), len(grid.l1_ratios), len(grid.fractions))
         if not outcome.family.binary:
             return Tuning(scores, np.nan)
+        if self.aim:
+            weights = self.weights(scores)
+            odds = [np.tensordot(weights, np.asarray(one.log_odds), 3) for one in judged]
+            return Tuning(scores, self.aim.threshold(outcome.values == 1, np.concatenate(odds)))
         # Midway between the classes' mean log odds, sensitivity plus specificity is largest if
         # both are normal with one variance. Trying every cut on a few dozen rows adds noise.
         sums = np.sum([np.asarray(one.class_sums) for one in judged], axis=0)

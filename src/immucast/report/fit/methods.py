@@ -14,6 +14,7 @@ from immucast.models.result import FitResult
 from immucast.report.answers import in_text
 from immucast.report.blend import blend_methods
 from immucast.report.cohorts import cohort_methods
+from immucast.report.decisions import decision_methods
 from immucast.report.page import Quote
 
 CITATION = (
@@ -131,11 +132,7 @@ def reporting(result: FitResult) -> list[str]:
             f"The main measure was {metric} in a cohort left out. Its variance came from "
             f"{RESAMPLES} Bayesian bootstrap resamples of each cohort's subjects."
         )
-    if result.frozen.threshold is not None:
-        sentences.append(
-            "The threshold for calling a class lay midway between the classes' mean log odds in "
-            "the inner folds."
-        )
+    sentences += decision_methods(result)
     if len(signature.columns):
         choice = (
             "the smallest size that was within one standard error of the full model and lost at "

@@ -10,6 +10,7 @@ from immucast.arrays import Floats
 from immucast.errors import a_few, counted
 from immucast.evaluate.held_out import BASELINE
 from immucast.interpret.findings import CohortView, Findings
+from immucast.report.decisions import calibration_words
 from immucast.report.fit.marks import (
     Drawing,
     Look,
@@ -109,6 +110,16 @@ def unit_square(axes: Axes, xlabel: str, ylabel: str) -> None:
     axes.set(xlabel=xlabel, ylabel=ylabel)
 
 
+def calibration_axes(axes: Axes, xlabel: str, ylabel: str) -> None:
+    """Frame what is drawn. A rare outcome would huddle in a corner of the unit square."""
+    right, top = np.minimum(np.nan_to_num(axes.dataLim.max, posinf=1, neginf=1) * (1.2, 1.05), 1)
+    top = max(top, right)
+    axes.plot((0, 1), (0, 1), **GUIDE)
+    axes.set(xlim=(-0.02 * right, 1.02 * right), ylim=(-0.02 * top, 1.02 * top))
+    axes.set(xlabel=xlabel, ylabel=ylabel)
+    axes.locator_params(nbins=5, steps=[1, 2, 2.5, 5, 10])
+
+
 def roc_curves(findings: Findings) -> Drawing:
     figure = new_figure(HALF, 3.1)
     axes, result = figure.subplots(), findings.result
@@ -144,7 +155,6 @@ def roc_curves(findings: Findings) -> Drawing:
 def calibration_curves(findings: Findings) -> Drawing:
     figure = new_figure(HALF, 3.1)
     axes, keys = figure.subplots(), []
-    unit_square(axes, "Predicted probability", "Observed share")
     for position, cohort in enumerate(findings.cohorts):
         for at, (name, points) in enumerate(cohort.calibration.items()):
             look: Look = series(at) | ({"markerfacecolor": "white"} if position else {})
@@ -154,12 +164,15 @@ def calibration_curves(findings: Findings) -> Drawing:
             look["linestyle"] = DASHES[position % len(DASHES)]
             axes.plot(x, [one.value for _, one in points], linewidth=0.9, **look)
             keys.append(key(class_in(findings, cohort, name), **look))
+    calibration_axes(axes, "Predicted probability", "Observed share")
     if len(keys) > 1:
         legend_below(figure, keys)
     caption = (
         "Held-out predictions in equally full bins, against the share of each bin that is in the "
         "class, with 95% intervals. On the dashed line, probabilities mean what they say."
     )
+    if decisions := findings.result.assessment.decisions:
+        caption += f" {calibration_words(decisions)}"
     return Drawing(figure, "calibration", "Calibration", caption)
 
 

@@ -9,7 +9,17 @@ from immucast.errors import counted
 from immucast.interpret.findings import Findings
 from immucast.models.ien.space import IEN
 from immucast.report.answers import TRUST, answers
-from immucast.report.fit import coefficients, cohorts, maps, predictions, scores, tables, trust
+from immucast.report.decisions import ACT
+from immucast.report.fit import (
+    coefficients,
+    cohorts,
+    decisions,
+    maps,
+    predictions,
+    scores,
+    tables,
+    trust,
+)
 from immucast.report.fit.marks import Drawing
 from immucast.report.fit.methods import methods
 from immucast.report.page import Page, Part, Section
@@ -66,6 +76,7 @@ def fit_page(findings: Findings, folder: Path) -> Page:
         ],
         "Cohorts": [chart(cohorts.cohort_forest), chart(cohorts.directions)],
         "Subgroups": [chart(cohorts.subgroup_forest)],
+        ACT: [chart(decisions.decision_curve), chart(decisions.calibration_by_horizon)],
         TRUST: [chart(trust.controls)],
         "Priors": [
             chart(coefficients.coefficients_against_phi),

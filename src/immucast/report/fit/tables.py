@@ -4,7 +4,7 @@ import numpy as np
 
 from immucast.errors import counted
 from immucast.evaluate.held_out import BASELINE
-from immucast.evaluate.metrics import LABELS, metrics_of
+from immucast.evaluate.metrics import LABELS
 from immucast.interpret.findings import Findings
 from immucast.models.ien.space import ALL_SOURCES, ELASTIC_NET, IEN
 from immucast.report.answers import helped
@@ -29,8 +29,8 @@ def scores_table(findings: Findings) -> Table:
     }
     others = zip(findings.cohorts[1:], result.others, strict=True)
     columns |= {cohort.name: other.scores for cohort, other in others if other.scores}
-    labels = {metric.name: metric.label for metric in metrics_of(result.study.outcome.family)}
-    labels |= {name: LABELS[name] for name in assessment.calls}
+    shown = assessment.scores[result.search.model] | assessment.calls
+    labels = {name: LABELS[name] for name in shown}
     rows = [
         [text, *(interval_cell(scores.get(name)) for scores in columns.values())]
         for name, text in labels.items()

@@ -4,31 +4,28 @@ Both work on ranks, and both give a lift: what they add to the baseline's linear
 """
 
 from copy import copy
-from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg.lapack import sposv
 
-from immucast.arrays import Floats, Ints
+from immucast.arrays import Floats, Ints, Texts
+from immucast.evaluate.cohorts import centre_within
 from immucast.evaluate.learner import Training
+from immucast.models.blend.kernels import Ridges
 from immucast.models.blend.predictor import Blend
-from immucast.models.blend.ranks import RAMPS, climb, distances, find_knots
+from immucast.models.blend.ranks import RAMPS, climb, find_knots
 from immucast.models.blend.residuals import working_residuals
 from immucast.models.ien.learner import fit_baseline, problem_of
 from immucast.models.ien.linear import Linear
 from immucast.solver import Grid, GridFit, solve_grid
 
 MOST_RANKED = 1000  # Bounds the time, and the size of the training profiles in a frozen model.
-MOST_RELEVANT = 200  # The features of the curves and of the weighted kernels.
-# A curve is a sparse sum of steps through the low, middle and high ranks, and through them all.
-STEPS = np.array([[1, 1, 0, 0, 0], [0, 1, 1, 1, 0], [0, 0, 0, 1, 1]], np.float32)
-L1_RATIO, FRACTIONS = np.array([0.5]), np.geomspace(1, 0.03, 8)
-RIDGES = (0.02, 0.15, 1.0, 6.0)
-WIDTH = 1.0
-POWERS = (2, 4)
+MOST_RELEVANT = 200  # The features of the curves and of the focused kernels.
+# A feature's curve is a sparse sum of steps, each of which climbs these ramps.
+STEPS = np.array([[1, 1, 0, 0, 0], [0, 1, 1, 1, 0], [0, 0, 0, 1, 1], [1, 1, 1, 1, 1]], np.float32)
+L1_RATIO, FRACTIONS = np.array([0.3]), np.geomspace(1, 0.03, 8)
 # One Newton step falls short of a strong effect on odds or hazards, so it is also stretched.
 STRETCHES = (1.0, 1.6, 2.5, 4.0)
-SMALL = 1e-6
+LEAST_VARIANCE = 1e-6
 
 
 def associations(residuals: Floats, X: Floats) -> Floats:
@@ -49,98 +46,89 @@ def standardise(values: Floats, n: int) -> tuple[Floats, Floats]:
     means = values[:n].mean(axis=0)
     values -= means
     variances = np.einsum("ij,ij->j", values[:n], values[:n]) / n
-    factors = (variances > SMALL) / np.sqrt(np.maximum(variances, SMALL))
+    factors = (variances > LEAST_VARIANCE) / np.sqrt(np.maximum(variances, LEAST_VARIANCE))
     values *= factors
     return means, factors
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Ridges:
-    """One kernel's fits. Each array after `weights` has a row per ridge penalty."""
-
-    weights: Floats
-    duals: Floats
-    free: Floats  # The coefficients of the intercept and the covariates.
-    lifts: Floats
+def free_columns(known: Floats, cohorts: Texts | None) -> Floats:
+    """Return the intercept, the covariates and the cohorts, of which a new row has the mean."""
+    columns = [np.ones(len(known)), known]
+    if cohorts is not None:
+        members = cohorts[:, None] == np.unique(cohorts)[1:]
+        columns.append(np.pad(members - members.mean(0), ((0, len(known) - len(cohorts)), (0, 0))))
+    return np.column_stack(columns).astype(np.float32)
 
 
 class Members:
     """The members of one training set, with what they say of some new rows.
 
-    `guide` is how much each feature counts before the outcome is seen. The arithmetic is in single
-    precision, which halves the time and is ample for ranks.
+    `guide` is how much each feature counts before the outcome is seen. Arrays hold the `n`
+    training rows and then the new ones, in single precision, which is ample for ranks.
     """
 
     def __init__(self, training: Training, X_new: Floats, known_new: Floats, guide: Floats) -> None:
-        (X, known), self.problem = training.prepared, problem_of(training)
-        self.n = n = len(X)
-        self.known = np.vstack([known, known_new])
+        X, self.problem = training.prepared[0], problem_of(training)
+        self.n, self.cohorts = len(X), training.study.profiles.cohorts
+        self.known = np.vstack([self.problem.covariates, known_new])
         self.baseline = fit_baseline(self.problem)
         start = self.baseline.intercept + self.known @ self.baseline.covariates
-        self.start = start[n:]
-        residuals = working_residuals(training.outcome, start[:n])
-        self.unit = np.abs(residuals).max() or 1.0
-        residuals = (residuals - residuals.mean(axis=0)) / self.unit
-        self.residuals = residuals.astype(np.float32)
+        self.start = start[self.n :]
         self.stretches = np.array((1.0,) if training.outcome.family.numeric else STRETCHES)
 
+        residuals = self.within_cohorts(working_residuals(training.outcome, start[: self.n]))
+        self.unit = np.abs(residuals).max() or 1.0
+        residuals = (residuals - residuals.mean(axis=0)) / self.unit
         self.ranked = screen(X, residuals, guide)
         values = np.vstack([X[:, self.ranked], X_new[:, self.ranked]], dtype=np.float32)
-        self.knots = find_knots(values[:n])
+        self.knots = find_knots(values[: self.n])
         self.ramps = climb(values, self.knots)
-        self.scores = scores = self.ramps.mean(axis=0)
-        self.means, self.factors = standardise(scores, n)
-        bends = scores[:n] ** 2
-        bends -= scores[:n] * (np.einsum("ij,ij->j", bends, scores[:n]) / n)
-        standardise(bends, n)
+        self.scores = self.ramps.mean(axis=0)
+        self.factors = standardise(self.scores, self.n)[1]
         self.guide = guide[self.ranked] * (self.factors > 0)
-        self.trend = associations(self.residuals, scores[:n]) * self.guide
-        self.relevance = self.trend + associations(self.residuals, bends) * self.guide
-        self.relevant = np.argsort(-self.relevance, kind="stable")[:MOST_RELEVANT]
-        self.kernels = [
-            self.fit_kernel(slice(None), self.guide, 1),
-            self.fit_kernel(self.relevant, self.relevance, POWERS[0]),
-            self.fit_kernel(self.relevant, self.trend, POWERS[1]),
-        ]
+        self.fit_kernels(residuals.astype(np.float32))
 
-    def fit_kernel(self, some: Ints | slice, strength: Floats, power: int) -> Ridges:
-        """Fit kernel ridge to the residuals, with the intercept and the covariates unpenalised."""
-        n, weights = self.n, np.zeros(len(strength), np.float32)
-        weights[some] = (strength[some] / (strength[some].max() or 1.0)) ** power
-        # Two training samples are then WIDTH apart on average.
-        weights /= 2 * weights.sum() / WIDTH or 1.0
-        scores = self.scores[:, some]
-        kernel = distances(scores, scores[:n], weights[some])
-        np.exp(np.negative(kernel, out=kernel), out=kernel)
-        free = np.column_stack([np.ones(len(kernel)), self.known]).astype(np.float32)
-        to_free = np.linalg.pinv(free[:n], 1e-4)
-        loadings = to_free @ kernel[:n]
-        kernel -= free @ loadings
-        projected = kernel[:n] - (kernel[:n] @ to_free.T) @ free[:n].T
-        duals = np.empty((len(RIDGES), *self.residuals.shape), np.float32)
-        for at, ridge in enumerate(RIDGES):
-            penalised = projected.copy()
-            penalised.flat[:: n + 1] += ridge
-            duals[at] = sposv(penalised.T, self.residuals, lower=True, overwrite_a=True)[1]
-        duals -= free[:n] @ (to_free @ duals)
-        parts = (duals, -loadings @ duals, kernel[n:] @ duals)
-        return Ridges(weights, *(one.astype(float) * self.unit for one in parts))
+    def within_cohorts(self, columns: Floats) -> Floats:
+        return columns if self.cohorts is None else centre_within(columns, self.cohorts)
+
+    def fit_kernels(self, residuals: Floats) -> None:
+        """Fit one kernel on all features, one on those with a trend or a bend, one on a few."""
+        own = self.scores[: self.n]
+        bends = own**2
+        bends -= own * (np.einsum("ij,ij->j", bends, own) / self.n)
+        standardise(bends, self.n)
+        trend = associations(residuals, own) * self.guide
+        relevance = trend + associations(residuals, bends) * self.guide
+        self.relevant = np.argsort(-relevance, kind="stable")[:MOST_RELEVANT]
+
+        free = free_columns(self.known, self.cohorts)
+        to_free = np.linalg.pinv(free[: self.n], 1e-4)
+        plans: list[tuple[Ints | slice, Floats, int]] = [
+            (slice(None), self.guide, 1),
+            (self.relevant, relevance, 2),
+            (self.relevant, trend, 4),
+        ]
+        self.weights, self.kernels = np.zeros((len(plans), len(trend)), np.float32), []
+        for weights, (some, strength, power) in zip(self.weights, plans, strict=True):
+            weights[some] = (strength[some] / (strength[some].max() or 1.0)) ** power
+            weights /= 2 * weights.sum() or 1.0  # Two training samples are 1 apart on average.
+            scores = self.scores[:, some]
+            self.kernels.append(Ridges.fit(scores, weights[some], residuals, free, to_free))
 
     def fit_curves(self, mix: Floats | None = None) -> tuple[GridFit, Floats, Floats]:
         """Fit an elastic net to the steps. Also return their means and scale factors."""
-        n, problem = self.n, self.problem
+        n, problem = self.n, copy(self.problem)
         steps = np.hstack(list(np.tensordot(STEPS, self.ramps[:, :, self.relevant], 1)))
         means, factors = standardise(steps, n)
+        problem.X = self.within_cohorts(steps[:n].astype(float))
         scales = np.tile(np.sqrt(self.guide[self.relevant]), len(STEPS))
-        narrow = copy(problem)
-        narrow.X = steps[:n].astype(float)
         grid, mixes = Grid(scales[None], L1_RATIO, FRACTIONS), None if mix is None else [[[mix]]]
-        return solve_grid(narrow, grid, steps[n:], self.known[n:], mixes), means, factors
+        return solve_grid(problem, grid, steps[n:], self.known[n:], mixes), means, factors
 
     def lifts(self, curves: GridFit) -> list[Floats]:
         """Return the curves' and the kernels' lifts: candidates × new rows × columns."""
         kernels = np.concatenate([one.lifts for one in self.kernels])
-        stretched = np.concatenate(np.multiply.outer(self.stretches, kernels))
+        stretched = np.concatenate(np.multiply.outer(self.unit * self.stretches, kernels))
         return [curves.predictions[0, 0] - self.start, stretched]
 
     def blend(
@@ -154,27 +142,21 @@ class Members:
         curves, columns = Linear.from_mix(fit, 0), len(ien.intercept)
         heights = shares[1] * curves.features * factors[:, None]
         rises = np.zeros((RAMPS, len(self.ranked), columns))
-        rises[:, self.relevant] = np.tensordot(
-            STEPS, heights.reshape(len(STEPS), -1, columns), (0, 0)
-        )
+        rises[:, self.relevant] = np.tensordot(STEPS.T, heights.reshape(len(STEPS), -1, columns), 1)
 
-        mixes = shares[2] * self.stretches @ within[1].reshape(len(self.stretches), -1)
-        kernels = list(zip(mixes.reshape(len(self.kernels), -1), self.kernels, strict=True))
-        duals = np.array([np.tensordot(mix, one.duals, 1) for mix, one in kernels])
-        free = sum(np.tensordot(mix, one.free, 1) for mix, one in kernels)
-        for share, model in (
-            (shares[0], ien),
-            (shares[1], curves),
-            (1 - shares[:2].sum(), self.baseline),
-        ):
-            free = free + share * np.vstack([model.intercept, model.covariates])
+        mixes = within[1].reshape(len(self.stretches), len(self.kernels), -1)
+        mixes = np.tensordot(shares[2] * self.unit * self.stretches, mixes, 1)
+        duals = np.einsum("kr,kric->kic", mixes, [one.duals for one in self.kernels])
+        free = np.einsum("kr,kric->ic", mixes, [one.free for one in self.kernels])
+        lines = [np.vstack([one.intercept, one.covariates]) for one in (ien, curves, self.baseline)]
+        free = free[: len(lines[0])] + np.tensordot([*shares[:2], 1 - shares[:2].sum()], lines, 1)
         blend = Blend(
             line=Linear(free[0] - means @ heights, free[1:], shares[0] * ien.features),
             ranked=self.ranked,
             knots=self.knots.astype(float),
             rises=rises,
             profiles=self.ramps[:, : self.n].mean(axis=0).astype(float).round(5),
-            weights=np.array([one.weights * self.factors**2 for one in self.kernels], float),
+            weights=self.weights * self.factors.astype(float) ** 2,
             duals=duals * np.ones(columns),
         )
         return blend, self.lifts(fit)

@@ -8,7 +8,8 @@ from scipy.special import exprel
 
 from immucast.arrays import Floats, Ints
 from immucast.evaluate.learner import Predictor
-from immucast.models.blend.ranks import climb, distances
+from immucast.models.blend.kernels import distances
+from immucast.models.blend.ranks import climb
 from immucast.models.ien.linear import Linear
 
 ARRAYS = ("knots", "rises", "profiles", "weights", "duals")

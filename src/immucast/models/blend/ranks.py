@@ -23,12 +23,3 @@ def climb(X: Floats, knots: Floats) -> Floats:
     ramps = X - (knots[1:, None] + knots[:-1, None]) / 2
     ramps /= np.maximum(np.diff(knots, axis=0), 1 / STEEPEST)[:, None]
     return ramps.clip(-0.5, 0.5, out=ramps)
-
-
-def distances(ranks: Floats, profiles: Floats, weights: Floats) -> Floats:
-    """Return the weighted squared distance from each row of `ranks` to each of `profiles`."""
-    weighted = ranks * (-2 * weights)
-    squares = weighted @ profiles.T
-    squares += np.einsum("ij,ij->i", weighted, ranks)[:, None] / -2
-    squares += (profiles * profiles) @ weights
-    return squares

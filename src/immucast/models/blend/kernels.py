@@ -1,0 +1,54 @@
+"""Radial kernel ridge in single precision, with some columns left unpenalised."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.linalg.lapack import sposv
+
+from immucast.arrays import Floats
+
+RIDGES = (0.02, 0.15, 1.0, 6.0)  # From near interpolation to little more than local means.
+
+
+def distances(points: Floats, profiles: Floats, weights: Floats) -> Floats:
+    """Return the weighted squared distance from each of `points` to each of `profiles`."""
+    weighted = points * (-2 * weights)
+    squares = weighted @ profiles.T
+    squares += np.einsum("ij,ij->i", weighted, points)[:, None] / -2
+    squares += (profiles * profiles) @ weights
+    return squares
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Ridges:
+    """One kernel's fits, with a row for each of `RIDGES`.
+
+    `duals` weigh the training rows, `free` the unpenalised columns, and `lifts` are the new rows'.
+    """
+
+    duals: Floats
+    free: Floats
+    lifts: Floats
+
+    @classmethod
+    def fit(
+        cls, scores: Floats, weights: Floats, residuals: Floats, free: Floats, to_free: Floats
+    ) -> Self:
+        """`scores` and `free` hold the training rows and then the new ones.
+
+        `to_free` is the pseudo-inverse of the training rows of `free`.
+        """
+        n = len(residuals)
+        kernel = distances(scores, scores[:n], weights)
+        np.exp(np.negative(kernel, out=kernel), out=kernel)
+        loadings = to_free @ kernel[:n]
+        kernel -= free @ loadings
+        projected = kernel[:n] - (kernel[:n] @ to_free.T) @ free[:n].T
+        duals = np.empty((len(RIDGES), *residuals.shape), np.float32)
+        for at, ridge in enumerate(RIDGES):
+            penalised = projected.copy()
+            penalised.flat[:: n + 1] += ridge
+            duals[at] = sposv(penalised.T, residuals, lower=True, overwrite_a=True)[1]
+        duals -= free[:n] @ (to_free @ duals)
+        return cls(duals, -loadings @ duals, kernel[n:] @ duals)

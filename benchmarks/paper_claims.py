@@ -3,7 +3,7 @@
 python -m benchmarks.paper_claims
 """
 
-from benchmarks.compare_studies import load, markdown
+from benchmarks.paper_studies import load, markdown
 from immucast.evaluate.settings import Settings
 from immucast.models.ien.space import ELASTIC_NET, IEN
 from immucast.report.numbers import number

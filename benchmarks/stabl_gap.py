@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 from sklearn.covariance import ledoit_wolf_shrinkage
 
-from benchmarks.compare_studies import load, markdown
+from benchmarks.paper_studies import load, markdown
 from immucast.arrays import Floats, Ints
 from immucast.evaluate.checkpoint import Runner
 from immucast.evaluate.held_out import BASELINE

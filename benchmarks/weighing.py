@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from benchmarks.compare_studies import load, markdown
+from benchmarks.paper_studies import load, markdown
 from immucast.evaluate.settings import Settings
 from immucast.models.ien.search import nested_search
 from immucast.parallel import start_workers

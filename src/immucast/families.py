@@ -1,8 +1,8 @@
 """The kinds of outcome. All that differs between them is here, or in the solver.
 
 A linear predictor has one column or several on its last axis. A prediction is on the outcome's
-scale: a value, a mean count, a log relative hazard, the positive class's probability, or a
-probability for each class.
+scale: a value or its log, a mean count, a log relative hazard, the positive class's probability,
+or a probability for each class.
 """
 
 from abc import ABC, abstractmethod
@@ -15,6 +15,7 @@ from scipy.special import expit, softmax, xlogy
 
 from immucast.arrays import Floats, Ints
 from immucast.errors import DataError
+from immucast.notes import setting
 
 LARGEST_LOG_COUNT = 50.0  # Far past any count, and its square is still finite.
 LOGISTIC_SD = np.pi / np.sqrt(3)
@@ -25,7 +26,8 @@ CORRELATIONS = ("deviance", "squared-error", "pearson", "spearman")
 class Outcome:
     """What is predicted, one value per sample.
 
-    `values` holds a measurement, a count, a follow-up time or a position in `classes`.
+    `values` holds a measurement on its family's scale, a count, a follow-up time or a position
+    in `classes`.
     Of two classes the second is the positive one.
     """
 
@@ -49,6 +51,7 @@ class Family(ABC):
     """One kind of outcome: its encoding, link, loss, metrics, output columns and wording."""
 
     name: str
+    transform = "none"  # What the outcome goes through before it is fitted and judged.
     # Wording: the outcome, its model, what a model must beat, and what a coefficient moves.
     noun: str
     model: str
@@ -66,16 +69,29 @@ class Family(ABC):
     categorical = False  # The outcome has classes.
     binary = False  # There are two, and a threshold makes the call.
     per_class = False  # Each class has coefficients of its own.
+    ordered = False  # The classes are levels, which share coefficients but not intercepts.
     censored = False  # The outcome is a time, with a column that marks events.
     on_request = False  # Its values alone never suggest it.
     least = -np.inf  # The smallest value that the outcome can have,
     whole = False  # and whether it must be a whole number.
 
     def __str__(self) -> str:
-        return self.name
+        return self.name + self.on_scale
 
-    def __reduce__(self) -> tuple[Callable[[str], "Family"], tuple[str]]:
-        return family_named, (self.name,)
+    def __reduce__(self) -> tuple[Callable[[str, str], "Family"], tuple[str, str]]:
+        return family_named, (self.name, self.transform)
+
+    @property
+    def on_scale(self) -> str:
+        """The words that follow a score, where the outcome is transformed."""
+        return "" if self.transform == "none" else f" on the {self.transform} scale"
+
+    def from_own_unit(self, measured: Floats) -> Floats:
+        """Put measurements on the scale of the fit, with NaN for those that have no place on it."""
+        return measured
+
+    def in_own_unit(self, values: Floats) -> Floats:
+        return values
 
     @property
     def smooth_metric(self) -> str:
@@ -105,6 +121,15 @@ class Family(ABC):
         """Say how a prediction's error grows with its size."""
         return np.ones_like(predicted)
 
+    def interval_columns(self, predicted: Floats, margin: float) -> dict[str, Floats]:
+        half = margin * self.error_scale(predicted)
+        ends = {"lower": np.maximum(predicted - half, self.least), "upper": predicted + half}
+        return {name: self.in_own_unit(end) for name, end in ends.items()}
+
+    def as_number(self, predicted: Floats) -> Floats:
+        """Return one number for each prediction, by which samples are ranked."""
+        return predicted
+
     def strata(self, outcome: Outcome) -> tuple[Ints, tuple[str, ...]]:
         """Return each sample's stratum, and names for the first ones, which training needs."""
         return np.zeros(len(outcome.values), np.int64), ()
@@ -119,7 +144,7 @@ class Family(ABC):
     def predicted_columns(
         self, predicted: Floats, classes: tuple[str, ...], threshold: Floats | float | None = None
     ) -> dict[str, Any]:
-        return {"predicted": predicted}
+        return {"predicted": self.in_own_unit(predicted)}
 
     def words(self, template: str, outcome: Outcome, column: int = -1) -> str:
         """Fill in `moves` or `linear_scale`, for one column of coefficients."""
@@ -149,6 +174,23 @@ class Gaussian(Family):
         self, signal: Floats, noise: float, normals: Callable[[], Floats], rng: np.random.Generator
     ) -> Outcome:
         return Outcome("outcome", self, signal + noise * normals())
+
+
+class LogGaussian(Gaussian):
+    """A positive measurement. Its values and predictions are logarithms, except in tables."""
+
+    transform, model = "log", "log-linear"
+    rival, linear_scale = "predicting the geometric mean", "the natural log of {name}"
+
+    def from_own_unit(self, measured: Floats) -> Floats:
+        return np.log(np.where(measured > 0, measured, np.nan))
+
+    def in_own_unit(self, values: Floats) -> Floats:
+        return np.exp(values)
+
+    def observed_columns(self, outcome: Outcome) -> dict[str, Any]:
+        # Rounded, so that a titre of 40 does not come back as 39.99999999999999.
+        return {"observed": np.char.mod("%.14g", np.exp(outcome.values)).astype(float)}
 
 
 class Poisson(Family):
@@ -264,6 +306,35 @@ class Multinomial(Categorical):
         return Outcome("outcome", self, passed.sum(axis=1).astype(float), ("A", "B", "C"))
 
 
+class Ordinal(Multinomial):
+    """Levels in order. Column k of the linear predictor is the log odds of a level above k."""
+
+    name, noun, model = "ordinal", "ordered levels", "proportional-odds"
+    rival, moves, linear_scale = "chance", "level of {name}", "the log odds of a higher {name}"
+    metrics, quoted_metrics = ("ordinal_concordance", "accuracy", "log_loss"), ("accuracy",)
+    test, figures = "spearman", ("groups", "scores", "confusion", "calibration")
+    per_class, ordered, on_request = False, True, True
+
+    @property
+    def smooth_metric(self) -> str:
+        return self.metrics[0]
+
+    def respond(self, linear: Floats) -> Floats:
+        return np.maximum(-np.diff(expit(linear), prepend=1.0, append=0.0), 0.0)
+
+    def as_number(self, predicted: Floats) -> Floats:
+        """Return the expected level, counted from 0."""
+        return (predicted * np.arange(predicted.shape[-1])).sum(axis=-1)
+
+    def draw(
+        self, signal: Floats, noise: float, normals: Callable[[], Floats], rng: np.random.Generator
+    ) -> Outcome:
+        latent = signal / noise + rng.logistic(size=len(signal)) / LOGISTIC_SD
+        thirds = 0.43 * np.hypot(1, 1 / noise) * np.array([-1, 1])
+        levels = np.digitize(latent, thirds).astype(float)
+        return Outcome("outcome", self, levels, ("low", "middle", "high"))
+
+
 class Cox(Family):
     name, noun, model = "cox", "censored times", "Cox proportional-hazards"
     rival, moves, linear_scale = "chance", "risk", "the log hazard"
@@ -294,14 +365,22 @@ class Cox(Family):
 
 
 GAUSSIAN, BINOMIAL, MULTINOMIAL = Gaussian(), Binomial(), Multinomial()
-POISSON, COX = Poisson(), Cox()
-FAMILIES = {one.name: one for one in (GAUSSIAN, BINOMIAL, MULTINOMIAL, POISSON, COX)}
+POISSON, COX, ORDINAL, LOG_GAUSSIAN = Poisson(), Cox(), Ordinal(), LogGaussian()
+FAMILIES = {one.name: one for one in (GAUSSIAN, BINOMIAL, MULTINOMIAL, ORDINAL, POISSON, COX)}
 
 
-def family_named(name: str) -> Family:
+def family_named(name: str, transform: str = "none") -> Family:
     if name.lower() not in FAMILIES:
         raise DataError(f"There is no family {name!r}. Use one of {', '.join(FAMILIES)}.")
-    return FAMILIES[name.lower()]
+    family = FAMILIES[name.lower()]
+    if transform == family.transform:
+        return family
+    if (family, transform) != (GAUSSIAN, LOG_GAUSSIAN.transform):
+        raise DataError(
+            f"{setting('target_transform', transform)} is for a numeric outcome, and this one is "
+            f"{family}. Leave it out."
+        )
+    return LOG_GAUSSIAN
 
 
 def evident_family(distinct_values: int, numbers: bool, has_event: bool) -> Family:

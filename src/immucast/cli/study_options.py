@@ -62,7 +62,21 @@ def declaration(
     family: Annotated[
         str,
         option(
-            "--family", "NAME", "auto (default), gaussian, binomial, multinomial, poisson, cox."
+            "--family",
+            "NAME",
+            "auto (default), gaussian, binomial, multinomial, ordinal, poisson, cox.",
+        ),
+    ] = "auto",
+    levels: Annotated[
+        str | None,
+        option("--levels", "LIST", "An ordinal target's levels, lowest first: cold,warm,hot."),
+    ] = None,
+    target_transform: Annotated[
+        str,
+        option(
+            "--target-transform",
+            "NAME",
+            "auto (default: log if positive and very skewed), none or log.",
         ),
     ] = "auto",
     positive: Annotated[

@@ -4,7 +4,7 @@ Weights are resamples × samples.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -110,6 +110,22 @@ def concordance(outcome: Outcome, predicted: Floats, weights: Floats) -> Floats:
     return (first @ agreeing * weights).sum(axis=1) / (first @ comparable * weights).sum(axis=1)
 
 
+def ordinal_concordance(outcome: Outcome, predicted: Floats, weights: Floats) -> Floats:
+    """Among pairs of samples at different levels, the share whose expected levels are in order."""
+    scores = outcome.family.as_number(predicted)
+    agreeing, pairs = np.zeros((2, len(weights)))
+    for level in np.unique(outcome.values)[1:]:
+        hits, misses = levels(outcome.values == level, scores, weights * (outcome.values <= level))
+        agreeing += ((hits.cumsum(axis=1) - hits / 2) * misses).sum(axis=1)
+        pairs += hits.sum(axis=1) * misses.sum(axis=1)
+    return agreeing / pairs
+
+
+def levels_as_trials(counts: Ints, n: int) -> float:
+    """Count as for two classes: the commonest level against all the others."""
+    return pairs_as_trials(np.array([counts.max(), counts.sum() - counts.max()]), n)
+
+
 def pairs_as_trials(counts: Ints, n: int) -> float:
     """Return how many trials a near-perfect ranking is worth (Newcombe 2006, method 5)."""
     rare, rest = counts.min(), max(n - counts.min(), counts.min())
@@ -170,6 +186,7 @@ METRICS = {
             lambda counts, n: len(counts) ** 2 / np.sum(1 / counts),
         ),
         Metric("Concordance", "share", concordance, True, pairs_as_trials),
+        Metric("Concordance", "share", ordinal_concordance, True, levels_as_trials),
     )
 }
 LABELS = {name: metric.label for name, metric in METRICS.items()} | {
@@ -186,7 +203,11 @@ LABELS = {name: metric.label for name, metric in METRICS.items()} | {
 
 
 def metrics_of(family: Family) -> list[Metric]:
-    return [METRICS[name] for name in family.metrics]
+    """Return a family's metrics. Those of a transformed outcome say so in their labels."""
+    return [
+        one if one.ranks else replace(one, label=one.label + family.on_scale)
+        for one in map(METRICS.__getitem__, family.metrics)
+    ]
 
 
 def headline(family: Family, within_groups: bool = False) -> Metric:
@@ -194,8 +215,8 @@ def headline(family: Family, within_groups: bool = False) -> Metric:
 
     Within cohorts or subgroups it is one that the group's own level cannot move.
     """
-    level_free = ("auroc", "concordance", "pearson", "spearman")
-    return METRICS[next(one for one in family.metrics if not within_groups or one in level_free)]
+    level_free = ("auroc", "concordance", "ordinal_concordance", "pearson", "spearman")
+    return next(one for one in metrics_of(family) if not within_groups or one.name in level_free)
 
 
 def study_metric(study: Study) -> Metric:

@@ -20,6 +20,7 @@ PAPER: dict[str, Any] = {
     "tune_by": "paper",
     "rule": "best",
     "weigh_blocks": False,
+    "log_skewed_target": False,
     "recipe": Recipe(clip=0, transform="none"),
 }
 
@@ -40,6 +41,8 @@ class Settings:
         Average the grid's models by their inner scores, or take the best one.
     weigh_blocks : bool
         Whether to try the blocks balanced, each alone and each left out.
+    log_skewed_target : bool
+        Whether `target_transform="auto"` may put the outcome on the log scale.
     recipe : Recipe
         How features are prepared.
     folds : int, optional
@@ -68,6 +71,7 @@ class Settings:
     folds: int | None = None
     repeats: int = 5
     seed: int = 0
+    log_skewed_target: bool = True
     sensitivity: float | None = None
     specificity: float | None = None
 

@@ -36,8 +36,7 @@ def apply_model(
     predicted = family.respond(variant.predictor(*model.preparation.apply(profiles)))
     columns = family.predicted_columns(predicted, model.classes, model.threshold)
     if variant.margin is not None:
-        half = variant.margin * family.error_scale(predicted)
-        columns |= {"lower": np.maximum(predicted - half, family.least), "upper": predicted + half}
+        columns |= family.interval_columns(predicted, variant.margin)
     horizon = horizon or variant.risks.horizon
     columns |= variant.risks.columns(family, model.classes, predicted, horizon)
     drift = measure_drift(model.preparation, profiles, variant.predictor.importance)

@@ -37,6 +37,8 @@ def cross_validate(
     categorical: Any = (),
     missing: Any = (),
     real: Any = (),
+    target_transform: str = "auto",
+    levels: Any = (),
     independent_priors: bool = False,
     tune_by: str | None = None,
     preset: Preset = "robust",
@@ -78,6 +80,11 @@ def cross_validate(
         The columns of `covariates` whose numbers are categories.
     missing, real : list of numbers or str
         Values such as -999 that are gaps, and those that were measured.
+    target_transform : {"auto", "none", "log"}
+        The scale on which a numeric outcome is fitted and judged. "auto" takes the logarithm of
+        a positive, very skewed one, except in the paper's preset.
+    levels : list, optional
+        An ordinal outcome's levels from the lowest up, where numbers or words do not tell.
     independent_priors : bool
         Declares that the priors were not learned from these samples.
     preset : {"robust", "paper"}
@@ -116,6 +123,10 @@ def cross_validate(
         categorical=categorical,
         missing=missing,
         real=real,
+        target_transform="none"
+        if (preset, target_transform) == ("paper", "auto")
+        else target_transform,
+        levels=levels,
     )
     study = audit_study(study, independent_priors)
     settings = Settings.from_preset(

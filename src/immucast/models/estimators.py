@@ -133,6 +133,7 @@ class IENEstimator(BaseEstimator):
             positive=positive,
             missing=self.missing,
             real=self.real,
+            target_transform="none",
         )
         study = audit_study(study, self.independent_priors)
         options = {k: v for k, v in self.get_params().items() if k not in NOT_SETTINGS}

@@ -18,7 +18,7 @@ from immucast.evaluate.intervals import Estimate
 from immucast.evaluate.learner import Predictor
 from immucast.evaluate.metrics import Metric, headline
 from immucast.evaluate.thresholds import Aim
-from immucast.families import FAMILIES, Family, Outcome
+from immucast.families import Family, Outcome, family_named
 from immucast.io.jsontext import plain
 from immucast.models.blend.learner import BLEND
 from immucast.models.ien.space import IEN
@@ -126,6 +126,7 @@ class FrozenModel:
             "format_version": FORMAT_VERSION,
             "target": self.target,
             "family": self.family.name,
+            "target_transform": self.family.transform,
             "classes": self.classes,
             "threshold": self.threshold,
             "aim": self.aim and asdict(self.aim),
@@ -175,9 +176,10 @@ class FrozenModel:
         def field(name: str, kind: Any) -> Any:
             return msgspec.convert(saved.get(name), kind)
 
+        schema = field("schema", Schema)
         model = cls(
             target=field("target", str),
-            family=FAMILIES[saved["family"]],
+            family=family_named(saved["family"], schema.target.transform),
             classes=field("classes", tuple[str, ...]),
             threshold=field("threshold", Threshold),
             aim=field("aim", Aim | None),
@@ -187,7 +189,7 @@ class FrozenModel:
                 name: Variant.from_dict(one, len(preparation.features))
                 for name, one in saved["predictors"].items()
             },
-            schema=field("schema", Schema),
+            schema=schema,
             fingerprints=field("fingerprints", tuple[str, ...]),
             marks=field("marks", tuple[Annotated[str, Meta(pattern=MARK)], ...] | None) or (),
         )

@@ -6,9 +6,11 @@ import numpy as np
 import pandas as pd
 
 from immucast.arrays import Floats
+from immucast.families import Outcome
 from immucast.models.ien.linear import Linear
 from immucast.models.ien.signature import Signature
 from immucast.prepare.pipeline import Preparation
+from immucast.prepare.steps.limits import DetectionLimits
 from immucast.study import Study
 
 
@@ -21,13 +23,23 @@ def by_class(name: str, values: Floats, study: Study) -> dict[str, Any]:
     return {name: largest, **each}
 
 
+def intercepts(outcome: Outcome, values: Floats) -> dict[str, float]:
+    """Name the one intercept, each class's, or that of being above each level but the last."""
+    names = ["intercept"]
+    if outcome.family.per_class:
+        names = [f"intercept_{label}" for label in outcome.classes]
+    if outcome.family.ordered:
+        names = [f"intercept_above_{label}" for label in outcome.classes[:-1]]
+    return dict(zip(names, values.tolist(), strict=True))
+
+
 def feature_table(
     study: Study, preparation: Preparation, model: Linear, frequency: Floats
 ) -> pd.DataFrame:
     """Return a row per feature, indexed by column, the weightiest first."""
     natural, prior = model.in_own_units(preparation), study.consensus_prior
     coefficients = by_class("coefficient", natural.features, study)
-    logged = np.isin(preparation.transform, ("log", "asinh"))
+    has_constant = ~np.isin(preparation.transform, ("none", "log1p"))
     table = pd.DataFrame(
         {
             "feature": study.profiles.features,
@@ -38,15 +50,20 @@ def feature_table(
             "block": study.profiles.blocks,
             **coefficients,
             "transform": preparation.transform,
-            "transform_constant": np.where(logged, preparation.transform_constant, np.nan),
+            "transform_constant": np.where(has_constant, preparation.transform_constant, np.nan),
             "lower": np.where(np.isfinite(preparation.lower), preparation.lower, np.nan),
             "upper": np.where(np.isfinite(preparation.upper), preparation.upper, np.nan),
             "fill": preparation.fill,
         }
     )
-    for name, value in by_class("intercept", natural.intercept[None], study).items():
-        if name != "intercept" or not study.outcome.family.per_class:
-            table[name] = value[0]
+    table = table.assign(**intercepts(study.outcome, natural.intercept))
+    if limits := preparation.step(DetectionLimits):
+        if limits.n_limits or limits.n_zeros:
+            table["under_limit"], table["over_limit"] = limits.low, limits.high
+        if limits.zero_is_low.any():
+            table["zero_is_under_limit"] = limits.zero_is_low
+    if study.outcome.family.on_scale:
+        table["target_transform"] = study.outcome.family.transform
     return table.iloc[np.argsort(-model.importance, kind="stable")]
 
 

@@ -39,6 +39,8 @@ def study_from_arrays(
     categorical: Any = (),
     missing: Any = (),
     real: Any = (),
+    target_transform: str = "auto",
+    levels: Any = (),
 ) -> Study:
     """Make a study of arrays or data frames.
 
@@ -70,6 +72,8 @@ def study_from_arrays(
     missing, real : list of numbers or str, optional
         Values such as -999 that are gaps, and those that were measured. "COLUMN=CODE" holds for
         one column. An evident code that is neither is refused.
+    target_transform, levels : optional
+        As in `StudyInputs`. On the log scale, the study's outcome holds the logarithms.
 
     Returns
     -------
@@ -123,13 +127,18 @@ def study_from_arrays(
     if event is not None:
         marks = "event" if column != "event" else "status"
         table[marks] = single(event, "event").iloc[:, 0]
-    target, notes = learn_target(table, column, "y", family, positive, marks)
+    order = [cell_text(level) for level in levels]
+    target, notes = learn_target(
+        table, column, "y", family, positive, marks, target_transform, order
+    )
     known = table[[]] if covariates is None else aligned(covariates, "covariates")
     named = [categorical] if isinstance(categorical, str) else categorical
-    levels = {
+    coded_levels = {
         require_column(known.columns, name, "covariates", setting("categorical")) for name in named
     }
-    learned = [learn_covariate(known, name, "covariates", name in levels) for name in sorted(known)]
+    learned = [
+        learn_covariate(known, name, "covariates", name in coded_levels) for name in sorted(known)
+    ]
     notes += metadata_notes(metadata, "X")
     notes += [note for _, said in learned for note in said]
     names, encoded = encode_covariates(known, tuple(c for c, _ in learned), "covariates")

@@ -145,7 +145,14 @@ def _with_codings(
 ) -> Schema:
     place, notes = files.origins[roles.target], files.notes
     target, said = encoding.learn_target(
-        sheet, roles.target, place, inputs.family, inputs.positive, roles.event
+        sheet,
+        roles.target,
+        place,
+        inputs.family,
+        inputs.positive,
+        roles.event,
+        inputs.target_transform,
+        inputs.levels,
     )
     learned = [
         learn_covariate(sheet, column, files.origins[column], column in roles.categorical)

@@ -202,7 +202,11 @@ def _outcome(files: Files, schema: Schema, samples: pd.Index) -> tuple[Outcome |
     refuse_coded_cells(files.sheet.loc[kept], column, schema.codes, files.origins[column])
     coding = replace(target, column=column, event=event)
     outcome = encoding.encode_outcome(files.sheet.loc[kept], coding, files.origins[column])
-    return replace(outcome, name=target.column), samples.get_indexer(kept)
+    on_scale = ~np.isnan(outcome.values)
+    reason = f"whose {column!r} is zero or negative, and has no logarithm"
+    kept = apply_rules(kept, {reason: on_scale}, files.notes, "Not scored")
+    outcome = replace(outcome.take(np.flatnonzero(on_scale)), name=target.column)
+    return outcome if len(kept) else None, samples.get_indexer(kept)
 
 
 def _note_unused(files: Files, placements: list[Placement]) -> None:

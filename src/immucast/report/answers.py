@@ -32,7 +32,7 @@ class Answer:
 
 def in_text(metric: Metric) -> str:
     """A metric's label as it stands inside a sentence."""
-    keeps_case = metric.label.isupper() or metric.kind == "correlation"
+    keeps_case = metric.label.split()[0].isupper() or metric.kind == "correlation"
     return metric.label if keeps_case else metric.label.lower()
 
 
@@ -118,7 +118,7 @@ def performance(result: FitResult) -> Answer:
 def other_scores(result: FitResult) -> list[str]:
     outcome, scores = result.study.outcome, result.assessment.scores[result.search.model]
     lines = [
-        f"{LABELS[name]} is {with_interval(scores[name])}."
+        f"{LABELS[name]}{outcome.family.on_scale} is {with_interval(scores[name])}."
         for name in outcome.family.quoted_metrics
         if name != result.assessment.metric.name
     ]

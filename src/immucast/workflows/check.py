@@ -16,7 +16,7 @@ from immucast.io.output import write_table
 from immucast.notes import Note
 from immucast.prepare.from_files import StudyInputs
 from immucast.study import Study
-from immucast.workflows.inputs import load_study
+from immucast.workflows.inputs import as_preset, load_study
 from immucast.workflows.provenance import note_facts, study_facts
 
 
@@ -66,6 +66,7 @@ def check(
     """
     if out is not None:
         check_folder(out, ("check.json", SUBJECTS_FILE), mark="check.json")
+    inputs = as_preset(inputs, settings)
     study, settings = load_study(inputs), (settings or Settings()).preparing(inputs.recipe)
     folds, fold_notes = outer_folds(study, settings)
     controls = score_controls(study, folds, settings)

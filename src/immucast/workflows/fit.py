@@ -19,6 +19,7 @@ from immucast.models.tables import covariate_table
 from immucast.parallel import start_workers
 from immucast.prepare.from_files import StudyInputs
 from immucast.progress import Progress, silent
+from immucast.workflows.inputs import as_preset
 from immucast.workflows.other_cohorts import load_with_cohort, predict_others
 from immucast.workflows.predict import FIT_FILES
 from immucast.workflows.summary import summarise
@@ -95,6 +96,7 @@ def fit(
     2
     """
     check_model(model, blend)
+    inputs = as_preset(inputs, settings)
     reported = ("report.html", "univariate.csv") if report else ()
     check_folder(out, (*FIT_FILES, *reported), mark=MODEL_FILE)
     loaded, cohort = load_with_cohort(inputs, test, validation, validation_outcome)

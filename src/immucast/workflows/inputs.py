@@ -8,6 +8,7 @@ from typing import Any
 from immucast.audit.checks import audit_study
 from immucast.errors import DataError
 from immucast.evaluate.cohort_folds import cohort_folds
+from immucast.evaluate.settings import Settings
 from immucast.notes import Note, setting
 from immucast.prepare.assemble.schema import Schema
 from immucast.prepare.from_files import LoadedStudy, StudyInputs, read_study
@@ -37,6 +38,13 @@ def load_study(inputs: StudyInputs) -> Study:
     30
     """
     return load_inputs(inputs).study
+
+
+def as_preset(inputs: StudyInputs, settings: Settings | None) -> StudyInputs:
+    """The published procedure keeps the target as it is, unless its logarithm is asked for."""
+    if settings and not settings.log_skewed_target and inputs.target_transform == "auto":
+        return replace(inputs, target_transform="none")
+    return inputs
 
 
 def load_inputs(inputs: StudyInputs) -> LoadedStudy:

@@ -126,6 +126,9 @@ def predict(
     variant = choose_variant(frozen, cohort.absent_blocks, signature)
     if recalibrate:
         predicted = recalibrated(frozen, variant, cohort, predicted, horizon)
+    if scale := frozen.family.on_scale:
+        text = f"{frozen.target!r} was fitted{scale}. Each prediction is a median, in its own unit."
+        predicted = replace(predicted, notes=(*predicted.notes, Note("target-transform", text)))
     if frozen.verdict in DOUBTS:
         doubt = warning("verdict", DOUBTS[frozen.verdict])
         predicted = replace(predicted, notes=(doubt, *predicted.notes))

@@ -23,6 +23,7 @@ def study_facts(study: Study) -> dict[str, Any]:
         "n_features": len(study.profiles.features),
         "family": study.outcome.family.name,
         "target": study.outcome.name,
+        "target_transform": study.outcome.family.transform,
     }
 
 

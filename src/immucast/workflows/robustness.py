@@ -13,7 +13,7 @@ from immucast.io.output import write_table
 from immucast.prepare.from_files import StudyInputs
 from immucast.progress import Progress, silent
 from immucast.study import Study
-from immucast.workflows.inputs import load_study
+from immucast.workflows.inputs import as_preset, load_study
 from immucast.workflows.provenance import note_facts, provenance, study_facts
 
 FILES = ["trials.csv", "curves.csv", "summary.json"]
@@ -76,7 +76,8 @@ def robustness(
     if out is not None:
         check_folder(out, FILES + ["report.html"] * report, mark="trials.csv")
     if isinstance(study, StudyInputs):
-        inputs, study = study, load_study(study)
+        inputs = as_preset(study, settings)
+        study = load_study(inputs)
         settings = (settings or Settings()).preparing(inputs.recipe)
     elif not study.subjects_known:
         study = audit_study(study)

@@ -141,7 +141,7 @@ def compare_methods(
     runs: dict[object, dict[str, Floats]] = {}  # By learner: some give several methods.
     predicted, left_out = {}, {}
     for name, method in methods.items():
-        if family not in method.families:
+        if family.name not in (one.name for one in method.families):
             left_out[name] = f"It has no form for {family.noun}."
             continue
         nested = Nested(study, settings, method.learner(study, settings))

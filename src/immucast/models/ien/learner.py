@@ -54,7 +54,8 @@ def short_name(model: str, size: int) -> str:
 
 def problem_of(training: Training) -> Problem:
     (X, covariates), outcome = training.centred, training.outcome
-    return Problem(X, outcome.values, outcome.family.name, covariates, event=outcome.event)
+    family, classes = outcome.family.name, len(outcome.classes)
+    return Problem(X, outcome.values, family, covariates, event=outcome.event, classes=classes)
 
 
 def fit_baseline(problem: Problem) -> Linear:

@@ -1,11 +1,21 @@
 """Turn an outcome's cells into numbers, for files and arrays alike."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import pandas as pd
 
 from immucast.errors import DataError, a_few, counted
-from immucast.families import BINOMIAL, MULTINOMIAL, Family, Outcome, evident_family, family_named
+from immucast.families import (
+    BINOMIAL,
+    GAUSSIAN,
+    MULTINOMIAL,
+    ORDINAL,
+    Family,
+    Outcome,
+    evident_family,
+    family_named,
+)
 from immucast.io.sheets import cell_text
 from immucast.io.tables import to_numbers
 from immucast.notes import Note, setting
@@ -20,6 +30,8 @@ from immucast.prepare.assemble.labels import (
     refuse_dates,
     values_of,
 )
+from immucast.prepare.assemble.levels import evident_order, ordered_levels
+from immucast.prepare.assemble.skew import TARGET_TRANSFORMS, choose_transform
 
 MOST_CLASSES = 20
 
@@ -33,6 +45,11 @@ class Target:
     classes: tuple[str, ...] = ()
     event: str | None = None
     event_labels: tuple[str, ...] = ()
+    transform: str = "none"
+
+    @property
+    def kind(self) -> Family:
+        return family_named(self.family, self.transform)
 
 
 def learn_target(
@@ -42,9 +59,17 @@ def learn_target(
     family: str = "auto",
     positive: object = None,
     event: str | None = None,
+    transform: str = "none",
+    levels: Sequence[str] = (),
 ) -> tuple[Target, list[Note]]:
     """Choose the family and the classes of an outcome without gaps, and say what was chosen."""
     named = None if family.lower() == "auto" else family_named(family)
+    if transform not in TARGET_TRANSFORMS:
+        raise DataError(
+            f"{setting('target_transform')} is {transform!r}. Choose {a_few(TARGET_TRANSFORMS)}."
+        )
+    if levels and not (named := named or ORDINAL).ordered:
+        raise DataError(f"{setting('levels')} is for {setting('family', ORDINAL)}, not {named}.")
     if named and named.censored and event is None:
         raise DataError(f"A survival outcome needs {setting('event')}, the column of events.")
     if named and not named.censored and event is not None:
@@ -64,9 +89,11 @@ def learn_target(
     if not named and event is None and len(counts) > 2 and dilutions:
         raise DataError(
             f"{place}: the outcome {column!r} holds dilutions ({a_few(counts.index, 3)}). "
-            "Write 1:40 as 40 or, better, as its logarithm."
+            "Write 1:40 as 40."
         )
     chosen = named or evident_family(len(counts), is_numeric(table, column, place), bool(event))
+    if transform == "log":
+        family_named(chosen.name, transform)  # Refuses a family that has no log scale.
     if event is not None:
         return _survival(table, column, chosen, event, positive, place)
     if positive is not None and not chosen.binary:
@@ -74,16 +101,26 @@ def learn_target(
             f"{place}: {setting('positive')} needs two classes, but {column!r} is a {chosen} "
             f"outcome with {len(counts):,} values ({a_few(counts.index)})."
         )
+    if chosen.ordered and len(counts) <= MOST_CLASSES:
+        counts = counts[list(ordered_levels(counts.index, levels, column, place))]
+        positive = counts.index[-1]  # Two levels are two classes.
     if chosen.categorical:
         return _classes(counts, column, chosen, positive, place)
     note = f"The outcome {column!r} is numeric, so the family is {chosen}."
     if len(counts) <= 5:
-        note += f" If its {len(counts)} values are classes, add {setting('family', MULTINOMIAL)}."
-    return Target(column, chosen.name), [] if named else [Note("outcome", note)]
+        note += (
+            f" If its {len(counts)} values are grades, add {setting('family', ORDINAL)}; if they "
+            f"are classes, {setting('family', MULTINOMIAL)}."
+        )
+    notes = [] if named else [Note("outcome", note)]
+    if chosen is not GAUSSIAN:
+        return Target(column, chosen.name), notes
+    transform, said = choose_transform(to_numbers(table, column, place), transform, column, place)
+    return Target(column, chosen.name, transform=transform), notes + said
 
 
 def encode_outcome(table: pd.DataFrame, target: Target, place: object) -> Outcome:
-    family = family_named(target.family)
+    family = target.kind
     if family.categorical:
         values = positions(table, target.column, target.classes, place)
         return Outcome(target.column, family, values, target.classes)
@@ -98,7 +135,7 @@ def encode_outcome(table: pd.DataFrame, target: Target, place: object) -> Outcom
     event = None
     if target.event is not None:
         event = (positions(table, target.event, target.event_labels, place) == 0).astype(float)
-    return Outcome(target.column, family, values, event=event)
+    return Outcome(target.column, family, family.from_own_unit(values), event=event)
 
 
 def _classes(
@@ -113,10 +150,13 @@ def _classes(
             f"{setting('only')} or {setting('exclude')}."
         )
     if len(counts) > 2:
-        note = f"The outcome {column!r} has {len(counts)} classes, so the family is {family}"
-        return Target(column, family.name, tuple(counts.index)), [
-            Note("outcome", f"{note}: {listed}.")
-        ]
+        note = f"has {len(counts)} classes, so the family is {family}: {listed}."
+        if family.ordered:
+            note = f"is ordinal. From the lowest up, its levels are {a_few(counts.index, 20)}."
+        elif evident_order(counts.index):
+            note += f" If they are in order, add {setting('family', ORDINAL)}."
+        target = Target(column, family.name, tuple(counts.index))
+        return target, [Note("outcome", f"The outcome {column!r} {note}")]
     if positive is not None:
         chosen = _named(counts, positive, column, place)
     else:

@@ -81,6 +81,11 @@ class StudyInputs:
     cohort : str, optional
         The column of cohorts, each of which is left out in turn. A store's own cohorts are the
         default, and "none" gives random folds there.
+    target_transform : {"auto", "none", "log"}
+        The scale on which a numeric target is fitted and judged. "auto" takes the logarithm of
+        a positive, very skewed one.
+    levels : list of str, optional
+        An ordinal target's levels from the lowest up, where numbers or words do not tell.
 
     Examples
     --------
@@ -119,10 +124,14 @@ class StudyInputs:
     days: tuple[int, ...] = ()
     keep_doubtful: bool = False
     cohort: str | None = None
+    target_transform: str = "auto"
+    levels: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
+        if isinstance(self.levels, str):
+            object.__setattr__(self, "levels", self.levels.split(","))
         for name in (
-            *("features", "outcome", "priors", "covariates", "categorical", "assays"),
+            *("features", "outcome", "priors", "covariates", "categorical", "assays", "levels"),
             *("only", "exclude", "transforms", "baseline", "missing", "real", "days"),
         ):
             given = getattr(self, name)

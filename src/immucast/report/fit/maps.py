@@ -169,7 +169,7 @@ def sample_map(findings: Findings) -> Drawing:
         colourings.append(("Follow-up", np.where(outcome.event == 1, "event", "censored").tolist()))
     else:
         scale = rising_scale(outcome.values.min(), outcome.values.max())
-        colourings.append((outcome.name, (outcome.values, scale)))
+        colourings.append((outcome.name + outcome.family.on_scale, (outcome.values, scale)))
     if profiles.batches is not None:
         colourings.append(("Batch, after correction", profiles.batches[rows].tolist()))
     order = np.lexsort((outcome.values, profiles.subjects[rows]))

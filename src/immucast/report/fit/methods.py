@@ -68,6 +68,13 @@ def model(result: FitResult) -> list[str]:
         f"using immucast {version('immucast')} to fit a "
         f"{study.outcome.family.model} model by the {method}."
     ]
+    if scale := study.outcome.family.on_scale:
+        sentences.append(
+            f"The outcome was fitted and judged{scale} (natural logarithms), so predictions in its "
+            "own unit are medians."
+        )
+    if study.outcome.family.ordered:
+        sentences.append(f"Its levels, from the lowest, were {listed(study.outcome.classes)}.")
     if space.guided:
         used = {one.source for one in space.weightings}
         sources = [

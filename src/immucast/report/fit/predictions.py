@@ -70,17 +70,19 @@ def observed_and_predicted(findings: Findings) -> Drawing:
     ratios = [9] + [1] * sum(cohort.outcome is None for cohort in cohorts)
     grid = figure.subplots(1, len(ratios), width_ratios=ratios, sharey=True, squeeze=False)
     axes, *margins = grid[0]
-    hovers, keys = [], []
+    hovers, keys, family = [], [], findings.result.study.outcome.family
+    if family.on_scale:
+        axes.set(xscale=family.transform, yscale=family.transform)
     for position, cohort in enumerate(cohorts):
-        predicted = cohort.predicted.mean(axis=0)
+        predicted = family.in_own_unit(cohort.predicted.mean(axis=0))
         if cohort.outcome is None:
             place, x = margins.pop(0), jitter(len(predicted))
             place.set(xlim=(-0.4, 0.4), xticks=[])
             place.tick_params(left=False)
         else:
-            place, x = axes, cohort.outcome.values
+            place, x = axes, family.in_own_unit(cohort.outcome.values)
         if len(cohort.predicted) > 1:
-            ends = cohort.predicted.min(axis=0), cohort.predicted.max(axis=0)
+            ends = family.in_own_unit(np.sort(cohort.predicted, axis=0)[[0, -1]])
             place.vlines(x, *ends, color=BLUE, alpha=0.25, linewidth=0.7)
         look = series(position) | {"markersize": dot_size(len(x)), "markeredgewidth": 0}
         place.plot(x, predicted, linestyle="none", alpha=0.85, **look)
@@ -91,13 +93,21 @@ def observed_and_predicted(findings: Findings) -> Drawing:
     axes.plot(span, span, **GUIDE)
     name = label(findings.result.study.outcome.name, 34)
     axes.set(xlim=span, ylim=span, xlabel=f"Observed {name}", ylabel=f"Predicted {name}")
-    axes.locator_params(nbins=5)
+    if family.on_scale:
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_formatter("{x:,g}")
+            axis.set_minor_formatter("")
+    else:
+        axes.locator_params(nbins=5)
     if len(keys) > 1:
         legend_below(figure, keys)
     ranges = "; lines span the repeats" if mean_of_repeats(findings) else ""
     caption = (
         "Each sample is predicted by models that never saw its subject"
         f"{mean_of_repeats(findings)}{ranges}. The dashed line is perfect prediction."
+    )
+    caption += f" Predictions are medians, fitted and drawn{family.on_scale}." * bool(
+        family.on_scale
     )
     caption += " Samples without an outcome stand in the margin." * (len(ratios) > 1)
     title = "Observed and predicted"
@@ -183,7 +193,8 @@ def prediction_strips(findings: Findings) -> Drawing | None:
     if not outcome.family.categorical and all(one.outcome for one in findings.cohorts):
         return None  # The other figures show every sample.
     for position, cohort in enumerate(findings.cohorts):
-        predicted, samples = cohort.predicted.mean(axis=0), np.array(cohort.samples)
+        predicted = outcome.family.as_number(cohort.predicted.mean(axis=0))
+        samples = np.array(cohort.samples)
         groups = {cohort.name: np.ones(len(samples), bool)}
         if outcome.family.categorical and cohort.outcome is not None:
             groups = {
@@ -209,6 +220,9 @@ def prediction_strips(findings: Findings) -> Drawing | None:
         axes.set_xlabel(f"Probability of {label(outcome.classes[1], 20)!r}")
         axes.set_ylabel(f"Observed {label(outcome.name, 30)}")
         caption += f" The dashed line is the threshold, {number(threshold)}."
+    elif outcome.family.ordered:
+        axes.set_xticks(range(len(outcome.classes)), [label(one, 10) for one in outcome.classes])
+        axes.set(xlabel="Expected level", ylabel=f"Observed {label(outcome.name, 30)}")
     else:
         axes.set_xlabel("Log relative hazard")
     title = "Predictions by group"

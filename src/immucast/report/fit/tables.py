@@ -9,6 +9,7 @@ from immucast.interpret.findings import Findings
 from immucast.models.ien.space import ALL_SOURCES, ELASTIC_NET, IEN
 from immucast.report.answers import helped
 from immucast.report.fit.marks import linear_scale, model_names, one_coefficient
+from immucast.report.fit.recipe import recipe
 from immucast.report.page import Cell, Table, interval_cell
 
 MOST_ROWS = 1000
@@ -76,7 +77,7 @@ def signature_table(findings: Findings) -> Table | str:
     if len(np.unique(study.profiles.blocks)) > 1:
         table["Block"] = study.profiles.blocks[columns].tolist()
     names = [f"Coefficient, {one}" for one in study.outcome.classes] if several else ["Coefficient"]
-    table |= dict(zip(names, weights.T.tolist(), strict=True))
+    table |= dict(zip(names, weights.T[: len(names)].tolist(), strict=True))
     if findings.prior is not None:
         table["Prior"] = [Cell(f"{one:.2f}", one) for one in findings.prior[columns]]
     table["Selection frequency"] = [share_cell(one) for one in signature.frequency[columns]]
@@ -85,8 +86,8 @@ def signature_table(findings: Findings) -> Table | str:
         for column in columns.tolist()
     ]
     caption = (
-        f"Coefficients are the change in {linear_scale(result)} per standard deviation; "
-        "signature.csv has them in the features' own units, with all that recomputes a prediction."
+        f"Coefficients are the change in {linear_scale(result)} per standard deviation. "
+        f"{recipe(result)}"
     )
     if any(stand_ins):
         table["Stand-ins (r)"] = stand_ins
@@ -115,7 +116,7 @@ def covariate_table(findings: Findings) -> Table | None:
     columns = (
         result.study.outcome.classes if result.study.outcome.family.per_class else ("Coefficient",)
     )
-    rows = [[name, *row] for name, row in zip(names, weights.tolist(), strict=True)]
+    rows = [[name, *row[: len(columns)]] for name, row in zip(names, weights.tolist(), strict=True)]
     caption = f"Unpenalised: the change in {linear_scale(result)} per standard deviation."
     return Table("Covariates in the full model", ["Covariate", *columns], rows, caption)
 

@@ -9,9 +9,10 @@ import pyarrow.compute as pc
 
 from immucast.arrays import Bools, Floats
 
-_SHORT_GAPS = ("", "NA", "N/A", "n/a", "na", "NaN", "nan", "NAN", "null", "NULL", "#N/A", "<NA>")
-_TCGA_GAPS = ("Not Available", "Not Applicable", "Not Evaluated", "Unknown", "Discrepancy")
-MISSING = (*_SHORT_GAPS, *(f"[{reason}]" for reason in _TCGA_GAPS))
+MISSING = (
+    *("", "NA", "N/A", "n/a", "na", "NaN", "nan", "NAN", "null", "NULL", "#N/A", "<NA>"),
+    *("[Not Available]", "[Not Applicable]", "[Not Evaluated]", "[Unknown]", "[Discrepancy]"),
+)
 # These can be labels, so they are gaps only among numbers.
 _DASHES = ("-", "--", "–", "—")
 MISSING_NUMBER = (*MISSING, *_DASHES, ".", "?", "none", "missing", "unknown", "n.a.", "#nv")
@@ -56,7 +57,7 @@ def parse_numbers(
     cells: pa.Array, notation: Notation, skip: Bools | bool = False
 ) -> tuple[Floats, Bools]:
     """Return the cells' values, NaN for gaps, and which cells are neither number nor gap."""
-    cells = blank_out(cells, _SHORT_GAPS, skip)
+    cells = blank_out(cells, MISSING, skip)
     if notation.point == "decimal" or not pc.any(pc.match_substring(cells, ".")).as_py():
         plain = pc.replace_substring(cells, ",", ".") if notation.comma == "decimal" else cells
         try:
@@ -72,11 +73,19 @@ def parse_numbers(
 
 def blank_out(cells: pa.Array, spellings: Sequence[str], also: Bools | bool = False) -> pa.Array:
     """Make null the cells that are one of `spellings`, and those that `also` marks."""
-    lengths = pc.binary_length(cells).to_numpy(zero_copy_only=False)  # NaN for null.
-    short = np.flatnonzero(~(lengths > max(len(word.encode()) for word in spellings)))
-    listed = pc.is_in(cells.take(short), pa.array([*spellings, None], cells.type))
-    gaps = np.zeros(len(cells), dtype=bool)
-    gaps[short] = listed.to_numpy(zero_copy_only=False)
+    # Looking a cell up is slow, so only those that start as a spelling does are looked up.
+    cells = cells.cast(pa.large_string())
+    _, offsets, content = cells.buffers()
+    starts = np.frombuffer(offsets, np.int64)[cells.offset :][: len(cells) + 1]
+    is_initial = np.zeros(256, dtype=bool)
+    is_initial[[word.encode()[0] for word in spellings if word]] = True
+    gaps = starts[1:] == starts[:-1]
+    if content and content.size:
+        gaps |= is_initial.take(np.frombuffer(content, np.uint8).take(starts[:-1], mode="clip"))
+    listed = pc.is_in(cells.filter(gaps), pa.array(spellings, cells.type))
+    gaps[gaps] = listed.to_numpy(zero_copy_only=False)
+    if cells.null_count:
+        gaps |= cells.is_null().to_numpy(zero_copy_only=False)
     gaps |= also
     if cells.offset or not gaps.any():
         return pc.if_else(gaps, None, cells) if gaps.any() else cells

@@ -3,14 +3,15 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from immucast.errors import DataError, ImmucastError, a_few
+from immucast.io.memory import InMemory
 
 Kind = Literal["text", "workbook", "parquet", "r", "anndata", "mudata", "statistics"]
 
@@ -45,12 +46,15 @@ class Source:
     file: Path
     part: str | None = None
     files: tuple[Path, ...] = ()
+    frame: Any = field(default=None, compare=False, repr=False)  # Of a table in memory.
 
     @classmethod
     def of(cls, path: "Path | str | Source") -> "Source":
         """Find the file, and refuse one that is absent or too large."""
         if isinstance(path, Source):
             return path
+        if isinstance(path, InMemory):
+            return cls(Path(path), frame=path.frame)
         source = cls(Path(path))
         if not source.file.exists():
             for mark in re.finditer("#", text := str(path)):
@@ -74,6 +78,8 @@ class Source:
 
     @property
     def stem(self) -> str:
+        if self.frame is not None:
+            return str(self.file)[1:-1]
         if self.files:
             return "counts"
         return Path(re.sub(r"(?i)\.gz$", "", self.file.name)).stem

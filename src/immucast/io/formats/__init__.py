@@ -57,6 +57,8 @@ DIALECTS: tuple[Callable[[Body, Request], Body], ...] = (
 def open_table(request: Request) -> Table:
     """Return any file's table: a body of text cells, or a data frame if its cells have types."""
     source = request.source
+    if source.frame is not None:
+        return source.frame
     if known := format_of(source):
         return known.read(request)
     if source.part and source.format == "text":

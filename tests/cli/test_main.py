@@ -43,3 +43,14 @@ def test_a_printed_command_has_the_quotes_that_every_shell_knows():
     assert command == 'immucast predict "my model" "C:\\data\\new.csv" --out "a&b.csv"'
     words = ["it's", 'a "b"', "end\\", ""]
     assert shlex.split(as_command(*words))[1:] == words
+
+
+@pytest.mark.parametrize("second", [["--target", "b"], ["--target=b"]])
+def test_two_targets_are_refused(cli, second):
+    refusal = cli("fit", "f.csv", "--target", "a", *second, "--out", "m", fails=True)
+    assert "--target is given as a and as b" in refusal.err
+
+
+def test_the_same_target_twice_and_another_seed_pass(cli):
+    options = ["--target", "a", "--target", "a", "--seed", 1, "--seed", 2]
+    assert "no such file" in cli("check", "absent.csv", *options, fails=True).err

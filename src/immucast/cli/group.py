@@ -6,11 +6,12 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
+from immucast.cli.repeats import refuse_repeats
+
 COMMANDS = (
     "demo",
     "features",
     "priors",
-    "check",
     "check",
     "fit",
     "predict",
@@ -40,6 +41,11 @@ class LazyCommands(TyperGroup):
         command = typer.main.get_command(import_module(f"immucast.cli.{cmd_name}").app)
         command.name = cmd_name
         return command
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        name, command, rest = super().resolve_command(ctx, args)
+        refuse_repeats(command, rest)
+        return name, command, rest
 
 
 app = typer.Typer(

@@ -1,0 +1,1 @@
+"""`immucast app`: a private page that leads from spreadsheets to a report."""

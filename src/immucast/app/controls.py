@@ -1,0 +1,181 @@
+"""The page's control for each setting, and messages worded in terms of those controls."""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from markupsafe import Markup, escape
+
+Kind = Literal["column", "columns", "choice", "text", "lines", "whole", "number", "on", "off"]
+Values = dict[str, list[str]]
+"""What a form holds, by setting. A control that is left empty has no entry."""
+
+
+@dataclass(frozen=True, slots=True)
+class Control:
+    """A ticked box sets its setting to True if its kind is "on", and to False if "off".
+
+    The first of the `choices` is the default, with the value "".
+    """
+
+    label: str
+    kind: Kind
+    hint: str = ""
+    choices: tuple[tuple[str, str], ...] = ()
+
+
+FAMILIES = (
+    ("", "Find it for me"),
+    ("gaussian", "A number"),
+    ("binomial", "Two classes"),
+    ("multinomial", "Several classes"),
+    ("poisson", "A count"),
+    ("cox", "Time to an event"),
+)
+MAIN = {
+    "target": Control("Outcome", "column", "What to predict. For survival, the follow-up time."),
+    "subject": Control("Subject", "column", "A person's samples stay together. Found if evident."),
+    "cohort": Control("Cohort", "column", "Each is then predicted from the others."),
+    "event": Control("Event", "column", "Only for survival: who had the event."),
+    "covariates": Control("Covariates", "columns", "What you would know without the assay."),
+}
+PRIORS = {
+    "suggest": Control("Suggest priors", "on", "Model-labelled, from textbook signalling."),
+    "literature": Control("Published vaccine genes", "on", "For gene expression."),
+    "independent_priors": Control(
+        "Priors are independent", "on", "They were made without these samples: skip that check."
+    ),
+}
+ROWS = {
+    "only": Control("Only these rows", "lines", "One a line, as in visit=2."),
+    "exclude": Control("Leave out these rows", "lines", "One a line, as in sample=P07."),
+    "id_column": Control("Sample ids", "column", "Found if evident."),
+    "independent_samples": Control("Each sample is a different subject", "on"),
+    "baseline": Control("Change from baseline", "lines", "A visit, as in day=0, or a file's name."),
+    "visits_as_blocks": Control("A block per visit", "column", "Gives one sample per subject."),
+    "within_subject": Control("Subtract each subject's mean", "on"),
+}
+CELLS = {
+    "missing": Control("Codes for missing", "lines", "One a line, as in -999 or age=99."),
+    "real": Control("Real values", "lines", "Values like 99 that were really measured."),
+    "average_repeats": Control("Average repeated measurements", "on"),
+}
+PREPARATION = {
+    "family": Control("Kind of outcome", "choice", choices=FAMILIES),
+    "positive": Control("Class to predict", "text", "Or the value that marks an event."),
+    "categorical": Control("Covariates that are categories", "lines", "One column a line."),
+    "transforms": Control("Transform", "lines", "none, log, asinh, counts, clr, or BLOCK=log."),
+    "batch": Control("Batch", "column", "Removes differences between batches, by ComBat."),
+    "reference_batch": Control("Reference batch", "text", "The others are adjusted to it."),
+    "fold_column": Control("Your own folds", "column"),
+}
+SEARCH = {
+    "folds": Control("Folds", "whole", "10, or fewer in a small study."),
+    "repeats": Control("Repeats", "whole", "5. Fewer is quicker, and less steady."),
+    "seed": Control("Seed", "whole", "0."),
+}
+FIT = {
+    "test": Control("Test set", "text", "Rows to hold out and score once, as in site=B."),
+    "by": Control("Score by group", "lines", "One column a line."),
+    "max_features": Control("Most features in the signature", "whole"),
+    "model": Control("Model to keep", "choice", choices=(("", "The iEN"), ("blend", "The blend"))),
+    "blend": Control("Skip the flexible model", "off", "Quicker."),
+    "stabl": Control("List biomarkers by Stabl", "on", "Slower."),
+}
+EXPORTS = {
+    "sample": Control("Columns that name a sample", "lines", "One a line, as donor and visit."),
+    "stimulation": Control("Stimulation column", "column"),
+    "unstimulated": Control("Unstimulated label", "text", "The condition to subtract."),
+    "population": Control("Cell type column", "column"),
+    "marker": Control("Marker column", "column", "In a long table, what was measured."),
+    "value": Control("Value column", "column", "In a long table, the number."),
+    "cofactor": Control("Arcsinh cofactor", "number", "By instrument. 0 for no transform."),
+    "min_cells": Control("Fewest cells", "whole", "20. Fewer give a gap."),
+    "frequency_of": Control("Frequencies out of", "text", "A population, or parent."),
+    "within": Control("Cluster within this gate", "text"),
+    "cluster": Control("Find cell types by clustering", "on"),
+    "average": Control("Average replicate tubes", "on"),
+    "override_labels": Control("Trust the panel over the files", "on"),
+    "accept_counts": Control("Accept counts that differ from FlowJo's", "on"),
+    "compensate": Control("Skip compensation", "off"),
+}
+PREDICTION = {
+    "signature": Control("Use the short model", "on", "It needs only the signature's columns."),
+}
+
+Groups = Mapping[str, Mapping[str, Control]]
+STUDY_GROUPS: Groups = {
+    "Rows and visits": ROWS,
+    "Gaps and repeats": CELLS,
+    "Outcome, transforms and batches": PREPARATION,
+    "Validation and model": SEARCH | FIT,
+    "Cytometry and assay exports": EXPORTS,
+}
+COHORT_GROUPS: Groups = {
+    "Model": PREDICTION,
+    "Gaps and repeats": CELLS,
+    "Cytometry and assay exports": EXPORTS,
+}
+STUDY_CONTROLS = MAIN | PRIORS | ROWS | CELLS | PREPARATION | SEARCH | FIT | EXPORTS
+COHORT_CONTROLS = PREDICTION | CELLS | EXPORTS
+CONTROLS = STUDY_CONTROLS | COHORT_CONTROLS
+
+# A setting that takes a file is a role in the list of files, so nobody types a path.
+UNUSED = "unused"
+_EITHER_ROLES = {
+    "features": "Features",
+    "outcome": "Outcomes and sample details",
+    "data": "Cytometry or assay export",
+    "samples": "Sample sheet of an export",
+    "gates": "Gates",
+    "panel": "Panel",
+    "cell_types": "Cell type definitions",
+    "clustering": "Saved clustering",
+    "id_map": "Map of sample ids",
+}
+STUDY_ROLES = _EITHER_ROLES | {
+    "priors": "Priors",
+    "validation": "Validation features",
+    "validation_outcome": "Validation outcomes",
+    UNUSED: "Not used",
+}
+COHORT_ROLES = _EITHER_ROLES | {UNUSED: "Not used"}
+ROLES = STUDY_ROLES | COHORT_ROLES
+
+LABELS = ROLES | {name: control.label for name, control in CONTROLS.items()}
+_NAMES = {label: name for name, label in LABELS.items()}
+_MENTION = re.compile(f"“({'|'.join(map(re.escape, _NAMES))})(?:: ([^”]*))?”")
+# Other commands that messages name, and what stands for each on the page.
+_COMMANDS = {
+    r"`immucast features`|immucast features .*": f"the role “{ROLES['data']}”",
+    r"`immucast fit`(?= takes|\.)": f"the role “{ROLES['features']}”",
+    r"`immucast predict`": "The tab Predict",
+    r"a workbook from `immucast priors template`": "the grid of priors",
+    r"`immucast priors template`": "the grid of priors",
+    r" ?`immucast priors check` lists them all\.": "",
+    r"`(immucast )?fit`": "the fit",
+    r"(?<![\w/.])(data|built)/(?=\S)": "",
+}
+
+
+def as_control(name: str, value: str | None) -> str:
+    """Spell a setting by its label. The words stand alone too, as they must in a report."""
+    label = LABELS.get(name, name.replace("_", " "))
+    has_value = value is not None and name in CONTROLS and CONTROLS[name].kind not in ("on", "off")
+    return f"“{label}: {value}”" if has_value else f"“{label}”"
+
+
+def with_links(message: str, present: Collection[str]) -> Markup:
+    """Escape a message, and link each control that it names and that is `present` on the page."""
+    for command, words in _COMMANDS.items():
+        message = re.sub(command, words, message)
+    pieces, end = [], 0
+    for mention in _MENTION.finditer(message):
+        if (name := _NAMES[mention[1]]) in present:
+            link = Markup('<a class="remedy" href="#{}" data-value="{}">{}</a>').format(
+                "files" if name in ROLES else f"set-{name}", mention[2] or "", mention[0]
+            )
+            pieces += [escape(message[end : mention.start()]), link]
+            end = mention.end()
+    return Markup().join([*pieces, message[end:]])

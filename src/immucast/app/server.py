@@ -1,0 +1,80 @@
+"""What `immucast app` does."""
+
+import gc
+import socket
+import threading
+import webbrowser
+from collections.abc import Callable
+from pathlib import Path
+
+import uvicorn
+from fastapi import FastAPI
+from fastapi.exceptions import RequestValidationError
+from fastapi.staticfiles import StaticFiles
+from filelock import FileLock, Timeout
+from starlette.exceptions import HTTPException
+
+from immucast.app import actions, pages
+from immucast.app.gate import Gate, Tokens
+from immucast.app.jobs import Jobs
+from immucast.app.runs import list_runs
+from immucast.errors import DataError
+from immucast.notes import Speller, setting
+
+LOOPBACK = "127.0.0.1"
+
+
+def create_app(home: Path, tokens: Tokens, port: int, as_option: Speller) -> FastAPI:
+    app = FastAPI(openapi_url=None)
+    app.state.home, app.state.jobs, app.state.as_option = home, Jobs(), as_option
+    app.include_router(pages.router)
+    app.include_router(actions.router)
+    folders = [("immucast.app", "static"), ("immucast.web", "static")]
+    app.mount("/static", StaticFiles(packages=list(folders)))
+    for kind in (HTTPException, RequestValidationError, DataError, OSError):
+        app.add_exception_handler(kind, pages.refuse)
+    app.add_middleware(Gate, tokens=tokens, port=port)
+    return app
+
+
+def serve(
+    home: Path, port: int, browser: bool, as_option: Speller, announce: Callable[[str], None]
+) -> None:
+    """Serve until stopped. `as_option` spells the command that repeats a run."""
+    home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    try:
+        lock = FileLock(home / ".app.lock").acquire(blocking=False)
+    except Timeout:
+        raise DataError(
+            f"Another immucast app has {home} open. Use the link that it printed, stop it, or "
+            f"choose another {setting('folder')}."
+        ) from None
+    with lock, _listen(port) as listener:
+        for run in list_runs(home):
+            for one in (run, *run.cohorts):
+                one.sweep()
+        tokens, port = Tokens(), listener.getsockname()[1]
+        config = uvicorn.Config(
+            create_app(home.resolve(), tokens, port, as_option),
+            log_level="warning",
+            lifespan="off",
+            proxy_headers=False,
+            server_header=False,
+            ws="none",
+            timeout_graceful_shutdown=2,
+        )
+        link = f"http://{LOOPBACK}:{port}/?token="
+        announce(link + tokens.printed)
+        if browser:
+            threading.Thread(target=webbrowser.open, args=[link + tokens.once], daemon=True).start()
+        gc.freeze()
+        uvicorn.Server(config).run([listener])
+
+
+def _listen(port: int) -> socket.socket:
+    try:
+        return socket.create_server((LOOPBACK, port))
+    except OSError:
+        raise DataError(
+            f"Port {port} is taken or not allowed. Leave out {setting('port')} to get a free one."
+        ) from None

@@ -1,0 +1,186 @@
+"""A first look at the user's files, to guess what each is for and which column is the outcome.
+
+These are only guesses for the form. The workflows read the files by the user's final choices.
+"""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from immucast.app.controls import UNUSED, Values
+from immucast.cytometry.inputs import FeatureInputs
+from immucast.cytometry.readers.columns import usual_column
+from immucast.cytometry.readers.exports import statistic_headers, value_columns
+from immucast.cytometry.readers.fcs_tubes import is_fcs
+from immucast.cytometry.readers.immunoassays import read_immunoassay
+from immucast.errors import DataError, ImmucastError
+from immucast.io.formats import block_sources
+from immucast.io.identifiers import may_be_ids, names_subjects, names_visits
+from immucast.io.matrix import FEATURE_COLUMNS, VALUE_COLUMNS
+from immucast.io.metadata import names_design
+from immucast.io.sources import Source
+from immucast.io.tables import find_column, read_table, sheet_names, try_numbers
+from immucast.priors.opinions import READ_ME
+
+Table = dict[str, Any]
+"""A file or one of its sheets: `name`, `file`, `role`, and its size, preview and columns."""
+
+PREVIEW_ROWS, PREVIEW_COLUMNS = 5, 8
+NARROW, AT_EACH_END = 60, 20  # Of a wider table, only the columns at its ends are looked at.
+MOST_ROWS = 5_000  # Rows by which a column is described.
+PROPOSED_MAP = "proposed_id_map.csv"
+BY_ENDING = {
+    "gates": (".wsp", ".xml"),
+    "priors": (".gmt", ".toml"),
+    "clustering": (".clusters.json",),
+    UNUSED: (PROPOSED_MAP,),
+}
+SHEET = re.compile(r"(?i)outcome|clinic|meta_?data|pheno|label|demograph")
+HELD_BACK = re.compile(r"(?i)(^|[\W_])(new|test|validation)([\W_]|$)")
+OUTCOME = re.compile(
+    r"(?i)outcome|respon(se|der)|target|diagnos|severity|subtype|^(status|label|class|group|y)$"
+)
+EVENT = re.compile(r"(?i)^(os|pfs|dfs|vital)?[\W_]?(event|status|death|dead|died)$")
+TIME = re.compile(r"(?i)^(os|pfs|dfs|surv(ival)?|follow.?up)?[\W_]?(time|days|months|years)$")
+COHORT = re.compile(r"(?i)cohort|study")
+DEMOGRAPHIC = re.compile(r"(?i)age|sex|gender|bmi|race|ethnicity")
+
+
+def survey_file(path: Path) -> list[Table]:
+    """Describe each table in a file. One that cannot be read has an `error`."""
+    whole = {"name": path.name, "file": path.name}
+    for role, endings in BY_ENDING.items():
+        if path.name.lower().endswith(endings):
+            return [whole | {"role": role}]
+    if is_fcs(path):
+        return [whole | {"role": "data"}]
+    try:
+        sources = block_sources([path])
+        if sources[0].format == "workbook" and len(sheets := sheet_names(path)) > 1:
+            if READ_ME in sheets or "prior" in path.name.lower():
+                return [whole | {"role": "priors"}]
+            sources = [Source(path, sheet) for sheet in sheets]
+    except ImmucastError as error:
+        return [whole | {"role": UNUSED, "error": str(error)}]
+    return [whole | _survey_table(source) for source in sources]
+
+
+def _survey_table(source: Source) -> Table:
+    name = source.file.name + (f"#{source.part}" if source.part else "")
+    try:
+        table = read_table(source)
+    except ImmucastError as error:
+        return {"name": name, "role": UNUSED, "error": str(error)}
+    rows, width = table.shape
+    ends = table.iloc[:MOST_ROWS]
+    if width > NARROW:
+        ends = ends.iloc[:, [*range(AT_EACH_END), *range(width - AT_EACH_END, width)]]
+    columns = [_describe(ends, column) for column in ends]
+    role = "data" if _is_export(table, source) else _guess_role(name, columns, width)
+    if width > NARROW and role == "features":
+        columns = [one for one in columns if not one["measured"] or OUTCOME.search(one["name"])]
+    corner = table.iloc[:PREVIEW_ROWS, :PREVIEW_COLUMNS].fillna("")
+    return {
+        "name": name,
+        "role": role,
+        "rows": rows,
+        "width": width,
+        "columns": columns,
+        "names_files": bool(usual_column(ends, "file")),
+        "preview": {"header": list(corner), "rows": corner.to_numpy().tolist()},
+    }
+
+
+def _describe(table: pd.DataFrame, name: str) -> dict[str, Any]:
+    cells = table[name].dropna()
+    distinct, about = cells.unique().tolist(), ""
+    numbers, is_text = try_numbers(table, name)
+    numeric = len(distinct) > 0 and is_text.sum() < len(cells) / 2
+    if len(distinct) <= 4:
+        about = ", ".join(cell[:20] for cell in sorted(distinct)) or "empty"
+    elif numeric:
+        low, high = pd.Series(numbers.ravel()).agg(["min", "max"])
+        about = f"{low:.4g} to {high:.4g}"
+    return {
+        "name": name,
+        "about": about or f"{len(distinct):,} values",
+        "distinct": len(distinct),
+        "repeats": len(distinct) < len(cells),
+        "numeric": bool(numeric),
+        "measured": bool(numeric) and len(distinct) > 4 and not _is_design(name),
+        "identifies": may_be_ids(name) or (not numeric and len(distinct) == len(cells)),
+    }
+
+
+def _is_design(column: str) -> bool:
+    return may_be_ids(column) or names_visits(column) or names_design(column)
+
+
+def _is_export(table: pd.DataFrame, source: Source) -> bool:
+    inputs, start = FeatureInputs((Path(str(source)),)), table.iloc[:, :200]
+    with suppress(DataError):  # A reader refuses only what it has taken for its own.
+        by_population = usual_column(start, "population") and (
+            value_columns(start, inputs) or len(table) > MOST_ROWS
+        )
+        return bool(by_population or statistic_headers(start) or read_immunoassay(table, inputs))
+    return True
+
+
+def _guess_role(name: str, columns: list[dict[str, Any]], width: int) -> str:
+    names, part = [column["name"] for column in columns], name.rpartition("#")[2]
+    measured = sum(column["measured"] for column in columns)
+    if "prior" in part.lower() or find_column(names, "prior", "priors"):
+        return "priors"
+    if "panel" in part.lower() and not measured:
+        return "panel"
+    if find_column(names, *FEATURE_COLUMNS) and find_column(names, *VALUE_COLUMNS):
+        return "features"
+    if SHEET.search(part):
+        return "outcome"
+    return "features" if width > NARROW or measured >= max(5, 0.7 * width) else "outcome"
+
+
+def guess_roles(tables: list[Table], is_cohort: bool) -> dict[str, str]:
+    """Revise each table's own role in the light of the others."""
+    roles = {table["name"]: table["role"] for table in tables}
+    has_exports = "data" in roles.values()
+    for table in tables:
+        if has_exports and table["role"] == "outcome" and table["names_files"]:
+            roles[table["name"]] = "samples"
+    sheets = [table for table in tables if roles[table["name"]] == "outcome"]
+    if sheets and not has_exports and "features" not in roles.values():
+        roles[max(sheets, key=lambda table: table["width"])["name"]] = "features"
+    if is_cohort:
+        return {name: UNUSED if role == "priors" else role for name, role in roles.items()}
+    if any(role == "features" and not HELD_BACK.search(name) for name, role in roles.items()):
+        held_back = {"features": "validation", "outcome": "validation_outcome"}
+        apart = {name: held_back.get(roles[name]) for name in filter(HELD_BACK.search, roles)}
+        if set(held_back.values()) <= set(apart.values()):
+            roles |= {name: role for name, role in apart.items() if role}
+    return roles
+
+
+def guess_columns(tables: list[Table], roles: dict[str, str]) -> Values:
+    """Covariates change the question that a fit answers, so none is guessed."""
+
+    def columns_of(role: str) -> list[dict[str, Any]]:
+        own = (table for table in tables if roles[table["name"]] == role)
+        return [column for table in own for column in table["columns"] if column["distinct"] > 1]
+
+    sheet = columns_of("outcome")
+    known = [*sheet, *columns_of("features")]
+    free = [one for one in sheet if not (one["identifies"] or _is_design(one["name"]))]
+    targets = [one for one in sheet or known if OUTCOME.search(one["name"])]
+    targets += [one for one in free if not DEMOGRAPHIC.fullmatch(one["name"])]
+    events = [one for one in known if EVENT.search(one["name"]) and one["distinct"] == 2]
+    times = [one for one in known if TIME.search(one["name"]) and one["distinct"] > 10]
+    guesses = {
+        "target": times if events and times else [o for o in targets if not o["identifies"]],
+        "event": events if times else [],
+        "subject": [one for one in known if names_subjects(one["name"]) and one["repeats"]],
+        "cohort": [o for o in known if COHORT.fullmatch(o["name"]) and 2 < o["distinct"] <= 20],
+    }
+    return {name: [found[0]["name"]] for name, found in guesses.items() if found}

@@ -141,7 +141,11 @@ def send_file(run: Named, name: str, show: bool = False) -> Response:
     """Send a file to be saved. Only pages that immucast wrote are shown."""
     if (path := run.folder / name) not in visible_files(run.folder):
         raise HTTPException(404, "This run has no such file.")
-    if show and path.suffix == ".html" and path.parent in (run.folder / FIT, run.folder / PREDICTED):
+    if (
+        show
+        and path.suffix == ".html"
+        and path.parent in (run.folder / FIT, run.folder / PREDICTED)
+    ):
         return FileResponse(path, headers=SANDBOX)
     return FileResponse(path, filename=path.name, media_type="application/octet-stream")
 

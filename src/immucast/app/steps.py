@@ -174,7 +174,9 @@ def check_study(run: Run, progress: Progress) -> Result:
         "Outcome": f"{study.outcome.name} ({kinds.get(family, family).lower()})",
         "Samples": f"{len(profiles.samples):,}",
         "Subjects": f"{study.n_subjects:,}",
-        "Features, by block": ", ".join(f"{n:,} in {b}" for b, n in zip(blocks, sizes, strict=True)),
+        "Features, by block": ", ".join(
+            f"{n:,} in {b}" for b, n in zip(blocks, sizes, strict=True)
+        ),
         "Covariates": ", ".join(profiles.covariate_names) or "none",
         "Priors": ", ".join(prior.name for prior in study.priors) or "none",
     }

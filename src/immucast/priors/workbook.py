@@ -51,7 +51,7 @@ def write_workbook(
     if suggestions is not None:
         known = suggestions[suggestions["recognised"]]
         scores = dict(zip(known["feature"], known["prior"], strict=True))
-    grids, others = _lay_out(index)
+    grids, others = lay_out(index)
     with atomic_file(path) as temporary:
         book = Workbook(write_only=True)
         sheet = book.create_sheet(READ_ME)
@@ -80,7 +80,7 @@ def _check_writable(index: FeatureIndex, path: Path) -> None:
         raise DataError(f"{path}: Excel forbids a control character in {bad!r}. Write .csv.")
 
 
-def _lay_out(index: FeatureIndex) -> tuple[Grids, list[str]]:
+def lay_out(index: FeatureIndex) -> tuple[Grids, list[str]]:
     """Put a feature in a grid only if its row, sheet and column lead back to it alone."""
     titles = {title.casefold(): title for title in (READ_ME, REASONS, OTHER_FEATURES, "History")}
     reserved = set(titles)

@@ -20,11 +20,10 @@ TARGET = "response"
 
 def demo(out: Path | str, progress: Progress = silent) -> FitResult:
     """Fit a simulated study into `out`, and leave its files and a new cohort's in `out`/data."""
-    truth, data = simulate_truth(STUDY), Path(out) / DATA
+    data = Path(out) / DATA
     check_folder(data, ("features.csv", "outcome.csv", "priors.csv"), mark="new_features.csv")
     with atomic_folder(data, mark="new_features.csv") as folder:
-        write_study(named(truth.draw()), folder)
-        write_study(replace(named(truth.draw(NEW_SUBJECTS, prefix="N")), priors=()), folder, "new_")
+        write_example(folder)
     inputs = StudyInputs(
         features=(data / "features.csv",),
         outcome=(data / "outcome.csv",),
@@ -39,6 +38,12 @@ def demo(out: Path | str, progress: Progress = silent) -> FitResult:
         validation_outcome=[data / "new_outcome.csv"],
         progress=progress,
     )
+
+
+def write_example(folder: Path) -> None:
+    truth = simulate_truth(STUDY)
+    write_study(named(truth.draw()), folder)
+    write_study(replace(named(truth.draw(NEW_SUBJECTS, prefix="N")), priors=()), folder, "new_")
 
 
 def named(study: Study) -> Study:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -25,6 +26,9 @@ from immucast.priors.matching import FeatureIndex
 from immucast.priors.opinions import MODEL_LABELLED, read_opinions
 from immucast.priors.suggest import suggest_priors, suggestion_notes
 from immucast.study import Profiles
+
+if TYPE_CHECKING:
+    from immucast.priors.workbook import Grids
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -62,6 +66,15 @@ def write_suggestions(
     else:
         write_table(table.assign(source=MODEL_LABELLED), out)
     return PriorsResult(table, suggestion_notes(table))
+
+
+def prior_grids(features: Sequence[Path]) -> tuple["Grids", dict[str, float]]:
+    """Return the workbook's grids of cell types by markers, and the priors that are suggested."""
+    from immucast.priors.workbook import lay_out
+
+    index = _index(_read_profiles(features))
+    suggested = suggest_priors(index, load_knowledge(())).query("recognised")
+    return lay_out(index)[0], dict(zip(suggested["feature"], suggested["prior"], strict=True))
 
 
 def merge_priors(files: Sequence[Path], out: Path, features: Sequence[Path] = ()) -> PriorsResult:

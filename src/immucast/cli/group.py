@@ -9,6 +9,7 @@ from typer.core import TyperGroup
 from immucast.cli.repeats import refuse_repeats
 
 COMMANDS = (
+    "app",
     "demo",
     "features",
     "priors",

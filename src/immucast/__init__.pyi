@@ -46,5 +46,6 @@ from .workflows.inputs import load_study as load_study
 from .workflows.plan import plan as plan
 from .workflows.predict import predict as predict
 from .workflows.robustness import robustness as robustness
+from .workflows.screen import screen as screen
 
 __version__: str

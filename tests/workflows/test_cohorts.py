@@ -87,13 +87,14 @@ def test_a_drifting_assay_is_scored_within_cohorts_and_needs_company(tmp_path, k
         immucast.predict(tmp_path / "model", save(tmp_path, new[:5], truth, "_few").features)
 
 
-@pytest.mark.parametrize("family", ["binomial", "multinomial", "poisson", "cox"])
+@pytest.mark.parametrize("family", ["binomial", "multinomial", "ordinal", "poisson", "cox"])
 def test_every_family_is_scored_across_cohorts(tmp_path, family):
     features, sheet = tables(3, signal=1.5)
     y = sheet["y"]
     sheet["y"] = {
         "binomial": y > 0,
         "multinomial": pd.qcut(y, 3, list("ABC")),
+        "ordinal": pd.qcut(y, 3, [1, 2, 3]),
         "poisson": np.floor(np.exp(y / 3 + 1)),
         "cox": np.exp(-y),
     }[family]
@@ -165,10 +166,10 @@ def test_a_test_needs_subjects_of_its_own(tmp_path):
 
 def test_the_same_files_validate_only_on_their_other_subjects(tmp_path):
     features, sheet = tables(2, n=40)
-    inputs = save(tmp_path, features, sheet, only="cohort=2020")
+    inputs = save(tmp_path, features, sheet, only=("arm=a", "cohort=2020"))
     same = {"validation": inputs.features, "validation_outcome": inputs.outcome}
     (found, _) = fit(inputs, tmp_path, **same).others
-    assert found.table["sample"][found.rows].tolist() == sheet.index[40:].tolist()
+    assert found.table["sample"][found.rows].tolist() == sheet.index[40::2].tolist()
     fit(replace(inputs, only=()), tmp_path, **same)
     assert summary(tmp_path)["validation"] is None
     assert any("training error" in one["text"] for one in summary(tmp_path)["warnings"])

@@ -17,6 +17,7 @@ COMMANDS = (
     "fit",
     "predict",
     "plan",
+    "screen",
     "compare",
     "robustness",
     "simulate",

@@ -94,7 +94,8 @@ class CohortScores:
         if not np.isfinite(scores).all():
             return Estimate(np.nan, np.nan, np.nan, np.nan)
         pooled = self.pooled(metric, scores)
-        error = pooled.margin(self.fitted) / NORMAL_REACH
+        chance = None if kind != "difference" and not metric.ranks else 0.5 * (kind == "share")
+        error = pooled.margin(self.fitted, chance) / NORMAL_REACH
         return bounded(pooled.mean, error, NORMAL_REACH, kind, self.trials(metric).sum())
 
     def estimate(self, metric: Metric, predicted: Floats) -> Estimate:

@@ -8,6 +8,7 @@ from scipy.special import chdtrc, ndtri, stdtrit
 from immucast.arrays import Floats
 
 FEWEST_TO_DIFFER = 3  # Two cohorts say next to nothing of how much cohorts differ.
+NEAR_CHANCE = 3.0  # In standard errors: as far as luck goes when it counts twice.
 NORMAL_REACH = float(ndtri(0.975))
 
 
@@ -30,21 +31,26 @@ class Pooled:
 
     @property
     def student_reach(self) -> float:
-        k = len(self.weights)
-        return float(stdtrit(k - 1, 0.975)) if k >= FEWEST_TO_DIFFER else np.nan
+        """Two cohorts are given the reach of three. Theirs, 12.7, would allow any score at all."""
+        return float(stdtrit(max(len(self.weights), FEWEST_TO_DIFFER) - 1, 0.975))
 
-    def margin(self, fitted: bool = True) -> float:
+    def margin(self, fitted: bool = True, chance: float | None = None) -> float:
         """Return half the mean's 95% interval: the model's, or Hartung and Knapp's if wider.
 
         Where each cohort also trained the others' models (`fitted`), luck in two cohorts counts
-        in both of their scores. Without a signal, that doubles the sampling variance.
+        in both of their scores. That doubles the sampling variance of a score near `chance`.
+        Further from it, the models follow the signal and less the luck.
         """
-        modelled = NORMAL_REACH * np.hypot(self.error, fitted * self.sampling_error)
+        lead = 0.0 if chance is None else (self.mean - chance) / self.sampling_error
+        shared = fitted * self.sampling_error * NEAR_CHANCE / max(lead, NEAR_CHANCE)
+        modelled = NORMAL_REACH * np.hypot(self.error, shared)
         return float(np.fmax(modelled, self.student_reach * self.scatter_error))
 
     @property
     def new_cohort_margin(self) -> float:
         """Half the range of a new cohort's true score, or NaN with too few cohorts."""
+        if len(self.weights) < FEWEST_TO_DIFFER:
+            return np.nan
         return self.student_reach * float(np.hypot(self.tau, max(self.error, self.scatter_error)))
 
 

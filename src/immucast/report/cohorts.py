@@ -55,7 +55,7 @@ def cohort_methods(result: FitResult) -> list[str]:
         * (len(found.ways) > 1),
         "Scores were computed within each cohort, and pooled by a random-effects model (REML). The "
         "95% interval is Hartung and Knapp's or, if wider, the model's with its sampling variance "
-        "doubled, because the cohorts train each other's models.",
+        "up to doubled, because the cohorts train each other's models.",
     ]
 
 

@@ -42,16 +42,22 @@ def read_store(
     days: Sequence[int] = (),
     keep_doubtful: bool = False,
     chosen: Collection[str] = (),
+    more: Sequence[str] = (),
 ) -> StoreStudy:
     """Return the cohorts that have `target`: a readout, a pattern of them, or a subjects' column.
 
     Any readouts among `columns` join the sheet. Without `assays`, the blocks are those that all of
-    these cohorts have. The cohorts `chosen` for fitting decide between units.
+    these cohorts have. The cohorts `chosen` for fitting decide between units. `more`
+    names further targets.
     """
     reader = StoreReader(store, list(store.cohorts), keep_doubtful, chosen=chosen)
-    targets, days = find_readouts(store, target), sorted(set(days)) or [0]
+    found = {text: find_readouts(store, text) for text in (target, *more)}
+    targets, days = [one for own in found.values() for one in own], sorted(set(days)) or [0]
     sheet = {readout.name: reader.values(readout) for readout in targets}
-    reader.cohorts = cohorts_with(reader, target, sheet.values())
+    having = (
+        cohorts_with(reader, text, [sheet[r.name] for r in own]) for text, own in found.items()
+    )
+    reader.cohorts = sorted(set().union(*having))
     baselines = {}
     for readout in targets:
         own = day_0_columns(reader, readout, sheet[readout.name].index)
@@ -67,7 +73,7 @@ def read_store(
                 f"{block_name(task.assay, late[0])} would give {task.name!r} away. Choose an "
                 f"earlier {setting('days')}, or other assays with {setting('assays')}."
             )
-    names = tuple(readout.name for readout in targets) or (target,)
+    names = tuple(name for text, own in found.items() for name in [r.name for r in own] or [text])
     return StoreStudy(reader.files(blocks, sheet), names, baselines, reader.units)
 
 

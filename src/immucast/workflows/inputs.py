@@ -57,12 +57,16 @@ def read_inputs(inputs: StudyInputs) -> LoadedStudy:
         from immucast.workflows.store_inputs import load_store_study  # DuckDB is slow to import.
 
         return settle_cohorts(load_store_study(inputs), inputs)
-    if inputs.assays or inputs.days:
+    check_store_options(inputs)
+    return settle_cohorts(read_study(inputs), inputs)
+
+
+def check_store_options(inputs: StudyInputs) -> None:
+    if (inputs.assays or inputs.days) and not inputs.store:
         raise DataError(
             f"{setting('assays')} and {setting('days')} choose from a store, whose folder must "
             f"then be the only input. To choose rows of files, use {setting('only', 'day=0')}."
         )
-    return settle_cohorts(read_study(inputs), inputs)
 
 
 def settle_cohorts(loaded: LoadedStudy, inputs: StudyInputs) -> LoadedStudy:

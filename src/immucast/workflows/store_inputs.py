@@ -18,8 +18,8 @@ from immucast.store.reader import StoreReader, as_matrix, subject_facts
 from immucast.store.store import Store
 
 
-def store_tables(inputs: StudyInputs) -> StoreStudy:
-    """Read the store once, for the one target or the many that `inputs.target` names."""
+def store_tables(inputs: StudyInputs, more: Sequence[str] = ()) -> StoreStudy:
+    """Read the store once, for the one target or the many that it and `more` name."""
     if {*inputs.outcome} - {*inputs.features} or inputs.id_map:
         raise DataError(
             f"A store holds its own outcomes and ids. Leave out {setting('outcome')} and "
@@ -35,6 +35,7 @@ def store_tables(inputs: StudyInputs) -> StoreStudy:
         inputs.days,
         inputs.keep_doubtful,
         chosen_cohorts(store, inputs),
+        more,
     )
 
 
@@ -58,7 +59,7 @@ def load_store_study(inputs: StudyInputs) -> LoadedStudy:
     if len(tables.targets) > 1:
         raise DataError(
             f"{inputs.target!r} names {len(tables.targets):,} readouts "
-            f"({a_few(tables.targets, 3)}). Choose one."
+            f"({a_few(tables.targets, 3)}). Choose one, or use `immucast screen`."
         )
     return target_study(inputs, tables, tables.targets[0])
 

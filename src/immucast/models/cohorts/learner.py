@@ -63,14 +63,12 @@ class CohortLearner(Learner):
         return cls(learner, (WITHIN,) if settings.recipe.within_cohort else (MEASURED, WITHIN))
 
     def candidates(self, training: Training, new: Profiles) -> ByWay:
-        whole = not np.isin(
-            np.asarray(new.cohorts), np.asarray(training.study.profiles.cohorts)
-        ).any()
+        cohorts = left_out_whole(training, new)
         found = {
             way: self.learner.candidates(training.under(prepared_as(training.settings, way)), new)
-            for way in (self.ways if whole else self.ways[:1])
+            for way in (self.ways[:1] if cohorts is None else self.ways)
         }
-        return ByWay(found, new.cohorts if whole else None)
+        return ByWay(found, cohorts)
 
     def judge(self, outcome: Outcome, candidates: ByWay, rows: slice) -> dict[str, Any]:
         found = candidates.candidates
@@ -99,7 +97,8 @@ class CohortLearner(Learner):
             way: self.learner.fit(training.under(prepared_as(training.settings, way)), one, new)
             for way, one in tuning.tunings.items()
         }
-        chosen = fits[tuning.way or (WITHIN if has_drifted(training, new) else MEASURED)]
+        drifted = tuning.way is None and has_drifted(training.study.profiles.values, new.values)
+        chosen = fits[tuning.way or (WITHIN if drifted else MEASURED)]
         return Fit(
             chosen.predicted | {way: one.predicted[IEN] for way, one in fits.items()},
             chosen.predictors,
@@ -107,13 +106,18 @@ class CohortLearner(Learner):
         )
 
 
-def has_drifted(training: Training, new: Profiles) -> bool:
+def left_out_whole(training: Training, new: Profiles) -> Texts | None:
+    """Return the new rows' cohorts, if training has none of them."""
+    ours = training.study.profiles.cohorts
+    return None if ours is None or np.isin(np.asarray(new.cohorts), ours).any() else new.cohorts
+
+
+def has_drifted(ours: Floats, theirs: Floats) -> bool:
     def beyond(values: Floats, known: Floats) -> bool:
         outside = (values < np.fmin.reduce(known)) | (values > np.fmax.reduce(known))
         return bool(outside.sum() > DRIFTED * np.isfinite(values).sum())
 
-    ours = training.study.profiles.values
-    return beyond(new.values, ours) or beyond(ours, new.values)
+    return beyond(theirs, ours) or beyond(ours, theirs)
 
 
 def settle(repeat: Repeat, settings: Settings) -> tuple[Repeat, Settings]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from immucast.arrays import Bools
 from immucast.errors import DataError, a_few, counted
 from immucast.io.blocks import Files
 from immucast.io.matrix import Matrix
+from immucast.io.metadata import names_design
 from immucast.io.numbers import MISSING
 from immucast.io.tables import find_column
 from immucast.notes import Note, setting
@@ -65,7 +67,7 @@ def is_selected(files: Files, schema: Schema) -> Bools:
 
 
 def admitting_new(files: Files, schema: Schema, new: pd.Index) -> Schema:
-    """Drop the conditions on each column in which no `new` sample with an outcome meets them.
+    """Drop the conditions on as few columns as will admit a `new` sample with an outcome.
 
     Such a column chose the training cohort, where another, such as the day, chooses rows in any.
     """
@@ -73,15 +75,19 @@ def admitting_new(files: Files, schema: Schema, new: pd.Index) -> Schema:
     if not target or (sheet := files.sheet.loc[new].dropna(subset=[target])).empty:
         return schema
     column_of = {one: files.find(split_condition(one)[0]) for one in schema.only + schema.exclude}
-    for column in sorted(set(filter(None, column_of.values())) - {target}):
-        if not selected_rows(sheet[[column]], schema.only, schema.exclude).any():
-            only, exclude = (
-                tuple(one for one in given if column_of[one] != column)
-                for given in (schema.only, schema.exclude)
-            )
-            schema = replace(schema, only=only, exclude=exclude)
-            text = f"The model was fitted on other values of {column!r} than the new subjects have."
-            files.note("other-rows", f"{text} They are scored all the same.")
+    sheet = files.sheet.loc[sheet.index]  # Finding a column may have added it.
+    columns = dict.fromkeys(one for one in column_of.values() if one and one != target)
+    likely = sorted(columns, key=lambda one: one != schema.cohort and not names_design(one))
+    for dropped in (one for n in range(len(likely) + 1) for one in combinations(likely, n)):
+        only, exclude = (
+            tuple(one for one in given if column_of[one] not in dropped)
+            for given in (schema.only, schema.exclude)
+        )
+        if selected_rows(sheet, only, exclude).any():
+            if dropped:
+                text = f"The model was fitted on other values of {a_few(dropped)} than these."
+                files.note("other-rows", f"{text} The new subjects are scored all the same.")
+            return replace(schema, only=only, exclude=exclude)
     return schema
 
 

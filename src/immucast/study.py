@@ -1,7 +1,7 @@
 """A study in memory: samples, subjects, named feature blocks and an outcome."""
 
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -110,6 +110,8 @@ class Study:
         For each block that has several files, the one that each sample came from.
     subjects_known : bool
         Whether the user or the audit has settled the subjects. If not, the audit looks for them.
+    reading : optional
+        How its tables were read, which a model needs in order to read a new cohort's.
 
     Examples
     --------
@@ -127,6 +129,7 @@ class Study:
     sheet: pd.DataFrame | None = None
     origins: dict[str, Texts] = field(default_factory=dict)
     subjects_known: bool = False
+    reading: Any = None
 
     @property
     def n_subjects(self) -> int:

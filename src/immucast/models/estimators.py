@@ -1,7 +1,7 @@
 """The immunological elastic net as scikit-learn estimators, tuned inside `fit`."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +11,7 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from immucast.arrays import Floats
+from immucast.arrays import Floats, Ints, Texts
 from immucast.audit.checks import audit_study, warn_of
 from immucast.audit.confounding import control_notes, score_controls
 from immucast.audit.drift import measure_drift
@@ -20,16 +20,30 @@ from immucast.evaluate.folds import outer_folds
 from immucast.evaluate.settings import Preset, Settings
 from immucast.families import GAUSSIAN, Family, evident_family
 from immucast.io.codes import Codes
+from immucast.models.ien.linear import Linear
 from immucast.models.ien.search import fit_final
 from immucast.models.ien.space import IEN
 from immucast.notes import Note
 from immucast.parallel import start_workers
-from immucast.prepare.from_arrays import column_names, study_from_arrays, without_codes
+from immucast.prepare.assemble.covariates import encode_covariates
+from immucast.prepare.design import block_names, covariate_places, side_by_side
+from immucast.prepare.from_arrays import coded_gaps, column_names, study_from_arrays, without_codes
 from immucast.prepare.pairing import in_column_order, in_row_order
+from immucast.prepare.reading import reading_of
 from immucast.study import Profiles, Study
 
 GAPS_ALLOWED: dict[str, Any] = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
-NOT_SETTINGS = ("priors", "independent_priors", "missing", "real", "jobs")
+COVARIATES = "covariates"
+SETTINGS = ("l1_ratios", "phis", "n_lambdas", "lambda_min_ratio", "tune_by", "preset", "seed")
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Design:
+    """X as one `table`, with each column's block and the places of the covariates."""
+
+    table: Any
+    blocks: Texts | None
+    covariates: Ints
 
 
 class IENEstimator(BaseEstimator):
@@ -37,12 +51,19 @@ class IENEstimator(BaseEstimator):
 
     Gaps, outliers and scales are handled inside, from the training rows. `fit` audits the study
     and `predict` the new rows, and both warn through `warnings`. Rows and columns are paired by
-    label where both sides have labels, and otherwise by position.
+    label where both sides have labels, and otherwise by position. X may also be AnnData, MuData
+    or a dictionary of DataFrames, whose columns are then named `block:column`.
 
     Parameters
     ----------
     priors : array, Series or mapping, optional
         Scores from 0 to 1, by column name or in column order.
+    covariates : list, optional
+        The columns or blocks of X that are never penalised: numbers or categories.
+    categorical : list, optional
+        The covariates whose numbers are categories.
+    blocks : mapping or sequence, optional
+        Each block's columns, or each column's block. A block is prepared on its own.
     l1_ratios, phis : sequence of float, optional
         The values of α and φ to search.
     n_lambdas, lambda_min_ratio : optional
@@ -63,7 +84,13 @@ class IENEstimator(BaseEstimator):
     ----------
     coef_, intercept_
         In X's column order, for values as `preparation_` transforms, clips and fills them.
-        A column of ids or metadata, or a copy of y, is left out and has 0.
+        A column of ids or metadata, or a copy of y, is left out and has 0. So has a
+        covariate of categories, whose levels are in `coefficients_`.
+    coefficients_ : DataFrame
+        A row per feature and covariate, with its `block`, its `coefficient` and that per standard
+        deviation, `standardised`. Among several classes, each has such a pair of columns.
+    standardised_coef_
+        Like `coef_`, but per standard deviation, so that features can be compared.
     notes_ : tuple of Note
 
     Examples
@@ -83,6 +110,9 @@ class IENEstimator(BaseEstimator):
         self,
         priors: Any = None,
         *,
+        covariates: Any = None,
+        categorical: Any = None,
+        blocks: Any = None,
         l1_ratios: Sequence[float] | None = None,
         phis: Sequence[float] | None = None,
         n_lambdas: int | None = None,
@@ -96,6 +126,9 @@ class IENEstimator(BaseEstimator):
         jobs: int | None = None,
     ) -> None:
         self.priors = priors
+        self.covariates = covariates
+        self.categorical = categorical
+        self.blocks = blocks
         self.l1_ratios = l1_ratios
         self.phis = phis
         self.n_lambdas = n_lambdas
@@ -113,62 +146,112 @@ class IENEstimator(BaseEstimator):
         tags.input_tags.allow_nan = True
         return tags
 
-    def _fit(self, X: Any, values: Floats, y: Any, groups: Any, family: Family) -> None:
-        table = values
-        if isinstance(X, pd.DataFrame):
+    def _design(self, X: Any) -> Design:
+        X, own = side_by_side(X)
+        blocks = own or None if self.blocks is None else self.blocks
+        named = blocks if isinstance(blocks, dict) else {}
+        places = covariate_places(X, self.covariates, named)
+        return Design(X, None if blocks is None else block_names(X, blocks), places)
+
+    def _values(self, X: Any, places: Ints, **options: Any) -> tuple[Any, pd.DataFrame]:
+        """Check X as scikit-learn does, but set the covariates aside: they may be text."""
+        known = pd.DataFrame()
+        if len(places):
+            frame = pd.DataFrame(X).copy(deep=False)
+            if frame.shape[1] > places.max():
+                known = frame.iloc[:, places].set_axis(column_names(X)[places], axis=1)
+                for place in places.tolist():
+                    frame.isetitem(place, 0.0)
+            X = frame if isinstance(X, pd.DataFrame) else frame.to_numpy()
+        return validate_data(self, X, **options, **GAPS_ALLOWED), known
+
+    def _fit(self, design: Design, y: Any, groups: Any, family: Family, event: Any = None) -> Study:
+        X, places = design.table, design.covariates
+        values, known = self._values(X, places, ensure_min_samples=3)
+        labelled = isinstance(X, pd.DataFrame)
+        names = pd.Index(column_names(X if labelled else values))
+        table, priors = values, self.priors
+        if labelled or len(places):
             # Resampling repeats row labels. They then say nothing about which row is which.
-            groups, index = (
-                in_row_order(groups, X, "groups"),
-                X.index if X.index.is_unique else None,
-            )
-            groups = None if groups is None else np.asarray(groups)
-            table = pd.DataFrame(values, index, X.columns, copy=False)
-        positive = 1 if family.binary else None
+            groups = None if groups is None else np.asarray(in_row_order(groups, X, "groups"))
+            index = X.index if labelled and X.index.is_unique else pd.RangeIndex(len(values))
+            table = pd.DataFrame(values, index, X.columns if labelled else names, copy=False)
+        if len(places):
+            table, known = table.drop(columns=table.columns[places]), known.set_axis(table.index)
+            if not isinstance(priors, pd.Series) and np.shape(priors) == names.shape:
+                priors = np.delete(priors, places)
         study = study_from_arrays(
             table,
             y,
-            self.priors,
+            priors,
             groups,
             family.name,
-            positive=positive,
+            known if len(places) else None,
+            event,
+            positive=1 if family.binary else None,
+            categorical=names[covariate_places(X, self.categorical, {})].tolist(),
             missing=self.missing,
             real=self.real,
-            target_transform="none",
         )
+        if design.blocks is not None:
+            blocks = design.blocks[names.get_indexer(study.profiles.features)]
+            study = replace(study, profiles=replace(study.profiles, blocks=blocks))
         study = audit_study(study, self.independent_priors)
-        options = {k: v for k, v in self.get_params().items() if k not in NOT_SETTINGS}
-        settings = Settings.from_preset(**options)
+        settings = Settings.from_preset(**{name: getattr(self, name) for name in SETTINGS})
         with start_workers(self.jobs) as workers:
             training, models, self._predictor = fit_final(
                 study, settings, self._model, workers=workers
             )
-        preparation = training.preparation
         self._family = family
-        self._labels = study.outcome.classes
         self._no_rows = study.profiles.take(np.empty(0, np.int64))
-        self._fitted_columns = None if table is values else X.columns
-        self._columns = pd.Index(column_names(table)).get_indexer(study.profiles.features)
-        self.preparation_ = preparation
-        self.notes_ = (*_control_notes(study, settings), *study.notes, *preparation.notes)
+        self._fitted_columns = X.columns if labelled else None
+        self._names, self._columns = names, names.get_indexer(study.profiles.features)
+        self._covariates = places, reading_of(study).schema.covariates
+        self.preparation_ = training.preparation
+        self.notes_ = (*_control_notes(study, settings), *study.notes, *self.preparation_.notes)
         warn_of(self.notes_)
-        natural = models[IEN].in_own_units(preparation)
-        self.coef_ = np.zeros((natural.features.shape[1], values.shape[1]))
-        self.coef_[:, self._columns] = natural.features.T
-        self.intercept_ = natural.intercept
+        self._set_coefficients(models[IEN], study, names)
+        return study
+
+    def _set_coefficients(self, model: Linear, study: Study, names: pd.Index) -> None:
+        profiles, natural = study.profiles, model.in_own_units(self.preparation_)
+        # The study orders its classes as text, in which 10 comes before 2.
+        self._order = np.argsort([float(label) for label in study.outcome.classes])
+        order = self._order if self._family.per_class else [0]
+        rows = pd.Index([*profiles.features, *profiles.covariate_names], name="feature")
+        table = {"block": [*profiles.blocks, *[COVARIATES] * len(profiles.covariate_names)]}
+        ends = [f"_{one}" for one in self.classes_] if self._family.per_class else [""]
+        in_order = []
+        for column, one in (("coefficient", natural), ("standardised", model)):
+            weights = np.vstack([one.features, one.covariates])[:, order]
+            table |= {column + end: own for end, own in zip(ends, weights.T, strict=True)}
+            in_order.append(pd.DataFrame(weights, rows).reindex(names, fill_value=0.0))
+        self.coef_, self.standardised_coef_ = (one.to_numpy(copy=True).T for one in in_order)
+        self.intercept_ = natural.intercept[order]
+        self.coefficients_ = pd.DataFrame(table, rows)
+
+    def _flatten(self) -> None:
+        """Drop the axis of classes, which a regressor lacks."""
+        self.coef_, self.standardised_coef_ = self.coef_[0], self.standardised_coef_[0]
+        self.intercept_ = self.intercept_[0]
 
     def _linear_predictor(self, X: Any) -> Floats:
         check_is_fitted(self)
-        X = in_column_order(X, self._fitted_columns)
-        values = validate_data(self, X, reset=False, **GAPS_ALLOWED)[:, self._columns]
+        X = in_column_order(side_by_side(X)[0], self._fitted_columns)
+        (places, covariates), codes = self._covariates, Codes.of(self.missing, self.real)
+        values, known = self._values(X, places, reset=False)
         labels = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(values))
-        values = without_codes(values, self._no_rows.features, Codes.of(self.missing, self.real))
         rows = np.array(labels.map(str), dtype=str)
+        encoded = np.empty((len(values), 0))
+        if covariates:
+            known = known.set_axis(self._names[places], axis=1).set_axis(rows)
+            encoded = encode_covariates(coded_gaps(known, codes, "X"), covariates, "X")[1]
         profiles: Profiles = replace(
             self._no_rows,
             samples=rows,
             subjects=rows,
-            values=values,
-            covariates=np.empty((len(values), 0)),
+            values=without_codes(values[:, self._columns], self._no_rows.features, codes),
+            covariates=encoded,
         )
         warn_of(measure_drift(self.preparation_, profiles, self._predictor.importance).notes)
         return self._predictor(*self.preparation_.apply(profiles))
@@ -185,6 +268,7 @@ def _control_notes(study: Study, settings: Settings) -> list[Note]:
 class PairedScore:
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return R² or accuracy, with the rows of X and y paired as `fit` pairs them."""
+        X = side_by_side(X)[0]
         weights = in_row_order(sample_weight, X, "sample_weight")
         return super().score(X, in_row_order(y, X), weights)  # type: ignore[misc]
 
@@ -194,11 +278,10 @@ class IENRegressor(PairedScore, RegressorMixin, IENEstimator):
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Tune and fit. `groups` names each row's subject, so that tuning keeps them whole."""
-        values, y = validate_data(
-            self, X, in_row_order(y, X), ensure_min_samples=3, y_numeric=True, **GAPS_ALLOWED
-        )
-        self._fit(X, values, y, groups, GAUSSIAN)
-        self.coef_, self.intercept_ = self.coef_[0], self.intercept_[0]
+        design = self._design(X)
+        y = validate_data(self, y=in_row_order(y, design.table), y_numeric=True)
+        self._fit(design, y, groups, GAUSSIAN)
+        self._flatten()
         return self
 
     def predict(self, X: Any) -> Floats:
@@ -210,16 +293,13 @@ class IENClassifier(PairedScore, ClassifierMixin, IENEstimator):
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Tune and fit. `groups` names each row's subject, so that tuning keeps them whole."""
-        values, y = validate_data(self, X, in_row_order(y, X), ensure_min_samples=3, **GAPS_ALLOWED)
+        design = self._design(X)
+        y = validate_data(self, y=in_row_order(y, design.table))
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:
             raise DataError(f"y has one class, {a_few(self.classes_)}. Give at least two.")
-        self._fit(X, values, codes, groups, evident_family(len(self.classes_), False, False))
-        # The study orders its classes as text, in which 10 comes before 2.
-        self._order = np.argsort([float(label) for label in self._labels])
-        if self._family.per_class:
-            self.coef_, self.intercept_ = self.coef_[self._order], self.intercept_[self._order]
+        self._fit(design, codes, groups, evident_family(len(self.classes_), False, False))
         return self
 
     def decision_function(self, X: Any) -> Floats:

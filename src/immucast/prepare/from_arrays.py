@@ -18,7 +18,9 @@ from immucast.prepare.assemble.covariates import encode_covariates, learn_covari
 from immucast.prepare.assemble.encoding import encode_outcome, learn_target
 from immucast.prepare.assemble.gaps import coded_cells, refuse_coded_cells
 from immucast.prepare.assemble.labels import has_value, labels_of
+from immucast.prepare.assemble.schema import Schema
 from immucast.prepare.pairing import in_row_order
+from immucast.prepare.reading import Reading
 from immucast.priors.align import align_priors
 from immucast.study import Prior, Profiles, Study
 
@@ -103,11 +105,7 @@ def study_from_arrays(
 
     def aligned(given: Any, name: str) -> pd.DataFrame:
         table = _aligned(given, name, X, len(values)).set_axis(samples).iloc[rows]
-        for column in table.columns if name in ("y", "event", "covariates") else ():
-            if (coded := coded_cells(table, column, codes)).any():
-                table[column] = table[column].mask(coded)
-            refuse_coded_cells(table, column, codes, name)
-        return table
+        return coded_gaps(table, codes, name) if name in ("y", "event", "covariates") else table
 
     def single(given: Any, name: str) -> pd.DataFrame:
         table = aligned(given, name)
@@ -141,7 +139,10 @@ def study_from_arrays(
     ]
     notes += metadata_notes(metadata, "X")
     notes += [note for _, said in learned for note in said]
-    names, encoded = encode_covariates(known, tuple(c for c, _ in learned), "covariates")
+    codings = tuple(covariate for covariate, _ in learned)
+    names, encoded = encode_covariates(known, codings, "covariates")
+    subject = None if groups is None else "subject"
+    schema = Schema({}, target, codings, subject, missing=codes.missing, real=codes.real)
     scores: tuple[Prior, ...] = ()
     if priors is not None:
         matched = align_priors(priors, None if index is None else features.tolist(), len(features))
@@ -165,7 +166,17 @@ def study_from_arrays(
         tuple(notes),
         cells,
         subjects_known=groups is not None,
+        reading=Reading(schema),
     )
+
+
+def coded_gaps(table: pd.DataFrame, codes: Codes, place: str) -> pd.DataFrame:
+    """Do as `without_codes` for outcomes and covariates, which may be text."""
+    for column in table.columns:
+        if (coded := coded_cells(table, column, codes)).any():
+            table[column] = table[column].mask(coded)
+        refuse_coded_cells(table, column, codes, place)
+    return table
 
 
 def without_codes(values: Floats, features: Texts, codes: Codes) -> Floats:

@@ -1,5 +1,7 @@
 """One elastic-net path, with every coefficient."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -78,6 +80,7 @@ def enet_path(
     >>> intercepts.round(6).tolist(), coefficients.round(6).tolist()
     ([10.0, 10.0], [[1.0, 0.0], [2.5, 0.5]])
     """
+    _refuse_shuffled(X, y=y, sample_weight=sample_weight, event=event)
     problem = Problem(X, y, family, weights=sample_weight, event=event)
     design, weights = _prepare(problem, l1_ratio, penalty_weights, fit_intercept)
     if lambdas is None:
@@ -146,6 +149,16 @@ def lambda_sequence(
     problem = Problem(X, y, family, weights=sample_weight, event=event)
     design, weights = _prepare(problem, l1_ratio, penalty_weights, fit_intercept)
     return _sequence(design, weights, l1_ratio, n_lambdas, lambda_min_ratio)[1]
+
+
+def _refuse_shuffled(X: Any, **others: Any) -> None:
+    """Rows pair by position here, which pandas objects with their labels reordered do not mean."""
+    for name, other in others.items():
+        if hasattr(X, "iloc") and hasattr(other, "iloc") and not X.index.equals(other.index):
+            require(
+                set(X.index) != set(other.index),
+                f"{name} has the rows of X in another order. Give {name}.loc[X.index].",
+            )
 
 
 def _prepare(

@@ -43,6 +43,11 @@ def recalibrated(
             f"{setting('recalibrate')} needs samples that can be predicted and whose "
             f"{model.target!r} is known. Give their outcomes with {setting('outcome')}."
         )
+    if old.training_error:
+        raise DataError(
+            "The model was trained on all of these subjects, so recalibrating on them would make "
+            f"it overconfident. Give {setting('recalibrate')} a new cohort."
+        )
     linear = variant.predictor(*model.preparation.apply(cohort.profiles))[old.rows]
     study = Study(replace(cohort.profiles.take(old.rows), cohorts=None), old.outcome)
     horizon = horizon or variant.risks.horizon

@@ -26,16 +26,16 @@ def prevalence(resamples: Resamples) -> float:
 def decision_curve(
     resamples: Resamples, risks: Floats, baseline: Floats | None = None
 ) -> pd.DataFrame:
-    """Return a row per threshold. Treating nobody has a net benefit of 0."""
+    """Return a row per threshold. The `gain` is over the better of treating all and none."""
     thresholds = THRESHOLDS
     if prevalence(resamples) < RARE:
         thresholds = np.union1d(thresholds, np.arange(1, 100) / 1000)
     rows = []
     for one in thresholds:
-        own = resamples.summarise(net_benefit(resamples, risks >= one, one))
-        row = {"threshold": one, "net_benefit": own.value}
-        row["treat_all"] = net_benefit(resamples, risks >= 0, one)[0]
-        row |= {"lower": own.low, "upper": own.high}
+        own, everyone = (net_benefit(resamples, risks >= limit, one) for limit in (one, 0))
+        gain = resamples.summarise(own - everyone * (everyone[0] > 0))
+        row = {"threshold": one, "net_benefit": own[0], "treat_all": everyone[0]}
+        row |= {"gain": gain.value, "gain_lower": gain.low, "gain_upper": gain.high}
         if baseline is not None:
             row["covariates_alone"] = net_benefit(resamples, baseline >= one, one)[0]
         rows.append(row)

@@ -84,10 +84,10 @@ class CalibrationBand:
     @classmethod
     def learn(cls, resamples: Resamples, positive: Bools, probabilities: Floats) -> Self:
         odds = log_odds(probabilities).ravel()
-        # A subject counts once, whatever its visits, its repeats or those whom it stands for.
+        # A subject counts once, whatever its visits or repeats. Unequal weights count for less.
         weights = resamples.weights[0] / np.bincount(resamples.subject)[resamples.subject]
-        weights = np.tile(weights, len(probabilities))
-        weights *= resamples.n_subjects / weights.sum()
+        weights *= weights.sum() / (np.bincount(resamples.subject, weights) ** 2).sum()
+        weights = np.tile(weights / len(probabilities), len(probabilities))
         design = np.column_stack([np.ones_like(odds), odds - odds.mean()])
         ((level, slope),), (information,) = logistic_fit(
             np.tile(positive, len(probabilities)), design, odds, weights[None], PRIOR_SD**-2

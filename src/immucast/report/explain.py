@@ -34,6 +34,10 @@ class Card:
     bars: Sequence[Bar] = ()
     total: str = ""
 
+    @property
+    def reach(self) -> float:
+        return max((abs(bar.size) for bar in self.bars), default=0) or 1
+
 
 def explanation_page(
     model: FrozenModel, predicted: Predicted, found: Contributions, mark: str
@@ -48,7 +52,6 @@ def explanation_page(
         else Card(row["sample"], "Cannot be predicted", row["flag"])
         for row in table.to_dict("records")
     ]
-    sizes = [abs(bar.size) for one in cards for bar in one.bars]
     scale = model.family.words(model.family.linear_scale, outcome)
     template = environment().get_template("explain.html")
     return template.render(
@@ -58,7 +61,6 @@ def explanation_page(
         has_band=not model.family.numeric and any(name.startswith("lower") for name in table),
         warnings=[note for note in notes if note.level == "warning"],
         cards=cards,
-        reach=max(sizes, default=0) or 1,
         signed=signed,
         mark=mark,
         version=version("immucast"),

@@ -17,7 +17,7 @@ def decision_curve(findings: Findings) -> Drawing | None:
         return None
     overall, threshold = prevalence(decisions.resamples), decisions.benefit.threshold
     # Beyond the highest risks, the model treats nobody.
-    last = min(1, 1.15 * max(np.quantile(decisions.risks, 0.99), threshold, 2 * overall, 0.01))
+    last = min(1, 1.15 * max(np.quantile(decisions.risks, 0.95), threshold, 2 * overall, 0.01))
     curve = decisions.curve[decisions.curve["threshold"] <= 1.1 * last]
     curve = curve.assign(treat_none=0.0)
     figure = new_figure(HALF, 3.1)
@@ -32,7 +32,8 @@ def decision_curve(findings: Findings) -> Drawing | None:
         if column in curve:
             axes.plot(curve["threshold"], curve[column], **look)
             keys.append(key(text, **look))
-    band = curve["threshold"], curve["lower"], curve["upper"]
+    rival = curve["net_benefit"] - curve["gain"]
+    band = curve["threshold"], rival + curve["gain_lower"], rival + curve["gain_upper"]
     axes.fill_between(*band, color=BLUE, alpha=0.12, linewidth=0)
     axes.axvline(threshold, **GUIDE)
     axes.set(xlim=(0, last), ylim=(-0.35 * overall, 1.2 * overall))
@@ -42,8 +43,9 @@ def decision_curve(findings: Findings) -> Drawing | None:
     event = event_words(findings.result.study.outcome, decisions.horizon)
     caption = (
         f"Held-out true calls of {event}, less false calls weighed by the odds of the risk"
-        f"{mean_of_repeats(findings)}, with a 95% band. At the risk that would make you act, the "
-        f"highest line is the best rule. The upright line is at {number(threshold)}."
+        f"{mean_of_repeats(findings)}. At the risk that would make you act, the highest line is "
+        "the best rule. The band is the 95% interval of the model's lead over treating everyone "
+        f"or nobody. The upright line is at {number(threshold)}."
     )
     return Drawing(figure, "decision_curve", "Decision curve", caption)
 

@@ -73,6 +73,8 @@ def explain_samples(
     pieces = []
     for some in np.array_split(np.arange(len(rows)), 1 + X.size * width // CELLS_AT_ONCE):
         average, parts = predictor.explain(X[some], covariates[some])
+        # Ordered levels share their contributions. The first column is that of the lowest cut.
+        average, parts = average[:width], parts[:, :, :width]
         order = np.argsort(-np.abs(parts).max(axis=2), axis=1, kind="stable")
         parts = np.take_along_axis(parts, order[:, :, None], axis=1)
         rest = parts[:, listed:].sum(axis=1)

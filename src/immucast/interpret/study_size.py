@@ -79,6 +79,12 @@ def needs_of_measurement(r2: float, width: float) -> list[Need]:
     return needs
 
 
+def need_by_resampling(metric: str, score: float, width: float, variance: float) -> Need:
+    """A near-perfect score hardly varies between resamples, so it is held to a share's variance."""
+    edge = inside(1, width)
+    return need(LABELS[metric], score, width, max(variance, edge * (1 - edge)))
+
+
 def planning_facts(result: FitResult) -> dict[str, Any]:
     """Return what a plan needs of a fit: a score, its optimism and its variance per subject."""
     held_out, family = result.search.held_out, result.frozen.family

@@ -79,10 +79,9 @@ def fit_line(outcome: Outcome, linear: Floats) -> tuple[Floats, float]:
             likelihood = partial_likelihood(outcome, moved.T)[0]
         else:
             deviance = family.deviances(outcome, family.respond(moved)).sum(keepdims=True)
-            # For counts, the family's own likelihood would rescale itself at every step.
-            likelihood = -deviance[0] / 2
-            if family.least < 0 and family.numeric:
-                likelihood = family.log_likelihood(deviance, len(linear))[0]
+            # For counts, the family's own likelihood would divide by the deviance itself.
+            own = -deviance / 2 if family.whole else family.log_likelihood(deviance, len(linear))
+            likelihood = own[0]
         return float((((line[0] - 1) / PRIOR_SD) ** 2 / 2 - likelihood) / len(linear))
 
     start, bounds = np.append(1.0, 0 * centre), [(0, None)] + [(None, None)] * len(centre)

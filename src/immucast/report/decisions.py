@@ -98,6 +98,6 @@ def recalibration_line(found: Recalibration) -> str:
     level = f" and a level of {number(found.level[0])}" if found.level.size == 1 else ""
     return (
         f"Recalibrated with a slope of {number(found.slope)}{level * bool(found.level.any())}. "
-        f"Cross-validated, the error {change}: {LABELS[name]} improves by "
-        f"{with_interval(found.gain)}."
+        f"Cross-validated, the error {change}: {LABELS[name]}{found.model.family.on_scale} "
+        f"improves by {with_interval(found.gain)}."
     )

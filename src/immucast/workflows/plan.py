@@ -107,7 +107,9 @@ def plan(
     elif "r2" in known:
         needs = study_size.needs_of_measurement(known["r2"], width)
     else:
-        needs = [study_size.need(LABELS[own.metric], own.score or 0, width, own.variance or 0)]
+        needs = [
+            study_size.need_by_resampling(own.metric, own.score or 0, width, own.variance or 0)
+        ]
     training, training_answer = _training(figures, subjects or figures.n_subjects)
     validation = pd.DataFrame(map(asdict, needs))
     return Plan(

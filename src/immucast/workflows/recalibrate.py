@@ -53,7 +53,8 @@ def recalibrated(
     horizon = horizon or variant.risks.horizon
     found = recalibrate_model(model, variant, study, linear, horizon)
     new = apply_model(model, found.variant, cohort.profiles, cohort.outcome, cohort.scored)
-    return replace(new, scores=found.after, notes=old.notes + found.notes, recalibration=found)
+    notes = tuple(note for note in old.notes if note.kind not in ("horizon", "recalibration"))
+    return replace(new, scores=found.after, notes=notes + found.notes, recalibration=found)
 
 
 def write_model(found: Recalibration, table: pd.DataFrame, out: Path | str) -> None:

@@ -63,7 +63,8 @@ def calibration(
     points = []
     for inside in (bins == one for one in np.unique(bins)):
         observed = resamples.share(positive, inside)
-        points.append((float(probabilities[inside].mean()), observed))
+        mean = np.average(probabilities, weights=inside * resamples.weights[0])
+        points.append((float(mean), observed))
     return points
 
 

@@ -46,6 +46,8 @@ def decision_lines(result: FitResult) -> tuple[str, tuple[str, ...]] | None:
         for other in result.others
         if GAIN in other.scores and not other.training_error
     ]
+    if result.study.profiles.cohorts is not None:
+        lines.append("The cohorts are taken together here, so a single one may fare worse.")
     if decisions.horizon is not None:
         lines.append(horizon_line(decisions, outcome))
     return verdict, tuple(lines)

@@ -97,8 +97,6 @@ def predict(
     explanations = None if explain is None else ExplanationFiles.named(explain)
     read = [*listed(features), *listed(outcome), *filter(None, [id_map, feature_map])]
     check_outputs(Path(model), read, out, explanations, recalibrate)
-    if horizon is not None:
-        frozen.main.risks.check_horizon(frozen.family, horizon)
     preparation = frozen.preparation
     used = np.flatnonzero(preparation.usable)
     if signature and not len(used := frozen.variants[SIGNATURE].predictor.columns):
@@ -189,6 +187,8 @@ def predict_cohort(
 ) -> Predicted:
     notes, absent = cohort.notes, cohort.absent_blocks
     variant = choose_variant(model, absent, signature)
+    if horizon is not None:
+        variant.risks.check_horizon(model.family, horizon)
     notes += tuple(variant_notes(model, variant, horizon))
     if absent and not signature:
         text = (

@@ -48,4 +48,5 @@ def load(name: str) -> Study:
         groups=rows.get("subject"),
         family=family,
         event=rows.get("event"),
+        target_transform="none",
     )

@@ -12,7 +12,9 @@ class BlendRegressor(IENRegressor):
 
     Parameters
     ----------
-    priors, **options
+    priors, l1_ratios, phis, n_lambdas, lambda_min_ratio, tune_by, preset : optional
+        The iEN's search, as in `IENRegressor`.
+    independent_priors, missing, real, seed, jobs : optional
         As in `IENRegressor`.
 
     Examples
@@ -35,7 +37,9 @@ class BlendClassifier(IENClassifier):
 
     Parameters
     ----------
-    priors, **options
+    priors, l1_ratios, phis, n_lambdas, lambda_min_ratio, tune_by, preset : optional
+        The iEN's search, as in `IENClassifier`.
+    independent_priors, missing, real, seed, jobs : optional
         As in `IENClassifier`.
 
     Examples

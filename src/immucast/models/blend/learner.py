@@ -22,10 +22,10 @@ from immucast.study import Profiles, Study
 BLEND = "blend"
 MEMBERS = ("linear", "curves", "kernels")
 PHI = 1.0  # Priors guide the other members gently, since no inner fold checks them there.
-# The stacks on offer: the members in quarters, and their sum shrunk to the baseline or stretched.
-QUARTERS = np.array([one for one in product(range(5), repeat=3) if sum(one) == 4]) / 4
-STACKS = np.concatenate([size * QUARTERS for size in (0.0, 0.5, 1.0, 1.25)])
-SHARP = 0.3
+# The stacks on offer: the members in quarters, with their sum dropped, kept or stretched. The iEN
+# always has a quarter, which bounds the harm when a small study's inner folds mislead.
+QUARTERS = np.array([one for one in product(range(5), repeat=3) if sum(one) == 4 and one[0]]) / 4
+STACKS = np.concatenate([size * QUARTERS for size in (0.0, 1.0, 1.25)])
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -98,10 +98,10 @@ class BlendLearner(Learner):
         folds, criterion = [one for _, one in judged], Criterion("deviance", outcome.family)
         start = np.concatenate([one.start for one in folds])
 
-        def average(lifts: Floats, temper: float = TEMPER) -> tuple[Floats, Floats]:
+        def average(lifts: Floats) -> tuple[Floats, Floats]:
             """Weigh candidates by the iEN's rule. Return the weights, and the lift they give."""
             scores = criterion.scores(outcome, [criterion.keep(outcome, start + lifts)])
-            weights = np.exp(temper * n_subjects / len(start) * (scores - scores.max()))
+            weights = np.exp(TEMPER * n_subjects / len(start) * (scores - scores.max()))
             weights /= weights.sum()
             return weights, np.tensordot(weights, lifts, 1)
 
@@ -109,7 +109,7 @@ class BlendLearner(Learner):
         line = np.concatenate([np.tensordot(on_grid, one.grid, 3) for one in folds]) - start
         members = zip(*(one.lifts for one in folds), strict=True)
         within, lifts = zip(*(average(np.concatenate(one, axis=1)) for one in members), strict=True)
-        stacks, lift = average(np.tensordot(STACKS, np.broadcast_arrays(line, *lifts), 1), SHARP)
+        stacks, lift = average(np.tensordot(STACKS, np.broadcast_arrays(line, *lifts), 1))
         threshold = np.nan
         if outcome.family.binary:
             threshold = choose_threshold(outcome.values == 1, (start + lift)[:, 0], self.ien.aim)

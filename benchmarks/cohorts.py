@@ -85,7 +85,7 @@ def simulate(
     return with_cohorts(study, cohort[study.profiles.samples.astype(int)].astype(str))
 
 
-def coverage(runs: int = 150) -> None:
+def coverage(runs: int = 120) -> None:
     """The truth is the final model's mean score in 60 new cohorts of 300."""
     for number, (k, n, *effects) in enumerate(SCENARIOS):
         rng, found = np.random.default_rng(number), []

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from immucast.workflows.inputs import as_preset
 from immucast.errors import DataError
 from immucast.evaluate.checkpoint import announce_compiling
 from immucast.evaluate.settings import Settings
@@ -15,6 +14,7 @@ from immucast.notes import setting
 from immucast.parallel import start_workers
 from immucast.prepare.from_files import StudyInputs
 from immucast.progress import Progress, silent
+from immucast.workflows.inputs import as_preset
 from immucast.workflows.provenance import note_facts, provenance
 from immucast.workflows.screen_inputs import load_targets
 

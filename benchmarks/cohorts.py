@@ -108,7 +108,7 @@ def coverage(runs: int = 120) -> None:
 def groups(runs: int = 300) -> None:
     """How often random subgroups of real studies differ at p < 0.05."""
     rng = np.random.default_rng(0)
-    for name in ("melanoma_morrison", "laiv_children_response"):
+    for name in ("melanoma_morrison", "laiv_children_response", "tenk_cytof_age", STUDIES[1]):
         task = benchmark_task(name)
         study = study_from_arrays(task.features[:120], task.outcome["y"][:120])
         held = nested_search(study, SMALL).held_out

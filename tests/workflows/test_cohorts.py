@@ -214,3 +214,30 @@ def test_subgroups_differ_only_where_the_signal_does(tmp_path):
     assert table["p_difference"]["arm"].max() < 0.001 < 0.05 < table["p_difference"]["age"].min()
     with pytest.raises(DataError, match="no file has a column 'sex'"):
         fit(inputs, tmp_path, by="sex")
+
+
+def test_compare_judges_the_same_ien_as_fit(tmp_path):
+    inputs = save(tmp_path, *tables(3, drift=5), cohort="cohort")
+    compared = immucast.compare(inputs, settings=QUICK, methods="knn", jobs=1)
+    assert compared.headline("ien") == fit(inputs, tmp_path).assessment.headline()
+
+
+def test_several_new_cohorts_are_scored_within_each(tmp_path):
+    features, sheet = tables(6, signal=0.2, level=3)
+    sheet["part"] = np.where(sheet["cohort"] > 2022, "late", "early")
+    sheet["cohort"] = sheet["cohort"].astype("Int64").mask(sheet.index == "s179")
+    result = fit(save(tmp_path, features, sheet, cohort="cohort"), tmp_path, test="part=late")
+    (found,) = result.others
+    held = found.table.groupby(sheet["cohort"][90:].to_numpy())
+    own = held.apply(lambda one: one["observed"].corr(one["predicted"]))
+    assert found.scores["pearson"].value == pytest.approx(own.mean(), abs=0.02)
+    assert found.baseline == 0
+
+
+def test_a_stores_cohorts_are_left_out_unless_told_otherwise(booster_store, tmp_path):
+    inputs = StudyInputs(booster_store.root, target="Monocytes@1", assays="cells")
+    result = fit(inputs, tmp_path, test="cohort=2022")
+    assert result.transfer.table["cohort"].tolist() == ["2020", "2021"]
+    assert result.frozen.schema.cohorts == ("2020", "2021")
+    assert result.others[0].baseline > 0.3
+    assert immucast.load_study(replace(inputs, cohort="none")).profiles.cohorts is None

@@ -6,7 +6,6 @@ import pytest
 
 import immucast
 from immucast import DataError, StudyInputs
-from immucast.cli.main import run
 from immucast.prepare.pipeline import Recipe
 
 
@@ -52,17 +51,14 @@ def test_threads_give_the_same_table(tmp_path):
     pd.testing.assert_frame_equal(one, two)
 
 
-def test_in_one_file_no_target_or_copy_of_one_is_a_feature(tmp_path, capsys):
+def test_in_one_file_no_target_or_copy_of_one_is_a_feature(tmp_path, cli):
     X, sheet = tables(p=20, nulls=1)
     sheet["y_twin"] = sheet["y_null0"] + 0.1 * np.random.default_rng(1).normal(size=len(X))
     X["doubled"] = 2 * sheet["y_number"].sample(frac=1, random_state=0).to_numpy()
     sheet["other"] = X["doubled"] / 2
     sheet[["y_null0", "y_twin", "other"]].join(X).to_csv(tmp_path / "all.csv")
     words = ["screen", str(tmp_path / "all.csv"), "--target", "y_*", "--target", "other"]
-    with pytest.raises(SystemExit) as ended:
-        run([*words, "--out", str(tmp_path / "out"), "--jobs", "1", "--no-report"])
-    assert ended.value.code == 0
-    assert "None of 3 targets" in capsys.readouterr().out
+    assert "None of 3 targets" in cli(*words, "--out", tmp_path / "out", "--no-report").out
 
 
 def test_a_plate_or_a_cohorts_level_is_no_finding(tmp_path):

@@ -31,6 +31,13 @@ def can_score(outcome: Outcome, subjects: Texts, fewest: int = FEWEST_SCORED) ->
     return len(np.unique(subjects)) >= fewest and bool(np.ptp(outcome.targets, axis=0).any())
 
 
+def chance_of(metric: Metric) -> float | None:
+    """Return the score of predictions that are all alike, if that is the same for any outcome."""
+    if not metric.ranks or "accuracy" in metric.name or metric.name == "auprc":
+        return None
+    return 0.5 if metric.kind == "share" else 0.0
+
+
 def resampled(resamples: Resamples, metric: Metric, predicted: Floats) -> Floats:
     """Return the score under each weighting. Predictions that are all alike score as chance."""
     if metric.ranks and np.ptp(predicted, axis=1).max() <= 1e-9 * np.abs(predicted).max():
@@ -94,7 +101,7 @@ class CohortScores:
         if not np.isfinite(scores).all():
             return Estimate(np.nan, np.nan, np.nan, np.nan)
         pooled = self.pooled(metric, scores)
-        chance = None if kind != "difference" and not metric.ranks else 0.5 * (kind == "share")
+        chance = 0.0 if kind == "difference" else chance_of(metric)
         error = pooled.margin(self.fitted, chance) / NORMAL_REACH
         return bounded(pooled.mean, error, NORMAL_REACH, kind, self.trials(metric).sum())
 
@@ -113,3 +120,12 @@ class CohortScores:
         mean = self.estimate(metric, predicted)
         new = bounded(pooled.mean, pooled.new_cohort_margin, 1.0, metric.kind)
         return min(new.low, mean.low), max(new.high, mean.high)
+
+
+def new_scorer(outcome: Outcome, profiles: Profiles) -> Resamples | CohortScores:
+    """Score samples that took no part in a fit: within cohorts, if they are of several."""
+    if profiles.cohorts is not None and len(set(profiles.cohorts)) > 1:
+        within = CohortScores.draw(outcome, profiles, fitted=False)
+        if within.rows:
+            return within
+    return Resamples.draw(outcome, profiles.subjects, fitted=False)

@@ -8,7 +8,7 @@ import pandas as pd
 from immucast.arrays import Bools, Ints, Texts
 from immucast.audit.drift import measure_drift
 from immucast.errors import a_few, counted
-from immucast.evaluate.cohorts import CohortScores
+from immucast.evaluate.cohorts import new_scorer
 from immucast.evaluate.intervals import Estimate, Resamples
 from immucast.evaluate.metrics import metrics_of
 from immucast.families import Outcome
@@ -86,10 +86,7 @@ def score_cohort(
     model: FrozenModel, predicted: np.ndarray, outcome: Outcome, profiles: Profiles
 ) -> dict[str, Estimate]:
     resamples = Resamples.draw(outcome, profiles.subjects, fitted=False)
-    scorer: Resamples | CohortScores = resamples
-    if profiles.cohorts is not None and len(np.unique(profiles.cohorts)) > 1:
-        within = CohortScores.draw(outcome, profiles, fitted=False)
-        scorer = within if within.rows else resamples
+    scorer = new_scorer(outcome, profiles)
     scores = {one.name: scorer.estimate(one, predicted[None]) for one in metrics_of(model.family)}
     if model.threshold is not None:
         scores |= assess_calls(resamples, predicted[None], model.threshold)

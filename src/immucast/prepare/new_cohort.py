@@ -17,7 +17,7 @@ from immucast.prepare.assemble import assembly, encoding
 from immucast.prepare.assemble.assembly import Assembly, Placement, measured_samples
 from immucast.prepare.assemble.columns import ColumnFinder
 from immucast.prepare.assemble.gaps import refuse_coded_cells, refuse_coded_features
-from immucast.prepare.assemble.labels import has_value
+from immucast.prepare.assemble.labels import has_value, labels_of
 from immucast.prepare.assemble.owners import subjects_of
 from immucast.prepare.assemble.samples import read_samples
 from immucast.prepare.assemble.schema import Schema
@@ -115,7 +115,6 @@ def load_cohort(
             for covariate in schema.covariates
         ),
         batch=schema.batch and _required(files, schema.batch, "the batch"),
-        cohort=schema.cohort and files.find(schema.cohort),
     )
     if schema.baseline_visit and not schema.visits_as_blocks:
         _required(files, schema.baseline_visit.partition("=")[0].strip(), "the visit")
@@ -130,6 +129,9 @@ def load_cohort(
         raise DataError(f"{_names(files)}: no sample can be predicted. {files.notes[-1]}")
     names = tuple(name for covariate in schema.covariates for name in covariate.names)
     profiles = replace(parts.profiles(samples), covariate_names=names)
+    if cohort := schema.cohort and files.find(schema.cohort):
+        labels = labels_of(files.sheet, cohort)[samples].fillna("")
+        profiles = replace(profiles, cohorts=labels.to_numpy(str))
     present = np.flatnonzero(wanted & ~np.isin(blocks, absent))
     used = profiles.select(present)
     if check_codes:

@@ -37,7 +37,9 @@ def next_cohort(result: FitResult) -> list[str]:
         if result.trust.verdict != "better":
             lead = "That is not shown"
         verdict = f"{lead}: expect {label} between {number(low)} and {number(high)} in a new one."
-        details[0] += f" Their true scores vary with SD {pooled.tau:.2g} (I² {pooled.i2:.0%})."
+        details[0] += (
+            f" The SD of their true scores is estimated at {pooled.tau:.2g} (I² {pooled.i2:.0%})."
+        )
     details.append(f"Random folds, which mix the cohorts, give {with_interval(found.mixed)}.")
     return [verdict, *details]
 

@@ -15,8 +15,8 @@ def screen_answers(result: Screened) -> dict[str, str]:
     answer = f"None of {tested} {rate}."
     if better:
         answer = (
-            f"{len(better):,} of {tested} {rate}: {a_few(better)}. Their scores were picked as the "
-            "best of many, so expect less of them in new data."
+            f"{len(better):,} of {tested} {rate}: {a_few(better)}. A score that is picked from "
+            "many tends to be lower in new data."
         )
     if confounded:
         answer += f" Confounded, and no finding: {a_few(confounded)}."

@@ -8,9 +8,9 @@ import numpy as np
 
 from immucast.audit.trained import Trained
 from immucast.errors import DataError
-from immucast.evaluate.cohorts import resampled
+from immucast.evaluate.cohorts import chance_of, new_scorer
 from immucast.evaluate.held_out import BASELINE
-from immucast.evaluate.intervals import Resamples
+from immucast.evaluate.intervals import Estimate
 from immucast.io.tables import find_column
 from immucast.models.apply import apply_model
 from immucast.models.result import FitResult, Predicted
@@ -79,6 +79,10 @@ def split_off(inputs: StudyInputs, test: str) -> tuple[LoadedStudy, NewCohort]:
             f"{'each also has samples in training' if len(rows) else 'none has features'}. "
             "Hold out whole subjects."
         )
+    usual = f"by {setting('only')} or {setting('exclude')}"
+    why = f"{usual} or {setting('test')}" if inputs.only or inputs.exclude else "for the test"
+    notes = tuple(Note(one.kind, one.replace(usual, why), one.level) for one in loaded.study.notes)
+    loaded = replace(loaded, study=replace(loaded.study, notes=notes))
     if (aside := loaded.left_out) is not None:
         rest = np.flatnonzero(~np.isin(aside.samples, cohort.profiles.samples))
         loaded = replace(loaded, left_out=aside.take(rest) if len(rest) else None)
@@ -124,10 +128,11 @@ def against_baseline(result: FitResult, cohort: NewCohort, found: Predicted) -> 
         return replace(found, notes=(*found.notes, Note("training-samples", text)))
     prepared = result.frozen.preparation.apply(cohort.profiles)
     plain = result.frozen.family.respond(result.models[BASELINE](*prepared))[found.rows]
-    resamples = Resamples.draw(found.outcome, cohort.profiles.subjects[found.rows], fitted=False)
-    ours, theirs = (resampled(resamples, metric, one[None]) for one in (found.predicted, plain))
-    gain = resamples.summarise(metric.sign * (ours - theirs))
-    if np.ptp(theirs) < 1e-9:  # Chance is a constant, so the gain has the score's own interval.
-        own = found.scores[metric.name]
-        gain = replace(gain, low=own.low - theirs[0], high=own.high - theirs[0])
-    return replace(found, baseline=float(theirs[0]), gain=gain)
+    own, chance = found.scores[metric.name], chance_of(metric)
+    if chance is not None and not result.study.profiles.covariate_names:
+        gain = Estimate(own.value - chance, own.low - chance, own.high - chance, own.error)
+        return replace(found, baseline=chance, gain=gain)
+    scorer = new_scorer(found.outcome, cohort.profiles.take(found.rows))
+    baseline = scorer.estimate(metric, plain[None]).value
+    gain = scorer.gain(metric, found.predicted[None], plain[None])
+    return replace(found, baseline=baseline, gain=gain)

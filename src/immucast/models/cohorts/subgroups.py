@@ -21,6 +21,8 @@ from immucast.study import Study
 
 MOST_GROUPS = 20
 MOST_CODES = 6  # More distinct numbers than these are a measurement, and are split at the median.
+# Of the resampled variance, which misses the overlap of training sets and understates outliers.
+VARIANCE_WIDENING = 1.5
 UNKNOWN = "(empty)"
 
 
@@ -119,7 +121,7 @@ def difference_test(draws: Floats, sizes: Floats, metric: Metric) -> float:
         return np.nan
     signed = 2 * draws - 1 if metric.kind == "share" else draws
     z = np.arctanh(np.clip(signed, -0.999, 0.999)) if metric.kind == "correlation" else signed
-    covariance = np.cov(z[:, 1:])
+    covariance = VARIANCE_WIDENING * np.cov(z[:, 1:])
     own = np.maximum(covariance.diagonal(), 1e-12)
     shared = np.average(own * sizes, weights=sizes) / np.maximum(sizes - 3, 1)
     covariance *= np.sqrt(np.outer(shared / own, shared / own))

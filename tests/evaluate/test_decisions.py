@@ -122,6 +122,13 @@ def test_calls_must_beat_both_rules():
     assert Benefit.of(resamples, POSITIVE[None], 0.2).rival[1].above_zero
 
 
+def test_sparing_a_few_without_a_miss_is_no_proof_of_benefit():
+    spared = np.isin(AT, AT[~POSITIVE][:12])
+    gain = Benefit.of(resampled(CLASSES), ~spared[None], 0.05).over_all
+    assert gain.value > 3 * gain.error
+    assert not gain.above_zero
+
+
 def test_absolute_risk_equals_riskregression():
     # f = coxph(Surv(time, event) ~ score, d, ties = "breslow", init = 0.8, iter.max = 0, x = TRUE)
     # risk = predictRisk(f, d, times = 20.5)

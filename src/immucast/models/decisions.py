@@ -8,7 +8,7 @@ import pandas as pd
 
 from immucast.arrays import Floats
 from immucast.errors import counted
-from immucast.evaluate.benefit import Benefit, decision_curve, prevalence
+from immucast.evaluate.benefit import Benefit, benefit_over, decision_curve, prevalence
 from immucast.evaluate.calibration import calibration_line
 from immucast.evaluate.hazard import by_horizon
 from immucast.evaluate.held_out import BASELINE
@@ -73,7 +73,7 @@ def judge_decisions(search: Search, horizon: float | None) -> Decisions | None:
     called, over_covariates = risks[model] > limits, None
     if covariates:
         scores[BASELINE] = risk_scores(resamples, risks[BASELINE], horizon)
-        over_covariates = Benefit.gain(resamples, called, risks[BASELINE] > threshold, threshold)
+        over_covariates = benefit_over(resamples, called, risks[BASELINE] > threshold, threshold)
     elif horizon is not None:
         brier = resamples.estimate(METRICS["brier"], risks[BASELINE])
         scores[BASELINE] = {"brier_at_horizon": brier}

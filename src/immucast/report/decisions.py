@@ -97,9 +97,11 @@ def decision_methods(result: FitResult) -> list[str]:
 def recalibration_line(found: Recalibration) -> str:
     name = next(iter(found.after))
     change = "clearly falls" if found.gain.above_zero else "does not clearly fall"
+    if found.gain.value <= 0:
+        change = "does not fall, so the old model serves as well"
     level = f" and a level of {number(found.level[0])}" if found.level.size == 1 else ""
     return (
         f"Recalibrated with a slope of {number(found.slope)}{level * bool(found.level.any())}. "
-        f"Cross-validated, the error {change}: {LABELS[name]}{found.model.family.on_scale} "
-        f"improves by {with_interval(found.gain)}."
+        f"Cross-validated, the error {change}: the gain is {with_interval(found.gain)} in "
+        f"{LABELS[name]}{found.model.family.on_scale}."
     )

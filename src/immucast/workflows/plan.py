@@ -159,7 +159,7 @@ def _fitted(model: Path, stated: dict[str, float]) -> Figures:
 
 
 def _answer(first: Need, prevalence: float | None) -> str:
-    name = first.measure if first.measure.isupper() else first.measure.lower()
+    name = first.measure.replace("Concordance", "concordance").replace("Ordinal", "ordinal")
     cases = prevalence and math.ceil(first.subjects * prevalence)
     among = f", about {cases:,} of them in the positive class" if cases else ""
     subjects = counted(first.subjects, "subject")

@@ -10,6 +10,9 @@ from immucast.arrays import Floats, Ints, Texts
 from immucast.families import Outcome
 from immucast.notes import Note
 
+GENE_SET = "gene set"
+FEWEST_MEMBERS = 3  # Of a gene set, before a study can speak for it.
+
 
 @dataclass(frozen=True, slots=True, eq=False)  # Arrays have no scalar ==.
 class Profiles:
@@ -29,6 +32,8 @@ class Profiles:
         Each sample's batch for ComBat, and its cohort.
     baseline : array, samples × features, optional
         Beside each sample, its subject's baseline visit.
+    modules : dict, optional
+        The genes of each module. Modules are the last columns, and empty until they are prepared.
 
     Examples
     --------
@@ -48,6 +53,11 @@ class Profiles:
     batches: Texts | None = None
     baseline: Floats | None = None
     cohorts: Texts | None = None
+    modules: dict[str, tuple[str, ...]] | None = None
+
+    @property
+    def n_measured(self) -> int:
+        return len(self.features) - len(self.modules or ())
 
     def take(self, rows: Ints) -> Self:
         return replace(
@@ -89,6 +99,15 @@ class Prior:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
+class Annotations:
+    """Features' `symbols`, the `names` to show for them, and each kind of group's members."""
+
+    symbols: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    names: dict[str, str] = field(default_factory=dict)
+    groups: dict[str, dict[str, tuple[str, ...]]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
 class Study:
     """Profiles with their outcome. `load_study` and `study_from_arrays` make one.
 
@@ -110,6 +129,10 @@ class Study:
         For each block that has several files, the one that each sample came from.
     subjects_known : bool
         Whether the user or the audit has settled the subjects. If not, the audit looks for them.
+    annotations : Annotations
+        The features' symbols, names and groups.
+    files : tuple of str
+        The paths that it was read from.
     reading : optional
         How its tables were read, which a model needs in order to read a new cohort's.
 
@@ -129,6 +152,15 @@ class Study:
     sheet: pd.DataFrame | None = None
     origins: dict[str, Texts] = field(default_factory=dict)
     subjects_known: bool = False
+    annotations: Annotations = field(default_factory=Annotations)
+    files: tuple[str, ...] = ()
+
+    @property
+    def labels(self) -> Texts:
+        """The features as a reader knows them: by their annotated names, where they have any."""
+        features, names = self.profiles.features, self.annotations.names
+        return np.array([names.get(one, one) for one in features.tolist()]) if names else features
+
     reading: Any = None
 
     @property

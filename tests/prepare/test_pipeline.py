@@ -12,6 +12,7 @@ from immucast.audit.drift import measure_drift
 from immucast.io.matrix import read_matrix
 from immucast.prepare.from_arrays import study_from_arrays
 from immucast.prepare.pipeline import STEPS, Preparation, Recipe
+from immucast.prepare.steps.modules import ModuleScores
 
 ROW = np.arange(1, 41)
 BASE = pd.DataFrame({"a": np.sin(ROW), "b": np.cos(2 * ROW), "c": np.sin(3 * ROW + 1)})
@@ -186,7 +187,11 @@ def every_step():
 def test_every_step_survives_json():
     training, preparation = every_step()
     restored = Preparation.from_dict(json.loads(json.dumps(preparation.to_dict())))
-    assert [type(step) for step in restored.learned[:-1]] == list(STEPS)
+    assert [type(step) for step in restored.learned[:-1]] == [
+        kind
+        for kind in STEPS
+        if kind is not ModuleScores  # test_biology.py stores that one.
+    ]
     assert_array_equal(restored.apply(training)[0], preparation.apply(training)[0])
     assert (restored.steps, restored.notes) == (preparation.steps, preparation.notes)
 

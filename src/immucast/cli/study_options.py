@@ -52,7 +52,8 @@ def declaration(
             "--priors",
             "FILE",
             "Experts' table or workbook, 'suggest', a GMT file, 'literature', or an earlier "
-            "study's folder or results. Repeatable.",
+            "study's folder or results. each=FILE.gmt#WORD makes a source of each gene set with "
+            "that word in its name. Repeatable.",
         ),
     ] = None,
     covariates: Annotated[
@@ -172,6 +173,20 @@ def declaration(
             "--keep-doubtful", help="Of a store: keep an assay whose samples look mislabelled."
         ),
     ] = False,
+    annotations: Annotated[
+        str | None,
+        option("--annotations", "FILE", "Table of the features' symbols, names and groups."),
+    ] = None,
+    gene_sets: Annotated[
+        list[str] | None,
+        option("--gene-sets", "FILE", "GMT file of gene sets to total and test. Repeatable."),
+    ] = None,
+    module_scores: Annotated[
+        list[str] | None,
+        option(
+            "--module-scores", "BLOCK", "Model this block by its gene sets' scores. Repeatable."
+        ),
+    ] = None,
 ) -> None:
     """Only the signature counts; its names are the fields of `StudyInputs`."""
 

@@ -12,12 +12,13 @@ from immucast.families import Family, Outcome
 from immucast.interpret import curves, explore
 from immucast.interpret.curves import Roc, Survival
 from immucast.interpret.explore import Overlap, SettingShares
+from immucast.interpret.groups import structured_names
 from immucast.interpret.maps import MOST_POINTS, Network, correlation_network, sample_map
-from immucast.interpret.univariate import Univariate, univariate_tests
+from immucast.interpret.totals import adjusters, tested_values
+from immucast.interpret.univariate import Univariate, adjusted_tests, univariate_tests
 from immucast.models.ien.space import ELASTIC_NET, IEN
 from immucast.models.result import FitResult, Predicted
-from immucast.priors.names import FeatureName, parse_feature
-from immucast.study import Profiles
+from immucast.priors.names import FeatureName
 
 SHORT_NAMES = {
     "validation cohort": "Validation",
@@ -25,7 +26,6 @@ SHORT_NAMES = {
     "samples left out of the fit": "Left out",
 }
 FEWEST_NODES = 5
-NAMES_TRIED = 60  # Of each block, before all its names are parsed.
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -52,6 +52,7 @@ class Findings:
     The first of `cohorts` is the study's own, held out. `plain_roc` is the elastic net's.
     `names` holds the columns that are named by cell type and marker. `by_phi` is φ × features
     × classes. `tuning` is the final model's, and `fold_tuning` the mean of the outer folds'.
+    `adjusted` repeats the `univariate` tests beyond the covariates, cohorts and suspect controls.
     """
 
     result: FitResult
@@ -61,6 +62,7 @@ class Findings:
     prior: Floats | None
     expert_spread: Floats | None
     univariate: Univariate
+    adjusted: Univariate | None
     network: Network | None
     sample_rows: Ints
     sample_positions: Floats
@@ -79,7 +81,7 @@ def explore_fit(result: FitResult) -> Findings:
         result.models[IEN],
     )
     outcome, profiles, guided = study.outcome, study.profiles, search.learner.space.guided
-    values = np.where(training.preparation.usable, training.preparation.adjust(profiles), np.nan)
+    values, known = tested_values(result), adjusters(result)
     tests = univariate_tests(values, outcome, profiles.subjects)
     held_out = search.predicted[search.model]
     own = cohort_view(
@@ -102,6 +104,7 @@ def explore_fit(result: FitResult) -> Findings:
         prior=study.consensus_prior,
         expert_spread=explore.expert_spread(study),
         univariate=tests,
+        adjusted=adjusted_tests(values, outcome, profiles.subjects, known) if known.size else None,
         network=network(result, values, tests),
         sample_rows=sample_rows,
         sample_positions=sample_positions,
@@ -155,23 +158,6 @@ def other_cohort(result: FitResult, other: Predicted) -> CohortView:
         resamples,
         held_out,
     )
-
-
-def structured_names(profiles: Profiles) -> dict[int, FeatureName]:
-    """Parse the names in blocks where most have a cell type and a marker, as no gene's has."""
-
-    def parsed(block: str, columns: Ints) -> dict[int, FeatureName]:
-        texts = (name.removeprefix(f"{block}:") for name in profiles.features[columns].tolist())
-        names = zip(columns.tolist(), map(parse_feature, texts), strict=True)
-        return {column: name for column, name in names if name.cell and name.marker}
-
-    found: dict[int, FeatureName] = {}
-    for block in np.unique(profiles.blocks).tolist():
-        columns = np.flatnonzero(profiles.blocks == block)
-        tried = np.random.default_rng(0).permutation(columns)[:NAMES_TRIED]
-        if 2 * len(parsed(block, tried)) > len(tried):
-            found |= parsed(block, columns)
-    return found
 
 
 def network(result: FitResult, values: Floats, tests: Univariate) -> Network | None:

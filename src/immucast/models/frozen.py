@@ -203,6 +203,7 @@ class FrozenModel:
         covariates = np.zeros((1, sum(len(one.names) for one in self.schema.covariates)))
         average = np.zeros((1, len(preparation.features))), covariates
         shape = Outcome(self.target, family, np.zeros(1), self.classes, np.ones(1)).targets.shape
+        modules = list((self.schema.modules or {}).items())
         names = list(zip(preparation.features.tolist(), preparation.blocks.tolist(), strict=True))
         return (
             {IEN, SIGNATURE} <= self.variants.keys()
@@ -210,7 +211,7 @@ class FrozenModel:
             and (bool(target.event), bool(target.event_labels)) == (family.censored,) * 2
             and (len(self.classes) > 1, self.threshold is not None)
             == (family.categorical, family.binary)
-            and [one[:2] for one in self.schema.features()] == names
+            and [one[:2] for one in self.schema.features()] + modules == names
             and all(len(one.levels) != 1 for one in self.schema.covariates)
             and covariates.size == len(preparation.covariate_scaling.fill)
             and all(

@@ -52,7 +52,8 @@ class FitResult:
     by the names in `search.predicted`. `coefficients` and `short` are the tables of
     coefficients.csv and signature.csv, and `biomarkers` is Stabl's where it was asked for.
     `others` holds a validation cohort and the rows that were left out of the fit. `transfer`
-    is for a study of cohorts, and `groups` is the table of groups.csv.
+    is for a study of cohorts, and `groups` is the table of groups.csv. `totals` is the table of
+    feature_groups.csv, and `options` spells the settings that the run was given.
     """
 
     search: Search
@@ -70,6 +71,8 @@ class FitResult:
     notes: tuple[Note, ...]
     transfer: Transfer | None = None
     groups: pd.DataFrame | None = None
+    totals: pd.DataFrame | None = None
+    options: tuple[str, ...] = ()
 
     @property
     def study(self) -> Study:

@@ -33,13 +33,21 @@ def intercepts(outcome: Outcome, values: Floats) -> dict[str, float]:
     return dict(zip(names, values.tolist(), strict=True))
 
 
+def with_names(table: pd.DataFrame, study: Study) -> pd.DataFrame:
+    """Put the annotated names, if there are any, beside a table's features."""
+    if names := study.annotations.names:
+        table = table.copy()
+        shown = [names.get(one, one) for one in table["feature"]]
+        table.insert(list(table).index("feature") + 1, "name", shown)
+    return table
+
+
 def feature_table(
     study: Study, preparation: Preparation, model: Linear, frequency: Floats
 ) -> pd.DataFrame:
     """Return a row per feature, indexed by column, the weightiest first."""
     natural, prior = model.in_own_units(preparation), study.consensus_prior
     coefficients = by_class("coefficient", natural.features, study)
-    has_constant = ~np.isin(preparation.transform, ("none", "log1p"))
     table = pd.DataFrame(
         {
             "feature": study.profiles.features,
@@ -50,7 +58,7 @@ def feature_table(
             "block": study.profiles.blocks,
             **coefficients,
             "transform": preparation.transform,
-            "transform_constant": np.where(has_constant, preparation.transform_constant, np.nan),
+            "transform_constant": preparation.stated_constant,
             "lower": np.where(np.isfinite(preparation.lower), preparation.lower, np.nan),
             "upper": np.where(np.isfinite(preparation.upper), preparation.upper, np.nan),
             "fill": preparation.fill,
@@ -64,7 +72,7 @@ def feature_table(
             table["zero_is_under_limit"] = limits.zero_is_low
     if study.outcome.family.on_scale:
         table["target_transform"] = study.outcome.family.transform
-    return table.iloc[np.argsort(-model.importance, kind="stable")]
+    return with_names(table, study).iloc[np.argsort(-model.importance, kind="stable")]
 
 
 def coefficient_table(
@@ -75,14 +83,14 @@ def coefficient_table(
 
 
 def signature_table(study: Study, preparation: Preparation, signature: Signature) -> pd.DataFrame:
-    names = study.profiles.features
+    names = study.labels
     table = feature_table(study, preparation, signature.model, signature.frequency)
     table = table.loc[signature.columns].reset_index(drop=True)
     stand_ins = [
         "; ".join(f"{names[other]} (r = {r:.2f})" for other, r in signature.stand_ins[column])
         for column in signature.columns.tolist()
     ]
-    table.insert(4, "stand_ins", pd.Series(stand_ins, dtype=str))
+    table.insert(list(table).index("standardised"), "stand_ins", pd.Series(stand_ins, dtype=str))
     return table
 
 

@@ -1,5 +1,6 @@
 """From the files and options of fit, compare and robustness to a study."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from itertools import filterfalse
 
@@ -23,6 +24,7 @@ from immucast.prepare.assemble.samples import read_samples
 from immucast.prepare.assemble.schema import Schema, split_condition
 from immucast.prepare.assemble.sheet import sample_sheet
 from immucast.prepare.assemble.visits import ending, visits_as_blocks
+from immucast.prepare.modules import with_module_columns, with_modules
 from immucast.prepare.pipeline import Recipe
 from immucast.prepare.steps.combat import check_batches
 from immucast.prepare.steps.transforms import check_domain
@@ -46,6 +48,14 @@ class LoadedStudy:
         schema = replace(self.schema, leaks=tuple(features[~kept].tolist()))
         left_out = self.left_out and self.left_out.select(np.flatnonzero(kept))
         return LoadedStudy(study, schema, left_out)
+
+    def scoring_modules(self, blocks: Collection[str]) -> "LoadedStudy":
+        """Let gene sets stand in for the genes of these blocks."""
+        if not blocks:
+            return self
+        study, modules = with_modules(self.study, blocks)
+        left_out = self.left_out and with_module_columns(self.left_out, modules)
+        return LoadedStudy(study, replace(self.schema, modules=modules), left_out)
 
 
 def read_study(inputs: StudyInputs, files: Files | None = None) -> LoadedStudy:
@@ -109,6 +119,8 @@ def read_study(inputs: StudyInputs, files: Files | None = None) -> LoadedStudy:
             b: of.reindex(samples, fill_value="").to_numpy(str) for b, of in files.parts.items()
         },
     )
+    if inputs.annotations or inputs.gene_sets:
+        study = _with_annotations(study, inputs)
     if inputs.priors:
         study = _with_priors(study, inputs.priors)
     return LoadedStudy(study, schema, _left_out(parts, aside, schema))
@@ -162,10 +174,17 @@ def _with_codings(
     return replace(schema, target=target, covariates=tuple(covariate for covariate, _ in learned))
 
 
+def _with_annotations(study: Study, inputs: StudyInputs) -> Study:
+    from immucast.priors.annotations import annotate
+
+    annotations, notes = annotate(study.profiles, inputs.annotations, inputs.gene_sets)
+    return replace(study, annotations=annotations, notes=(*study.notes, *notes))
+
+
 def _with_priors(study: Study, specs: tuple[str, ...]) -> Study:
     from immucast.priors.load import load_priors
 
-    priors, notes = load_priors(specs, study.profiles)
+    priors, notes = load_priors(specs, study.profiles, study.annotations.symbols)
     return replace(study, priors=priors, notes=(*study.notes, *notes))
 
 

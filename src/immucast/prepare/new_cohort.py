@@ -23,6 +23,7 @@ from immucast.prepare.assemble.samples import read_samples
 from immucast.prepare.assemble.schema import Schema
 from immucast.prepare.assemble.selection import admitting_new, apply_rules, is_selected
 from immucast.prepare.assemble.visits import visits_as_blocks
+from immucast.prepare.modules import with_module_columns
 from immucast.prepare.respelling import respell
 from immucast.study import Outcome, Profiles
 
@@ -132,6 +133,7 @@ def load_cohort(
     if cohort := schema.cohort and files.find(schema.cohort):
         labels = labels_of(files.sheet, cohort)[samples].fillna("")
         profiles = replace(profiles, cohorts=labels.to_numpy(str))
+    profiles = with_module_columns(profiles, schema.modules)
     present = np.flatnonzero(wanted & ~np.isin(blocks, absent))
     used = profiles.select(present)
     if check_codes:

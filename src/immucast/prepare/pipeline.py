@@ -14,6 +14,7 @@ from immucast.prepare.steps.combat import ComBat
 from immucast.prepare.steps.compositions import LogRatios
 from immucast.prepare.steps.counts import Counts
 from immucast.prepare.steps.limits import DetectionLimits
+from immucast.prepare.steps.modules import ModuleScores
 from immucast.prepare.steps.relative import Relative
 from immucast.prepare.steps.scaling import Scaling
 from immucast.prepare.steps.step import Columns, Options, Step
@@ -31,6 +32,7 @@ STEPS: tuple[type[Step], ...] = (
     WithinSubject,
     ComBat,
     WithinCohort,
+    ModuleScores,
 )
 Kind = TypeVar("Kind", bound=Step)
 
@@ -139,6 +141,8 @@ class Preparation:
         names = np.array(NAMES)[step.kind] if step else np.full(len(self.features), "none")
         for relative in self._relative_steps:
             names = np.where(relative.covered, relative.name, names)
+        if modules := self.step(ModuleScores):
+            names = np.where(modules.is_module, "module", names)
         return names
 
     @property
@@ -150,6 +154,12 @@ class Preparation:
         return constant
 
     @property
+    def stated_constant(self) -> Floats:
+        """The `transform_constant` as tables give it: NaN where the transform has none."""
+        plain = np.isin(self.transform, ("none", "log1p", "module"))
+        return np.where(plain, np.nan, self.transform_constant)
+
+    @property
     def is_relative(self) -> Bools:
         """Mark the features whose units do not matter, being relative to a sample or a cohort."""
         marks = np.full(len(self.features), self.step(WithinCohort) is not None)
@@ -159,22 +169,25 @@ class Preparation:
     def _relative_steps(self) -> list[Relative]:
         return [step for step in self.learned if isinstance(step, Relative)]
 
-    @property
-    def _columns(self) -> Columns:
+    def _columns(self, step: Step) -> Columns:
         left_out = np.zeros(len(self.features), dtype=bool)
         if counts := self.step(Counts):
             left_out = counts.covered & ~counts.kept
-        return Columns(self.features, self.blocks, self.usable, left_out)
+        columns = Columns(self.features, self.blocks, self.usable, left_out)
+        modules = self.step(ModuleScores)
+        return modules.columns_for(step, columns) if modules else columns
 
     @property
     def notes(self) -> tuple[Note, ...]:
         """What was decided from the data, which the user should read."""
-        return tuple(note for step in self.learned for note in step.notes(self._columns))
+        return tuple(note for step in self.learned for note in step.notes(self._columns(step)))
 
     @property
     def steps(self) -> tuple[str, ...]:
         """Each step in a sentence, for a report's methods."""
-        return tuple(sentence for step in self.learned for sentence in step.methods(self._columns))
+        return tuple(
+            sentence for step in self.learned for sentence in step.methods(self._columns(step))
+        )
 
     def needs(self, columns: Ints) -> Ints:
         """Return the features that must be measured to give these: for counts, a whole block."""

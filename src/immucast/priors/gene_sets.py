@@ -1,7 +1,8 @@
 """Priors from gene sets: a GMT file, or the published signatures of vaccine response."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Iterable, Mapping
 from importlib.resources import as_file, files
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from immucast.arrays import Floats
 from immucast.errors import DataError, a_few
 from immucast.io.sources import Source
 from immucast.io.text import read_text
+from immucast.notes import setting
 from immucast.priors.matching import FeatureIndex, same_spelling
 
 GeneSets = Mapping[str, list[tuple[str, ...]]]
@@ -62,19 +64,35 @@ def chosen_genes(sets: GeneSets, wanted: str, origin: str) -> list[tuple[str, ..
     return list(dict.fromkeys(gene for name in names for gene in sets[name]))
 
 
+def columns_by_gene(index: FeatureIndex) -> dict[Hashable, list[int]]:
+    """Return the columns that measure each gene, by their own names and by their symbols."""
+    columns = defaultdict(list)
+    for column, (feature, name) in enumerate(zip(index.features, index.names, strict=True)):
+        names = _REPEAT.sub("", name), *index.symbols.get(feature, ())
+        for key in set(map(same_spelling, names)) - {None}:
+            columns[key].append(column)
+    return dict(columns)
+
+
+def lacks_genes(genes: Iterable[str], index: FeatureIndex) -> str:
+    """Set a file's genes beside the study's, where they do not match."""
+    known = [own[0] for own in index.symbols.values()] or index.features
+    return (
+        f"It has {a_few(genes, 3)}; the study has {a_few(known, 3)}. Name the features by the "
+        f"same symbols or ids, or map them with {setting('annotations')}."
+    )
+
+
 def membership(
     genes: Iterable[tuple[str, ...]], index: FeatureIndex, origin: str
 ) -> tuple[Floats, list[str]]:
     """Return 1 for members, 0 for the rest of their blocks and NaN elsewhere; and absent genes."""
-    keys = [same_spelling(_REPEAT.sub("", name)) for name in index.names]
+    columns = columns_by_gene(index)
     spellings = {gene: set(map(same_spelling, gene)) for gene in genes}
-    wanted, measured = set().union(*spellings.values()) - {None}, set(keys)
-    member = pd.Series([key in wanted for key in keys])
-    absent = [gene[0] for gene, names in spellings.items() if names.isdisjoint(measured)]
+    member = pd.Series(False, range(len(index.names)))
+    member[[at for key in set().union(*spellings.values()) for at in columns.get(key, ())]] = True
+    absent = [gene[0] for gene, names in spellings.items() if columns.keys().isdisjoint(names)]
     if not member.any():
-        raise DataError(
-            f"{origin}: no gene is among the features. It has {a_few(absent, 3)}; the study has "
-            f"{a_few(index.features, 3)}. Name the features by the same symbols or ids."
-        )
+        raise DataError(f"{origin}: no gene is among the features. {lacks_genes(absent, index)}")
     covered = member.groupby(np.array(index.blocks)).transform("any")
     return np.where(covered, member, np.nan), list(dict.fromkeys(absent))

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -25,6 +25,7 @@ from immucast.study import Prior, Profiles
 
 SUGGEST, LITERATURE, EACH = "suggest", "literature", "each"
 MOST_SETS = 30
+Symbols = Mapping[str, Sequence[str]]
 _NAMED = re.compile(r"(\w[\w -]*)=(.+)")
 _GENE_SETS = re.compile(rf"(?i)(.+\.gmt|{LITERATURE})(?:#(.+))?")
 
@@ -41,15 +42,17 @@ class Reading:
     model_labelled: bool = False
 
 
-def load_priors(specs: Sequence[str], profiles: Profiles) -> tuple[tuple[Prior, ...], list[Note]]:
+def load_priors(
+    specs: Sequence[str], profiles: Profiles, symbols: Symbols | None = None
+) -> tuple[tuple[Prior, ...], list[Note]]:
     """Return each source's scores in the order of `profiles.features`, and notes for the user.
 
     A spec is an expert's table or workbook, "suggest", a knowledge file (.toml), a GMT file,
     "literature", an output folder of `fit`, or a table of p-values or effect sizes. Experts'
     files merge into one source, unless `name=FILE` gives one a source of its own. `each=FILE.gmt`
-    makes a source of every gene set.
+    makes a source of every gene set. Gene sets also match the features' `symbols`.
     """
-    readings = read_sources(specs, profiles)
+    readings = read_sources(specs, profiles, symbols)
     names, _ = distinct_names([reading.name for reading in readings], "priors")
     priors = tuple(
         Prior(name, np.nan_to_num(one.scores, nan=NEUTRAL), one.opinions, one.model_labelled)
@@ -72,11 +75,13 @@ def prior_files(specs: Sequence[str]) -> list[Path]:
     return files
 
 
-def read_sources(specs: Sequence[str], profiles: Profiles) -> list[Reading]:
+def read_sources(
+    specs: Sequence[str], profiles: Profiles, symbols: Symbols | None = None
+) -> list[Reading]:
     """Return the sources in the order of their names, whatever the order of the specs."""
     if not specs:
         return []
-    index = FeatureIndex(profiles.features.tolist(), profiles.blocks.tolist())
+    index = FeatureIndex(profiles.features.tolist(), profiles.blocks.tolist(), symbols)
     readings: list[Reading] = []
     panels: dict[str, list[Opinion]] = defaultdict(list)
     suggesting = []

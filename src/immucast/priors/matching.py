@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -98,6 +98,8 @@ class FeatureIndex:
         The features' names.
     blocks : sequence of str, optional
         Each feature's block. By default it is read from names of the form `block:name`.
+    symbols : mapping, optional
+        The gene symbols of features that are named by probes or ids, for gene sets to match.
 
     Examples
     --------
@@ -107,7 +109,13 @@ class FeatureIndex:
     ([1, 0, -1], ['CRP'])
     """
 
-    def __init__(self, features: Sequence[str], blocks: Sequence[str] | None = None) -> None:
+    def __init__(
+        self,
+        features: Sequence[str],
+        blocks: Sequence[str] | None = None,
+        symbols: Mapping[str, Sequence[str]] | None = None,
+    ) -> None:
+        self.symbols = symbols or {}
         self.features = [str(feature) for feature in features]
         if blocks is None:
             blocks = [found[1] if (found := _IN_BLOCK.match(f)) else "" for f in self.features]

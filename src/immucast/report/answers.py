@@ -11,13 +11,15 @@ from immucast.evaluate.intervals import Estimate
 from immucast.evaluate.metrics import LABELS, Metric
 from immucast.models.ien.space import ELASTIC_NET, IEN
 from immucast.models.result import FitResult
+from immucast.models.tables import with_names
+from immucast.report.biology import total_lines
 from immucast.report.blend import FLEXIBLE, blend_lines
 from immucast.report.cohorts import NEXT_COHORT, group_lines, next_cohort, other_line
 from immucast.report.decisions import ACT, decision_lines
 from immucast.report.numbers import number, with_interval
 from immucast.study import Study
 
-NAMED_FEATURES = 5
+NAMED_FEATURES, NAMED_CONTROLS = 5, 3
 TRUST = "Can this be trusted?"
 
 
@@ -54,7 +56,7 @@ def study_line(study: Study) -> str:
         f"{study.outcome.name} ({study.outcome.family}): "
         f"{counted(len(study.profiles.samples), 'sample')} from "
         f"{counted(study.n_subjects, 'subject')}, "
-        f"{counted(len(study.profiles.features), 'feature')}"
+        f"{counted(study.profiles.n_measured, 'feature')}"
     )
 
 
@@ -63,7 +65,9 @@ def trust(result: FitResult) -> Answer:
     if not found.suspects:
         controls = [one.control.name for one in found.controls if not one.control.clinical]
         detail = "The files name no plate, batch, site or date, so none could be checked."
-        if controls:
+        if len(controls) > NAMED_CONTROLS:
+            detail = f"Of {len(controls)} controls, such as {controls[0]}, none predicts."
+        elif controls:
             detail = f"These do not predict the outcome: {'; '.join(controls)}."
         warned = any(note.level == "warning" for note in result.notes)
         verdict = f"No confounding was found{', but read the warnings' if warned else ''}."
@@ -171,7 +175,7 @@ def helped(gain: Estimate) -> str:
 
 def features(result: FitResult) -> Answer:
     question, signature = "Which features carry it?", result.signature
-    names = result.study.profiles.features[signature.columns]
+    names = result.study.labels[signature.columns]
     if len(names) == 0:
         cause = "the features do not clearly predict"
         if result.search.model != IEN or (result.blend and result.blend.better):
@@ -179,7 +183,7 @@ def features(result: FitResult) -> Answer:
         if result.trust.verdict == "confounded":
             cause = "the result is confounded"
         verdict = f"None can be named: {cause}, so the signature is empty."
-        return Answer(question, verdict, biomarkers(result))
+        return Answer(question, verdict, (*biomarkers(result), *total_lines(result)))
     full = "full model" if result.search.model == IEN else "linear model"
     closeness = "is as good as" if signature.as_good else "comes closest to, but falls short of,"
     verdict = (
@@ -195,7 +199,7 @@ def features(result: FitResult) -> Answer:
         f"{signature.frequency[column]:.0%} of training sets."
         for name, column in zip(names[:NAMED_FEATURES], signature.columns, strict=False)
     ]
-    return Answer(question, verdict, (*details, *biomarkers(result)))
+    return Answer(question, verdict, (*details, *biomarkers(result), *total_lines(result)))
 
 
 def biomarkers(result: FitResult) -> tuple[str, ...]:
@@ -203,10 +207,11 @@ def biomarkers(result: FitResult) -> tuple[str, ...]:
         return ()
     if found.empty:
         return ("Stabl selects no biomarker.",)
+    names = with_names(found, result.study).get("name", found["feature"])
     false = found["estimated_fdp"].iloc[0]
     doubt = ", so the list is unreliable" if false >= 0.5 else ""
     return (
-        f"Stabl selects {counted(len(found), 'biomarker')} ({a_few(found['feature'], 3)}), of "
+        f"Stabl selects {counted(len(found), 'biomarker')} ({a_few(names, 3)}), of "
         f"which an estimated {false:.0%} are false{doubt}.",
     )
 

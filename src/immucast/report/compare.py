@@ -113,9 +113,10 @@ def write_comparison_page(result: Comparison, folder: Path) -> None:
         f"Methods compared on {study.outcome.name}",
         f"{counted(len(study.outcome.values), 'sample')} from "
         f"{counted(study.n_subjects, 'subject')}, "
-        f"{counted(len(study.profiles.features), 'feature')}",
+        f"{counted(study.profiles.n_measured, 'feature')}",
         comparison_answers(result),
         result.notes,
         [Section("Results", parts), Section("Design", [design])],
+        files=study.files,
     )
     write_page(page, folder / "report.html")

@@ -1,6 +1,7 @@
 """One self-contained HTML page: warnings, answers and notes, then sections."""
 
 import math
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -10,6 +11,7 @@ from numbers import Integral, Real
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import escape
 
 from immucast.evaluate.intervals import Estimate
 from immucast.notes import Note
@@ -17,6 +19,7 @@ from immucast.report.fonts import font_faces
 from immucast.report.glossary import Glossary
 from immucast.report.numbers import number, with_interval
 from immucast.report.style import HALF, Chart
+from immucast.report.terms import TERMS
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,6 +69,7 @@ class Page:
     in `alarming` lead the page. Then come the warnings among the `notes`, the other answers, and
     the plain notes, folded away. `glossary` maps terms to their meaning in a few plain words,
     which stands under the first answer, warning, paragraph, figure or table that uses the term.
+    Wherever the path of one of the `files` stands, the page shows only its name.
     """
 
     title: str
@@ -74,7 +78,8 @@ class Page:
     notes: Sequence[Note] = ()
     sections: Sequence[Section] = ()
     alarming: Collection[str] = ()
-    glossary: Mapping[str, str] = field(default_factory=dict)
+    glossary: Mapping[str, str] = field(default_factory=TERMS.copy)
+    files: Sequence[Path | str] = ()
 
 
 def cell(content: object) -> Cell:
@@ -113,7 +118,7 @@ def render_page(page: Page) -> str:
     charts = [part for one in sections for part in one.parts if isinstance(part, Chart)]
     warnings = [note for note in page.notes if isinstance(note, Note) and note.level == "warning"]
     template = environment().get_template("page.html")
-    return template.render(
+    html = template.render(
         page=page,
         warnings=warnings,
         notes=[note for note in page.notes if note not in warnings],
@@ -125,6 +130,20 @@ def render_page(page: Page) -> str:
         half=HALF,
         version=version("immucast"),
     )
+    return without_folders(html, page.files)
+
+
+def without_folders(html: str, files: Sequence[Path | str]) -> str:
+    """A page gets sent on, and its author's folders are no business of its readers."""
+    paths = {spelling for file in files for spelling in (str(file), str(Path(file)))}
+    for path in sorted(paths, key=len, reverse=True):
+        if (name := Path(path).name) and name != path:
+            # A quoted path has its backslashes doubled.
+            pattern = re.escape(escape(path)).replace(r"\\", r"\\{1,2}")
+            html = re.sub(
+                rf"(?<![\w/]){pattern}(?!\w)", str(escape(name)).replace("\\", r"\\"), html
+            )
+    return html
 
 
 def write_page(page: Page, path: Path) -> None:

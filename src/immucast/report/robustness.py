@@ -236,5 +236,6 @@ def write_robustness_page(result: Robustness, folder: Path) -> None:
             Section("Fewer subjects", [draw_learning(result, folder)]),
             Section("All results", [table]),
         ],
+        files=study.files,
     )
     write_page(page, folder / "report.html")

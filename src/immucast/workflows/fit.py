@@ -6,6 +6,7 @@ from pathlib import Path
 
 from immucast.audit.subjects import GROUPED, SUBJECTS_FILE, groups_table
 from immucast.evaluate.settings import Settings
+from immucast.interpret.totals import total_weights
 from immucast.io.atomic import atomic_folder, check_folder
 from immucast.io.jsontext import json_text
 from immucast.io.output import write_table
@@ -15,11 +16,14 @@ from immucast.models.frozen import MODEL_FILE
 from immucast.models.ien.search import check_model
 from immucast.models.ien.space import IEN
 from immucast.models.result import FitResult
-from immucast.models.tables import covariate_table
+from immucast.models.tables import covariate_table, with_names
 from immucast.parallel import start_workers
 from immucast.prepare.from_files import StudyInputs
+from immucast.prepare.modules import module_table
 from immucast.progress import Progress, silent
+from immucast.report.biology import TOTALS_FILE
 from immucast.workflows.inputs import as_preset
+from immucast.workflows.options import chosen_options
 from immucast.workflows.other_cohorts import load_with_cohort, predict_others
 from immucast.workflows.predict import FIT_FILES
 from immucast.workflows.summary import summarise
@@ -95,6 +99,7 @@ def fit(
     >>> len(immucast.fit(inputs, "model", quick, report=False).short)
     2
     """
+    options = chosen_options(inputs, fit, locals())
     check_model(model, blend)
     inputs = as_preset(inputs, settings)
     reported = ("report.html", "univariate.csv") if report else ()
@@ -117,13 +122,15 @@ def fit(
         )
         result = replace(result, groups=score_groups(result.search.held_out, model, groups))
         result, others = predict_others(result, loaded, cohort, test)
+        totals = total_weights(result) if report or loaded.study.annotations.groups else None
+        result = replace(result, totals=totals, options=options)
         with atomic_folder(out, mark=MODEL_FILE) as folder:
             write_files(result, inputs, folder)
             for name, other in others.items():
                 write_table(other.table, folder / name)
             if report:
                 progress("Writing the report", 0, 1)
-                write_report(result, folder)
+                write_report(result, folder, [*validation, *validation_outcome])
     return result
 
 
@@ -148,15 +155,21 @@ def write_files(result: FitResult, inputs: StudyInputs, folder: Path) -> None:
     if result.groups is not None:
         write_table(result.groups, folder / "groups.csv")
     if result.biomarkers is not None:
-        write_table(result.biomarkers, folder / "biomarkers.csv")
+        write_table(with_names(result.biomarkers, study), folder / "biomarkers.csv")
+    if result.totals is not None:
+        write_table(result.totals, folder / TOTALS_FILE)
+    if study.profiles.modules:
+        write_table(with_names(module_table(preparation), study), folder / "modules.csv")
 
 
-def write_report(result: FitResult, folder: Path) -> None:
+def write_report(result: FitResult, folder: Path, other_files: Sequence[Path | str] = ()) -> None:
     """Write report.html, univariate.csv and figures/. The imports are slow, so they wait."""
     from immucast.interpret.findings import explore_fit
     from immucast.report.fit.sections import fit_page
     from immucast.report.page import write_page
 
     findings = explore_fit(result)
-    write_page(fit_page(findings, folder), folder / "report.html")
-    write_table(findings.univariate.table(result.study.profiles), folder / "univariate.csv")
+    page = replace(fit_page(findings, folder), files=(*result.study.files, *other_files))
+    write_page(page, folder / "report.html")
+    tests = findings.univariate.table(result.study.profiles, findings.adjusted)
+    write_table(with_names(tests, result.study), folder / "univariate.csv")

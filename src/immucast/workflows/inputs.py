@@ -15,6 +15,7 @@ from immucast.prepare.from_files import LoadedStudy, StudyInputs, read_study
 from immucast.prepare.new_cohort import NewCohort, Paths, listed, load_cohort
 from immucast.store.manifest import MANIFEST
 from immucast.study import Study
+from immucast.workflows.provenance import files_read
 
 
 def load_study(inputs: StudyInputs) -> Study:
@@ -49,7 +50,9 @@ def as_preset(inputs: StudyInputs, settings: Settings | None) -> StudyInputs:
 
 def load_inputs(inputs: StudyInputs) -> LoadedStudy:
     loaded = read_inputs(inputs)
-    return loaded.keeping(audit_study(loaded.study, inputs.independent_priors))
+    study = audit_study(loaded.study, inputs.independent_priors)
+    blocks = sorted({inputs.block_named(one, "module_scores") for one in inputs.module_scores})
+    return loaded.keeping(replace(study, files=files_read(inputs))).scoring_modules(blocks)
 
 
 def read_inputs(inputs: StudyInputs) -> LoadedStudy:

@@ -10,7 +10,9 @@ from immucast.evaluate.settings import Settings
 from immucast.io.atomic import file_hash
 from immucast.notes import Note
 from immucast.prepare.from_files import StudyInputs
+from immucast.priors.earlier_studies import FIT_TABLES
 from immucast.priors.load import prior_files
+from immucast.store.manifest import MANIFEST
 from immucast.study import Study
 
 PACKAGES = ("immucast", "numpy", "scipy", "numba", "pandas", "scikit-learn")
@@ -20,7 +22,7 @@ def study_facts(study: Study) -> dict[str, Any]:
     return {
         "n_samples": len(study.profiles.samples),
         "n_subjects": study.n_subjects,
-        "n_features": len(study.profiles.features),
+        "n_features": study.profiles.n_measured,
         "family": study.outcome.family.name,
         "target": study.outcome.name,
         "target_transform": study.outcome.family.transform,
@@ -32,11 +34,19 @@ def note_facts(notes: Sequence[Note]) -> dict[str, Any]:
     return {"warnings": warnings, "notes": notes}
 
 
+def files_read(inputs: StudyInputs) -> tuple[str, ...]:
+    """Return each input's path. A store or an earlier fit goes by its folder."""
+    files = [*inputs.files, *(prior_files(inputs.priors))]
+    inside = (MANIFEST, FIT_TABLES[0])
+    return tuple(str(file.parent if file.name in inside else file) for file in files)
+
+
 def provenance(settings: Settings, inputs: StudyInputs | None) -> dict[str, Any]:
     """`inputs` is None for a study that came from memory."""
     options, files = asdict(settings), []
     if inputs is not None:
-        options |= asdict(inputs) | {"id_map": inputs.id_map and str(inputs.id_map)}
+        paths = {"id_map": inputs.id_map, "annotations": inputs.annotations}
+        options |= asdict(inputs) | {name: path and str(path) for name, path in paths.items()}
         files = [*inputs.files, *prior_files(inputs.priors)]
     return {
         "seed": settings.seed,

@@ -86,6 +86,12 @@ class StudyInputs:
         a positive, very skewed one.
     levels : list of str, optional
         An ordinal target's levels from the lowest up, where numbers or words do not tell.
+    annotations : path, optional
+        A table that gives features their gene symbols, display names and groups.
+    gene_sets : path or list of paths, optional
+        GMT files, by whose sets the model's weight is totalled.
+    module_scores : list of str, optional
+        The blocks whose genes are replaced by a score for each of the `gene_sets`.
 
     Examples
     --------
@@ -126,6 +132,9 @@ class StudyInputs:
     cohort: str | None = None
     target_transform: str = "auto"
     levels: tuple[str, ...] = ()
+    annotations: Path | str | None = None
+    gene_sets: tuple[Path | str, ...] = ()
+    module_scores: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if isinstance(self.levels, str):
@@ -133,6 +142,7 @@ class StudyInputs:
         for name in (
             *("features", "outcome", "priors", "covariates", "categorical", "assays", "levels"),
             *("only", "exclude", "transforms", "baseline", "missing", "real", "days"),
+            *("gene_sets", "module_scores"),
         ):
             given = getattr(self, name)
             items = (given,) if isinstance(given, str | Path | Real) else given
@@ -158,6 +168,8 @@ class StudyInputs:
             raise DataError(
                 f"{setting('cohort')} and {setting('fold_column')} both set the folds. Give one."
             )
+        if self.module_scores and not self.gene_sets:
+            raise DataError(f"{setting('module_scores')} needs {setting('gene_sets')}, a GMT file.")
         if self.reference_batch and not self.batch:
             raise DataError(
                 f"{setting('reference_batch')} needs {setting('batch')}, the column of batches."
@@ -208,10 +220,11 @@ class StudyInputs:
 
     @property
     def files(self) -> list[Path]:
-        """The feature, outcome and id map files that are read, each once."""
-        if self.store:
-            return [self.store / "store.json"]
+        """The files that are read, each once, but for those of the priors."""
         paths = (*self.features, *self.outcome, *filter(None, [self.id_map]))
+        if self.store:
+            paths = (self.store / "store.json",)
+        paths += (*filter(None, [self.annotations]), *self.gene_sets)
         return list(dict.fromkeys(Source.of(path).file for path in paths))
 
     @property

@@ -40,6 +40,7 @@ class Schema:
     units: dict[str, str] | None = None  # Of a store's blocks and readouts.
     cohorts: tuple[str, ...] = ()  # The store's cohorts that were fitted.
     cohort: str | None = None  # The column whose cohorts were left out in turn.
+    modules: dict[str, str] | None = None  # The block of each module that is scored from genes.
 
     @property
     def codes(self) -> Codes:

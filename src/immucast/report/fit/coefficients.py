@@ -71,7 +71,7 @@ def top_coefficients(findings: Findings) -> Drawing | None:
     main.axvline(0, **ZERO_LINE)
     main.set_xlabel(COEFFICIENT)
     main.locator_params(axis="x", nbins=5)
-    name_rows(main, result.study.profiles.features[columns].tolist(), 42)
+    name_rows(main, result.study.labels[columns].tolist(), 42)
     for axes, (name, values) in zip(small, sides, strict=True):
         axes.barh(rows, 1, 0.7, color="#f2f2f2")
         axes.barh(rows, values[columns], 0.7, color=GREY)
@@ -113,7 +113,7 @@ def coefficients_against_phi(findings: Findings) -> Drawing | None:
     axes.set_xticks(shown, [f"{phis[at]:.3g}" for at in shown])
     axes.set(xlabel="φ, the weight of the priors", ylabel=COEFFICIENT, xlim=(0, len(phis) - 1))
     colour_bar(axes, scale, "Prior", (1.06, 0.25, 0.035, 0.5))
-    names = np.repeat(result.study.profiles.features[columns], len(phis)).tolist()
+    names = np.repeat(result.study.labels[columns], len(phis)).tolist()
     caption = (
         f"The {len(columns)} weightiest features, refitted on all samples at each φ with the final "
         "model's α and λ. As φ grows, weight moves to the features that the priors favour."
@@ -140,7 +140,7 @@ def model_overlap(findings: Findings) -> Drawing | None:
         points = np.column_stack([x[columns], y[columns]])
         axes.plot(*points.T, linestyle="none", markersize=3.3, markeredgewidth=0, **look)
         keys.append(key(f"{name}: {len(columns)}", **look))
-        hovers.append(Hover(axes, points, result.study.profiles.features[columns].tolist()))
+        hovers.append(Hover(axes, points, result.study.labels[columns].tolist()))
     axes.axhline(0, **ZERO_LINE)
     axes.axvline(0, **ZERO_LINE)
     axes.set(xlabel="Elastic net's coefficient", ylabel="iEN's coefficient")
@@ -203,7 +203,7 @@ def heat_map(findings: Findings) -> Drawing | None:
         axes.tick_params(length=0, labelsize=6.5, pad=2)
         axes.spines["bottom"].set_visible(False)
         axes.set_title(label(panel, 64 // across))
-        texts = profiles.features[columns[columns >= 0]].tolist()
+        texts = result.study.labels[columns[columns >= 0]].tolist()
         hovers.append(Hover(axes, np.argwhere(columns >= 0)[:, ::-1], texts))
     for unused in grid[len(panels) :]:
         unused.set_axis_off()

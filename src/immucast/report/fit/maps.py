@@ -124,7 +124,7 @@ def network_map(findings: Findings) -> Drawing | None:
     figure, grid = panels(len(colourings))
     texts = [
         f"{label(name, 80)}\np = {number(p)}"
-        for name, p in zip(result.study.profiles.features[columns], p_values, strict=True)
+        for name, p in zip(result.study.labels[columns], p_values, strict=True)
     ]
     for axes, colouring, letter in zip(grid, colourings, ascii_lowercase, strict=False):
         colours = paint(axes, colouring, letter * (len(grid) > 1))

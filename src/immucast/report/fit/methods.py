@@ -5,17 +5,20 @@ from importlib.metadata import version
 
 import numpy as np
 
+from immucast.audit.subjects import GROUPED
 from immucast.errors import counted
 from immucast.evaluate.intervals import CROSS_VALIDATION_WIDENING, RESAMPLES
 from immucast.interpret.findings import Findings
 from immucast.models.ien.signature import MOST_GAIN_LOST
 from immucast.models.ien.space import ALL_SOURCES
 from immucast.models.result import FitResult
-from immucast.report.answers import in_text
+from immucast.report.answers import NAMED_CONTROLS, in_text
+from immucast.report.biology import adjusted_for, total_methods
 from immucast.report.blend import blend_methods
 from immucast.report.cohorts import cohort_methods
 from immucast.report.decisions import decision_methods
 from immucast.report.page import Quote
+from immucast.study import Profiles
 
 CITATION = (
     "Culos A, Tsai AS, Stanley N, et al. Integration of mechanistic immunological knowledge into "
@@ -41,29 +44,82 @@ def methods(findings: Findings) -> Quote:
         *model(result),
         *validation(result),
         *blend_methods(result),
-        "All preprocessing was learned from training samples alone"
-        + ", but for ranks within a cohort, which use no outcome" * bool(result.transfer)
-        + ".",
-        *result.training.preparation.steps,
+        *preparation(result),
+        *audit(result),
         *reporting(result),
-        f"Single features were tested by {findings.univariate.test_name}, with the "
-        "Benjamini–Hochberg correction.",
+        *single_features(findings),
+        *total_methods(result),
     ]
-    return Quote([" ".join(sentences), CITATION])
+    options = f"The run used {', '.join(result.options)}." if result.options else ""
+    return Quote(list(filter(None, [" ".join(sentences), options, CITATION])))
+
+
+def measured_features(profiles: Profiles) -> str:
+    blocks, sizes = np.unique(profiles.blocks[: profiles.n_measured], return_counts=True)
+    features = counted(profiles.n_measured, "feature")
+    if len(blocks) > 1:
+        features += f" ({listed([f'{n:,} in {b}' for b, n in zip(blocks, sizes, strict=True)])})"
+    return features
+
+
+def preparation(result: FitResult) -> list[str]:
+    ranks = ", but for ranks within a cohort, which use no outcome" * bool(result.transfer)
+    return [
+        f"All preprocessing was learned from training samples alone{ranks}.",
+        *result.training.preparation.steps,
+    ]
+
+
+def audit(result: FitResult) -> list[str]:
+    study, trust = result.study, result.trust
+    sentences = []
+    if any(note.kind == GROUPED for note in study.notes):
+        sentences.append(
+            "No subjects were named, so samples that may come from one subject, to judge by their "
+            f"ids, columns or profiles, were kept together in {study.n_subjects:,} groups."
+        )
+    if leaks := result.frozen.schema.leaks:
+        sentences.append(f"We left out {counted(len(leaks), 'feature')} that restated the outcome.")
+    controls = [one.control.name for one in trust.controls if not one.control.clinical]
+    if not controls:
+        return [*sentences, "The files held no plate, batch, site or date to check as a control."]
+    found = "none predicted it" if len(controls) > 1 else "it did not"
+    if trust.suspects:
+        found = f"{listed([one.control.name for one in trust.suspects])} did"
+    if len(controls) > NAMED_CONTROLS:
+        controls[NAMED_CONTROLS - 1 :] = [f"{len(controls) - NAMED_CONTROLS + 1} others"]
+    sentences.append(
+        f"As a control, {listed(controls)} {'were each' if len(controls) > 1 else 'was'} used "
+        f"alone to predict the outcome on the same folds; {found}."
+    )
+    if trust.beyond is not None:
+        added = "still added" if trust.beyond.above_zero else "added nothing clear"
+        end = ", so the result is confounded" * (trust.verdict == "confounded")
+        sentences.append(f"With that as a covariate, the features {added}{end}.")
+    return sentences
+
+
+def single_features(findings: Findings) -> list[str]:
+    again = ""
+    if findings.adjusted is not None:
+        again = (
+            f", and again by {findings.adjusted.test_name}, adjusted for "
+            f"{adjusted_for(findings.result)}"
+        )
+    return [
+        f"Single features were tested by {findings.univariate.test_name}{again}, with the "
+        "Benjamini–Hochberg correction."
+    ]
 
 
 def model(result: FitResult) -> list[str]:
     study, space = result.study, result.search.learner.space
     profiles = study.profiles
-    blocks, sizes = np.unique(profiles.blocks, return_counts=True)
-    features = counted(len(profiles.features), "feature")
-    if len(blocks) > 1:
-        features += f" ({listed([f'{n:,} in {b}' for b, n in zip(blocks, sizes, strict=True)])})"
     method = "immunological elastic net (iEN; Culos et al. 2020)"
     if not space.guided:
         method = "elastic net, which is the method of Culos et al. (2020) without priors"
     sentences = [
-        f"We predicted {study.outcome.name} from {features} in "
+        f"We predicted {study.outcome.name} from {measured_features(profiles)} in "
         f"{counted(len(profiles.samples), 'sample')} of {counted(study.n_subjects, 'subject')}, "
         f"using immucast {version('immucast')} to fit a "
         f"{study.outcome.family.model} model by the {method}."

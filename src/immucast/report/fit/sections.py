@@ -18,8 +18,10 @@ from immucast.report.fit import (
     predictions,
     scores,
     tables,
+    totals,
     trust,
 )
+from immucast.report.fit.checklist import checklist
 from immucast.report.fit.marks import Drawing
 from immucast.report.fit.methods import methods
 from immucast.report.page import Page, Part, Section
@@ -43,7 +45,7 @@ def subtitle(study: Study) -> str:
     samples = counted(len(profiles.samples), "sample")
     if study.n_subjects < len(profiles.samples):
         samples += f" of {counted(study.n_subjects, 'subject')}"
-    features = counted(len(profiles.features), "feature")
+    features = counted(profiles.n_measured, "feature")
     if (n_blocks := len(np.unique(profiles.blocks))) > 1:
         features += f" in {n_blocks} blocks"
     parts = [samples, features]
@@ -95,12 +97,13 @@ def fit_page(findings: Findings, folder: Path) -> Page:
             tables.covariate_table(findings),
             chart(scores.tuning_weights),
         ],
+        "Biology": [chart(totals.weight_by_group), totals.totals_table(findings)],
         "The data": [
             chart(maps.network_map),
             chart(maps.sample_map),
             tables.univariate_table(findings),
         ],
-        "Methods": [methods(findings)],
+        "Methods": [methods(findings), checklist(result, subtitle(result.study))],
     }
     return Page(
         title=f"Predicting {result.study.outcome.name}",

@@ -8,13 +8,13 @@ from immucast.evaluate.metrics import LABELS
 from immucast.interpret.findings import Findings
 from immucast.models.ien.space import ALL_SOURCES, ELASTIC_NET, IEN
 from immucast.report.answers import helped
+from immucast.report.biology import FDR, adjusted_for
 from immucast.report.fit.marks import linear_scale, model_names, one_coefficient
 from immucast.report.fit.recipe import recipe
 from immucast.report.page import Cell, Table, interval_cell
 
 MOST_ROWS = 1000
 UNIVARIATE_FILE = "univariate.csv"
-FDR = 0.05
 
 
 def share_cell(share: float) -> Cell:
@@ -71,7 +71,7 @@ def signature_table(findings: Findings) -> Table | str:
             return "No signature is offered, because the result is confounded."
         rival = model_names(result)[BASELINE].lower()
         return f"The signature is empty: the full model is not clearly better than {rival}."
-    features, weights = study.profiles.features, signature.model.features[columns]
+    features, weights = study.labels, signature.model.features[columns]
     several = study.outcome.family.per_class
     table: dict[str, list] = {"Feature": features[columns].tolist()}
     if len(np.unique(study.profiles.blocks)) > 1:
@@ -100,7 +100,12 @@ def biomarker_table(findings: Findings) -> Table | str | None:
         return None
     if biomarkers.empty:
         return "Stabl selected no feature."
-    rows = biomarkers[["feature", "block", "stability", "threshold"]].to_numpy().tolist()
+    rows = (
+        biomarkers[["feature", "block", "stability", "threshold"]]
+        .replace({"feature": findings.result.study.annotations.names})
+        .to_numpy()
+        .tolist()
+    )
     caption = (
         "Stability is the share of subsamples that selected the feature. The estimated false "
         f"discovery proportion is {biomarkers['estimated_fdp'].max():.2f}."
@@ -126,7 +131,7 @@ def univariate_table(findings: Findings) -> Table | None:
     if not len(shown := tests.order[:MOST_ROWS]):
         return None
     profiles = result.study.profiles
-    table: dict[str, list] = {"Feature": profiles.features[shown].tolist()}
+    table: dict[str, list] = {"Feature": result.study.labels[shown].tolist()}
     if len(np.unique(profiles.blocks)) > 1:
         table["Block"] = profiles.blocks[shown].tolist()
     table |= {
@@ -134,16 +139,22 @@ def univariate_table(findings: Findings) -> Table | None:
         tests.effect_name: [Cell(f"{one:.2f}", one) for one in tests.effect[shown]],
         "p": tests.p_value[shown].tolist(),
         "FDR": tests.q_value[shown].tolist(),
-        "Coefficient": one_coefficient(result)[shown].tolist(),
     }
+    if adjusted := findings.adjusted:
+        table[adjusted.effect_name] = [Cell(f"{one:.2f}", one) for one in adjusted.effect[shown]]
+        table["Adjusted FDR"] = adjusted.q_value[shown].tolist()
+    table["Coefficient"] = one_coefficient(result)[shown].tolist()
     if findings.prior is not None:
         table["Prior"] = [Cell(f"{one:.2f}", one) for one in findings.prior[shown]]
     caption = (
-        f"Each feature was tested by {tests.test_name}, without its gaps"
-        f"{' and without the covariates' * bool(profiles.covariate_names)}. Of "
+        f"Each feature was tested by {tests.test_name}, without its gaps. Of "
         f"{counted(len(tests.order), 'test')}, {np.sum(tests.q_value < FDR):,} had a "
         f"Benjamini–Hochberg FDR below {FDR}. "
     )
+    if adjusted:
+        caption += f"Adjusted for {adjusted_for(result)}, {np.sum(adjusted.q_value < FDR):,} did. "
+    if result.trust.verdict == "confounded":
+        caption += "The result is confounded, so none of these is a finding. "
     if len(shown) < len(tests.order):
         caption += f"Here are the {len(shown):,} smallest p-values. "
     caption += f"{UNIVARIATE_FILE} has every feature."

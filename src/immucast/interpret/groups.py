@@ -1,0 +1,70 @@
+"""The groups that features fall into: by the parts of their names, and by their annotations."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+
+from immucast.arrays import Ints
+from immucast.priors.names import FeatureName, parse_feature
+from immucast.study import GENE_SET, Profiles, Study
+
+NAMES_TRIED = 60  # Of each block, before all its names are parsed.
+_ISOTYPE = r"Ig[GAME][1-4]?|Fc[gaγα]?R\w{1,3}?|AD(?:CP|CD|CC|NP|NKA)"
+_ANTIBODY = (
+    re.compile(rf"(?i)(?P<isotype>{_ISOTYPE})[\s_.|:-]+(?P<antigen>.+)"),
+    re.compile(rf"(?i)(?P<antigen>.+?)[\s_.|:-]+(?P<isotype>{_ISOTYPE})"),
+)
+
+
+def feature_groups(study: Study) -> dict[tuple[str, str], list[int]]:
+    """Return the columns of each (kind, name). An annotated kind replaces the one in the names."""
+    profiles, annotated = study.profiles, study.annotations.groups
+    given = {kind.casefold().replace("_", " ") for kind in annotated}
+    groups = defaultdict(list)
+    for column, kind, name in named_parts(profiles):
+        if name and kind not in given:
+            groups[kind, name].append(column)
+    position = {feature: at for at, feature in enumerate(profiles.features.tolist())}
+    for kind, members in annotated.items():
+        for name, features in members.items():
+            groups[kind, name] = [position[one] for one in features if one in position]
+    for module in profiles.modules or ():
+        name = module.removeprefix(f"{profiles.blocks[position[module]]}:")
+        groups[GENE_SET, name].append(position[module])
+    return groups
+
+
+def named_parts(profiles: Profiles) -> Iterator[tuple[int, str, str]]:
+    """Yield a column, a kind of group and the group, as far as the features' names tell."""
+    for column, name in structured_names(profiles).items():
+        yield column, "cell type", name.cell
+        yield column, "stimulation", name.stimulation
+        yield column, "marker", name.marker
+    for column, text in enumerate(plain_names(profiles, np.arange(len(profiles.features)))):
+        found = _ANTIBODY[0].fullmatch(text) or _ANTIBODY[1].fullmatch(text)
+        if found and not text.endswith(("+", "-")):  # As the gate "IgD-CD27+" does.
+            yield from ((column, kind, part) for kind, part in found.groupdict().items())
+
+
+def plain_names(profiles: Profiles, columns: Ints) -> list[str]:
+    pairs = zip(profiles.features[columns].tolist(), profiles.blocks[columns].tolist(), strict=True)
+    return [name.removeprefix(f"{block}:") for name, block in pairs]
+
+
+def structured_names(profiles: Profiles) -> dict[int, FeatureName]:
+    """Parse the names in blocks where most have a cell type and a marker, as no gene's has."""
+
+    def parsed(columns: Ints) -> dict[int, FeatureName]:
+        names = map(parse_feature, plain_names(profiles, columns))
+        pairs = zip(columns.tolist(), names, strict=True)
+        return {column: name for column, name in pairs if name.cell and name.marker}
+
+    found: dict[int, FeatureName] = {}
+    for block in np.unique(profiles.blocks).tolist():
+        columns = np.flatnonzero(profiles.blocks == block)
+        tried = np.random.default_rng(0).permutation(columns)[:NAMES_TRIED]
+        if 2 * len(parsed(tried)) > len(tried):
+            found |= parsed(columns)
+    return found

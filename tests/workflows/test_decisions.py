@@ -288,8 +288,8 @@ def test_respelt_and_mapped_names_predict_alike(fitted, new, turned):
     (new.T.rename_axis("feature") if turned else new).to_csv("new.csv")
     with pytest.raises(DataError, match="lacks 1 column"):
         immucast.predict(folder, "new.csv")
-    for text in ("probe 7,<b>x</b>\n", "model;ours\n<b>x</b>;probe 7\nother;probe 8\n"):
-        Path("map.csv").write_text(text)
+    for text in ("probe 7,<b>x</b>\n", "model;unit;ours\n<b>x</b>;%;probe\xa07\nother;%;probe 8\n"):
+        Path("map.csv").write_text(text, encoding="utf-8")
         found = immucast.predict(folder, "new.csv", feature_map="map.csv")
         assert_allclose(found.table["predicted"], plain)
         assert any("'il6' as 'IL-6'" in note for note in found.notes)
@@ -307,9 +307,8 @@ def test_a_name_that_may_mean_something_else_is_not_guessed(fitted, new):
     for text, words in (
         ("IL6,IL-6\nIL_6,IL-6\n", "all stand for 'IL-6'"),
         ("IL6,IL-6\nIL6,TNF alpha\n", "line 2: 'IL6' stands for both"),
-        ("a,b\n", "names no feature"),
-        ("a,IL-6\n", "none of its names"),
-        ("a,IL-6,c\n", "has 3 columns"),
+        ("a,b\n", "no row pairs"),
+        ("a,IL-6\n", "no row pairs"),
     ):
         Path("map.csv").write_text(text)
         with pytest.raises(DataError, match=words):

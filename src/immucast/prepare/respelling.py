@@ -3,9 +3,11 @@
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from immucast.errors import DataError, a_few, counted
 from immucast.io.blocks import Files
@@ -20,12 +22,8 @@ def respell(files: Files, schema: Schema, feature_map: Path | str | None = None)
     blocks = schema.blocks | (schema.baseline_blocks or {})
     known = {name for b, own in blocks.items() for one in own for name in (one, f"{b}:{one}")}
     if feature_map is not None:
-        mapped = read_feature_map(feature_map, known)
-        if not any(name in mapped for one in files.blocks.values() for name in one.columns):
-            raise DataError(
-                f"{feature_map}: none of its names ({a_few(mapped, 3)}) is a column of the new "
-                "cohort. Give the map for these files."
-            )
+        given = [name for one in files.blocks.values() for name in one.features.tolist()]
+        mapped = read_feature_map(feature_map, given, known)
         renamed = {
             name: _renamed(files, matrix, mapped, f"through {feature_map}")
             for name, matrix in files.blocks.items()
@@ -38,32 +36,41 @@ def respell(files: Files, schema: Schema, feature_map: Path | str | None = None)
     return replace(files, blocks=renamed)
 
 
-def read_feature_map(path: Path | str, known: Collection[str]) -> dict[str, str]:
-    """Return the model's name for each of the cohort's. A header is optional.
+def read_feature_map(
+    path: Path | str, given: Collection[str], known: Collection[str]
+) -> dict[str, str]:
+    """Return the model's `known` name for some of the cohort's `given` ones.
 
-    The model's column is the one with more of its names, and otherwise the second.
+    The two columns are those that pair most names, the cohort's first if both ways pair as many.
+    So a header, further columns and rows for other features do no harm.
     """
-    cells = read_cells(path).dropna(axis=1, how="all").dropna(thresh=2)
-    if cells.shape[1] != 2:
-        raise DataError(
-            f"{path} has {counted(cells.shape[1], 'column')}. A feature map has two: the new "
-            "cohort's name for a feature, and the model's."
-        )
-    theirs, ours = sorted(
-        (cells[at].str.strip() for at in cells), key=lambda names: names.isin(known).sum()
+    cells = read_cells(path).map(_spaced, na_action="ignore")
+    theirs, ours = (
+        cells.map({_spaced(name): name for name in names}.get).dropna(axis=1, how="all")
+        for names in (given, known)
+    )
+    choices = (
+        pd.concat([theirs[one], ours[other]], axis=1).dropna()
+        for one, other in product(theirs, ours)
+        if one != other
     )
     mapped: dict[str, str] = {}
-    for line, old, new in zip(cells.index, theirs, ours, strict=True):
-        if new in known and mapped.setdefault(old, new) != new:
+    for line, old, new in max(choices, key=len, default=cells[:0]).itertuples():
+        if mapped.setdefault(old, new) != new:
             raise DataError(
                 f"{path}, line {line}: {old!r} stands for both {mapped[old]!r} and {new!r}. "
                 "Keep one."
             )
     if not mapped:
         raise DataError(
-            f"{path} names no feature of the model. Write them as in its coefficients.csv."
+            f"{path}: no row pairs a column of the new cohort ({a_few(given, 3)}) with a feature "
+            "of the model. Give a row for each, with the name in its coefficients.csv."
         )
     return mapped
+
+
+def _spaced(name: str) -> str:
+    return " ".join(name.split())
 
 
 def _by_spelling(

@@ -98,8 +98,9 @@ def bars(found: Contributions, at: int, column: int) -> Iterator[Bar]:
 
 def prediction(model: FrozenModel, row: dict[Any, Any]) -> str:
     def with_ends(name: str, end: str = "") -> str:
-        ends = row.get(f"lower{end}"), row.get(f"upper{end}")
-        return number(row[name]) + (" ({} to {})".format(*map(number, ends)) if ends[1] else "")
+        if f"lower{end}" not in row:
+            return number(row[name])
+        return f"{number(row[name])} ({number(row[f'lower{end}'])} to {number(row[f'upper{end}'])})"
 
     if "risk" in row:
         return f"Risk by {row['horizon']:g}: {with_ends('risk')}"

@@ -40,6 +40,13 @@ def fit(
     max_features: Annotated[
         int | None, option("--max-features", "K", "Keep the signature to at most K features.")
     ] = None,
+    signature_size: Annotated[
+        int | None, option("--signature-size", "K", "Give a signature of exactly K features.")
+    ] = None,
+    costs: Annotated[
+        list[str] | None,
+        option("--cost", "BLOCK=N", "What a block costs to measure; cheaper wins. Repeatable."),
+    ] = None,
     stabl: Annotated[
         bool, typer.Option("--stabl", help="Also list biomarkers by Stabl, with their FDP.")
     ] = False,
@@ -76,6 +83,8 @@ def fit(
             specificity=specificity,
             horizon=horizon,
             max_features=max_features,
+            signature_size=signature_size,
+            costs=costs or (),
             stabl=stabl,
             test=test,
             by=by or (),

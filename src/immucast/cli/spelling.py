@@ -5,6 +5,7 @@ import re
 # Every other option is its keyword with hyphens.
 IRREGULAR = {
     "assays": "assay",
+    "costs": "cost",
     "days": "day",
     "covariates": "covariate",
     "id_column": "id",

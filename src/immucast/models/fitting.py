@@ -5,7 +5,6 @@ import pandas as pd
 
 from immucast.arrays import Floats
 from immucast.audit.trained import Trained
-from immucast.errors import DataError
 from immucast.evaluate.held_out import BASELINE
 from immucast.evaluate.intervals import Estimate
 from immucast.evaluate.learner import Predictor, Training
@@ -15,20 +14,19 @@ from immucast.models.blend.judgement import judge_blend, profile_notes
 from immucast.models.cohorts.transfer import weigh_transfer
 from immucast.models.decisions import aim_notes
 from immucast.models.frozen import SIGNATURE, FrozenModel, Variant
+from immucast.models.ien.assays import weigh_assays
+from immucast.models.ien.request import PanelRequest
 from immucast.models.ien.search import fit_final, nested_search
-from immucast.models.ien.signature import choose_signature, signature_sizes, suggests_a_signal
+from immucast.models.ien.signature import choose_signature, suggests_a_signal
 from immucast.models.ien.space import IEN
 from immucast.models.result import FitResult
 from immucast.models.risks import Risks, check_request, own_threshold
 from immucast.models.tables import coefficient_table, signature_table
 from immucast.models.verdict import weigh_trust
-from immucast.notes import setting
 from immucast.parallel import Workers
 from immucast.prepare.assemble.schema import Schema
 from immucast.progress import Progress
 from immucast.study import Study
-
-MOST_SIGNATURE_FEATURES = 1000
 
 
 def fit_study(
@@ -37,30 +35,35 @@ def fit_study(
     settings: Settings,
     workers: Workers,
     progress: Progress,
-    max_features: int | None = None,
+    request: PanelRequest | None = None,
     stabl: bool = False,
     model: str = IEN,
     blend: bool = True,
     horizon: float | None = None,
 ) -> FitResult:
-    if max_features is not None and not 1 <= max_features <= MOST_SIGNATURE_FEATURES:
-        raise DataError(
-            f"{setting('max_features')} is {max_features}. Give 1 to {MOST_SIGNATURE_FEATURES:,}."
-        )
     profiles, outcome = study.profiles, study.outcome
     check_request(outcome, settings.aim, horizon)
-    sizes = signature_sizes(len(profiles.features), max_features)
+    request = request or PanelRequest.of(study, settings)
     search = nested_search(
-        study, settings, sizes=sizes, model=model, blend=blend, workers=workers, progress=progress
+        study,
+        settings,
+        sizes=request.sizes,
+        exact=request.exact,
+        model=model,
+        blend=blend,
+        workers=workers,
+        progress=progress,
     )
     assessment = assess(search, horizon)
     trust = weigh_trust(search, workers, progress)
     tuning = search.tuning
     training, models, main = fit_final(study, search.settings, model, tuning)
     linear_signal = suggests_a_signal(search.held_out.gain(IEN, BASELINE))
-    signature = choose_signature(
-        search, trust.supports_a_signature and linear_signal, training, models
+    has_signal, confounded = (
+        trust.supports_a_signature and linear_signal,
+        trust.verdict == "confounded",
     )
+    signature = choose_signature(search, request, training, models, has_signal, confounded)
 
     def variant(
         predictor: Predictor, blocks: tuple[str, ...], score: Estimate, predicted: Floats
@@ -104,15 +107,14 @@ def fit_study(
         trust=trust,
         blend=judge_blend(search, trust, workers, progress),
         signature=signature,
+        assays=weigh_assays(search, request, has_signal),
         training=training,
         models=models,
         frozen=frozen,
         coefficients=coefficient_table(study, training.preparation, models[IEN], signature),
         short=short.assign(**transfer.agreement) if transfer else short,
         transfer=transfer,
-        biomarkers=biomarker_table(training, workers)
-        if stabl and trust.verdict != "confounded"
-        else None,
+        biomarkers=biomarker_table(training, workers) if stabl and not confounded else None,
         others=(),
         notes=trust.notes
         + study.notes

@@ -13,6 +13,7 @@ from immucast.models.assessment import Assessment
 from immucast.models.blend.judgement import Judgement
 from immucast.models.cohorts.transfer import Transfer
 from immucast.models.frozen import FrozenModel
+from immucast.models.ien.assays import Assays
 from immucast.models.ien.linear import Linear
 from immucast.models.ien.search import Search
 from immucast.models.ien.signature import Signature
@@ -61,6 +62,7 @@ class FitResult:
     trust: Trust
     blend: Judgement | None
     signature: Signature
+    assays: Assays | None
     training: Training
     models: dict[str, Linear]
     frozen: FrozenModel

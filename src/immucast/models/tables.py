@@ -91,7 +91,7 @@ def signature_table(study: Study, preparation: Preparation, signature: Signature
         for column in signature.columns.tolist()
     ]
     table.insert(list(table).index("standardised"), "stand_ins", pd.Series(stand_ins, dtype=str))
-    return table
+    return table.assign(exploratory=signature.exploratory) if signature.requested else table
 
 
 def covariate_table(

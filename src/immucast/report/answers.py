@@ -12,6 +12,7 @@ from immucast.evaluate.metrics import LABELS, Metric
 from immucast.models.ien.space import ELASTIC_NET, IEN
 from immucast.models.result import FitResult
 from immucast.models.tables import with_names
+from immucast.report.assays import WORTH, assay_lines, platform_lines
 from immucast.report.biology import total_lines
 from immucast.report.blend import FLEXIBLE, blend_lines
 from immucast.report.cohorts import NEXT_COHORT, group_lines, next_cohort, other_line
@@ -47,8 +48,10 @@ def answers(result: FitResult) -> tuple[Answer, ...]:
         first.append(Answer(ACT, *decision))
     if lines := next_cohort(result):
         first.append(Answer(NEXT_COHORT, lines[0], tuple(lines[1:])))
-    blend = blend_lines(result, in_text(result.assessment.metric))
-    return *first, priors(result), features(result), *([Answer(FLEXIBLE, *blend)] if blend else [])
+    metric = in_text(result.assessment.metric)
+    more = {WORTH: assay_lines(result, metric), FLEXIBLE: blend_lines(result, metric)}
+    last = [Answer(question, *lines) for question, lines in more.items() if lines]
+    return *first, priors(result), features(result), *last
 
 
 def study_line(study: Study) -> str:
@@ -185,21 +188,29 @@ def features(result: FitResult) -> Answer:
         verdict = f"None can be named: {cause}, so the signature is empty."
         return Answer(question, verdict, (*biomarkers(result), *total_lines(result)))
     full = "full model" if result.search.model == IEN else "linear model"
-    closeness = "is as good as" if signature.as_good else "comes closest to, but falls short of,"
-    verdict = (
-        f"A signature of {counted(len(names), 'feature')} {closeness} the {full}"
-        f"{' within noise' if signature.as_good else ''}: "
-        f"{in_text(result.assessment.metric)} {with_interval(signature.score)}."
-    )
-    if not result.assessment.gain.above_zero:
-        verdict += " It is tentative, since the features do not clearly predict."
+    closeness = f"is as good as the {full} within noise"
+    if not signature.as_good:
+        closeness = f"falls short of the {full}"
+    score = f"{in_text(result.assessment.metric)} {with_interval(signature.score)}"
+    verdict = f"A signature of {counted(len(names), 'feature')} {closeness}: {score}."
+    if signature.exploratory and signature.requested:
+        verdict = (
+            f"The requested signature of {counted(len(names), 'feature')} is exploratory, since "
+            f"the evidence that it predicts is weak: {score}."
+        )
+    elif signature.exploratory:
+        verdict += " It is tentative, since the evidence that it predicts is weak."
     weights = signature.model.features
     details = [
         f"{name}: {direction(result, weights[column])}, chosen in "
         f"{signature.frequency[column]:.0%} of training sets."
         for name, column in zip(names[:NAMED_FEATURES], signature.columns, strict=False)
     ]
-    return Answer(question, verdict, (*details, *biomarkers(result), *total_lines(result)))
+    return Answer(
+        question,
+        verdict,
+        (*details, *platform_lines(result), *biomarkers(result), *total_lines(result)),
+    )
 
 
 def biomarkers(result: FitResult) -> tuple[str, ...]:

@@ -13,6 +13,7 @@ from immucast.io.output import write_table
 from immucast.models.cohorts.subgroups import find_groups, score_groups
 from immucast.models.fitting import fit_study
 from immucast.models.frozen import MODEL_FILE
+from immucast.models.ien.request import Costs, PanelRequest
 from immucast.models.ien.search import check_model
 from immucast.models.ien.space import IEN
 from immucast.models.result import FitResult
@@ -40,6 +41,8 @@ def fit(
     specificity: float | None = None,
     horizon: float | None = None,
     max_features: int | None = None,
+    signature_size: int | None = None,
+    costs: Costs = (),
     stabl: bool = False,
     test: str | None = None,
     by: Sequence[str] | str = (),
@@ -68,6 +71,10 @@ def fit(
         For survival, the time by which to give and judge an absolute risk.
     max_features : int, optional
         The most features that the signature may have.
+    signature_size : int, optional
+        Exactly this many. Where the evidence is weak, the signature is marked exploratory.
+    costs : mapping or sequence of str, optional
+        What each block costs to measure, as {"cytof": 300} or "cytof=300". Others count as free.
     stabl : bool
         Also list biomarkers by Stabl.
     test : str, optional
@@ -107,6 +114,7 @@ def fit(
     loaded, cohort = load_with_cohort(inputs, test, validation, validation_outcome)
     groups = find_groups(loaded.study, [by] if isinstance(by, str) else by)
     settings = (settings or Settings()).preparing(inputs.recipe).aiming(sensitivity, specificity)
+    request = PanelRequest.of(loaded.study, settings, max_features, signature_size, costs)
     with start_workers(jobs, cluster) as workers:
         result = fit_study(
             loaded.study,
@@ -114,7 +122,7 @@ def fit(
             settings,
             workers,
             progress,
-            max_features,
+            request,
             stabl,
             model,
             blend,
@@ -154,6 +162,8 @@ def write_files(result: FitResult, inputs: StudyInputs, folder: Path) -> None:
         write_table(result.transfer.table, folder / "cohorts.csv")
     if result.groups is not None:
         write_table(result.groups, folder / "groups.csv")
+    if result.assays is not None:
+        write_table(result.assays.table, folder / "blocks.csv")
     if result.biomarkers is not None:
         write_table(with_names(result.biomarkers, study), folder / "biomarkers.csv")
     if result.totals is not None:

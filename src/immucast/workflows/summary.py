@@ -9,6 +9,7 @@ from immucast.evaluate.held_out import BASELINE
 from immucast.evaluate.intervals import Estimate
 from immucast.interpret.study_size import planning_facts
 from immucast.models.blend.learner import BLEND
+from immucast.models.frozen import SIGNATURE
 from immucast.models.ien.space import ELASTIC_NET, IEN
 from immucast.models.result import FitResult
 from immucast.prepare.from_files import StudyInputs
@@ -50,10 +51,13 @@ def summarise(result: FitResult, inputs: StudyInputs) -> dict[str, Any]:
             }
             for name, subset in space.subsets.items()
         ],
+        "blocks_worth_running": result.assays and result.assays.worth,
         "signature": {
             "n_features": len(signature.columns),
             metric: signature.score.value,
             "as_good_as_full_model": signature.as_good,
+            "exploratory": signature.exploratory,
+            "blocks": result.frozen.variants[SIGNATURE].blocks,
             "sizes": signature.sizes,
             "curves": {name: [one.value for one in c] for name, c in signature.curves.items()},
         },

@@ -13,8 +13,9 @@ from immucast.evaluate.learner import Fit, Learner, Training
 from immucast.evaluate.settings import Settings
 from immucast.evaluate.thresholds import Aim
 from immucast.families import Outcome
+from immucast.models.blend.residuals import working_residuals
 from immucast.models.ien.linear import Linear
-from immucast.models.ien.reduction import reduce_model
+from immucast.models.ien.reduction import reduce_model, topped_up
 from immucast.models.ien.space import ELASTIC_NET, IEN, Space
 from immucast.models.ien.tuning import Criterion, weigh
 from immucast.solver import Grid, Problem, solve_grid
@@ -75,6 +76,7 @@ class IENLearner(Learner):
     rule: str
     sizes: tuple[int, ...] = ()
     aim: Aim | None = None
+    exact: bool = False  # Whether the largest size must be reached, however sparse the fit.
 
     tunes = True
 
@@ -124,9 +126,25 @@ class IENLearner(Learner):
         fit = solve_grid(problem, self.space.grid, *prepared, mixes)
         models = {name: Linear.from_mix(fit, mix) for mix, name in enumerate(self.space.models)}
         models[BASELINE] = fit_baseline(problem)
-        for name in (IEN, ELASTIC_NET)[: 1 + self.space.guided] if self.sizes else ():
-            short = reduce_model(models[name], problem.X, problem.covariates, self.sizes)
-            models |= {short_name(name, n): one for n, one in zip(self.sizes, short, strict=True)}
+        if self.sizes:
+            dense = (IEN, *[ELASTIC_NET] * self.space.guided, *self.space.subsets)
+            models |= self.shorten(training, models, dense)
         respond = training.outcome.family.respond
         predicted = {name: respond(model(*prepared)) for name, model in models.items()}
         return Fit(predicted, dict(models), fit.predictions)
+
+    def shorten(
+        self, training: Training, models: dict[str, Linear], names: Sequence[str]
+    ) -> dict[str, Linear]:
+        """Return the named models at each size, by their short names."""
+        (X, covariates), blocks = training.centred, training.study.profiles.blocks
+        found, largest = {}, max(self.sizes)
+        for name in names:
+            dense = models[name]
+            if self.exact and len(dense.columns) < largest:
+                residuals = working_residuals(training.outcome, dense(X, covariates))
+                allowed = np.isin(blocks, self.space.subsets.get(name, blocks))
+                dense = topped_up(dense, X, residuals, allowed, largest)
+            short = reduce_model(dense, X, covariates, self.sizes)
+            found |= {short_name(name, n): one for n, one in zip(self.sizes, short, strict=True)}
+        return found

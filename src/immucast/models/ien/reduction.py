@@ -7,15 +7,31 @@ inherits the dense one's regularisation.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from immucast.arrays import Floats
+from immucast.arrays import Bools, Floats
 from immucast.models.ien.linear import Linear
 
 SIZES = (1, 2, 3, 5, 7, 10, 15, 20, 30, 50, 100)
 CANDIDATES = 150
 SHRINK_SAMPLES = 5.0  # Σ is shrunk as if by this many samples with uncorrelated features.
+
+
+def topped_up(dense: Linear, X: Floats, residuals: Floats, allowed: Bools, size: int) -> Linear:
+    """Bring a sparser model up to `size`, with the `allowed` features that would enter it next.
+
+    They get a step down the loss's slope, short enough that it cannot overshoot even if all are
+    copies of one feature.
+    """
+    slopes = X.T @ residuals / (len(X) * size)
+    strength = np.abs(slopes).max(axis=1) * allowed * (dense.importance == 0)
+    entering = np.argsort(-strength, kind="stable")[: size - len(dense.columns)]
+    entering = entering[strength[entering] > 0]
+    features = dense.features.copy()
+    features[entering] = slopes[entering]
+    return replace(dense, features=features)
 
 
 def reduce_model(

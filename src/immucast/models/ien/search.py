@@ -1,7 +1,7 @@
 """The iEN under repeated, nested cross-validation, beside the elastic net and the baseline."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,7 @@ from immucast.evaluate.nested import Nested, Repeat
 from immucast.evaluate.settings import Settings
 from immucast.models.blend.learner import BLEND, BlendLearner, Mixture
 from immucast.models.cohorts.learner import CohortLearner, settle
-from immucast.models.ien.learner import IENLearner, Tuning, short_name
+from immucast.models.ien.learner import IENLearner, Tuning
 from immucast.models.ien.linear import Linear
 from immucast.models.ien.space import ELASTIC_NET, IEN
 from immucast.notes import Note, setting
@@ -108,9 +108,9 @@ class Search:
         tunings = [one for each in self.repeats for one in each.tunings]
         return np.mean([self.learner.weights(one.scores) for one in tunings], axis=0)
 
-    def selection_frequency(self, size: int) -> Floats:
+    def selection_frequency(self, model: str) -> Floats:
         """Return the share of outer training sets whose short model held each feature."""
-        used = [one[short_name(IEN, size)] for each in self.repeats for one in each.columns]
+        used = [one[model] for each in self.repeats for one in each.columns]
         counts = np.bincount(np.concatenate(used), minlength=len(self.study.profiles.features))
         return counts / len(used)
 
@@ -141,6 +141,7 @@ def nested_search(
     settings: Settings,
     *,
     sizes: Sequence[int] = (),
+    exact: bool = False,
     model: str = IEN,
     blend: bool = False,
     workers: Workers = serial,
@@ -152,7 +153,7 @@ def nested_search(
     chooses a preparation, which its `settings` then hold.
     """
     check_model(model)
-    learner = IENLearner.of(study, settings, sizes)
+    learner = replace(IENLearner.of(study, settings, sizes), exact=exact)
     whole: Learner = BlendLearner.around(learner, study) if blend or model == BLEND else learner
     if study.profiles.cohorts is not None:
         whole = CohortLearner.around(whole, settings)

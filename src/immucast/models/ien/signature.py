@@ -1,6 +1,6 @@
 """Choose the short signature: the smallest model that is as good as the full one within noise."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,16 +8,14 @@ from immucast.arrays import Floats, Ints
 from immucast.evaluate.held_out import BASELINE
 from immucast.evaluate.intervals import Estimate
 from immucast.evaluate.learner import Training
-from immucast.evaluate.metrics import METRICS
+from immucast.models.ien.choice import choose, smallest_faithful
 from immucast.models.ien.learner import short_name
 from immucast.models.ien.linear import Linear
-from immucast.models.ien.reduction import SIZES, reduce_model
+from immucast.models.ien.request import PanelRequest
 from immucast.models.ien.search import Search
 from immucast.models.ien.space import ELASTIC_NET, IEN
 
 LEAST_GAIN = 1.5  # In standard errors. At 1, noise gets a signature in one run of ten.
-# In a small study one standard error can be most of what the features give.
-MOST_GAIN_LOST = 0.2
 STAND_IN_CORRELATION = 0.8
 MOST_STAND_INS = 3
 
@@ -28,17 +26,20 @@ class Signature:
 
     `frequency` is the share of outer training sets whose short model held each feature.
     `stand_ins` gives for each column of the signature the columns most correlated with it.
-    `as_good` is False where it is empty, or no size came within noise of the full model.
+    `as_good` is False where it is empty, or falls short of the full model.
+    Its size is `requested` or chosen. It is `exploratory` unless it clearly beats the baseline.
     """
 
     model: Linear
     predicted: Floats
     score: Estimate
-    as_good: bool
     frequency: Floats
     stand_ins: dict[int, list[tuple[int, float]]]
     sizes: tuple[int, ...]
     curves: dict[str, list[Estimate]]
+    as_good: bool = False
+    requested: bool = False
+    exploratory: bool = False
 
     @property
     def columns(self) -> Ints:
@@ -50,44 +51,61 @@ def suggests_a_signal(gain: Estimate) -> bool:
     return gain.above_zero or gain.value > LEAST_GAIN * gain.error
 
 
-def signature_sizes(n_features: int, most: int | None) -> tuple[int, ...]:
-    largest = min(n_features, SIZES[-1] if most is None else most)
-    return (*(size for size in SIZES if size < largest), largest)
-
-
 def choose_signature(
-    search: Search, wanted: bool, training: Training, models: dict[str, Linear]
+    search: Search,
+    request: PanelRequest,
+    training: Training,
+    models: dict[str, Linear],
+    has_signal: bool,
+    confounded: bool,
 ) -> Signature:
-    """Keep as few features as match them all, or none if a signature is not `wanted`."""
-    held_out, sizes = search.held_out, search.learner.sizes
-    X, covariates = training.centred
+    """Keep as few blocks, and then features, as match them all, or the size that is asked for."""
+    held_out, learner = search.held_out, search.learner
+    sizes, blocks = learner.sizes, search.study.profiles.blocks
+    X = training.centred[0]
 
-    def by_size(model: str) -> list[str]:
-        return [BASELINE, *(short_name(model, size) for size in sizes)]
+    def curve(model: str) -> list[Estimate]:
+        return [*map(held_out.estimate, (BASELINE, *(short_name(model, size) for size in sizes)))]
 
-    curves = {IEN: list(map(held_out.estimate, by_size(IEN)))}
-    guided = search.learner.space.guided
-    curves[ELASTIC_NET] = [*map(held_out.estimate, by_size(ELASTIC_NET))] if guided else curves[IEN]
-    model, step, as_good, frequency = models[BASELINE], 0, False, np.zeros(X.shape[1])
-    if wanted:
-        judge = METRICS[search.study.outcome.family.smooth_metric]
-        full = held_out.estimate(IEN, judge)
-        scores = np.array([held_out.by_repeat(name, judge).mean() for name in by_size(IEN)])
-        whole_gain, *lost = judge.sign * (full.value - scores)
-        allowed = max(min(full.error, MOST_GAIN_LOST * whole_gain), 1e-9)
-        as_good = bool(min(lost) <= allowed)
-        at = int(np.argmax(np.array(lost) <= max(allowed, min(lost))))
-        model = reduce_model(models[IEN], X, covariates, sizes)[at]
-        frequency, step = search.selection_frequency(sizes[at]), at + 1
-    return Signature(
-        model=model,
-        predicted=search.predicted[by_size(IEN)[step]],
-        score=curves[IEN][step],
-        as_good=as_good,
-        frequency=frequency,
-        stand_ins=stand_ins(X, model.columns),
+    curves = {IEN: curve(IEN)}
+    curves[ELASTIC_NET] = curve(ELASTIC_NET) if learner.space.guided else curves[IEN]
+    empty = Signature(
+        model=models[BASELINE],
+        predicted=search.predicted[BASELINE],
+        score=curves[IEN][0],
+        frequency=np.zeros(X.shape[1]),
+        stand_ins={},
         sizes=(0, *sizes),
         curves=curves,
+    )
+    if confounded or not (has_signal or request.exact):
+        return empty
+    dense = (IEN, *learner.space.subsets)
+    final, tried = learner.shorten(training, models, dense), sizes[-1:] if request.exact else sizes
+    rival, *narrower = (
+        smallest_faithful(held_out, name, [short_name(name, size) for size in tried])
+        for name in dense
+    )
+    if request.exact:  # A small block may not have that many.
+        narrower = [name for name in narrower if len(final[name].columns) == sizes[-1]]
+
+    def burden(name: str, place: tuple[int, int] | None) -> tuple[float, ...]:
+        used = search.repeats[place[0]].columns[place[1]][name] if place else final[name].columns
+        # A model without features asks for nothing, but is no signature.
+        return not len(used), *request.burden(set(blocks[used])), len(used)
+
+    choice = choose(held_out, [rival, *narrower], burden, rival)
+    clear = has_signal and held_out.gain(IEN, BASELINE).above_zero and choice.gain.above_zero
+    return replace(
+        empty,
+        model=final[choice.name],
+        predicted=choice.predicted,
+        score=choice.score,
+        frequency=search.selection_frequency(choice.name),
+        stand_ins=stand_ins(X, final[choice.name].columns),
+        as_good=choice.as_good,
+        requested=request.exact,
+        exploratory=not clear,
     )
 
 

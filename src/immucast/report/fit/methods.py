@@ -9,7 +9,7 @@ from immucast.audit.subjects import GROUPED
 from immucast.errors import counted
 from immucast.evaluate.intervals import CROSS_VALIDATION_WIDENING, RESAMPLES
 from immucast.interpret.findings import Findings
-from immucast.models.ien.signature import MOST_GAIN_LOST
+from immucast.models.ien.choice import MOST_GAIN_LOST
 from immucast.models.ien.space import ALL_SOURCES
 from immucast.models.result import FitResult
 from immucast.report.answers import NAMED_CONTROLS, in_text
@@ -198,13 +198,18 @@ def reporting(result: FitResult) -> list[str]:
     sentences += decision_methods(result)
     if len(signature.columns):
         choice = (
-            "the smallest size that was within one standard error of the full model and lost at "
-            f"most {MOST_GAIN_LOST:.0%} of its gain"
-            if signature.as_good
-            else "the size that came nearest to the full model"
+            "the smallest size whose held-out predictions were close enough to the full model's "
+            f"to lose at most {MOST_GAIN_LOST:.0%} of its gain and one standard error, or else the "
+            "nearest"
         )
+        if signature.requested:
+            choice = f"a size of {len(signature.columns)}, which was fixed in advance"
+        if result.assays:
+            choice += ", on the cheapest or fewest blocks that did as well"
         sentences.append(
             "A short signature was derived by stepwise reduction inside each training set, taking "
             f"{choice}."
         )
+        if result.assays:
+            sentences.append("To score it, each fold's blocks were chosen on the other folds.")
     return sentences

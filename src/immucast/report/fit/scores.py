@@ -134,6 +134,8 @@ def signature_curve(findings: Findings) -> Drawing:
         "Features are dropped one by one inside each training set, so every point is a held-out "
         f"score; the band is its 95% interval. The signature has {counted(size, 'feature')}."
     )
+    if size and result.assays:
+        caption += " The line is for all blocks, and the signature may use fewer."
     return Drawing(figure, "signature", "Score against the number of features", caption)
 
 

@@ -21,6 +21,7 @@ from immucast.report.fit import (
     totals,
     trust,
 )
+from immucast.report.fit.assays import assay_table
 from immucast.report.fit.checklist import checklist
 from immucast.report.fit.marks import Drawing
 from immucast.report.fit.methods import methods
@@ -85,6 +86,7 @@ def fit_page(findings: Findings, folder: Path) -> Page:
             chart(coefficients.model_overlap),
             tables.sources_table(findings),
         ],
+        "Blocks": [chart(scores.blocks), assay_table(result)],
         "Signature": [
             chart(scores.signature_curve),
             tables.signature_table(findings),
@@ -93,7 +95,6 @@ def fit_page(findings: Findings, folder: Path) -> Page:
         "The full model" if result.search.model == IEN else "The linear model inside the blend": [
             chart(coefficients.top_coefficients),
             chart(coefficients.heat_map),
-            chart(scores.blocks),
             tables.covariate_table(findings),
             chart(scores.tuning_weights),
         ],

@@ -92,7 +92,8 @@ def signature_table(findings: Findings) -> Table | str:
     if any(stand_ins):
         table["Stand-ins (r)"] = stand_ins
         caption += " A stand-in is a closely correlated feature that could take the place of one."
-    return Table("The signature", list(table), list(zip(*table.values(), strict=True)), caption)
+    title = "The signature" + " (exploratory)" * signature.exploratory
+    return Table(title, list(table), list(zip(*table.values(), strict=True)), caption)
 
 
 def biomarker_table(findings: Findings) -> Table | str | None:

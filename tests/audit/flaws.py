@@ -17,7 +17,7 @@ def visits(rng, form=None, subjects=20, each=3, features=100, noise=0.7):
     values = rng.normal(size=(subjects, features))[who]
     values += rng.normal(0, noise, values.shape)
     ids = form and [
-        form.format(p=f"P{p:02}", v=v + 1, n=n + 1)
+        form.format(p=f"P{p:02}", i=p + 1, v=v + 1, n=n + 1)
         for n, (p, v) in enumerate(zip(who, visit, strict=True))
     ]
     X = frame(values, ids)

@@ -29,6 +29,7 @@ def same_partition(first, second):
     [
         *("{p}_{v}", "{p}-day{v}", "{p}V{v}", "V{v}_{p}", "{p}_{v}.fcs", "{p}_D{v}_PBMC"),
         *("{p}_V{v}_S{n}", "{p}_V{v}_{n:03}.fcs", "2021030{v}_{p}", "Site1_{p}_T{v}"),
+        *("S{n}_{p}_V{v}", "{v}x_{p}", "M{i}_D{v}", "D{i}_V{v}", "M{i}_{v}"),
     ],
 )
 def test_ids_that_spell_out_the_subject_need_no_help_from_the_profiles(form):
@@ -78,6 +79,22 @@ def test_samples_that_share_a_named_plate_are_no_twins():
     rng, plate = np.random.default_rng(0), np.arange(80) % 10
     X = frame(rng.normal(size=(80, 100)) + rng.normal(size=(10, 100))[plate])
     assert groups(with_sheet(X, rng.normal(size=80), plate=plate)).is_unique
+
+
+@pytest.mark.parametrize(("subjects", "each", "features"), [(5, 12, 200), (12, 5, 60), (20, 3, 8)])
+def test_alike_samples_with_the_very_same_measurement_are_one_subject(subjects, each, features):
+    rng = np.random.default_rng(0)
+    X, _, who = visits(rng, None, subjects, each, features, noise=1)
+    found = groups(study_from_arrays(X, rng.normal(size=subjects)[who]))
+    assert (found.groupby(who).nunique() == 1).all()
+
+
+@pytest.mark.parametrize("family", ["gaussian", "multinomial"])
+def test_a_strong_signal_in_a_tied_outcome_is_not_taken_for_subjects(family):
+    rng, level = np.random.default_rng(0), np.arange(80) % 10
+    shift = rng.normal(size=(10, 50))[level] if family == "multinomial" else level[:, None] / 3
+    X = frame(rng.normal(size=(80, 50)) + shift, [f"S{n}_D{one}" for n, one in enumerate(level)])
+    assert groups(study_from_arrays(X, level, family=family)).nunique() > 70
 
 
 def test_a_column_of_boxes_does_not_hide_the_ids():

@@ -23,9 +23,11 @@ MOST_PANELS = 12
 MOST_CLINICAL = 20
 # Besides the names that `names_design` knows. A tumour's or an injection's site is clinical.
 _DESIGN = re.compile(
-    r".*\b(plate|batch|run|lane|chip|operator|cohort|platform|sequencer|cytometer|dataset)\b.*"
+    r".*\b(kit|lot|plate|batch|run|lane|chip|operator|cohort|platform|sequencer|cytometer|dataset)\b.*"
     r"|((trial|collection|recruit\w*|enrol\w*|sampling|source) )?"
     r"(site|study|trial|lab|laboratory|institution|hospital|clinic|cent(er|re))( (id|name|code))?"
+    r"|(assay|acquisition|processing|sequencing) (day|week|month|year)"
+    r"|(?=.*year).*(sampl|collect|recruit|enrol).*"
     r"|lib(rary)? ?size|(total|mapped) reads|sequencing depth"
 )
 _SAMPLING = r"sampl|collect|draw|bleed|blood|visit|assay|run|acqui|process|seq|measur|experi|analy"

@@ -11,17 +11,17 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from immucast.arrays import Floats, Ints
+from immucast.arrays import Bools, Floats, Ints, Texts
 from immucast.audit.controls import find_controls
 from immucast.audit.twins import Likeness, identical_rows
 from immucast.errors import DataError, a_few, counted
 from immucast.evaluate.folds import FEWEST_PER_CLASS, FEWEST_SUBJECTS, tally
+from immucast.evaluate.stats import spearman
 from immucast.notes import Note, setting, warning
-from immucast.prepare.assemble.subjects import Sign, column_signs, id_signs
+from immucast.prepare.assemble.subjects import MOST_VISITS, Sign, column_signs, id_signs
 from immucast.study import Study
 
 ALIKE = 0.25  # A subject's other samples rank 0.03 to 0.22 in 13 tables, and strangers 0.5.
-MOST_VISITS = 25  # A larger group of alike samples with unlike outcomes is a cohort.
 LARGEST_GROUP = 1 / 3  # Of the samples.
 TWINS = "near-twin profiles"
 SUBJECTS_FILE = "subjects.csv"
@@ -61,21 +61,43 @@ class Groups:
         joined = self.with_labels(labels)
         return np.bincount(joined).max() <= LARGEST_GROUP * len(joined) and self.can_fold(joined)
 
-    def supported(self, sign: Sign, likeness: Likeness) -> bool:
-        """Whether the pairs that a sign would add are alike, and more so than by chance."""
+    def supported(self, sign: Sign, likeness: Likeness | None) -> bool:
+        """Whether the pairs that a sign would add share their outcome, or have alike profiles."""
         pairs = (sign.labels[:, None] == sign.labels) & (self.numbers[:, None] != self.numbers)
         if not pairs.any():
             return False
-        nearness, y = likeness.nearness(pairs), self.study.outcome.values
-        # By chance each pair's rank is uniform, with variance 1/12, and every pair counts twice.
-        beyond_chance = nearness < 0.5 - 4 / np.sqrt(6 * pairs.sum())
-        like_visits = nearness < ALIKE and pairs.sum(axis=1).max() < MOST_VISITS
-        return beyond_chance and (like_visits or bool((y[:, None] == y)[pairs].all()))
+        like_visits = pairs.sum(axis=1).max() < MOST_VISITS
+        if self.shares_outcome(sign.labels, pairs):
+            return like_visits or (likeness is not None and nearness(pairs, likeness) < 0.5)
+        return like_visits and likeness is not None and nearness(pairs, likeness) < ALIKE
+
+    def shares_outcome(self, labels: Texts, pairs: Bools) -> bool:
+        """Whether the outcome belongs to these groups, and their labels do not just restate it."""
+        y = self.study.outcome.values
+        equal, joined = y[:, None] == y, self.numbers.max() - self.with_labels(labels).max()
+        numbers = pd.Series(labels).str.extract(r"(-?\d+\.?\d*)")[0].astype(float)
+        restated = len(np.unique(y)) > 2 and abs(spearman(numbers, y).statistic) > 0.95
+        return bool(equal[pairs].all() and equal.mean() ** joined < 1e-4 and not restated)
+
+    def tied_outcomes(self, likeness: Likeness) -> bool:
+        """Whether samples with the very same value are far more alike than those with the next."""
+        level = np.unique(self.study.outcome.values, return_inverse=True)[1]
+        steps = np.where(self.numbers[:, None] != self.numbers, np.abs(level[:, None] - level), -1)
+        if self.study.outcome.family.categorical or not (steps == 0).any():
+            return False
+        return nearness(steps == 0, likeness) < min(ALIKE, likeness.nearness(steps == 1) / 2)
 
     def within_folds(self, labels: np.ndarray) -> np.ndarray:
         """Cut a doubtful sign at the user's own folds, which it must not overrule."""
         folds = self.study.folds
         return labels if folds is None else np.char.add(labels.astype(str), np.char.add("|", folds))
+
+
+def nearness(pairs: Bools, likeness: Likeness) -> float:
+    """Return the pairs' mean rank among neighbours, or 1 where chance could explain it."""
+    rank = likeness.nearness(pairs)
+    # By chance each pair's rank is uniform, with variance 1/12, and every pair counts twice.
+    return rank if rank < 0.5 - 4 / np.sqrt(6 * pairs.sum()) else 1.0
 
 
 def group_subjects(study: Study) -> Study:
@@ -130,13 +152,19 @@ def join_by_signs(groups: Groups) -> list[Note]:
     groups.join(study.profiles.subjects, "the subjects of its rows")
     likeness = Likeness.of(study.profiles, batches(study))
     doubtful = [one for one in reversed(signs) if one.strength != "evident"]
+    # Where two signs cross, as subject and visit do, the one that the outcome belongs to must win.
+    outcome = pd.Series(study.outcome.values)
+    doubtful.sort(key=lambda sign: outcome.groupby(sign.labels).nunique().max() > 1)
     for sign in doubtful:
         labels = groups.within_folds(sign.labels)
-        if likeness and groups.can_take(labels) and groups.supported(sign, likeness):
+        if groups.can_take(labels) and groups.supported(sign, likeness):
             groups.join(labels, sign.origin)
     notes = []
     if likeness:
-        twins = likeness.twins(groups.numbers)
+        values = groups.within_folds(study.outcome.values)
+        if groups.can_take(values) and groups.tied_outcomes(likeness):
+            groups.join(values, "alike profiles with the very same outcome")
+        twins = likeness.twins(groups.numbers, study.outcome.values)
         labels = groups.within_folds(twins)
         if len(np.unique(labels)) - len(np.unique(twins)) > len(twins) / 5:
             text = (
@@ -145,8 +173,15 @@ def join_by_signs(groups: Groups) -> list[Note]:
                 f"{setting('subject')} who is who."
             )
             notes.append(warning("twins-across-folds", text))
-        if groups.can_take(labels) or not groups.origins:
+        if groups.can_take(labels):
             groups.join(labels, TWINS)
+        elif not groups.origins:
+            text = (
+                "The samples of a class have near-twin profiles, as one subject's visits do. If "
+                "they are a few subjects' visits, the scores are too good: say by "
+                f"{setting('subject')} who is who."
+            )
+            notes.append(warning("twins-across-folds", text))
     for sign in (one for one in doubtful if one.strength == "coded"):
         labels = groups.within_folds(sign.labels)
         if not groups.origins and groups.can_take(labels):

@@ -1,6 +1,7 @@
 """Find samples that are one subject's, from their profiles alone."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -11,18 +12,18 @@ from immucast.arrays import Floats, Ints
 from immucast.evaluate.stats import ranks
 from immucast.study import Profiles
 
-FEWEST_FEATURES = 20  # In fewer, samples look alike just by having a similar outcome.
+FEWEST_FEATURES = 6
 FEWEST_SAMPLES = 12
 FEATURES_PER_BLOCK = 2000
 LARGEST_SHARE = 1 / 6  # Of the samples. A larger cluster is a batch or a kind of patient.
 TAIL = 0.88  # The quantile that sets a sample's scale: far out, but short of its own visits.
 COMMON = 0.45  # From this share of samples with a twin, repeats are evidently the design,
 LOOSE = 2.0  # and a likeness of this many standard deviations is then enough.
-ALL_APART = 0.9
-FEWEST_CLUSTERS = 8
+ALL_APART = 0.75
+FEWEST_CLUSTERS = 8  # Fewer are kinds of patient or batches, unless each has one outcome.
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class Likeness:
     """How alike each pair of samples is, in standard deviations of the pairs of strangers.
 
@@ -55,7 +56,7 @@ class Likeness:
         capped = places * np.minimum(1, cap / sizes)
         return cls(standardised(capped, TAIL), standardised(places, 0.75))
 
-    def twins(self, known: Ints) -> Ints:
+    def twins(self, known: Ints, outcome: Floats) -> Ints:
         """Number the groups of near twins. Samples in one `known` group need no finding."""
         n = len(known)
         beyond_chance = float(-ndtri(2 / (n * (n - 1))))
@@ -66,16 +67,20 @@ class Likeness:
         personal, overall = Tree(self.personal), Tree(self.overall)
         if newly_joined(personal.cut(beyond_chance)) >= COMMON:
             return personal.cut(LOOSE)
-        apart = overall.cut(beyond_chance)
-        if newly_joined(apart) >= ALL_APART and len(np.unique(apart)) >= FEWEST_CLUSTERS:
-            return apart
+        apart = overall.cut(beyond_chance, largest=1 / 4)
+        one_outcome = (pd.Series(outcome).groupby(apart).nunique() == 1).all()
+        enough = one_outcome or np.sum(np.bincount(apart) > 1) >= FEWEST_CLUSTERS
+        if newly_joined(apart) >= ALL_APART and enough:
+            return overall.cut(LOOSE, largest=1 / 4)
         return personal.cut(2 * beyond_chance)
+
+    @cached_property
+    def neighbour_ranks(self) -> list[Floats]:
+        return [ranks(-view) for view in (self.personal, self.overall)]
 
     def nearness(self, pairs: np.ndarray) -> float:
         """Return the mean rank of some pairs among each sample's neighbours; 0.5 is chance."""
-        return min(
-            float(ranks(-view)[pairs].mean() / len(view)) for view in (self.personal, self.overall)
-        )
+        return min(float(view[pairs].mean() / len(view)) for view in self.neighbour_ranks)
 
 
 class Tree:
@@ -87,12 +92,12 @@ class Tree:
         self.n, self.top = len(likeness), likeness.max()
         self.merges = linkage(self.top - likeness[np.triu_indices(self.n, 1)], "average")
 
-    def cut(self, least: float) -> Ints:
+    def cut(self, least: float, largest: float = LARGEST_SHARE) -> Ints:
         """Number the clusters that are at least so alike, splitting any that is too large."""
         groups = np.arange(2 * self.n - 1)
         for at in reversed(range(self.n - 1)):
             first, second, distance, size = self.merges[at]
-            if self.top - distance >= least and size <= max(2, LARGEST_SHARE * self.n):
+            if self.top - distance >= least and size <= max(2, largest * self.n):
                 groups[[int(first), int(second)]] = groups[self.n + at]
         return groups[: self.n]
 

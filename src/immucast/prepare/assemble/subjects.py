@@ -16,13 +16,14 @@ from immucast.prepare.assemble.labels import labels_of
 FEWEST_SUBJECTS = 5
 MOST_COLUMNS = 500
 MOST_PARTS = 8
+MOST_VISITS = 25
 
 # What else repeats in a sample sheet. Grouping by these would not keep subjects whole.
 _NOT_SUBJECTS = re.compile(
     r"visit|time|day|date|week|month|year|hour|batch|plate|run|well|lane|chip|slide|site"
     r"|center|centre|fold|group|arm|dose|stim|treat|condition|sex|gender|race|ethnic|\bage|stage"
     r"|grade|score|type|class|status|cohort|study$|trial$|operator|replicate|tissue|panel|lot|hla"
-    r"|allele"
+    r"|allele|diagnos|disease|outcome|respon"
 )
 _VISIT = re.compile(
     r"(?i)(v|d|t|w|m|h|tp|wk|mo|visit|day|week|month|time|rep)[_ ]?-?\d+|\d+(d|w|h|m|wk|hr|dpi)"
@@ -86,15 +87,19 @@ def id_signs(samples: Sequence[str]) -> list[Sign]:
     finest = True
     for part, leads in _cuts(min(max(map(len, ids)), MOST_PARTS)):
         labels = pd.Series(["_".join(one[part]) or "_".join(one) for one in ids])
-        if not FEWEST_SUBJECTS <= labels.nunique() < len(labels) or _mostly_visits(labels):
+        if not FEWEST_SUBJECTS <= labels.nunique() < len(labels):
             continue
-        # "case_1" and "control_1" are different people; "1_pre" and "1_post" are not.
         beside = [one[part.stop :] if leads else one[: part.start] for one in ids]
-        by_visit = _mostly_visits(pd.Series([next(iter(one), "") for one in beside]))
-        numbered = labels.str.contains(r"\d").mean() > 0.5
-        if not leads:
-            by_visit &= all(len(one) == 1 for one in beside)
-        evident = by_visit or (leads and finest and numbered and _small_groups(labels))
+        other = pd.Series([next(iter(one), "") for one in beside])
+        # "case_1" and "control_1" are different people; "1_pre" and "1_post" are not.
+        if _mostly_visits(labels):  # D7 may be a day or a donor. Two such parts: the first is who.
+            evident = leads and _mostly_visits(other) and labels.nunique() > other.nunique()
+        elif leads:
+            numbered = labels.str.contains(r"\d").mean() > 0.5
+            evident = _mostly_visits(other) or (finest and numbered and _small_groups(labels))
+        else:
+            plain = labels.str.isdecimal().all() and other.str.fullmatch(r"(?i)[a-z]\d+").all()
+            evident = _mostly_visits(other) and max(map(len, beside)) == 1 and not plain
         finest &= not leads
         design = labels.str.fullmatch(r"(?i)(plate|batch|run|site|cent(er|re)|cohort)_?\d+").all()
         at = int(labels.duplicated().argmax())
@@ -129,7 +134,10 @@ def _mostly_visits(labels: pd.Series) -> bool:
 
 
 def _small_groups(labels: pd.Series) -> bool:
-    return labels.value_counts().max() <= labels.nunique()
+    """A few large groups among single samples are cohorts whose ids have another form."""
+    sizes = labels.value_counts()
+    usual = sizes.max() <= MOST_VISITS or labels.duplicated(keep=False).mean() > 0.5
+    return usual and sizes.max() <= len(sizes)
 
 
 def _starts_ids(cells: pd.Series) -> bool:

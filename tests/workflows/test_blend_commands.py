@@ -94,3 +94,22 @@ def test_compare_and_robustness_run_the_blend(cli):
 )
 def test_an_impossible_model_is_refused(cli, options, cause):
     assert cause in cli("fit", *STUDY, "--target", "y", "--out", "m", *options, fails=True).err
+
+
+def test_a_screen_by_the_blend_finds_what_a_linear_one_misses(cli):
+    sheet = pd.read_csv("outcome.csv", index_col=0)
+    sheet.assign(noise=np.cos(7 * np.arange(120)), y=sheet["y"][7:]).to_csv("outcome.csv")
+    for model, verdict in (("ien", "unclear"), ("blend", "better")):
+        cli("screen", *STUDY, "--target", "*", "--out", model, "--model", model)
+        found = pd.read_csv(f"{model}/screen.csv", index_col="target")["verdict"].to_dict()
+        assert found == {"y": verdict, "label": verdict, "noise": "unclear"}
+
+
+@pytest.mark.parametrize("target", ["y", "label"])
+def test_a_frozen_blend_explains_each_prediction_exactly(cli, target):
+    cli("fit", *STUDY, "--target", target, "--out", "model", "--model", "blend")
+    cli("predict", "model", "cells.csv", "genes.csv", "--out", "new.csv", "--explain", "why.csv")
+    parts, predicted = pd.read_csv("why.csv"), pd.read_csv("new.csv")["predicted"]
+    linear = predicted if target == "y" else np.log(predicted / (1 - predicted))
+    assert_allclose(parts.groupby("sample")["contribution"].sum(), linear, atol=1e-8)
+    assert parts.groupby("feature")["contribution"].std().idxmax() == "a"

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from immucast.cli.long_runs import NoReport, print_answers
 from immucast.cli.search_options import SearchOptions, with_search_options
-from immucast.cli.shared_options import option, with_options
+from immucast.cli.shared_options import Model, option, with_options
 from immucast.cli.study_options import declaration, proposing_id_map
 from immucast.cli.terminal import new_app, print_notes, print_table, progress_bar
 
@@ -38,6 +38,7 @@ def screen(
         option("--target", "PATTERN", "A column, or many as IgG_* or antibodies:*@14. Repeatable."),
     ],
     out: Annotated[Path, option("--out", "DIR", "Folder for the table and the report.")],
+    model: Model = "ien",
     fdr: Annotated[
         float, option("--fdr", "RATE", "The false-discovery rate to allow. Default: 0.05.")
     ] = 0.05,
@@ -55,6 +56,7 @@ def screen(
             out,
             quick_unless_given(search),
             targets=targets[1:],
+            model=model,
             fdr=fdr,
             report=not no_report,
             jobs=search.jobs,

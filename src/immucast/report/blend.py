@@ -26,7 +26,9 @@ def blend_lines(result: FitResult, metric: str) -> tuple[str, tuple[str, ...]] |
     if found.gain.above_zero and not found.better:
         details[0] += " But the blend does not clearly beat the baseline."
     if result.search.model == BLEND:
-        details.append("The blend is the saved model, and the scores above are its own.")
+        details.append(
+            "The scores above are the blend's. It is saved, and holds the training profiles."
+        )
     elif found.better:
         details.append(f"To save the blend as the model, fit with {setting('model', BLEND)}.")
     return verdict, tuple(details)

@@ -9,6 +9,7 @@ from immucast.evaluate.settings import Settings
 from immucast.io.atomic import atomic_folder, check_folder
 from immucast.io.jsontext import json_text
 from immucast.io.output import write_table
+from immucast.models.ien.search import check_model
 from immucast.models.screen.screening import Screened, screen_targets
 from immucast.notes import setting
 from immucast.parallel import start_workers
@@ -28,6 +29,7 @@ def screen(
     settings: Settings | None = None,
     *,
     targets: Sequence[str] = (),
+    model: str = "ien",
     fdr: float = 0.05,
     report: bool = True,
     jobs: int | None = None,
@@ -46,6 +48,8 @@ def screen(
         By default a small grid, and one repeat of five folds.
     targets : sequence of str, optional
         Further targets or patterns.
+    model : {"ien", "blend"}
+        The model to screen with.
     fdr : float
         The share of false discoveries to allow.
     report, jobs, cluster, progress : optional
@@ -65,6 +69,7 @@ def screen(
     >>> immucast.screen(inputs).table[["target", "verdict"]].to_numpy().tolist()
     [['outcome', 'better']]
     """
+    check_model(model)
     if not 0 < fdr < 1:
         raise DataError(f"{setting('fdr')} is {fdr}. Give a share between 0 and 1, as in 0.05.")
     if out is not None:
@@ -75,10 +80,11 @@ def screen(
     settings = (settings or QUICK).preparing(inputs.recipe)
     with start_workers(jobs, cluster) as workers:
         announce_compiling(progress)
-        result = screen_targets(study, found, refused, settings, fdr, workers, progress)
+        result = screen_targets(study, found, refused, settings, fdr, workers, progress, model)
     if out is not None:
         facts = {
             "targets": [inputs.target, *more],
+            "model": model,
             "fdr": fdr,
             "verdicts": result.table["verdict"].value_counts().to_dict(),
             **note_facts(result.notes),

@@ -116,8 +116,7 @@ def test_the_members_take_no_credit_for_a_cohorts_level():
 def test_a_kernel_equals_kriging_with_the_covariates_as_its_trend():
     study = small("gaussian")
     training = Training(study.take(np.arange(35)), QUICK)
-    X, known = training.prepare(study.profiles.take(np.r_[35:45]))
-    fitted = members.Members(training, X, known, np.ones(15))
+    fitted = BlendLearner.of(study, QUICK).members(training, study.profiles.take(np.r_[35:45]))
     ridges, trend = fitted.kernels[0], np.column_stack([np.ones(45), fitted.known])
     kernel = RBF((2 * fitted.weights[0].astype(float)) ** -0.5)(fitted.scores, fitted.scores[:35])
     for ridge, lift in zip(RIDGES, fitted.unit * ridges.lifts, strict=True):

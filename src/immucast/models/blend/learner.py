@@ -7,15 +7,15 @@ from typing import Any, Self, cast
 
 import numpy as np
 
-from immucast.arrays import Floats
+from immucast.arrays import Floats, Ints
 from immucast.evaluate.learner import Fit, Learner, Training
 from immucast.evaluate.settings import Settings
 from immucast.evaluate.thresholds import choose_threshold
 from immucast.families import Outcome
 from immucast.models.blend.members import Members
-from immucast.models.ien.learner import IENLearner, Tuning
+from immucast.models.ien.learner import IENLearner, Tuning, problem_of
 from immucast.models.ien.linear import Linear
-from immucast.models.ien.space import IEN
+from immucast.models.ien.space import IEN, Space
 from immucast.models.ien.tuning import TEMPER, Criterion
 from immucast.study import Profiles, Study
 
@@ -26,6 +26,13 @@ PHI = 1.0  # Priors guide the other members gently, since no inner fold checks t
 # always has a quarter, which bounds the harm when a small study's inner folds mislead.
 QUARTERS = np.array([one for one in product(range(5), repeat=3) if sum(one) == 4 and one[0]]) / 4
 STACKS = np.concatenate([size * QUARTERS for size in (0.0, 1.0, 1.25)])
+
+
+def guide_of(study: Study, space: Space) -> Floats:
+    """Return each feature's squared scale under the mean of the priors, at `PHI`."""
+    if not space.guided or (scores := study.consensus_prior) is None:
+        return np.ones(len(study.profiles.features))
+    return np.exp(2 * PHI * (scores - scores.max()))
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -53,7 +60,11 @@ class Candidates:
     start: Floats
     lifts: list[Floats]
 
-    def take(self, rows: slice) -> Self:
+    @classmethod
+    def of(cls, grid: Floats, members: Members) -> Self:
+        return cls(grid, members.start, members.lifts(members.fit_curves()[0]))
+
+    def take(self, rows: slice | Ints) -> Self:
         lifts = [one[:, rows] for one in self.lifts]
         return replace(self, grid=self.grid[..., rows, :], start=self.start[rows], lifts=lifts)
 
@@ -73,18 +84,15 @@ class BlendLearner(Learner):
 
     @classmethod
     def around(cls, ien: IENLearner, study: Study) -> Self:
-        guide = np.ones(len(study.profiles.features))
-        if ien.space.guided:
-            scores = np.mean([prior.scores for prior in study.priors], axis=0)
-            guide = np.exp(2 * PHI * (scores - scores.max()))
-        return cls(ien, guide)
+        return cls(ien, guide_of(study, ien.space))
 
     def members(self, training: Training, new: Profiles) -> Members:
-        return Members(training, *training.prepare(new), self.guide)
+        X, cohorts = training.prepared[0], training.study.profiles.cohorts
+        problem, prepared = problem_of(training), training.prepare(new)
+        return Members(problem, training.outcome, X, cohorts, prepared, self.guide)
 
     def candidates(self, training: Training, new: Profiles) -> Candidates:
-        grid, members = self.ien.candidates(training, new), self.members(training, new)
-        return Candidates(grid, members.start, members.lifts(members.fit_curves()[0]))
+        return Candidates.of(self.ien.candidates(training, new), self.members(training, new))
 
     def judge(
         self, outcome: Outcome, candidates: Candidates, rows: slice

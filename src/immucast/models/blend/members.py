@@ -9,14 +9,14 @@ import numpy as np
 
 from immucast.arrays import Floats, Ints, Texts
 from immucast.evaluate.cohorts import centre_within
-from immucast.evaluate.learner import Training
+from immucast.families import Outcome
 from immucast.models.blend.kernels import Ridges
 from immucast.models.blend.predictor import Blend
 from immucast.models.blend.ranks import RAMPS, climb, find_knots
 from immucast.models.blend.residuals import working_residuals
-from immucast.models.ien.learner import fit_baseline, problem_of
+from immucast.models.ien.learner import fit_baseline
 from immucast.models.ien.linear import Linear
-from immucast.solver import Grid, GridFit, solve_grid
+from immucast.solver import Grid, GridFit, Problem, solve_grid
 
 MOST_RANKED = 1000  # Bounds the time, and the size of the training profiles in a frozen model.
 MOST_RELEVANT = 200  # The features of the curves and of the focused kernels.
@@ -32,13 +32,17 @@ def associations(residuals: Floats, X: Floats) -> Floats:
     return ((residuals.T @ X) ** 2).sum(axis=0)
 
 
-def screen(X: Floats, residuals: Floats, guide: Floats) -> Ints:
-    """Keep the standardised columns whose values, or distances from the mean, best predict."""
+def trend_or_bend(residuals: Floats, X: Floats) -> Floats:
+    """Say how well each standardised column, or its distance from the mean, predicts."""
+    # For a normal feature, that distance has a variance of 1 - 2 / π.
+    return associations(residuals, X) + associations(residuals, np.abs(X)) / (1 - 2 / np.pi)
+
+
+def shortlist(X: Floats, residuals: Floats, guide: Floats) -> Ints:
     if X.shape[1] <= MOST_RANKED:
         return np.arange(X.shape[1])
-    # For a normal feature, the distance from the mean has a variance of 1 - 2 / π.
-    strength = associations(residuals, X) + associations(residuals, np.abs(X)) / (1 - 2 / np.pi)
-    return np.sort(np.argpartition(-strength * guide, MOST_RANKED)[:MOST_RANKED])
+    strength = trend_or_bend(residuals, X) * guide
+    return np.sort(np.argpartition(-strength, MOST_RANKED)[:MOST_RANKED])
 
 
 def standardise(values: Floats, n: int) -> tuple[Floats, Floats]:
@@ -63,23 +67,31 @@ def free_columns(known: Floats, cohorts: Texts | None) -> Floats:
 class Members:
     """The members of one training set, with what they say of some new rows.
 
-    `guide` is how much each feature counts before the outcome is seen. Arrays hold the `n`
-    training rows and then the new ones, in single precision, which is ample for ranks.
+    `X` is the `problem`'s features before any centring within cohorts, and `guide` how much each
+    counts before the outcome is seen. Arrays hold the `n` training rows and then the new ones, in
+    single precision, which is ample for ranks.
     """
 
-    def __init__(self, training: Training, X_new: Floats, known_new: Floats, guide: Floats) -> None:
-        X, self.problem = training.prepared[0], problem_of(training)
-        self.n, self.cohorts = len(X), training.study.profiles.cohorts
+    def __init__(
+        self,
+        problem: Problem,
+        outcome: Outcome,
+        X: Floats,
+        cohorts: Texts | None,
+        new: tuple[Floats, Floats],
+        guide: Floats,
+    ) -> None:
+        self.problem, self.n, self.cohorts, (X_new, known_new) = problem, len(X), cohorts, new
         self.known = np.vstack([self.problem.covariates, known_new])
         self.baseline = fit_baseline(self.problem)
         start = self.baseline.intercept + self.known @ self.baseline.covariates
         self.start = start[self.n :]
-        self.stretches = np.array((1.0,) if training.outcome.family.numeric else STRETCHES)
+        self.stretches = np.array((1.0,) if outcome.family.numeric else STRETCHES)
 
-        residuals = self.within_cohorts(working_residuals(training.outcome, start[: self.n]))
+        residuals = self.within_cohorts(working_residuals(outcome, start[: self.n]))
         self.unit = np.abs(residuals).max() or 1.0
         residuals = (residuals - residuals.mean(axis=0)) / self.unit
-        self.ranked = screen(X, residuals, guide)
+        self.ranked = shortlist(X, residuals, guide)
         values = np.vstack([X[:, self.ranked], X_new[:, self.ranked]], dtype=np.float32)
         self.knots = find_knots(values[: self.n])
         self.ramps = climb(values, self.knots)

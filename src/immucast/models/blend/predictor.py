@@ -12,6 +12,7 @@ from immucast.models.blend.kernels import distances
 from immucast.models.blend.ranks import climb
 from immucast.models.ien.linear import Linear
 
+NOTICE = "This predictor holds its training samples' ranked profiles. Share it as you would them."
 ARRAYS = ("knots", "rises", "profiles", "weights", "duals")
 
 
@@ -88,7 +89,7 @@ class Blend(Predictor):
 
     def to_dict(self) -> dict[str, Any]:
         members = {name: getattr(self, name) for name in ("ranked", *ARRAYS)}
-        return self.line.to_dict() | {"members": members}
+        return {"notice": NOTICE} | self.line.to_dict() | {"members": members}
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any], n_features: int) -> Self:

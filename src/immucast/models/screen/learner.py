@@ -11,16 +11,18 @@ from immucast.evaluate.cohort_folds import lacking
 from immucast.evaluate.cohorts import centre_within
 from immucast.evaluate.folds import FEWEST_SUBJECTS
 from immucast.evaluate.held_out import BASELINE
-from immucast.evaluate.learner import Fit, Learner, Training
+from immucast.evaluate.learner import Fit, Learner, Predictor, Training
 from immucast.families import Outcome
+from immucast.models.blend.learner import BlendLearner, Candidates
+from immucast.models.blend.members import Members, trend_or_bend
 from immucast.models.cohorts.learner import Levels, left_out_whole
-from immucast.models.ien.learner import IENLearner, fit_baseline
+from immucast.models.ien.learner import IENLearner, Tuning, fit_baseline
 from immucast.models.ien.linear import Linear
-from immucast.models.ien.space import IEN
 from immucast.prepare.steps.scaling import Scaling
 from immucast.solver import Grid, Problem, solve_grid
 from immucast.study import Profiles
 
+SCREENED = "screened"  # The iEN or the blend, whichever was asked for.
 SHORTLIST = 100  # Features of each block, chosen anew for every target and training set.
 
 
@@ -46,6 +48,19 @@ class Cut:
     problem: Problem
     grid: Grid
     new: tuple[Floats, Floats]
+    members: Members | None
+
+    def candidates(self) -> Floats | Candidates:
+        grid = solve_grid(self.problem, self.grid, *self.new).predictions
+        return Candidates.of(grid, self.members) if self.members else grid
+
+    def model(self, ien: IENLearner, tuning: Tuning) -> Predictor:
+        mixes = ien.weights(tuning.scores)[None]
+        fit = solve_grid(self.problem, self.grid, *(one[:0] for one in self.new), mixes)
+        line = Linear.from_mix(fit, 0)
+        if self.members and tuning.blend:
+            return self.members.blend(line, tuning.blend.shares, tuning.blend.within)[0]
+        return line
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +68,8 @@ class ManyTargets(Learner):
     """Runs an iEN for each of the `targets`. The study's own outcome is its row numbers.
 
     `rows` gives each sample's number, and `blocks` each block's columns. The predictions of target
-    i are named "i ien" and "i baseline", and are NaN where it could not be fitted.
+    i are named "i screened" and "i baseline", and are NaN where it could not be fitted. With
+    a `guide`, as `BlendLearner` has, each iEN becomes a blend.
     """
 
     targets: Sequence[Target]
@@ -61,8 +77,13 @@ class ManyTargets(Learner):
     rows: dict[str, int]
     blocks: Sequence[Ints]
     emphasis: Floats
+    guide: Floats | None = None
 
     tunes = True
+
+    def tuner(self, at: int) -> Learner:
+        ien = self.learners[at]
+        return ien if self.guide is None else BlendLearner(ien, self.guide)
 
     def cut(self, at: int, training: Training, new: Profiles) -> Cut | None:
         target, grid = self.targets[at], self.learners[at].space.grid
@@ -85,7 +106,10 @@ class ManyTargets(Learner):
         within = centre_within(known, cohorts)
         residuals = np.zeros((left.shape[1], len(X)))
         residuals[:, has] = (left - within @ np.linalg.lstsq(within, left)[0]).T
-        columns = self.shortlist(np.abs(residuals @ X).max(axis=0), target.copies)
+        strength = np.abs(residuals @ X).max(axis=0)
+        if self.guide is not None:
+            strength = np.sqrt(trend_or_bend(residuals.T, X))
+        columns = self.shortlist(strength, target.copies)
 
         features = X[:, columns][has]
         problem = Problem(
@@ -97,7 +121,10 @@ class ManyTargets(Learner):
             classes=len(outcome.classes),
         )
         prepared = X_new[:, columns], np.hstack([shared_new, scaling.standardise(theirs)])
-        return Cut(problem, replace(grid, scales=grid.scales[:, columns]), prepared)
+        members = None
+        if self.guide is not None:
+            members = Members(problem, outcome, features, cohorts, prepared, self.guide[columns])
+        return Cut(problem, replace(grid, scales=grid.scales[:, columns]), prepared, members)
 
     def shortlist(self, strength: Floats, copies: Ints) -> Ints:
         """Return each block's features that go most with the outcome, known biology favoured."""
@@ -111,9 +138,9 @@ class ManyTargets(Learner):
         ]
         return np.setdiff1d(np.concatenate(best), copies)
 
-    def candidates(self, training: Training, new: Profiles) -> tuple[list[Floats | None], Any]:
+    def candidates(self, training: Training, new: Profiles) -> tuple[list[Any], Any]:
         cuts = (self.cut(at, training, new) for at in range(len(self.targets)))
-        found = [cut and solve_grid(cut.problem, cut.grid, *cut.new).predictions for cut in cuts]
+        found = [cut and cut.candidates() for cut in cuts]
         return found, left_out_whole(training, new)
 
     def judge(
@@ -122,15 +149,16 @@ class ManyTargets(Learner):
         if candidates is None:  # No final model is made, so the outer folds need not tune one.
             return [None] * len(self.targets)
         (found, cohorts), judged = candidates, list[tuple[Ints, Any] | None]()
-        for target, learner, linear in zip(self.targets, self.learners, found, strict=True):
+        for at, (target, linear) in enumerate(zip(self.targets, found, strict=True)):
             has, own = target.among(outcome.values.astype(np.int64))
             if linear is None or not len(own):
                 judged.append(None)
                 continue
-            truth, linear = target.outcome.take(own), linear[..., rows, :][..., has, :]
+            truth, kept = target.outcome.take(own), rows.start + np.flatnonzero(has)
+            linear = linear.take(kept) if isinstance(linear, Candidates) else linear[..., kept, :]
             if cohorts is not None:
                 linear = Levels.of(truth, cohorts[rows][has])(linear, slice(None))
-            judged.append((own, learner.judge(truth, linear, slice(None))))
+            judged.append((own, self.tuner(at).judge(truth, linear, slice(None))))
         return judged
 
     def tune(self, outcome: Outcome, n_subjects: int, judged: Sequence[Any]) -> list[Any]:
@@ -140,18 +168,19 @@ class ManyTargets(Learner):
                 rows, scores = zip(*folds, strict=True)
                 truth = self.targets[at].outcome.take(np.concatenate(rows))
                 subjects = max(n_subjects * len(truth.values) // len(outcome.values), 1)
-                tunings[at] = self.learners[at].tune(truth, subjects, scores)
+                tunings[at] = self.tuner(at).tune(truth, subjects, scores)
         return tunings
 
     def fit(self, training: Training, tuning: Sequence[Any], new: Profiles) -> Fit:
         predicted = {}
         for at, (target, learner) in enumerate(zip(self.targets, self.learners, strict=True)):
             nothing = np.full((len(new.samples), *target.outcome.targets.shape[1:]), np.nan)
-            found = dict.fromkeys((IEN, BASELINE), nothing)
+            found = dict.fromkeys((SCREENED, BASELINE), nothing)
             if tuning[at] is not None and (cut := self.cut(at, training, new)):
-                mixes = learner.weights(tuning[at].scores)[None]
-                fit = solve_grid(cut.problem, cut.grid, *(one[:0] for one in cut.new), mixes)
-                models = {IEN: Linear.from_mix(fit, 0), BASELINE: fit_baseline(cut.problem)}
+                models = {
+                    SCREENED: cut.model(learner, tuning[at]),
+                    BASELINE: fit_baseline(cut.problem),
+                }
                 found = {
                     k: target.outcome.family.respond(one(*cut.new)) for k, one in models.items()
                 }

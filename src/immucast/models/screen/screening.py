@@ -20,11 +20,12 @@ from immucast.evaluate.nested import Nested
 from immucast.evaluate.settings import Settings
 from immucast.evaluate.stats import p_adjust
 from immucast.families import GAUSSIAN, Outcome
+from immucast.models.blend.learner import BLEND, guide_of
 from immucast.models.cohorts.learner import WITHIN, has_drifted, prepared_as
 from immucast.models.ien.learner import IENLearner
 from immucast.models.ien.space import IEN, Space
 from immucast.models.ien.tuning import Criterion
-from immucast.models.screen.learner import ManyTargets, Target
+from immucast.models.screen.learner import SCREENED, ManyTargets, Target
 from immucast.notes import Note
 from immucast.parallel import Workers
 from immucast.progress import Progress
@@ -67,6 +68,7 @@ def screen_targets(
     fdr: float,
     workers: Workers,
     progress: Progress,
+    model: str = IEN,
 ) -> Screened:
     """`refused` says for each target that could not be read why not."""
     rows: list[dict[str, Any]] = [{"target": name, "note": why} for name, why in refused.items()]
@@ -87,7 +89,7 @@ def screen_targets(
         if asked is not settings:
             text = "An assay drifts between the cohorts, so features are scored within each cohort."
             notes.append(Note("within-cohort", text))
-        found = list(cross_validate(own, chosen, asked, workers, progress))
+        found = list(cross_validate(own, chosen, asked, model, workers, progress))
         controls = [one for one in find_controls(own, asked.recipe) if not one.clinical]
         for target, held_out in zip(chosen, found, strict=True):
             rows.append({"folds": design} | row_of(target, held_out, controls))
@@ -148,7 +150,12 @@ def any_drift(study: Study) -> bool:
 
 
 def cross_validate(
-    study: Study, targets: list[Target], settings: Settings, workers: Workers, progress: Progress
+    study: Study,
+    targets: list[Target],
+    settings: Settings,
+    model: str,
+    workers: Workers,
+    progress: Progress,
 ) -> Iterator[HeldOut]:
     space, profiles, prior = Space.of(study, settings), study.profiles, study.consensus_prior
     learner = ManyTargets(
@@ -160,6 +167,7 @@ def cross_validate(
         {name: row for row, name in enumerate(profiles.samples.tolist())},
         list(rows_by_label(profiles.blocks).values()),
         np.ones(len(profiles.features)) if prior is None else 1 + prior,
+        guide_of(study, space) if model == BLEND else None,
     )
     folds, _ = outer_folds(study, settings)
     stage = "Cross-validating" if profiles.cohorts is None else "Leaving cohorts out"
@@ -168,7 +176,7 @@ def cross_validate(
     for at, target in enumerate(targets):
         predicted = {
             name: np.array([one.predicted[f"{at} {name}"][target.rows] for one in repeats])
-            for name in (IEN, BASELINE)
+            for name in (SCREENED, BASELINE)
         }
         yield HeldOut(of_target(bare, target), folds[:, target.rows], predicted, settings.seed)
 
@@ -177,10 +185,10 @@ def row_of(target: Target, held_out: HeldOut, controls: Sequence[Control]) -> di
     outcome = target.outcome
     row = {"target": outcome.name, "family": outcome.family.name, "n": len(target.rows)}
     row["transform"] = outcome.family.transform
-    if np.isnan(held_out.predicted[IEN]).any():
+    if np.isnan(held_out.predicted[SCREENED]).any():
         return row | {"note": "A training set has too few of its values. Fit it alone."}
     metric = headline(outcome.family, within_groups=True)
-    score, plain = held_out.estimate(IEN, metric), held_out.as_scored(BASELINE, metric)
+    score, plain = held_out.estimate(SCREENED, metric), held_out.as_scored(BASELINE, metric)
     baseline = held_out.estimate(BASELINE, metric).value
     if held_out.is_chance(BASELINE, metric):
         baseline = resampled(held_out.resamples, metric, plain)[0]
@@ -204,7 +212,7 @@ def added_information(held_out: HeldOut, given: Floats | None = None) -> tuple[f
     n, known = len(study.outcome.values), study.profiles.covariates
     known = np.where(np.isnan(known), np.nanmedian(known, axis=0), known)
     known = (known - known.mean(axis=0)) / np.maximum(known.std(axis=0), 1e-300)
-    lifts = held_out.predicted[IEN] - held_out.predicted[BASELINE]
+    lifts = held_out.predicted[SCREENED] - held_out.predicted[BASELINE]
     subject = np.unique(study.profiles.subjects, return_inverse=True)[1]
     products, free = np.zeros(n), 0
     for folds, lift in zip(held_out.folds, lifts, strict=True):
@@ -214,7 +222,7 @@ def added_information(held_out: HeldOut, given: Floats | None = None) -> tuple[f
         both = np.hstack([lift.reshape(n, -1), study.outcome.targets.reshape(n, -1)])
         fitted, _, free, _ = np.linalg.lstsq(fixed, both)
         added, observed = np.split(both - fixed @ fitted, 2, axis=1)
-        if np.abs(added).max() > 1e-9 * np.abs(held_out.predicted[IEN]).max():
+        if np.abs(added).max() > 1e-9 * np.abs(held_out.predicted[SCREENED]).max():
             products += (added * observed).sum(axis=1) / len(lifts)
     sums = np.bincount(subject, products)
     if free >= n - 1 or not sums.any():

@@ -1,6 +1,7 @@
 """How often the audit calls noise a finding, and what it costs a true one.
 
-`python -m benchmarks.audit flaws|hidden|studies|time` prints the tables of docs/audit.md.
+`python -m benchmarks.audit flaws|hidden|studies|time` prints the tables of docs/audit.md. After
+`flaws`, the first words of some rows choose those.
 """
 
 import sys
@@ -91,6 +92,7 @@ FLAWS: dict[str, Flaw] = {
     "Drift with the date of assay": date,
     "Two files": origin,
     "An absent block": absent_block,
+    "None, as raw counts": lambda rng, X, y, nuisance: depth(rng, X, y, 0 * nuisance),
     "Twice the sequencing depth": depth,
     "Visits under ids like P01_D1_PBMC": repeated("P{p:02}_D{v}_PBMC", 0.7),
     "Visits under barcodes": repeated("BC{n:04}", 0.7),
@@ -114,6 +116,8 @@ def flaws() -> None:
     print("| Flaw | No signal: `better` | No signal: `confounded` | True signal: `better` |")
     print("| --- | --- | --- | --- |")
     for name, flaw in FLAWS.items():
+        if not name.startswith(tuple(sys.argv[2:]) or ""):
+            continue
         null, true = ([verdict(flaw, run, signal) for run in range(RUNS)] for signal in (0, 1))
         counts = null.count("better"), null.count("confounded"), true.count("better")
         print(f"| {name} |", *(f"{count} |" for count in counts), flush=True)

@@ -136,7 +136,11 @@ def sheet_controls(study: Study) -> Iterator[Control]:
         if dated or names_design(name) or _DESIGN.fullmatch(name):
             columns = design_columns(sheet, column, bool(dated))
             yield Control(f"column {column!r}", columns, remedy, column)
-        elif not may_be_ids(column) and "date" not in name:
+        elif (
+            not may_be_ids(column)
+            and column not in study.profiles.covariate_names
+            and "date" not in name
+        ):
             clinical.append(column)
     for column in clinical[:MOST_CLINICAL]:
         numbers, bad = try_numbers(sheet, column)

@@ -84,6 +84,11 @@ async def add_file(request: Request, run: Named, name: str) -> None:
             with changing(request, run):
                 run.forget(*STEPS)
                 received.replace(path)
+                # A file that could not be read was set aside. Its correction gets a new guess.
+                roles = run.choices.roles
+                if roles.get(path.name) == controls.UNUSED:
+                    del roles[path.name]
+                    run.save(replace(run.choices, roles=roles))
 
         await to_thread.run_sync(keep)
 
@@ -178,7 +183,7 @@ def copy(request: Request, run: Named) -> Response:
     choices = replace(run.choices, name=f"{run.name} (copy)")
     new = Run.create(request.app.state.home, choices, run.parent)
     new.take(run.files)
-    for kept in ("survey", "scores"):
+    for kept in ("survey", "headers", "scores"):
         if result := run.result(kept):
             new.record(kept, result)
     return go_to(new.url)

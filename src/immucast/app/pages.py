@@ -93,12 +93,14 @@ def show_run(request: Request, run: Named) -> Response:
 
 def offered_columns(plan: Plan) -> dict[str, list[dict[str, Any]]]:
     """Return the columns by table, the outcomes' first, and each name once."""
-    order = ["outcome", "features", "samples", "data", controls.UNUSED]
     seen: set[str] = set()
-    offered = {}
-    for role in order:
+    offered, has_sheet = {}, "outcome" in plan.roles.values()
+    for role in ("outcome", "features", "samples", "data"):
         for table in (table for table in plan.tables if plan.roles[table["name"]] == role):
-            if columns := [one for one in table.get("columns", ()) if one["name"] not in seen]:
+            columns = [one for one in table.get("columns", ()) if one["name"] not in seen]
+            if role == "features" and has_sheet:
+                columns = [one for one in columns if one["detail"]]
+            if columns:
                 offered[table["name"]] = columns
                 seen.update(one["name"] for one in columns)
     return offered
@@ -117,7 +119,7 @@ def show_grid(request: Request, run: Named) -> Response:
     if run.fitted or "sheets" not in (grid := run.result("grid") or {}):
         return go_to(run.url)
     saved = run.result("scores") or {"scores": {}, "from_suggestions": False}
-    return page(request, "grid.html", run=run, **grid, **saved)
+    return page(request, "grid.html", run=run, plan=Plan.of(run), **grid, **saved)
 
 
 @router.get("/runs/{key}/predict")

@@ -9,11 +9,12 @@ from typing import Any, Self
 from immucast.app import controls
 from immucast.app.controls import CONTROLS, ROLES, UNUSED, Values
 from immucast.app.runs import BUILT, DATA, Run
+from immucast.cytometry.readers.fcs_tubes import is_fcs
 from immucast.errors import DataError
+from immucast.io.tables import find_column
 from immucast.notes import Speller, setting
 
 Arguments = dict[str, Any]
-FCS_ENDINGS = (".fcs", ".lmd")
 EXPORT_FILES = ("samples", "gates", "panel", "cell_types", "clustering")
 
 
@@ -21,6 +22,7 @@ EXPORT_FILES = ("samples", "gates", "panel", "cell_types", "clustering")
 class Plan:
     """A run's choices, with guesses for what is not chosen. Paths start from the run's folder."""
 
+    run: Run
     tables: list[dict[str, Any]]
     roles: dict[str, str]
     settings: Values
@@ -33,7 +35,7 @@ class Plan:
         roles = {name: choices.roles.get(name, r) for name, r in survey.get("roles", {}).items()}
         guesses = {} if "target" in choices.settings else guesses
         guessed = frozenset(guesses.keys() - choices.settings.keys())
-        return cls(tables, roles, guesses | choices.settings, guessed)
+        return cls(run, tables, roles, guesses | choices.settings, guessed)
 
     def files(self, role: str) -> list[str]:
         return [f"{DATA}/{name}" for name, own in self.roles.items() if own == role]
@@ -53,7 +55,7 @@ class Plan:
     def exports(self) -> dict[str, Arguments]:
         """The arguments of `features` by the table to write: one for each export, one for FCS."""
         data = self.files("data")
-        tubes = [path for path in data if path.lower().endswith(FCS_ENDINGS)]
+        tubes = [path for path in data if is_fcs(Path(path))]
         sources = {"cytometry": tubes} if tubes else {}
         for path in (path for path in data if path not in tubes):
             stem = Path(path.partition("#")[0]).stem
@@ -71,15 +73,13 @@ class Plan:
         )
 
     def outcome(self, target: list[str]) -> list[str]:
-        """Return the outcome files, with the feature file that holds the target if they do not."""
-        holding = {
-            f"{DATA}/{table['name']}"
-            for table in self.tables
-            if any(column["name"] in target for column in table.get("columns", ()))
-        }
+        """Return the outcome files, with another file that holds the target if they do not."""
+        headers = self.run.result("headers") or {}
+        holding = {f"{DATA}/{name}" for name in headers if find_column(headers[name], *target)}
         sheets = self.files("outcome")
         if holding.isdisjoint(sheets):
-            return sheets + [path for path in self.files("features") if path in holding][:1]
+            others = [*self.files("features"), *self.files("samples")]
+            return sheets + [path for path in others if path in holding][:1]
         return sheets
 
     @property

@@ -104,13 +104,15 @@ def _stamps(run: Run) -> dict[str, str]:
 
 def read_files(run: Run, progress: Progress) -> Result:
     earlier, stamps = run.result("survey") or {"stamps": {}, "tables": []}, _stamps(run)
-    tables = []
+    tables, headers = [], run.result("headers") or {}
     for done, (name, stamp) in enumerate(stamps.items()):
         progress("Reading the files", done, len(stamps))
         if earlier["stamps"].get(name) == stamp:
             tables += [table for table in earlier["tables"] if table["file"] == name]
         else:
             tables += survey_file(Path(DATA, name))
+    # Apart, because a page must not wait while 60,000 names are read.
+    run.record("headers", headers | {t["name"]: t.pop("header") for t in tables if "header" in t})
     roles = guess_roles(tables, is_cohort=run.parent is not None)
     settings = {} if run.parent else guess_columns(tables, roles)
     run.record("survey", {"stamps": stamps, "tables": tables, "roles": roles, "settings": settings})
@@ -181,6 +183,8 @@ def check_study(run: Run, progress: Progress) -> Result:
         "Priors": ", ".join(prior.name for prior in study.priors) or "none",
     }
     heads = ["Known of each sample", study_metric(study).label, "Predicts the outcome"]
+    if unused := [name for name, role in plan.roles.items() if role == controls.UNUSED]:
+        facts["Files not used"] = ", ".join(unused)
     return {
         "facts": facts,
         "preview": _cells(preview.head(PREVIEW_ROWS)),

@@ -80,8 +80,6 @@ def _survey_table(source: Source) -> Table:
         ends = ends.iloc[:, [*range(AT_EACH_END), *range(width - AT_EACH_END, width)]]
     columns = [_describe(ends, column) for column in ends]
     role = "data" if _is_export(table, source) else _guess_role(name, columns, width)
-    if width > NARROW and role == "features":
-        columns = [one for one in columns if not one["measured"] or OUTCOME.search(one["name"])]
     corner = table.iloc[:PREVIEW_ROWS, :PREVIEW_COLUMNS].fillna("")
     return {
         "name": name,
@@ -89,6 +87,7 @@ def _survey_table(source: Source) -> Table:
         "rows": rows,
         "width": width,
         "columns": columns,
+        "header": list(table),
         "names_files": bool(usual_column(ends, "file")),
         "preview": {"header": list(corner), "rows": corner.to_numpy().tolist()},
     }
@@ -109,14 +108,18 @@ def _describe(table: pd.DataFrame, name: str) -> dict[str, Any]:
         "about": about or f"{len(distinct):,} values",
         "distinct": len(distinct),
         "repeats": len(distinct) < len(cells),
-        "numeric": bool(numeric),
-        "measured": bool(numeric) and len(distinct) > 4 and not _is_design(name),
+        "measured": bool(numeric) and len(distinct) > 4 and not _is_detail(name),
+        "detail": _is_detail(name) or (len(distinct) > 1 and not numeric),
         "identifies": may_be_ids(name) or (not numeric and len(distinct) == len(cells)),
     }
 
 
 def _is_design(column: str) -> bool:
     return may_be_ids(column) or names_visits(column) or names_design(column)
+
+
+def _is_detail(column: str) -> bool:
+    return _is_design(column) or bool(DEMOGRAPHIC.fullmatch(column) or OUTCOME.search(column))
 
 
 def _is_export(table: pd.DataFrame, source: Source) -> bool:

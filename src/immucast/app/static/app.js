@@ -83,6 +83,16 @@ choices?.addEventListener("input", ({ target }) => {
   }
 });
 
+// The outcome and the subject are no covariates.
+function offerCovariates() {
+  const taken = all("#set-target, #set-subject, #set-event").map((select) => select.value);
+  for (const box of all("#set-covariates [type=checkbox]")) {
+    box.parentElement.hidden = !box.checked && taken.includes(box.value);
+  }
+}
+offerCovariates();
+choices?.addEventListener("change", offerCovariates);
+
 // A remedy leads to its control, and fills in the value that it names.
 for (const remedy of all(".remedy")) {
   remedy.addEventListener("click", (event) => {

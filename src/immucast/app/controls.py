@@ -30,9 +30,11 @@ FAMILIES = (
     ("gaussian", "A number"),
     ("binomial", "Two classes"),
     ("multinomial", "Several classes"),
+    ("ordinal", "Ordered classes"),
     ("poisson", "A count"),
     ("cox", "Time to an event"),
 )
+SCALES = (("", "Log if very skewed"), ("none", "As it is"), ("log", "Log"))
 MAIN = {
     "target": Control("Outcome", "column", "What to predict. For survival, the follow-up time."),
     "subject": Control("Subject", "column", "A person's samples stay together. Found if evident."),
@@ -64,6 +66,8 @@ CELLS = {
 PREPARATION = {
     "family": Control("Kind of outcome", "choice", choices=FAMILIES),
     "positive": Control("Class to predict", "text", "Or the value that marks an event."),
+    "levels": Control("Order of the classes", "text", "Lowest first, as in cold,warm,hot."),
+    "target_transform": Control("Scale of the outcome", "choice", choices=SCALES),
     "categorical": Control("Covariates that are categories", "lines", "One column a line."),
     "transforms": Control("Transform", "lines", "none, log, asinh, counts, clr, or BLOCK=log."),
     "batch": Control("Batch", "column", "Removes differences between batches, by ComBat."),
@@ -75,7 +79,11 @@ SEARCH = {
     "repeats": Control("Repeats", "whole", "5. Fewer is quicker, and less steady."),
     "seed": Control("Seed", "whole", "0."),
 }
+HORIZON = Control("Time of the risk", "number", "For survival, the time by which to give a risk.")
 FIT = {
+    "sensitivity": Control("Sensitivity to reach", "number", "For two classes, as in 0.9."),
+    "specificity": Control("Specificity to reach", "number", "Or this, in its place."),
+    "horizon": HORIZON,
     "test": Control("Test set", "text", "Rows to hold out and score once, as in site=B."),
     "by": Control("Score by group", "lines", "One column a line."),
     "max_features": Control("Most features in the signature", "whole"),
@@ -102,6 +110,10 @@ EXPORTS = {
 }
 PREDICTION = {
     "signature": Control("Use the short model", "on", "It needs only the signature's columns."),
+    "horizon": HORIZON,
+    "adjust_batch": Control(
+        "Adjust for a new batch", "on", "Gives the features the study's mean and spread."
+    ),
 }
 
 Groups = Mapping[str, Mapping[str, Control]]
@@ -140,7 +152,7 @@ STUDY_ROLES = _EITHER_ROLES | {
     "validation_outcome": "Validation outcomes",
     UNUSED: "Not used",
 }
-COHORT_ROLES = _EITHER_ROLES | {UNUSED: "Not used"}
+COHORT_ROLES = _EITHER_ROLES | {"feature_map": "Map of feature names", UNUSED: "Not used"}
 ROLES = STUDY_ROLES | COHORT_ROLES
 
 LABELS = ROLES | {name: control.label for name, control in CONTROLS.items()}

@@ -230,7 +230,9 @@ def predict_cohort(run: Run, progress: Progress) -> Result:
         plan.features,
         Path(PREDICTED, "predictions.csv"),
         outcome=plan.outcome(Plan.of(run.parent).settings["target"]),
+        explain=Path(PREDICTED, "explanations.csv"),
         id_map=plan.file("id_map"),
+        feature_map=plan.file("feature_map"),
         **plan.values(controls.PREDICTION, controls.CELLS),
     )
     scores = {

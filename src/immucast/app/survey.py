@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from immucast.app.controls import UNUSED, Values
+from immucast.app.controls import COHORT_ROLES, UNUSED, Values
 from immucast.cytometry.inputs import FeatureInputs
 from immucast.cytometry.readers.columns import usual_column
 from immucast.cytometry.readers.exports import statistic_headers, value_columns
@@ -18,7 +18,7 @@ from immucast.cytometry.readers.fcs_tubes import is_fcs
 from immucast.cytometry.readers.immunoassays import read_immunoassay
 from immucast.errors import DataError, ImmucastError
 from immucast.io.formats import block_sources
-from immucast.io.identifiers import may_be_ids, names_subjects, names_visits
+from immucast.io.identifiers import id_rank, may_be_ids, names_subjects, names_visits
 from immucast.io.matrix import FEATURE_COLUMNS, VALUE_COLUMNS
 from immucast.io.metadata import names_design
 from immucast.io.sources import Source
@@ -29,8 +29,10 @@ Table = dict[str, Any]
 """A file or one of its sheets: `name`, `file`, `role`, and its size, preview and columns."""
 
 PREVIEW_ROWS, PREVIEW_COLUMNS = 5, 8
-NARROW, AT_EACH_END = 60, 20  # Of a wider table, only the columns at its ends are looked at.
+MOST_COLUMNS, AT_EACH_END = 200, 20  # Of a wider table, only the columns at its ends are offered.
+NARROW = 60
 MOST_ROWS = 5_000  # Rows by which a column is described.
+FEWEST_CELLS = 20  # With more rows for each sample, a row is taken for a cell.
 PROPOSED_MAP = "proposed_id_map.csv"
 BY_ENDING = {
     "gates": (".wsp", ".xml"),
@@ -43,10 +45,10 @@ HELD_BACK = re.compile(r"(?i)(^|[\W_])(new|test|validation)([\W_]|$)")
 OUTCOME = re.compile(
     r"(?i)outcome|respon(se|der)|target|diagnos|severity|subtype|^(status|label|class|group|y)$"
 )
-EVENT = re.compile(r"(?i)^(os|pfs|dfs|vital)?[\W_]?(event|status|death|dead|died)$")
+EVENT = re.compile(r"(?i)^(os|pfs|dfs|(os|pfs|dfs|vital)?[\W_]?(event|status|death|dead|died))$")
 TIME = re.compile(r"(?i)^(os|pfs|dfs|surv(ival)?|follow.?up)?[\W_]?(time|days|months|years)$")
 COHORT = re.compile(r"(?i)cohort|study")
-DEMOGRAPHIC = re.compile(r"(?i)age|sex|gender|bmi|race|ethnicity")
+DEMOGRAPHIC = re.compile(r"(?i)(age|sex|gender|bmi|race|ethnicity|stage)([\W_].*)?$")
 
 
 def survey_file(path: Path) -> list[Table]:
@@ -76,7 +78,7 @@ def _survey_table(source: Source) -> Table:
         return {"name": name, "role": UNUSED, "error": str(error)}
     rows, width = table.shape
     ends = table.iloc[:MOST_ROWS]
-    if width > NARROW:
+    if width > MOST_COLUMNS:
         ends = ends.iloc[:, [*range(AT_EACH_END), *range(width - AT_EACH_END, width)]]
     columns = [_describe(ends, column) for column in ends]
     role = "data" if _is_export(table, source) else _guess_role(name, columns, width)
@@ -119,17 +121,28 @@ def _is_design(column: str) -> bool:
 
 
 def _is_detail(column: str) -> bool:
-    return _is_design(column) or bool(DEMOGRAPHIC.fullmatch(column) or OUTCOME.search(column))
+    named = DEMOGRAPHIC.match(column) or any(p.search(column) for p in (OUTCOME, EVENT, TIME))
+    return _is_design(column) or bool(named)
 
 
 def _is_export(table: pd.DataFrame, source: Source) -> bool:
     inputs, start = FeatureInputs((Path(str(source)),)), table.iloc[:, :200]
     with suppress(DataError):  # A reader refuses only what it has taken for its own.
-        by_population = usual_column(start, "population") and (
-            value_columns(start, inputs) or len(table) > MOST_ROWS
+        return bool(
+            (usual_column(start, "population") and value_columns(start, inputs))
+            or _has_row_per_cell(start)
+            or statistic_headers(start)
+            or read_immunoassay(table, inputs)
         )
-        return bool(by_population or statistic_headers(start) or read_immunoassay(table, inputs))
     return True
+
+
+def _has_row_per_cell(table: pd.DataFrame) -> bool:
+    tube = usual_column(table, "sample") or usual_column(table, "file")
+    is_long = find_column(table.columns, *FEATURE_COLUMNS) and find_column(
+        table.columns, *VALUE_COLUMNS
+    )
+    return bool(tube and not is_long and len(table) > FEWEST_CELLS * table[tube].nunique())
 
 
 def _guess_role(name: str, columns: list[dict[str, Any]], width: int) -> str:
@@ -137,13 +150,19 @@ def _guess_role(name: str, columns: list[dict[str, Any]], width: int) -> str:
     measured = sum(column["measured"] for column in columns)
     if "prior" in part.lower() or find_column(names, "prior", "priors"):
         return "priors"
-    if "panel" in part.lower() and not measured:
-        return "panel"
+    if width == 1:
+        return UNUSED
+    if not measured and not any(map(id_rank, names)):  # It may describe features, not samples.
+        if find_column(names, "marker", "antigen", "channel"):
+            return "panel"
+        if find_column(names, *FEATURE_COLUMNS):
+            return UNUSED
     if find_column(names, *FEATURE_COLUMNS) and find_column(names, *VALUE_COLUMNS):
         return "features"
     if SHEET.search(part):
         return "outcome"
-    return "features" if width > NARROW or measured >= max(5, 0.7 * width) else "outcome"
+    is_wide = width > NARROW and sum(column["detail"] for column in columns) < width / 4
+    return "features" if is_wide or measured >= max(5, 0.7 * width) else "outcome"
 
 
 def guess_roles(tables: list[Table], is_cohort: bool) -> dict[str, str]:
@@ -157,7 +176,7 @@ def guess_roles(tables: list[Table], is_cohort: bool) -> dict[str, str]:
     if sheets and not has_exports and "features" not in roles.values():
         roles[max(sheets, key=lambda table: table["width"])["name"]] = "features"
     if is_cohort:
-        return {name: UNUSED if role == "priors" else role for name, role in roles.items()}
+        return {name: role if role in COHORT_ROLES else UNUSED for name, role in roles.items()}
     if any(role == "features" and not HELD_BACK.search(name) for name, role in roles.items()):
         held_back = {"features": "validation", "outcome": "validation_outcome"}
         apart = {name: held_back.get(roles[name]) for name in filter(HELD_BACK.search, roles)}

@@ -1,0 +1,154 @@
+"""A run's life: guessed, fitted, repeated, cancelled, and found again after a crash."""
+
+import html
+import io
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from immucast.app.survey import guess_columns, guess_roles, survey_file
+from tests.app.running import running, tiny_study
+
+QUICK = {"repeats": "1", "folds": "3", "blend": "on"}
+ENDLESS = {"target": "response", "repeats": "200"}
+
+
+def tiny_files():
+    features, sheet = tiny_study()
+    return {"cells.csv": features.to_csv(), "clinic.csv": sheet.to_csv()}
+
+
+def flowjo_export(features):
+    headers = [
+        "Live/{} | Median (PE-A :: {})".format(*name.split("|")[::2]) for name in features.columns
+    ]
+    return (100 + 20 * features).set_axis(headers, axis=1).rename_axis("").to_csv()
+
+
+def start_endless_fit(app):
+    run = app.new_run(tiny_files())
+    app.submit(run, "check", **ENDLESS)
+    app.client.post(run, data={"step": "fit", **ENDLESS})
+    while app.client.get(f"{run}/status").json()["total"] <= 1:
+        time.sleep(0.1)
+    return run
+
+
+@pytest.fixture(scope="module")
+def fitted(app):
+    """A run from a FlowJo export, whose names a shell would take for commands."""
+    features, sheet = tiny_study()
+    target = "it's $(touch ran)"
+    sheet = sheet.rename(columns={"response": target})
+    run = app.new_run({"-`touch ran`.csv": flowjo_export(features), "clinic.csv": sheet.to_csv()})
+    form = QUICK | {"target": target, "covariates": "age", "missing": "-999", "cofactor": "150"}
+    assert "Fit the model" in app.submit(run, "fit", **form), "the audit comes first"
+    assert "<iframe" in app.submit(run, "fit", **form)
+    return run
+
+
+def test_the_command_in_the_zip_repeats_the_run(app, fitted, tmp_path):
+    zipfile.ZipFile(io.BytesIO(app.client.get(f"{fitted}/zip").content)).extractall(tmp_path)
+    (built,) = (tmp_path / "built").iterdir()
+    built.unlink()
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    subprocess.run(["sh", "repeat.sh"], cwd=tmp_path, env=os.environ | {"PATH": path}, check=True)
+    for name in ("model.json", "predictions.csv", "coefficients.csv", "covariates.csv"):
+        assert (tmp_path / "repeated" / name).read_text() == (tmp_path / "fit" / name).read_text()
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_new_cohorts_export_is_made_into_features_as_the_studys_was(app, fitted, cli, tmp_path):
+    features, sheet = tiny_study(6, "N", seed=1)
+    (export := tmp_path / "new.csv").write_text(flowjo_export(features))
+    sheet[["age"]].to_csv(ages := tmp_path / "ages.csv")
+    cohort = app.new_run({f.name: f.read_bytes() for f in (export, ages)}, f"{fitted}/cohorts")
+    got = app.client.get(f"{cohort}/files/predicted/predictions.csv").raise_for_status()
+    table, out = tmp_path / "table.csv", tmp_path / "out.csv"
+    cli("features", export, "--cofactor", 150, "--out", table)
+    cli("predict", app.folder(fitted) / "fit", table, "--outcome", ages, "--out", out)
+    assert got.content == out.read_bytes()
+
+
+def test_a_fitted_run_stays_as_it_is_while_its_copy_changes(app, fitted):
+    assert app.add(fitted, "clinic.csv", "x").status_code == 409
+    assert app.client.post(fitted, data={"remove": "clinic.csv"}).status_code == 409
+    before = app.client.get(f"{fitted}/files/data/clinic.csv").text
+    copy = app.client.post(f"{fitted}/copy").url.path
+    app.add(copy, "clinic.csv", "x").raise_for_status()
+    app.client.post(f"{copy}/delete").raise_for_status()
+    assert not app.folder(copy).exists()
+    assert app.client.get(f"{fitted}/files/data/clinic.csv").text == before
+
+
+def test_a_fit_can_be_cancelled(app):
+    run = start_endless_fit(app)
+    assert app.add(run, "more.csv", "x").status_code == 409
+    assert "Fit the model" in app.client.post(f"{run}/cancel").text
+    assert not (app.folder(run) / "fit").exists()
+
+
+def test_another_start_finds_the_runs_of_an_app_that_was_killed(app, fitted, tmp_path):
+    home = tmp_path / "runs"
+    shutil.copytree(app.folder(fitted), home / app.folder(fitted).name)
+    with running(home) as other:
+        assert "it's $(touch ran)" in html.unescape(other.client.get("/").text)
+        run = start_endless_fit(other)
+        other.process.kill()
+        assert other.process.stdout.read().startswith("Keep"), "the pipe ends with the last child"
+    shutil.move(other.folder(run), app.home)
+    assert "stopped before its end" in app.settled(run)
+    report = Path("fit", "report.html")
+    assert (other.folder(fitted) / report).read_bytes() == (
+        app.folder(fitted) / report
+    ).read_bytes()
+
+
+def test_a_second_app_on_one_folder_is_refused(app, cli):
+    said = cli("app", "--no-browser", "--folder", app.home, fails=True)
+    assert "Another immucast app" in said.err
+
+
+def test_one_table_can_hold_everything(app):
+    features, sheet = tiny_study()
+    files = {
+        "all.csv": features.join(sheet).to_csv(),
+        "more.csv": features.add_prefix("x").to_csv(),
+    }
+    run = app.new_run(files)
+    app.submit(run, "check", target="response", covariates="age", **{"role:all.csv": "features"})
+    facts = json.loads((app.folder(run) / ".steps" / "check.json").read_text())["facts"]
+    assert facts["Features, by block"] == "6 in all, 6 in more"
+
+
+@pytest.mark.parametrize(
+    ("pattern", "roles", "columns"),
+    [
+        (
+            "labor_expert_priors/*.csv",
+            "features outcome priors",
+            {"target": "days_to_labor", "subject": "subject"},
+        ),
+        (
+            "breast_tcga/*[ae].csv",
+            "validation validation validation_outcome features features outcome",
+            {"target": "subtype"},
+        ),
+        ("breast_tcga_survival/*", "features features", {"target": "OS.time", "event": "OS"}),
+        ("vac18/*", "features unused outcome", {"subject": "subject"}),
+        ("chi11_stim_cells/*.csv", "data panel", {}),
+        ("exports/example_[fs]*", "data samples", {}),
+    ],
+)
+def test_real_studies_are_guessed_right(data, pattern, roles, columns):
+    tables = [one for file in sorted(data.glob(f"studies/{pattern}")) for one in survey_file(file)]
+    guessed = guess_roles(tables, is_cohort=False)
+    assert list(guessed.values()) == roles.split()
+    assert guess_columns(tables, guessed) == {name: [one] for name, one in columns.items()}

@@ -1,4 +1,4 @@
-"""Net benefit (Vickers and Elkin 2006): true calls, less false ones at the threshold's odds."""
+"""Net benefit: true calls, less false ones at the threshold's odds."""
 
 from dataclasses import dataclass, replace
 from typing import Self

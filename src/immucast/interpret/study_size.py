@@ -1,7 +1,6 @@
 """How many subjects a validation needs, and what more training subjects would gain.
 
-A `width` is that of a 95% interval. The formulas are those of Riley et al. (2021) for two classes
-and of Archer et al. (2021) for a measurement.
+A `width` is that of a 95% interval. For two classes the criteria are those of pmvalsampsize.
 """
 
 import math

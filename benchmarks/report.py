@@ -19,9 +19,8 @@ from immucast.workflows.simulate import write_study
 
 WRITE = """
 import pathlib, pickle, sys
-from immucast.workflows.fit import write_report
 folder = pathlib.Path(sys.argv[1])
-write_report(pickle.loads((folder / "fit.pickle").read_bytes()), folder)
+pickle.loads((folder / "fit.pickle").read_bytes()).save(folder)
 """
 MOST_SECONDS, MOST_MB = 8, 5
 

@@ -14,6 +14,7 @@ from .models.estimators import IENRegressor as IENRegressor
 from .models.problem import Forecast as Forecast
 from .models.problem import Model as Model
 from .models.problem import Problem as Problem
+from .models.survival import IENSurvival as IENSurvival
 from .models.vaccine.jive import JIVE as JIVE
 from .models.vaccine.mcia import MCIA as MCIA
 from .models.vaccine.mice import MICE as MICE
@@ -46,6 +47,8 @@ from .workflows.inputs import load_study as load_study
 from .workflows.plan import plan as plan
 from .workflows.predict import predict as predict
 from .workflows.robustness import robustness as robustness
+from .workflows.saved import load as load
 from .workflows.screen import screen as screen
+from .workflows.short_form import R_SCRIPT as R_SCRIPT
 
 __version__: str

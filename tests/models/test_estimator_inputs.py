@@ -5,8 +5,7 @@ from numpy.testing import assert_allclose
 from sklearn.model_selection import cross_val_score
 
 import immucast
-from immucast import DataError, IENClassifier, IENRegressor
-from immucast.models.survival import IENSurvival
+from immucast import DataError, IENClassifier, IENRegressor, IENSurvival
 
 QUICK = {"l1_ratios": (0.5,), "n_lambdas": 5, "jobs": 1}
 

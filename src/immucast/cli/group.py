@@ -1,5 +1,6 @@
 """The group of subcommands, each imported only when it is wanted."""
 
+import warnings
 from importlib import import_module
 from typing import Annotated, Any
 
@@ -7,6 +8,7 @@ import typer
 from typer.core import TyperGroup
 
 from immucast.cli.repeats import refuse_repeats
+from immucast.errors import ImmucastWarning
 
 COMMANDS = (
     "app",
@@ -74,3 +76,4 @@ def main(
     ] = False,
 ) -> None:
     """Predict clinical and vaccine outcomes from immune profiles."""
+    warnings.simplefilter("ignore", ImmucastWarning)  # Each command prints its own.

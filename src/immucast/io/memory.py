@@ -18,7 +18,7 @@ class InMemory(str):
         held.frame = frame
         return held
 
-    def __str__(self) -> Self:  # Code that makes text of a path must not lose the table.
+    def __deepcopy__(self, memo: object) -> Self:  # A record of the options needs only the name.
         return self
 
     @property
@@ -28,3 +28,8 @@ class InMemory(str):
 
         rows = hash_pandas_object(self.frame, index=False).to_numpy()
         return hashlib.sha256(repr(self.frame.columns.tolist()).encode() + rows.data).hexdigest()
+
+
+def as_path_text(path: object) -> str:
+    """Like `str`, but a table in memory stays itself."""
+    return path if isinstance(path, InMemory) else str(path)

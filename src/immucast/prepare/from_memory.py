@@ -7,17 +7,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from immucast.arrays import Ints
 from immucast.errors import DataError, a_few, counted
 from immucast.io.formats.request import ROW_NAMES, with_row_names
 from immucast.io.identifiers import id_rank
 from immucast.io.memory import InMemory
 from immucast.io.sources import MAX_CELLS, check_size
+from immucast.io.tables import as_text
 from immucast.notes import setting
 from immucast.prepare.from_arrays import BLOCK, column_names
+from immucast.prepare.reading import as_tables
+from immucast.study import Study
 
 OUTCOME = "outcome"
 # The settings that name a column, and may hold its values instead.
 COLUMNS = ("subject", "event", "covariates", "batch", "cohort", "fold_column")
+OTHER_TABLES = ("id_map", "annotations")
 Paths = tuple[Path | str, ...]
 
 
@@ -25,6 +30,12 @@ def is_named(given: Any) -> bool:
     """Say whether this is nothing, a path or name, or a list of them."""
     items = given if isinstance(given, list | tuple) else [given]
     return given is None or all(isinstance(item, str | Path) for item in items)
+
+
+def holds_data(inputs: Any) -> bool:
+    """Say whether a `StudyInputs` was given anything but paths and names."""
+    given = (getattr(inputs, name) for name in ("features", "outcome", "priors", *OTHER_TABLES))
+    return not all(map(is_named, given)) or bool(_given_columns(inputs))
 
 
 def study_tables(inputs: Any) -> dict[str, Any]:
@@ -38,15 +49,12 @@ def study_tables(inputs: Any) -> dict[str, Any]:
         only = next(iter(sheets.values()))
         if isinstance(only, pd.Series) or _is_array(only):
             changes["target"] = _columns(only, "y")[0]
-    columns = {}
-    for keyword in COLUMNS:
-        given = getattr(inputs, keyword)
-        if not is_named(given) or (keyword != "covariates" and isinstance(given, list | tuple)):
-            columns[keyword] = given
-            names = _columns(given, keyword)
-            if keyword != "covariates" and len(names) != 1:
-                raise DataError(f"{setting(keyword)} has {len(names)} columns. Give one.")
-            changes[keyword] = names if keyword == "covariates" else names[0]
+    columns = _given_columns(inputs)
+    for keyword, given in columns.items():
+        names = _columns(given, keyword)
+        if keyword != "covariates" and len(names) != 1:
+            raise DataError(f"{setting(keyword)} has {len(names)} columns. Give one.")
+        changes[keyword] = names if keyword == "covariates" else names[0]
     laid = lay_out(blocks, sheets, columns, inputs.target or "y", inputs.id_column)
     features, outcomes = tuple(laid[: len(blocks)]), tuple(laid[len(blocks) :])
     if not sheets and len(features) == 1 and columns:  # The target is among the features.
@@ -54,7 +62,7 @@ def study_tables(inputs: Any) -> dict[str, Any]:
     return changes | {
         "features": features,
         "outcome": outcomes,
-        "id_map": plain_table(inputs.id_map, "id_map"),
+        **{name: plain_table(getattr(inputs, name), name) for name in OTHER_TABLES},
         "priors": prior_tables(inputs.priors, blocks),
     }
 
@@ -63,11 +71,27 @@ def cohort_tables(
     features: Any, outcome: Any, target: str, id_column: str | None = None
 ) -> tuple[Paths, Paths]:
     """Return a new cohort's features and outcomes. Its row numbers are not the training rows'."""
+    if isinstance(features, Study):
+        features, sheet = as_tables(features)
+        outcome = sheet if _is_absent(outcome) else outcome
     blocks = split_blocks(features)
     if _is_absent(outcome):
         outcome = own_sheet(features)
     laid = lay_out(blocks, split_sheets(outcome), {}, target, id_column, "new ")
     return tuple(laid[: len(blocks)]), tuple(laid[len(blocks) :])
+
+
+def given_rows(features: Any, laid: Paths, samples: pd.Series) -> tuple[Ints, pd.Index] | None:
+    """Return the order that puts `samples` as the first block has them, and its labels there."""
+    if isinstance(features, Study) or not isinstance(first := laid[0], InMemory):
+        return None
+    block = next(iter(split_blocks(features).values()))
+    labels = block.index if _is_pandas(block) else pd.RangeIndex(len(first.frame))
+    for column in (first.frame.columns[0], *_id_columns(first.frame, None)):
+        ids = pd.Index(as_text(first.frame[[column]].iloc[:, 0]).to_pylist())
+        if ids.is_unique and (places := ids.get_indexer(samples)).min() >= 0:
+            return np.argsort(places), labels[np.sort(places)].set_names([None] * labels.nlevels)
+    return None
 
 
 def split_blocks(features: Any) -> dict[str, Any]:
@@ -184,6 +208,16 @@ def prior_tables(priors: Any, blocks: dict[str, Any]) -> Any:
             one = with_row_names(one, "")
         tables[name] = plain_table(one, name)
     return tuple(tables.values())
+
+
+def _given_columns(inputs: Any) -> dict[str, Any]:
+    """Return the settings that hold a column's values. Only covariates may be a list of names."""
+    return {
+        keyword: given
+        for keyword in COLUMNS
+        if not is_named(given := getattr(inputs, keyword))
+        or (keyword != "covariates" and isinstance(given, list | tuple))
+    }
 
 
 def _listed(given: Any, name: str) -> dict[str, Any]:

@@ -11,6 +11,7 @@ import numpy as np
 from immucast.arrays import Floats
 from immucast.errors import DataError, a_few, counted
 from immucast.io.header import distinct_names
+from immucast.io.memory import InMemory, as_path_text
 from immucast.io.sources import Source
 from immucast.io.tables import read_table, sheet_names
 from immucast.notes import Note, setting
@@ -67,7 +68,7 @@ def prior_files(specs: Sequence[str]) -> list[Path]:
     for _, spec in _named_specs(specs):
         sets = _GENE_SETS.fullmatch(spec)
         path = sets[1] if sets else spec
-        if path.casefold() not in (SUGGEST, LITERATURE):
+        if path.casefold() not in (SUGGEST, LITERATURE) and not isinstance(path, InMemory):
             folder = Path(path).is_dir()
             files.append(
                 Path(path, earlier_studies.FIT_TABLES[0]) if folder else Source.of(path).file
@@ -106,7 +107,7 @@ def read_sources(
 
 
 def _named_specs(specs: Sequence[str]) -> Iterator[tuple[str, str]]:
-    for spec in dict.fromkeys(map(str, specs)):
+    for spec in dict.fromkeys(map(as_path_text, specs)):
         named = None if Path(spec).exists() else _NAMED.fullmatch(spec)
         yield (named[1], named[2]) if named else ("", spec)
 
@@ -114,7 +115,7 @@ def _named_specs(specs: Sequence[str]) -> Iterator[tuple[str, str]]:
 def _results_table(source: Source) -> earlier_studies.EarlierScores | None:
     if source.format == "workbook" and not source.part and len(sheet_names(source.file)) != 1:
         return None
-    table = read_table(str(source))
+    table = read_table(source)
     if {"selection_frequency", "standardised"} <= set(table.columns):
         raise DataError(
             f"{source} comes from `immucast fit`, and only its folder shows whether that fit saw "

@@ -11,7 +11,7 @@ from immucast.models.comparators.comparison import Comparison
 from immucast.models.ien.space import IEN
 from immucast.report.answers import in_text
 from immucast.report.numbers import with_interval
-from immucast.report.page import Cell, Page, Section, Table, interval_cell, write_page
+from immucast.report.page import Cell, Page, Section, Table, interval_cell
 from immucast.report.style import (
     FULL,
     GREY,
@@ -62,7 +62,7 @@ def ranking_table(result: Comparison) -> tuple[list[str], list[list[Cell]]]:
 
 
 @styled()
-def draw_comparison(result: Comparison, folder: Path) -> Chart:
+def draw_comparison(result: Comparison, folder: Path | None) -> Chart:
     names, metric = result.ranking, result.metric
     figure = new_figure(FULL, 0.9 + 0.27 * len(names))
     scores, gains = figure.subplots(1, 2, sharey=True)
@@ -91,7 +91,7 @@ def draw_comparison(result: Comparison, folder: Path) -> Chart:
     return save_figure(figure, folder, "methods", "The methods on the same folds", caption)
 
 
-def write_comparison_page(result: Comparison, folder: Path) -> None:
+def comparison_page(result: Comparison, folder: Path | None) -> Page:
     study, metrics = result.study, metrics_of(result.study.outcome.family)
     others = [
         [result.labels[name], *(result.estimates[name][one.name].value for one in metrics)]
@@ -109,7 +109,7 @@ def write_comparison_page(result: Comparison, folder: Path) -> None:
         Table("Ranking", *ranking_table(result)),
         Table("All metrics", ["Method", *(one.label for one in metrics)], others),
     ]
-    page = Page(
+    return Page(
         f"Methods compared on {study.outcome.name}",
         f"{counted(len(study.outcome.values), 'sample')} from "
         f"{counted(study.n_subjects, 'subject')}, "
@@ -119,4 +119,3 @@ def write_comparison_page(result: Comparison, folder: Path) -> None:
         [Section("Results", parts), Section("Design", [design])],
         files=study.files,
     )
-    write_page(page, folder / "report.html")

@@ -17,7 +17,7 @@ from immucast.priors.align import NEUTRAL
 from immucast.report.answers import in_text
 from immucast.report.bands import draw_band
 from immucast.report.numbers import number
-from immucast.report.page import Page, Section, Table, write_page
+from immucast.report.page import Page, Section, Table
 from immucast.report.style import (
     BLUE,
     GREEN,
@@ -120,7 +120,7 @@ def line_to_beat(axes: Axes, points: pd.DataFrame) -> None:
 
 
 @styled()
-def draw_decay(result: Robustness, folder: Path) -> Chart | None:
+def draw_decay(result: Robustness, folder: Path | None) -> Chart | None:
     if (decay := curve(result, "decay")).empty:
         return None
     figure, axes = new_panel(result, "RMSE of the noisy priors against the given ones")
@@ -135,7 +135,7 @@ def draw_decay(result: Robustness, folder: Path) -> Chart | None:
 
 
 @styled()
-def draw_expert(result: Robustness, folder: Path) -> Chart | None:
+def draw_expert(result: Robustness, folder: Path | None) -> Chart | None:
     if curve(result, "errors").empty:
         return None
     figure, axes = new_panel(result, "Share of one expert's scores")
@@ -154,7 +154,7 @@ def draw_expert(result: Robustness, folder: Path) -> Chart | None:
 
 
 @styled()
-def draw_learning(result: Robustness, folder: Path) -> Chart | None:
+def draw_learning(result: Robustness, folder: Path | None) -> Chart | None:
     if (learning := curve(result, "learning")).empty:
         return None
     figure, axes = new_panel(result, "Subjects in the training set")
@@ -176,7 +176,7 @@ def draw_learning(result: Robustness, folder: Path) -> Chart | None:
 
 @styled()
 def draw_test(
-    test: PermutationTest, folder: Path, name: str, xlabel: str, random: str, caption: str
+    test: PermutationTest, folder: Path | None, name: str, xlabel: str, random: str, caption: str
 ) -> Chart:
     figure = new_figure()
     axes = figure.subplots()
@@ -201,7 +201,7 @@ def permutation_scheme(result: Robustness) -> str:
     return f"Outcomes are permuted {scheme}.{moved}"
 
 
-def draw_tests(result: Robustness, folder: Path) -> list[Chart]:
+def draw_tests(result: Robustness, folder: Path | None) -> list[Chart]:
     gain, charts = f"Gain in {in_text(result.metric)} over", []
     if test := result.permuted_outcome:
         words = f"{gain} the baseline", "Permuted outcomes", permutation_scheme(result)
@@ -213,7 +213,7 @@ def draw_tests(result: Robustness, folder: Path) -> list[Chart]:
     return charts
 
 
-def write_robustness_page(result: Robustness, folder: Path) -> None:
+def robustness_page(result: Robustness, folder: Path | None) -> Page:
     study = result.study
     names = {IEN: "iEN", ELASTIC_NET: "Elastic net", BASELINE: "Baseline"}
     names |= {BLEND: "Blend"} if result.model == BLEND else {}
@@ -224,7 +224,7 @@ def write_robustness_page(result: Robustness, folder: Path) -> None:
         list(means.itertuples(index=False)),
         "The level is the share of noise, of an expert's scores or of the training subjects.",
     )
-    page = Page(
+    return Page(
         f"Robustness of the {BLEND if result.model == BLEND else 'model'} of {study.outcome.name}",
         f"{counted(len(result.trials), 'nested cross-validation')} of "
         f"{counted(study.n_subjects, 'subject')}, seed {result.settings.seed}",
@@ -238,4 +238,3 @@ def write_robustness_page(result: Robustness, folder: Path) -> None:
         ],
         files=study.files,
     )
-    write_page(page, folder / "report.html")

@@ -10,7 +10,7 @@ from immucast.models.screen.screening import Screened
 from immucast.report.fit.cohorts import BASELINE_MARK, estimate_in
 from immucast.report.fit.marks import key, legend_below
 from immucast.report.fit.scores import forest
-from immucast.report.page import Page, Section, Table, interval_cell, write_page
+from immucast.report.page import Page, Section, Table, interval_cell
 from immucast.report.screen_answers import screen_answers
 from immucast.report.style import (
     BLUE,
@@ -28,7 +28,7 @@ COLOURS = {"better": BLUE, "confounded": VERMILION, "unclear": GREY}
 
 
 @styled()
-def score_chart(fitted: pd.DataFrame, folder: Path) -> Chart:
+def score_chart(fitted: pd.DataFrame, folder: Path | None) -> Chart:
     shown = fitted[:MOST_ROWS]
     metrics = shown["metric"].unique()
     figure = new_figure(FULL, 0.8 + 0.19 * max(len(shown), 4))
@@ -51,7 +51,7 @@ def score_chart(fitted: pd.DataFrame, folder: Path) -> Chart:
     return save_figure(figure, folder, "screen", "Scores by target", caption)
 
 
-def write_screen_page(result: Screened, folder: Path) -> None:
+def screen_page(result: Screened, folder: Path | None) -> Page:
     table = result.table
     rows = [
         [
@@ -74,10 +74,9 @@ def write_screen_page(result: Screened, folder: Path) -> None:
         score_chart(fitted, folder) if len(fitted) else None,
         Table("All targets", columns, rows, caption),
     ]
-    page = Page(
+    return Page(
         title=f"A screen of {counted(len(table), 'target')}",
         answers=screen_answers(result),
         notes=result.notes,
         sections=[Section("Targets", parts)],
     )
-    write_page(page, folder / "report.html")

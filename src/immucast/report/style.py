@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from io import StringIO
+from io import BytesIO, StringIO
 from pathlib import Path
 from threading import RLock
 from typing import Any
@@ -96,6 +96,7 @@ class Chart:
     svg: Markup
     width: float
     spots: list[tuple[float, float, str]]
+    figure: Figure
 
     @property
     def labels(self) -> list[str]:
@@ -111,9 +112,19 @@ def styled() -> Iterator[None]:
         yield
 
 
+class StyledFigure(Figure):
+    """A figure that a notebook shows without pyplot."""
+
+    def _repr_png_(self) -> bytes:
+        buffer = BytesIO()
+        with styled():
+            self.savefig(buffer, format="png", dpi=130)
+        return buffer.getvalue()
+
+
 def new_figure(width: float = HALF, height: float = 2.9) -> Figure:
     """Start a figure. Call this, and draw, within `styled`."""
-    return Figure(figsize=(width, height), layout="constrained")
+    return StyledFigure(figsize=(width, height), layout="constrained")
 
 
 def label(text: object, most: int = 40) -> str:
@@ -145,7 +156,7 @@ def save_figure(
             figure.savefig(figures / f"{name}.pdf", metadata={"CreationDate": None}, dpi=200)
     spots = [spot for hover in hovers for spot in locate(figure, hover)]
     svg = inline(buffer.getvalue())
-    return Chart(name, title, caption, svg, figure.get_figwidth(), spots)
+    return Chart(name, title, caption, svg, figure.get_figwidth(), spots, figure)
 
 
 def locate(figure: Figure, hover: Hover) -> list[tuple[float, float, str]]:

@@ -8,20 +8,26 @@ import pandas as pd
 from immucast.audit.checks import fold_warnings
 from immucast.audit.confounding import ScoredControl, control_notes, score_controls
 from immucast.audit.subjects import SUBJECTS_FILE, groups_table
+from immucast.errors import counted
 from immucast.evaluate.folds import outer_folds
+from immucast.evaluate.metrics import study_metric
 from immucast.evaluate.settings import Settings
 from immucast.io.atomic import atomic_folder, check_folder
 from immucast.io.jsontext import json_text
 from immucast.io.output import write_table
 from immucast.notes import Note
 from immucast.prepare.from_files import StudyInputs
+from immucast.report.answers import study_line
+from immucast.report.summary import Summary
 from immucast.study import Study
-from immucast.workflows.inputs import as_preset, load_study
+from immucast.workflows.inputs import as_preset, load_inputs, recipe_of
 from immucast.workflows.provenance import note_facts, study_facts
+from immucast.workflows.results import Shown, Tables
+from immucast.workflows.short_form import short_form
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Checked:
+@dataclass(frozen=True, eq=False, repr=False)
+class Checked(Shown):
     """A study as it was understood, its controls on the folds that `fit` would use, and notes."""
 
     study: Study
@@ -36,15 +42,32 @@ class Checked:
     def subjects(self) -> pd.DataFrame:
         return groups_table(self.study)
 
+    def _summary(self) -> Summary:
+        found = counted(len(self.warnings), "warning") if self.warnings else "no warning"
+        answers = {"Can it be fitted?": f"Yes, with {found}."}
+        controls = self.tables["controls"]
+        return Summary(study_line(self.study), self.notes, answers, controls, ".study, .tables")
 
+    def _tables(self) -> Tables:
+        metric = study_metric(self.study).name
+        rows = [
+            (one.control.label, one.score.value, one.score.low, one.score.high, one.predicts)
+            for one in self.controls
+        ]
+        yield "controls", pd.DataFrame(rows, columns=["control", metric, "low", "high", "predicts"])
+        yield SUBJECTS_FILE, self.subjects
+
+
+@short_form()
 def check(
-    inputs: StudyInputs, out: Path | str | None = None, settings: Settings | None = None
+    inputs: StudyInputs | Study, out: Path | str | None = None, settings: Settings | None = None
 ) -> Checked:
     """Read and audit a study, and score its controls, without fitting a model.
 
     Parameters
     ----------
-    inputs : StudyInputs
+    inputs : StudyInputs or Study
+        Or the arguments of `StudyInputs` in its place, and those of `Settings` as keywords.
     out : path, optional
         A folder for check.json and subjects.csv.
     settings : Settings, optional
@@ -67,7 +90,10 @@ def check(
     if out is not None:
         check_folder(out, ("check.json", SUBJECTS_FILE), mark="check.json")
     inputs = as_preset(inputs, settings)
-    study, settings = load_study(inputs), (settings or Settings()).preparing(inputs.recipe)
+    study, settings = (
+        load_inputs(inputs).study,
+        (settings or Settings()).preparing(recipe_of(inputs)),
+    )
     folds, fold_notes = outer_folds(study, settings)
     controls = score_controls(study, folds, settings)
     notes = (

@@ -1,26 +1,71 @@
 """`immucast compare`: the iEN beside other methods on one study."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from immucast.audit.checks import audit_study
 from immucast.evaluate.checkpoint import long_run
 from immucast.evaluate.settings import Settings
-from immucast.io.atomic import atomic_folder, check_folder
+from immucast.io.atomic import check_folder
 from immucast.io.jsontext import json_text
-from immucast.io.output import write_table
 from immucast.models.comparators.comparison import Comparison, choose_methods, compare_methods
 from immucast.prepare.from_files import StudyInputs
 from immucast.progress import Progress, silent
+from immucast.report.answers import study_line
+from immucast.report.summary import Summary
 from immucast.study import Study
-from immucast.workflows.inputs import as_preset, load_study
+from immucast.workflows.inputs import as_preset, load_inputs, recipe_of
 from immucast.workflows.provenance import note_facts, provenance, study_facts
+from immucast.workflows.results import Reported, Tables
+from immucast.workflows.short_form import short_form
+
+if TYPE_CHECKING:
+    from immucast.report.page import Page
 
 FILES = ["scores.csv", "repeats.csv", "predictions.csv", "summary.json"]
 
 
+@dataclass(frozen=True, eq=False, repr=False)
+class Compared(Reported, Comparison):
+    MARK = "scores.csv"
+    inputs: StudyInputs | Study = field(kw_only=True)
+
+    def _summary(self) -> Summary:
+        from immucast.report.compare import comparison_answers
+
+        name = self.metric.name
+        shown = self.scores[["method", name, f"{name}_low", f"{name}_high", "against_ien"]]
+        more = ".tables, .figures, .save(folder)"
+        return Summary(study_line(self.study), self.notes, comparison_answers(self), shown, more)
+
+    def _tables(self) -> Tables:
+        yield "scores.csv", self.scores
+        yield "repeats.csv", self.repeats
+        yield "predictions.csv", self.predictions
+
+    def _page(self, folder: Path | None) -> "Page":
+        from immucast.report.compare import comparison_page
+
+        return comparison_page(self, folder)
+
+    def _write_facts(self, folder: Path) -> None:
+        summary = {
+            **study_facts(self.study),
+            "metric": self.metric.name,
+            "models": {
+                name: {metric: one.value for metric, one in self.estimates[name].items()}
+                for name in self.ranking
+            },
+            "ien_gain_over": {name: asdict(gain) for name, gain in self.gains.items()},
+            "left_out": self.left_out,
+            **note_facts(self.notes),
+            **provenance(self.settings, self.inputs),
+        }
+        (folder / "summary.json").write_text(json_text(summary), encoding="utf-8")
+
+
+@short_form()
 def compare(
     study: Study | StudyInputs,
     out: Path | str | None = None,
@@ -32,12 +77,13 @@ def compare(
     jobs: int | None = None,
     cluster: str | None = None,
     progress: Progress = silent,
-) -> Comparison:
+) -> Compared:
     """Cross-validate the iEN and other methods on the same folds.
 
     Parameters
     ----------
     study : Study or StudyInputs
+        Or the arguments of `StudyInputs` in its place, and those of `Settings` as keywords.
     out : path, optional
         The folder for the results. An interrupted run into it resumes.
     settings : Settings, optional
@@ -67,41 +113,17 @@ def compare(
     >>> sorted(immucast.compare(study, settings=quick, methods="knn").scores["method"])
     ['baseline', 'ien', 'knn']
     """
-    chosen, inputs = choose_methods(methods, estimators), None
+    chosen = choose_methods(methods, estimators)
     if out is not None:
-        check_folder(out, FILES + ["report.html"] * report, mark="scores.csv")
-    if isinstance(study, StudyInputs):
-        inputs = as_preset(study, settings)
-        study = load_study(inputs)
-        settings = (settings or Settings()).preparing(inputs.recipe)
-    elif not study.subjects_known:
-        study = audit_study(study)
+        check_folder(out, FILES + ["report.html"] * report, mark=Compared.MARK)
+    inputs = as_preset(study, settings)
+    study, settings = (
+        load_inputs(inputs).study,
+        (settings or Settings()).preparing(recipe_of(inputs)),
+    )
     with long_run(out, jobs, cluster, progress) as runner:
-        result = compare_methods(study, settings or Settings(), chosen, runner)
+        found = compare_methods(study, settings, chosen, runner)
+        result = Compared.of(found, inputs=inputs)
         if out is not None:
-            with atomic_folder(out, mark="scores.csv") as folder:
-                write_files(result, inputs, folder)
-                if report:
-                    from immucast.report.compare import write_comparison_page
-
-                    write_comparison_page(result, folder)
+            result.save(out, report)
     return result
-
-
-def write_files(result: Comparison, inputs: StudyInputs | None, folder: Path) -> None:
-    summary = {
-        **study_facts(result.study),
-        "metric": result.metric.name,
-        "models": {
-            name: {metric: one.value for metric, one in result.estimates[name].items()}
-            for name in result.ranking
-        },
-        "ien_gain_over": {name: asdict(gain) for name, gain in result.gains.items()},
-        "left_out": result.left_out,
-        **note_facts(result.notes),
-        **provenance(result.settings, inputs),
-    }
-    (folder / "summary.json").write_text(json_text(summary), encoding="utf-8")
-    write_table(result.scores, folder / "scores.csv")
-    write_table(result.repeats, folder / "repeats.csv")
-    write_table(result.predictions, folder / "predictions.csv")

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from immucast.errors import DataError
-from immucast.interpret.contributions import explain_samples
+from immucast.interpret.contributions import Contributions, explain_samples
 from immucast.io.atomic import atomic_file, refuse_overwriting
 from immucast.io.output import write_table
 from immucast.models.frozen import FrozenModel, Variant
@@ -17,6 +17,15 @@ from immucast.notes import setting
 from immucast.study import Profiles
 
 MARK = '<meta name="generator" content="immucast explanations">'
+
+
+def explained(
+    model: FrozenModel, variant: Variant, profiles: Profiles, predicted: Predicted
+) -> Contributions:
+    rows = np.flatnonzero(predicted.table["predicted"].notna())
+    return explain_samples(
+        variant.predictor, model.preparation, profiles, rows, model.family, model.classes
+    )
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,10 +61,7 @@ class ExplanationFiles:
     ) -> None:
         from immucast.report.explain import explanation_page
 
-        rows = np.flatnonzero(predicted.table["predicted"].notna())
-        found = explain_samples(
-            variant.predictor, model.preparation, profiles, rows, model.family, model.classes
-        )
+        found = explained(model, variant, profiles, predicted)
         page = explanation_page(model, predicted, found, MARK)
         with atomic_file(self.page) as temporary:
             temporary.write_text(page, encoding="utf-8")

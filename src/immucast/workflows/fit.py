@@ -4,35 +4,31 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from immucast.audit.subjects import GROUPED, SUBJECTS_FILE, groups_table
 from immucast.evaluate.settings import Settings
 from immucast.interpret.totals import total_weights
-from immucast.io.atomic import atomic_folder, check_folder
-from immucast.io.jsontext import json_text
-from immucast.io.output import write_table
+from immucast.io.atomic import check_folder
 from immucast.models.cohorts.subgroups import find_groups, score_groups
 from immucast.models.fitting import fit_study
 from immucast.models.frozen import MODEL_FILE
 from immucast.models.ien.request import Costs, PanelRequest
 from immucast.models.ien.search import check_model
 from immucast.models.ien.space import IEN
-from immucast.models.result import FitResult
-from immucast.models.tables import covariate_table, with_names
 from immucast.parallel import start_workers
 from immucast.prepare.from_files import StudyInputs
-from immucast.prepare.modules import module_table
 from immucast.progress import Progress, silent
-from immucast.report.biology import TOTALS_FILE
-from immucast.workflows.inputs import as_preset
+from immucast.study import Study
+from immucast.workflows.fitted import Fit
+from immucast.workflows.inputs import as_preset, recipe_of
 from immucast.workflows.options import chosen_options
 from immucast.workflows.other_cohorts import load_with_cohort, predict_others
 from immucast.workflows.predict import FIT_FILES
-from immucast.workflows.summary import summarise
+from immucast.workflows.short_form import short_form
 
 
+@short_form()
 def fit(
-    inputs: StudyInputs,
-    out: Path | str,
+    inputs: StudyInputs | Study,
+    out: Path | str | None = None,
     settings: Settings | None = None,
     *,
     model: str = IEN,
@@ -52,14 +48,17 @@ def fit(
     jobs: int | None = None,
     cluster: str | None = None,
     progress: Progress = silent,
-) -> FitResult:
-    """Fit a study, judge it by nested cross-validation, and write all of its files or none.
+) -> Fit:
+    """Fit a study, judge it by nested cross-validation, and return or write the results.
+
+    In short: `fit(X, y)`, `fit(X, sheet, "titre", subject="donor")` or `fit(adata, target="y")`.
 
     Parameters
     ----------
-    inputs : StudyInputs
-    out : path
-        The folder for the model, its tables and the report.
+    inputs : StudyInputs or Study
+        Or the arguments of `StudyInputs` in its place, and those of `Settings` as keywords.
+    out : path, optional
+        The folder for the model, its tables and the report: all of its files or none.
     settings : Settings, optional
     model : {"ien", "blend"}
         The model to freeze and report. A frozen blend holds the training samples' profiles.
@@ -81,8 +80,8 @@ def fit(
         "COLUMN=VALUE": rows to hold out untouched, and score once against the baseline.
     by : str or sequence of str, optional
         Columns by whose groups to give the held-out score, with a test of the difference.
-    validation, validation_outcome : sequence of paths
-        The files of a cohort that takes no part in the fit.
+    validation, validation_outcome : paths or tables
+        The features and outcomes of a cohort that takes no part in the fit.
     report : bool
         Whether to write report.html.
     jobs : int, optional
@@ -94,7 +93,8 @@ def fit(
 
     Returns
     -------
-    FitResult
+    Fit
+        With `.tables`, `.figures`, `.notes` and `.save(folder)`. `predict` takes it.
 
     Examples
     --------
@@ -110,10 +110,13 @@ def fit(
     check_model(model, blend)
     inputs = as_preset(inputs, settings)
     reported = ("report.html", "univariate.csv") if report else ()
-    check_folder(out, (*FIT_FILES, *reported), mark=MODEL_FILE)
+    if out is not None:
+        check_folder(out, (*FIT_FILES, *reported), mark=MODEL_FILE)
     loaded, cohort = load_with_cohort(inputs, test, validation, validation_outcome)
     groups = find_groups(loaded.study, [by] if isinstance(by, str) else by)
-    settings = (settings or Settings()).preparing(inputs.recipe).aiming(sensitivity, specificity)
+    settings = (
+        (settings or Settings()).preparing(recipe_of(inputs)).aiming(sensitivity, specificity)
+    )
     request = PanelRequest.of(loaded.study, settings, max_features, signature_size, costs)
     with start_workers(jobs, cluster) as workers:
         result = fit_study(
@@ -132,54 +135,12 @@ def fit(
         result, others = predict_others(result, loaded, cohort, test)
         totals = total_weights(result) if report or loaded.study.annotations.groups else None
         result = replace(result, totals=totals, options=options)
-        with atomic_folder(out, mark=MODEL_FILE) as folder:
-            write_files(result, inputs, folder)
-            for name, other in others.items():
-                write_table(other.table, folder / name)
+        tables = {name: other.table for name, other in others.items()}
+        fitted = Fit.of(
+            result, inputs=inputs, elsewhere=tables, other_files=(*validation, *validation_outcome)
+        )
+        if out is not None:
             if report:
                 progress("Writing the report", 0, 1)
-                write_report(result, folder, [*validation, *validation_outcome])
-    return result
-
-
-def write_files(result: FitResult, inputs: StudyInputs, folder: Path) -> None:
-    study, preparation = result.study, result.training.preparation
-    (folder / "summary.json").write_text(json_text(summarise(result, inputs)), encoding="utf-8")
-    result.frozen.save(folder)
-    predictions = result.search.predictions
-    if decisions := result.assessment.decisions:
-        predictions = predictions.assign(**decisions.columns)
-        write_table(decisions.curve, folder / "decision_curve.csv")
-    write_table(predictions, folder / "predictions.csv")
-    write_table(result.coefficients, folder / "coefficients.csv")
-    write_table(result.short, folder / "signature.csv")
-    if study.profiles.covariate_names:
-        table = covariate_table(study, preparation, result.models[IEN], result.signature)
-        write_table(table, folder / "covariates.csv")
-    if any(note.kind == GROUPED for note in study.notes):
-        write_table(groups_table(study), folder / SUBJECTS_FILE)
-    if result.transfer is not None:
-        write_table(result.transfer.table, folder / "cohorts.csv")
-    if result.groups is not None:
-        write_table(result.groups, folder / "groups.csv")
-    if result.assays is not None:
-        write_table(result.assays.table, folder / "blocks.csv")
-    if result.biomarkers is not None:
-        write_table(with_names(result.biomarkers, study), folder / "biomarkers.csv")
-    if result.totals is not None:
-        write_table(result.totals, folder / TOTALS_FILE)
-    if study.profiles.modules:
-        write_table(with_names(module_table(preparation), study), folder / "modules.csv")
-
-
-def write_report(result: FitResult, folder: Path, other_files: Sequence[Path | str] = ()) -> None:
-    """Write report.html, univariate.csv and figures/. The imports are slow, so they wait."""
-    from immucast.interpret.findings import explore_fit
-    from immucast.report.fit.sections import fit_page
-    from immucast.report.page import write_page
-
-    findings = explore_fit(result)
-    page = replace(fit_page(findings, folder), files=(*result.study.files, *other_files))
-    write_page(page, folder / "report.html")
-    tests = findings.univariate.table(result.study.profiles, findings.adjusted)
-    write_table(with_names(tests, result.study), folder / "univariate.csv")
+            fitted.save(out, report)
+    return fitted

@@ -3,7 +3,9 @@
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+
+import numpy as np
 
 from immucast.audit.checks import audit_study
 from immucast.errors import DataError
@@ -13,9 +15,13 @@ from immucast.notes import Note, setting
 from immucast.prepare.assemble.schema import Schema
 from immucast.prepare.from_files import LoadedStudy, StudyInputs, read_study
 from immucast.prepare.new_cohort import NewCohort, Paths, listed, load_cohort
+from immucast.prepare.pipeline import Recipe
+from immucast.prepare.reading import Reading, reading_of
 from immucast.store.manifest import MANIFEST
 from immucast.study import Study
 from immucast.workflows.provenance import files_read
+
+Given = TypeVar("Given", bound=StudyInputs | Study)
 
 
 def load_study(inputs: StudyInputs) -> Study:
@@ -38,17 +44,37 @@ def load_study(inputs: StudyInputs) -> Study:
     >>> immucast.load_study(inputs).n_subjects
     30
     """
-    return load_inputs(inputs).study
+    loaded = load_inputs(inputs)
+    return replace(loaded.study, reading=Reading(loaded.schema, inputs.recipe, audited=True))
 
 
-def as_preset(inputs: StudyInputs, settings: Settings | None) -> StudyInputs:
+def audited(study: Study, independent_priors: bool = False) -> Study:
+    """Audit a study in memory, unless that is done or its maker has settled its subjects."""
+    if study.subjects_known if study.reading is None else study.reading.audited:
+        return study
+    study = audit_study(study, independent_priors)
+    return replace(study, reading=replace(reading_of(study), audited=True))
+
+
+def recipe_of(inputs: StudyInputs | Study) -> Recipe:
+    return reading_of(inputs).recipe if isinstance(inputs, Study) else inputs.recipe
+
+
+def as_preset(inputs: Given, settings: Settings | None) -> Given:
     """The published procedure keeps the target as it is, unless its logarithm is asked for."""
+    if isinstance(inputs, Study):
+        return inputs
     if settings and not settings.log_skewed_target and inputs.target_transform == "auto":
         return replace(inputs, target_transform="none")
     return inputs
 
 
-def load_inputs(inputs: StudyInputs) -> LoadedStudy:
+def load_inputs(inputs: StudyInputs | Study) -> LoadedStudy:
+    if isinstance(inputs, Study):
+        study = audited(inputs)
+        if not study.profiles.modules:  # A schema lists the features by name.
+            study = study.select(np.argsort(study.profiles.features))
+        return LoadedStudy(study, reading_of(study).schema, None)
     loaded = read_inputs(inputs)
     study = audit_study(loaded.study, inputs.independent_priors)
     blocks = sorted({inputs.block_named(one, "module_scores") for one in inputs.module_scores})

@@ -7,22 +7,24 @@ from typing import Any
 
 from immucast.notes import setting
 from immucast.prepare.from_files import StudyInputs
+from immucast.study import Study
 
 # The files and the target are named elsewhere, and the others change no result.
 UNSAID = ("features", "outcome", "target", "report", "jobs", "cluster", "progress")
 
 
 def chosen_options(
-    inputs: StudyInputs, workflow: Callable[..., object], arguments: Mapping[str, Any]
+    inputs: StudyInputs | Study, workflow: Callable[..., object], arguments: Mapping[str, Any]
 ) -> tuple[str, ...]:
     """Spell the inputs and the workflow's keyword `arguments` that differ from their defaults."""
-    parameters = {**signature(StudyInputs).parameters}
+    asked = asdict(inputs) if isinstance(inputs, StudyInputs) else {}
+    parameters = {**signature(StudyInputs).parameters} if asked else {}
     parameters |= {
         name: one
         for name, one in signature(workflow).parameters.items()
         if one.kind == one.KEYWORD_ONLY
     }
-    given = {**asdict(inputs), **arguments}
+    given = {**asked, **arguments}
     return tuple(
         text
         for name, one in parameters.items()

@@ -20,7 +20,7 @@ from immucast.prepare.assemble.selection import selected_rows
 from immucast.prepare.from_files import LoadedStudy, StudyInputs
 from immucast.prepare.new_cohort import NewCohort
 from immucast.report.numbers import number
-from immucast.study import Profiles
+from immucast.study import Profiles, Study
 from immucast.workflows.inputs import load_inputs, load_new_cohort
 from immucast.workflows.predict import predict_cohort
 
@@ -28,7 +28,7 @@ Files = Sequence[Path | str]
 
 
 def load_with_cohort(
-    inputs: StudyInputs, test: str | None, validation: Files, outcome: Files
+    inputs: StudyInputs | Study, test: str | None, validation: Files, outcome: Files
 ) -> tuple[LoadedStudy, NewCohort | None]:
     """Return the study to fit and the cohort to try it on. Faults in either show before fitting."""
     if outcome and not validation:
@@ -41,6 +41,11 @@ def load_with_cohort(
             "scores any further cohort."
         )
     if test:
+        if isinstance(inputs, Study):
+            raise DataError(
+                f"{setting('test')} holds rows out before they are read, and a Study is already "
+                f"read. Give its tables, or the other rows' as {setting('validation')}."
+            )
         return split_off(inputs, test)
     loaded = load_inputs(inputs)
     if not validation:

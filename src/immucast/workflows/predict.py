@@ -3,23 +3,28 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from immucast.audit.checks import warn_of
 from immucast.errors import DataError, a_few
 from immucast.io.atomic import refuse_overwriting
 from immucast.io.output import write_table
 from immucast.models.apply import apply_model
 from immucast.models.frozen import MODEL_FILE, SIGNATURE, FrozenModel, Variant
 from immucast.models.recalibrated import Recalibrated
-from immucast.models.result import Predicted
+from immucast.models.result import FitResult, Predicted
 from immucast.notes import Note, setting, warning
+from immucast.prepare.from_memory import cohort_tables, given_rows, is_named, plain_table
 from immucast.prepare.new_batch import adjust_to_training
-from immucast.prepare.new_cohort import NewCohort, Paths, listed
+from immucast.prepare.new_cohort import NewCohort, listed
 from immucast.report.numbers import with_interval
-from immucast.workflows.explain import ExplanationFiles
+from immucast.workflows.explain import ExplanationFiles, explained
 from immucast.workflows.inputs import load_new_cohort
+from immucast.workflows.prediction import Prediction
 from immucast.workflows.recalibrate import check_model_folder, recalibrated, write_model
+from immucast.workflows.saved import SavedFit
 
 FIT_FILES = ("summary.json", "predictions.csv", "coefficients.csv", "signature.csv", MODEL_FILE)
 ADJUSTED = (
@@ -35,39 +40,41 @@ DOUBTS = {
 
 
 def predict(
-    model: Path | str,
-    features: Paths,
+    model: Path | str | FitResult | SavedFit | FrozenModel,
+    features: Any,
     out: Path | str | None = None,
     *,
-    outcome: Paths = (),
+    outcome: Any = (),
     signature: bool = False,
     horizon: float | None = None,
-    explain: Path | str | None = None,
+    explain: Path | str | bool | None = None,
     recalibrate: bool = False,
     adjust_batch: bool = False,
-    feature_map: Path | str | None = None,
-    id_map: Path | str | None = None,
+    feature_map: Any = None,
+    id_map: Any = None,
     missing: Sequence[str] = (),
     real: Sequence[str] = (),
     average_repeats: bool = False,
-) -> Predicted:
+) -> Prediction:
     """Predict a new cohort with a fitted model, and score it where outcomes are given.
 
     Parameters
     ----------
-    model : path
-        A folder that `fit` wrote.
-    features : path or sequence of paths
+    model : path or result
+        What `fit` or `load` returned, or a folder that `fit` wrote.
+    features : paths or tables
+        As in `StudyInputs`. Tables in memory keep their order and index in `.table`.
     out : path, optional
         The table to write.
-    outcome : path or sequence of paths, optional
+    outcome : paths or tables, optional
         Covariates, and outcomes to score.
     signature : bool
         Use the short model. The files then need only its columns.
     horizon : float, optional
         For survival, the time by which to give each `risk`. By default, that of the fit.
-    explain : path, optional
+    explain : path or True, optional
         A table to write of each feature's contribution. A page of charts goes beside it.
+        With True, the table is `.contributions`.
     recalibrate : bool
         Refit level and slope on these outcomes. The new model goes to the folder `out`.
     adjust_batch : bool
@@ -93,20 +100,26 @@ def predict(
     >>> list(immucast.predict("model", "study/features.csv").table)[:4]
     ['sample', 'predicted', 'lower', 'upper']
     """
-    frozen = FrozenModel.load(Path(model))
-    explanations = None if explain is None else ExplanationFiles.named(explain)
-    read = [*listed(features), *listed(outcome), *filter(None, [id_map, feature_map])]
-    check_outputs(Path(model), read, out, explanations, recalibrate)
+    if not isinstance(out, Path | str | None):
+        raise DataError("Give outcomes by keyword: predict(model, features, outcome=...).")
+    frozen, place = open_model(model)
+    given, schema = features, frozen.schema
+    if not (is_named(features) and is_named(outcome)):
+        features, outcome = cohort_tables(features, outcome, frozen.target, schema.id_column)
+    id_map, feature_map = plain_table(id_map, "id_map"), plain_table(feature_map, "feature_map")
+    explanations = ExplanationFiles.named(explain) if isinstance(explain, Path | str) else None
+    read = [*listed(features), *listed(outcome or ()), *filter(None, [id_map, feature_map])]
+    check_outputs(place, read, out, explanations, recalibrate)
     preparation = frozen.preparation
     used = np.flatnonzero(preparation.usable)
     if signature and not len(used := frozen.variants[SIGNATURE].predictor.columns):
         raise DataError(
-            f"{model}: the signature is empty, because the features did not clearly predict. "
-            f"Leave out {setting('signature')} to use the full model."
+            f"{place or frozen.target}: the signature is empty, because the features did not "
+            f"clearly predict. Leave out {setting('signature')} to use the full model."
         )
     needed = preparation.features[preparation.needs(used)].tolist()
     cohort = load_new_cohort(
-        frozen.schema,
+        schema,
         features,
         outcome or None,
         needed,
@@ -131,25 +144,44 @@ def predict(
         doubt = warning("verdict", DOUBTS[frozen.verdict])
         predicted = replace(predicted, notes=(doubt, *predicted.notes))
     found = predicted.recalibration
+    basis = frozen, found.variant if found else variant, cohort.profiles, predicted
     if explanations:
-        explanations.write(frozen, found.variant if found else variant, cohort.profiles, predicted)
+        explanations.write(*basis)
     if out is not None and found:
         write_model(found, predicted.table, out)
     elif out is not None:
         write_table(predicted.table, out)
-    return predicted
+    warn_of(predicted.notes)
+    contributions = explained(*basis).table() if explain is True else None
+    result = Prediction.of(predicted, target=frozen.target, contributions=contributions)
+    rows = given_rows(given, tuple(listed(features)), result.table["sample"])
+    return result.in_order(*rows) if rows else result
+
+
+def open_model(model: Any) -> tuple[FrozenModel, Path | None]:
+    """Return the model, and where it is stored if it is."""
+    if isinstance(model, Path | str):
+        return FrozenModel.load(Path(model)), Path(model)
+    if not isinstance(frozen := getattr(model, "frozen", model), FrozenModel):
+        raise DataError(
+            "`predict` starts with what `fit` or `load` returned, or with a fit's folder, and not "
+            f"with a {type(model).__name__}. An estimator has its own .predict(X)."
+        )
+    return frozen, getattr(model, "folder", None)
 
 
 def check_outputs(
-    model: Path,
+    model: Path | None,
     read: Sequence[Path | str],
     out: Path | str | None,
     explanations: ExplanationFiles | None,
     recalibrate: bool,
 ) -> None:
     """Refuse to write over the model's files, or over those that are `read`."""
-    folder = model if model.is_dir() else model.parent
-    read = [model, *(folder / name for name in FIT_FILES), *read]
+    folder = None
+    if model is not None:
+        folder = model if model.is_dir() else model.parent
+        read = [model, *(folder / name for name in FIT_FILES), *read]
     if out is not None:
         refuse_overwriting(out, read)
         if recalibrate:

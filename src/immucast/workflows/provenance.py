@@ -8,6 +8,7 @@ from typing import Any
 
 from immucast.evaluate.settings import Settings
 from immucast.io.atomic import file_hash
+from immucast.io.memory import InMemory
 from immucast.notes import Note
 from immucast.prepare.from_files import StudyInputs
 from immucast.priors.earlier_studies import FIT_TABLES
@@ -41,16 +42,19 @@ def files_read(inputs: StudyInputs) -> tuple[str, ...]:
     return tuple(str(file.parent if file.name in inside else file) for file in files)
 
 
-def provenance(settings: Settings, inputs: StudyInputs | None) -> dict[str, Any]:
-    """`inputs` is None for a study that came from memory."""
-    options, files = asdict(settings), []
-    if inputs is not None:
+def provenance(settings: Settings, inputs: StudyInputs | Study | None) -> dict[str, Any]:
+    """A table in memory is recorded by its name and its hash."""
+    options, hashes = asdict(settings), {}
+    if isinstance(inputs, StudyInputs):
         paths = {"id_map": inputs.id_map, "annotations": inputs.annotations}
         options |= asdict(inputs) | {name: path and str(path) for name, path in paths.items()}
+        tables = (*inputs.features, *inputs.outcome, *paths.values(), *inputs.priors)
+        hashes = {str(one): one.digest for one in tables if isinstance(one, InMemory)}
         files = [*inputs.files, *prior_files(inputs.priors)]
+        hashes |= {str(file): file_hash(file) for file in files}
     return {
         "seed": settings.seed,
         "options": options,
-        "input_hashes": {str(file): file_hash(file) for file in files},
+        "input_hashes": hashes,
         "versions": {"python": platform.python_version()} | {p: version(p) for p in PACKAGES},
     }

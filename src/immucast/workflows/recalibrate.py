@@ -28,8 +28,9 @@ def model_folder(out: Path | str) -> Path:
     return path.with_suffix("") if path.suffix.lower() in TABLES else Path(out)
 
 
-def check_model_folder(out: Path | str, source: Path) -> None:
-    if (folder := model_folder(out)).resolve() == source.resolve():
+def check_model_folder(out: Path | str, source: Path | None) -> None:
+    folder = model_folder(out)
+    if source and folder.resolve() == source.resolve():
         raise DataError(f"The new model would replace {folder}. Choose another {setting('out')}.")
     check_folder(folder, FILES, mark=RECORD)
 

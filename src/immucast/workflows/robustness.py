@@ -1,24 +1,68 @@
 """`immucast robustness`: how far a study's result depends on its priors, its size and luck."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from immucast.audit.checks import audit_study
 from immucast.evaluate.checkpoint import long_run
 from immucast.evaluate.settings import Settings
 from immucast.interpret.robustness import PERMUTATIONS, Robustness, assess_robustness
-from immucast.io.atomic import atomic_folder, check_folder
+from immucast.io.atomic import check_folder
 from immucast.io.jsontext import json_text
-from immucast.io.output import write_table
 from immucast.prepare.from_files import StudyInputs
 from immucast.progress import Progress, silent
+from immucast.report.answers import study_line
+from immucast.report.summary import Summary
 from immucast.study import Study
-from immucast.workflows.inputs import as_preset, load_study
+from immucast.workflows.inputs import as_preset, load_inputs, recipe_of
 from immucast.workflows.provenance import note_facts, provenance, study_facts
+from immucast.workflows.results import Reported, Tables
+from immucast.workflows.short_form import short_form
+
+if TYPE_CHECKING:
+    from immucast.report.page import Page
 
 FILES = ["trials.csv", "curves.csv", "summary.json"]
 
 
+@dataclass(frozen=True, eq=False, repr=False)
+class RobustnessResult(Reported, Robustness):
+    MARK = "trials.csv"
+    inputs: StudyInputs | Study = field(kw_only=True)
+
+    def _summary(self) -> Summary:
+        from immucast.report.robustness import robustness_answers
+
+        more = ".tables, .figures, .save(folder)"
+        return Summary(study_line(self.study), self.notes, robustness_answers(self), None, more)
+
+    def _tables(self) -> Tables:
+        yield "trials.csv", self.trials
+        yield "curves.csv", self.curves
+
+    def _page(self, folder: Path | None) -> "Page":
+        from immucast.report.robustness import robustness_page
+
+        return robustness_page(self, folder)
+
+    def _write_facts(self, folder: Path) -> None:
+        tests = {"permuted_outcome": self.permuted_outcome, "shuffled_priors": self.shuffled_priors}
+        summary = {
+            **study_facts(self.study),
+            "model": self.model,
+            "metric": self.metric.name,
+            **{
+                name: test and {"gain": test.observed, "p_value": test.p_value, "n": len(test.null)}
+                for name, test in tests.items()
+            },
+            **note_facts(self.notes),
+            **provenance(self.settings, self.inputs),
+        }
+        (folder / "summary.json").write_text(json_text(summary), encoding="utf-8")
+
+
+@short_form()
 def robustness(
     study: Study | StudyInputs,
     out: Path | str | None = None,
@@ -32,12 +76,13 @@ def robustness(
     jobs: int | None = None,
     cluster: str | None = None,
     progress: Progress = silent,
-) -> Robustness:
+) -> RobustnessResult:
     """Measure how far a result depends on its priors, on the cohort's size and on luck.
 
     Parameters
     ----------
     study : Study or StudyInputs
+        Or the arguments of `StudyInputs` in its place, and those of `Settings` as keywords.
     out : path, optional
         The folder for the results. An interrupted run into it resumes.
     settings : Settings, optional
@@ -72,42 +117,17 @@ def robustness(
     >>> result.permuted_outcome.p_value
     0.2
     """
-    names, inputs = [analyses] if isinstance(analyses, str) else analyses, None
+    names = [analyses] if isinstance(analyses, str) else analyses
     if out is not None:
-        check_folder(out, FILES + ["report.html"] * report, mark="trials.csv")
-    if isinstance(study, StudyInputs):
-        inputs = as_preset(study, settings)
-        study = load_study(inputs)
-        settings = (settings or Settings()).preparing(inputs.recipe)
-    elif not study.subjects_known:
-        study = audit_study(study)
+        check_folder(out, FILES + ["report.html"] * report, mark=RobustnessResult.MARK)
+    inputs = as_preset(study, settings)
+    study, settings = (
+        load_inputs(inputs).study,
+        (settings or Settings()).preparing(recipe_of(inputs)),
+    )
     with long_run(out, jobs, cluster, progress) as runner:
-        result = assess_robustness(
-            study, settings or Settings(), runner, names, draws, permutations, model
-        )
+        found = assess_robustness(study, settings, runner, names, draws, permutations, model)
+        result = RobustnessResult.of(found, inputs=inputs)
         if out is not None:
-            with atomic_folder(out, mark="trials.csv") as folder:
-                write_files(result, inputs, folder)
-                if report:
-                    from immucast.report.robustness import write_robustness_page
-
-                    write_robustness_page(result, folder)
+            result.save(out, report)
     return result
-
-
-def write_files(result: Robustness, inputs: StudyInputs | None, folder: Path) -> None:
-    tests = {"permuted_outcome": result.permuted_outcome, "shuffled_priors": result.shuffled_priors}
-    summary = {
-        **study_facts(result.study),
-        "model": result.model,
-        "metric": result.metric.name,
-        **{
-            name: test and {"gain": test.observed, "p_value": test.p_value, "n": len(test.null)}
-            for name, test in tests.items()
-        },
-        **note_facts(result.notes),
-        **provenance(result.settings, inputs),
-    }
-    (folder / "summary.json").write_text(json_text(summary), encoding="utf-8")
-    write_table(result.trials, folder / "trials.csv")
-    write_table(result.curves, folder / "curves.csv")

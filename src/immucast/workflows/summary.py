@@ -14,10 +14,11 @@ from immucast.models.ien.space import ELASTIC_NET, IEN
 from immucast.models.result import FitResult
 from immucast.prepare.from_files import StudyInputs
 from immucast.report.answers import answers
+from immucast.study import Study
 from immucast.workflows.provenance import note_facts, provenance, study_facts
 
 
-def summarise(result: FitResult, inputs: StudyInputs) -> dict[str, Any]:
+def summarise(result: FitResult, inputs: StudyInputs | Study | None) -> dict[str, Any]:
     study, assessment, signature = result.study, result.assessment, result.signature
     space, metric = result.search.learner.space, assessment.metric.name
     shown = (IEN, ELASTIC_NET, BASELINE, BLEND)

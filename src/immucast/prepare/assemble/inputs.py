@@ -6,32 +6,37 @@ from pathlib import Path
 
 from immucast.errors import DataError, a_few
 from immucast.io.blocks import name_blocks
+from immucast.io.memory import InMemory, as_path_text
 from immucast.io.sources import Source
 from immucast.io.tables import find_column
 from immucast.notes import setting
 from immucast.prepare.assemble.covariates import Covariate
 from immucast.prepare.assemble.encoding import Target
 from immucast.prepare.assemble.schema import Schema, split_condition
+from immucast.prepare.from_memory import holds_data, study_tables
 from immucast.prepare.pipeline import Recipe
 
 
 @dataclass(frozen=True, slots=True)
 class StudyInputs:
-    """The files and settings that define a study, as `immucast fit` takes them.
+    """The tables and settings that define a study, as `immucast fit` takes them.
 
-    Wherever several values are allowed, one may be given without a list.
+    Wherever several values are allowed, one may be given without a list. A DataFrame may stand
+    for any file, with its ids in its index or a column. `subject`, `event`, `covariates`, `batch`,
+    `cohort` and `fold_column` name columns, or hold their values.
 
     Parameters
     ----------
-    features : path or list of paths
+    features : paths, DataFrames, a dictionary of them, an array, AnnData or MuData
         Tables of samples × features, one for each block, or a store's folder.
-    outcome : path or list of paths, optional
+    outcome : paths, DataFrames, a Series or an array, optional
         Tables of outcomes, joined by id. A single feature file that holds the target needs none.
+        An array pairs by position. AnnData and MuData bring their `obs`.
     target : str
         The column to predict. With `event`, it is a follow-up time.
     subject : str, optional
         The column of subject ids. Folds keep each subject's samples together.
-    priors : list of str, optional
+    priors : list of str, or scores by feature, optional
         Experts' tables, gene sets, earlier studies, "suggest" or "literature".
     covariates : list of str, optional
         Columns that enter the model unpenalised.
@@ -86,7 +91,7 @@ class StudyInputs:
         a positive, very skewed one.
     levels : list of str, optional
         An ordinal target's levels from the lowest up, where numbers or words do not tell.
-    annotations : path, optional
+    annotations : path or DataFrame, optional
         A table that gives features their gene symbols, display names and groups.
     gene_sets : path or list of paths, optional
         GMT files, by whose sets the model's weight is totalled.
@@ -137,6 +142,8 @@ class StudyInputs:
     module_scores: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
+        for name, value in study_tables(self).items() if holds_data(self) else ():
+            object.__setattr__(self, name, value)
         if isinstance(self.levels, str):
             object.__setattr__(self, "levels", self.levels.split(","))
         for name in (
@@ -147,7 +154,9 @@ class StudyInputs:
             given = getattr(self, name)
             items = (given,) if isinstance(given, str | Path | Real) else given
             items = () if given is None else [item for item in items if item != ""]
-            object.__setattr__(self, name, tuple(map(int if name == "days" else str, items)))
+            object.__setattr__(
+                self, name, tuple(map(int if name == "days" else as_path_text, items))
+            )
         if not self.target:
             raise DataError(f"Name the column to predict with {setting('target')}.")
         if not self.outcome and len(self.features) == 1 and not self.store:
@@ -225,7 +234,7 @@ class StudyInputs:
         if self.store:
             paths = (self.store / "store.json",)
         paths += (*filter(None, [self.annotations]), *self.gene_sets)
-        return list(dict.fromkeys(Source.of(path).file for path in paths))
+        return list(dict.fromkeys(Source.of(p).file for p in paths if not isinstance(p, InMemory)))
 
     @property
     def baseline_visit(self) -> str | None:

@@ -62,7 +62,7 @@ def subtitle(study: Study) -> str:
     return " · ".join(parts)
 
 
-def fit_page(findings: Findings, folder: Path) -> Page:
+def fit_page(findings: Findings, folder: Path | None) -> Page:
     """Draw and save the figures that apply to this study, and return the page that shows them."""
 
     @styled()

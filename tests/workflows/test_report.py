@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 from immucast.evaluate.settings import Settings
-from immucast.interpret.findings import structured_names
+from immucast.interpret.groups import structured_names
 from immucast.io.output import write_table
 from immucast.prepare.from_files import StudyInputs
 from immucast.simulate.profiles import Simulation, simulate_study
@@ -22,7 +22,7 @@ ALWAYS = {"scores", "signature", "coefficients", "tuning", "network", "samples"}
 OWN_FIGURES = {
     "gaussian": {"predictions"},
     "poisson": {"predictions"},
-    "binomial": {"roc", "groups", "calibration"},
+    "binomial": {"roc", "groups", "calibration", "decision_curve"},
     "multinomial": {"roc", "confusion", "calibration"},
     "cox": {"survival", "groups"},
 }
@@ -101,7 +101,8 @@ def fit_with_everything(family, folder):
 @pytest.mark.parametrize("family", OWN_FIGURES)
 def test_a_study_with_everything_gets_every_panel_and_names_stay_text(family, browser, tmp_path):
     out = fit_with_everything(family, tmp_path)
-    assert figures(out) == ALWAYS | OWN_FIGURES[family] | {"phi", "overlap", "heat_map", "blocks"}
+    others = {"phi", "overlap", "heat_map", "blocks", "controls", "feature_groups"}
+    assert figures(out) == ALWAYS | OWN_FIGURES[family] | others
     with checked_page(browser, out / "report.html") as page:
         assert page.inner_text("h1") == "Predicting <b>y"
         assert SCRIPT in page.locator("#figure-coefficients text").all_text_contents()
@@ -110,7 +111,13 @@ def test_a_study_with_everything_gets_every_panel_and_names_stay_text(family, br
         for panel in ("Block", "(model-labelled)", "SD of the experts' scores", "Coefficient"):
             assert panel in network
         text = page.inner_text("main")
-        for words in ("Batch alone", "Validation", "Left out", "The sources of priors", "ComBat"):
+        for words in (
+            "beside its controls",
+            "Validation",
+            "Left out",
+            "The sources of priors",
+            "ComBat",
+        ):
             assert words in text
 
 
@@ -135,7 +142,13 @@ def test_the_ltp_report_shows_the_pregnancy_signal(data, browser, tmp_path):
     files = ltp / "features.csv", ltp / "outcome.csv"
     inputs = StudyInputs(*files, "gestational_age", "subject", (str(ltp / "priors.csv"),))
     fit(inputs, tmp_path, QUICK, jobs=1)
-    assert figures(tmp_path) == ALWAYS | {"predictions", "phi", "overlap", "heat_map"}
+    assert figures(tmp_path) == ALWAYS | {
+        "predictions",
+        "phi",
+        "overlap",
+        "heat_map",
+        "feature_groups",
+    }
     assert (tmp_path / "report.html").stat().st_size < 5e6
 
     known = "CD4+Tcells_naive.Unstim.STAT5"
@@ -146,7 +159,7 @@ def test_the_ltp_report_shows_the_pregnancy_signal(data, browser, tmp_path):
     assert tests.fdr[known] < 0.01
 
     with checked_page(browser, tmp_path / "report.html") as page:
-        assert page.locator(".answers h2").count() == 3
+        assert page.locator(".answers h2").count() == 5
         assert "Nat Mach Intell 2:619-628" in page.inner_text("blockquote")
         heat_map = page.locator("#figure-heat_map")
         heat_map.scroll_into_view_if_needed()

@@ -13,6 +13,7 @@ import immucast
 from immucast.errors import DataError
 from immucast.evaluate.metrics import LABELS
 from immucast.interpret.groups import feature_groups
+from immucast.models.frozen import FrozenModel
 from immucast.prepare.from_arrays import study_from_arrays
 from immucast.prepare.pipeline import Preparation, Recipe
 from immucast.report.fit.checklist import ITEMS
@@ -99,6 +100,7 @@ def test_a_model_of_modules_predicts_as_its_tables_say(folder):
     result = immucast.fit(study, out, SETTINGS, blend=False, report=False, jobs=1)
     assert set(result.coefficients["feature"]) == {f"set {k}" for k in range(5)}
     assert json.loads((out / "summary.json").read_text())["n_features"] == GENES
+    assert FrozenModel.load(out).schema.names["probe_02"] == "GENE2"
 
     new = pd.read_csv(folder / "rna.csv", index_col=0)[:5] + 0.3
     genes = pd.read_csv(out / "modules.csv")
@@ -125,7 +127,7 @@ def test_module_scores_are_learned_from_training_rows_alone(folder):
     genes = training.values[:, :6]
     expected = np.nanmean((new.values[:, :6] - genes.mean(axis=0)) / genes.std(axis=0), axis=1)
     expected[0] = np.nan  # It lacks over half of the genes.
-    assert_allclose(preparation.adjust(new)[:, GENES], expected)
+    assert_allclose(preparation.measured(new)[:, GENES], expected)
 
     stored = preparation.to_dict()
     stored["steps"][-2]["genes"] = [999, *stored["steps"][-2]["genes"][1:]]

@@ -121,6 +121,7 @@ def read_study(inputs: StudyInputs, files: Files | None = None) -> LoadedStudy:
     )
     if inputs.annotations or inputs.gene_sets:
         study = _with_annotations(study, inputs)
+        schema = replace(schema, names=study.annotations.names or None)
     if inputs.priors:
         study = _with_priors(study, inputs.priors)
     return LoadedStudy(study, schema, _left_out(parts, aside, schema))

@@ -206,6 +206,12 @@ class Preparation:
         """Return the values before clipping. Centring needs each subject's samples together."""
         return self._run(self.learned[:-1], profiles).values
 
+    def measured(self, profiles: Profiles) -> Floats:
+        """Return the values as they were given, with each module's score in its empty column."""
+        if modules := self.step(ModuleScores):
+            return np.where(modules.is_module, self.adjust(profiles), profiles.values)
+        return profiles.values
+
     def apply(self, profiles: Profiles) -> tuple[Floats, Floats]:
         """Return standardised features and covariates: finite, and 0 in unusable columns."""
         prepared = self._run(self.learned, profiles)

@@ -41,6 +41,7 @@ class Schema:
     cohorts: tuple[str, ...] = ()  # The store's cohorts that were fitted.
     cohort: str | None = None  # The column whose cohorts were left out in turn.
     modules: dict[str, str] | None = None  # The block of each module that is scored from genes.
+    names: dict[str, str] | None = None  # What to show for the features that were annotated.
 
     @property
     def codes(self) -> Codes:

@@ -67,10 +67,8 @@ def horizon_line(decisions: Decisions, outcome: Outcome) -> str:
 def calibration_words(decisions: Decisions) -> str:
     own = next(iter(decisions.scores.values()))
     return (
-        f"The calibration slope is {with_interval(own['calibration_slope'])}, where 1 is ideal and "
-        "less means that predictions are too extreme. The calibration intercept is "
-        f"{with_interval(own['calibration_intercept'])}, where 0 is ideal and less means that they "
-        "are too high."
+        f"The calibration slope is {with_interval(own['calibration_slope'])}, and the calibration "
+        f"intercept {with_interval(own['calibration_intercept'])}."
     )
 
 

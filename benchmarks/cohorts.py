@@ -1,4 +1,4 @@
-"""The figures of docs/cohorts.md: `python -m benchmarks.cohorts studies|coverage|groups|screen`."""
+"""The figures of docs/cohorts.md: `python -m benchmarks.cohorts NAME`, for a function here."""
 
 import sys
 import time
@@ -17,7 +17,12 @@ from immucast import Settings, Study, StudyInputs, study_from_arrays
 from immucast.models.cohorts.learner import MEASURED, WITHIN
 from immucast.models.cohorts.subgroups import score_groups
 from immucast.models.ien.search import fit_ien, nested_search
-from immucast.parallel import start_workers
+from immucast.models.screen.screening import screen_targets
+from immucast.parallel import serial, start_workers
+from immucast.progress import silent
+from immucast.store.load import load
+from immucast.workflows.screen import QUICK
+from immucast.workflows.screen_inputs import load_targets
 
 STUDIES = (
     "fluprint_flu_response",
@@ -50,7 +55,7 @@ def studies() -> None:
     for name in STUDIES:
         files = (DATA / "benchmark" / name / one for one in ("features.csv.gz", "outcome.csv"))
         study = immucast.load_study(StudyInputs(*files, "y", "subject", cohort="cohort"))
-        held = nested_search(study, Settings()).held_out
+        held = nested_search(study, Settings(), blend=True).held_out
         mixed = nested_search(with_cohorts(study, None), Settings(repeats=1)).held_out
         cohorts, metric, score = held.cohorts, held.metric, held.estimate("ien")
         each = cohorts.each(metric, held.predicted["ien"])
@@ -63,12 +68,13 @@ def studies() -> None:
                 "high": score.high,
                 "measured": held.estimate(MEASURED).value,
                 "within": held.estimate(WITHIN).value,
+                "blend": held.estimate("blend").value,
                 "plain": np.mean([each[c].value for c in each if len(cohorts.rows[c]) >= 20]),
             }
         )
     table = pd.DataFrame(rows).set_index("study")
     table["hindsight"] = table[["measured", "within"]].max(axis=1)
-    print(pd.concat([table, table.mean().to_frame("mean").T]).round(3).to_string())
+    print(pd.concat([table, table.mean().to_frame("mean").T]).round(4).to_string())
 
 
 def simulate(
@@ -148,6 +154,38 @@ def screen(runs: int = 20, targets: int = 20) -> None:
             print(real, pd.DataFrame(found).mean().round(3).to_dict(), time.process_time() - start)
 
 
+def cmipb(runs: int = 10) -> None:
+    """Screen the day-14 antibodies. Then shuffle the profiles among each cohort's subjects."""
+    rng = np.random.default_rng(0)
+    with TemporaryDirectory() as folder:
+        load(DATA / "cmipb" / "raw", Path(folder, "store"))
+        inputs, start = (
+            StudyInputs(Path(folder, "store"), target="antibodies:*@14"),
+            time.process_time(),
+        )
+        table = immucast.screen(inputs, Path(folder, "out"), jobs=1).table
+        print(
+            table["verdict"].value_counts().to_dict(), f"{time.process_time() - start:.0f} s of CPU"
+        )
+        study, targets, _ = load_targets(replace(inputs, assays=("antibodies", "cells")), ())
+    for _ in range(runs):
+        rows = pd.Series(np.arange(len(study.profiles.samples)))
+        order = rows.groupby(study.profiles.cohorts).transform(rng.permutation).to_numpy()
+        shuffled = replace(
+            study, profiles=replace(study.profiles, values=study.profiles.values[order])
+        )
+        table = screen_targets(shuffled, targets, {}, QUICK, 0.05, serial, silent).table.dropna()
+        print(
+            (table["q_value"] <= 0.05).sum(),
+            "findings;",
+            (table["p_value"] < 0.05).sum(),
+            "of",
+            len(table),
+            "with p < 0.05",
+            flush=True,
+        )
+
+
 if __name__ == "__main__":
     with start_workers(1):
-        {one.__name__: one for one in (studies, coverage, groups, screen)}[sys.argv[1]]()
+        {one.__name__: one for one in (studies, coverage, groups, screen, cmipb)}[sys.argv[1]]()

@@ -36,5 +36,5 @@ def test_pooling_equals_metafor(scores, variances, expected):
 def test_two_cohorts_give_a_mean_but_no_range_for_a_third():
     two = pool(np.array([0.5, 0.6]), np.array([0.01, 0.01]))
     assert two.mean == pytest.approx(0.55)
-    assert two.margin() == pytest.approx(4.303 * 0.05, abs=1e-4)
+    assert two.margin() == pytest.approx(6.314 * 0.05, abs=1e-4)
     assert np.isnan(two.new_cohort_margin)

@@ -31,8 +31,9 @@ class Pooled:
 
     @property
     def student_reach(self) -> float:
-        """Two cohorts are given the reach of three. Theirs, 12.7, would allow any score at all."""
-        return float(stdtrit(max(len(self.weights), FEWEST_TO_DIFFER) - 1, 0.975))
+        """Two cohorts get the reach for 90%. That for 95%, 12.7, would allow almost any score."""
+        k = len(self.weights)
+        return float(stdtrit(k - 1, 0.975 if k >= FEWEST_TO_DIFFER else 0.95))
 
     def margin(self, fitted: bool = True, chance: float | None = None) -> float:
         """Return half the mean's 95% interval: the model's, or Hartung and Knapp's if wider.

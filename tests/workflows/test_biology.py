@@ -116,7 +116,8 @@ def test_a_model_of_modules_predicts_as_its_tables_say(folder):
         assert_allclose(table["predicted"], expected)
 
     (100 * new).to_csv(folder / "new.csv")
-    assert immucast.predict(out, folder / "new.csv").table["predicted"].isna().all()
+    with pytest.warns(UserWarning, match="another scale"):
+        assert immucast.predict(out, folder / "new.csv").table["predicted"].isna().all()
 
 
 def test_module_scores_are_learned_from_training_rows_alone(folder):
@@ -189,7 +190,7 @@ def test_names_give_antigens_and_isotypes_but_gates_do_not():
     study = study_from_arrays(table, np.arange(20.0))
     groups = {key: set(study.labels[own]) for key, own in feature_groups(study).items()}
     assert groups["antigen", "PT"] == {"IgG1_PT", "IgG2_PT", "FcgR2A.PT"}
-    assert groups["isotype", "IgG1"] == {"IgG1_PT", "FHA IgG1"}
+    assert groups["antibody readout", "IgG1"] == {"IgG1_PT", "FHA IgG1"}
     assert set().union(*groups.values()) == set(names[:4])
 
 

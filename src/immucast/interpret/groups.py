@@ -11,10 +11,10 @@ from immucast.priors.names import FeatureName, parse_feature
 from immucast.study import GENE_SET, Profiles, Study
 
 NAMES_TRIED = 60  # Of each block, before all its names are parsed.
-_ISOTYPE = r"Ig[GAME][1-4]?|Fc[gaγα]?R\w{1,3}?|AD(?:CP|CD|CC|NP|NKA)"
+_READOUT = r"Ig[GAME][1-4]?|Fc[gaγα]?R\w{1,3}?|AD(?:CP|CD|CC|NP|NKA(?:.(?:CD107a|MIP1b|IFNg))?)"
 _ANTIBODY = (
-    re.compile(rf"(?i)(?P<isotype>{_ISOTYPE})[\s_.|:-]+(?P<antigen>.+)"),
-    re.compile(rf"(?i)(?P<antigen>.+?)[\s_.|:-]+(?P<isotype>{_ISOTYPE})"),
+    re.compile(rf"(?i)(?P<readout>{_READOUT})[\s_.|:-]+(?P<antigen>.+)"),
+    re.compile(rf"(?i)(?P<antigen>.+?)[\s_.|:-]+(?P<readout>{_READOUT})"),
 )
 
 
@@ -45,7 +45,8 @@ def named_parts(profiles: Profiles) -> Iterator[tuple[int, str, str]]:
     for column, text in enumerate(plain_names(profiles, np.arange(len(profiles.features)))):
         found = _ANTIBODY[0].fullmatch(text) or _ANTIBODY[1].fullmatch(text)
         if found and not text.endswith(("+", "-")):  # As the gate "IgD-CD27+" does.
-            yield from ((column, kind, part) for kind, part in found.groupdict().items())
+            yield column, "antigen", found["antigen"]
+            yield column, "antibody readout", found["readout"]
 
 
 def plain_names(profiles: Profiles, columns: Ints) -> list[str]:

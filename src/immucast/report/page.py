@@ -32,12 +32,16 @@ class Cell:
 
 @dataclass(frozen=True, slots=True)
 class Table:
-    """Rows of texts, numbers or Cells. The reader can sort it, and search it when it is long."""
+    """Rows of texts, numbers or Cells. The reader can sort it, and search it when it is long.
+
+    A table of `prose` has sentences in its cells, which a phone sets one under another.
+    """
 
     title: str
     columns: Sequence[str]
     rows: Sequence[Sequence[object]]
     caption: str = ""
+    prose: bool = False
 
 
 @dataclass(frozen=True, slots=True)

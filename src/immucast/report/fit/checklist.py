@@ -15,7 +15,7 @@ from immucast.report.page import Table
 
 CAPTION = (
     "Items are numbered as in Collins et al., BMJ 385:e078378 (2024), and worded more briefly. "
-    "The last column is what only the study's author can say."
+    "“To add” is what only the study's author can say."
 )
 # Each item's topic, and what is left to the author.
 ITEMS = {
@@ -53,10 +53,12 @@ def checklist(result: FitResult, sizes: str) -> Table:
     known = study_items(result) | analysis_items(result) | result_items(result)
     known["20, 21"] = [f"{sizes.replace(' · ', '; ')}."]
     rows = [
-        [f"{item}. {topic}", " ".join(known.get(item, ())) or "–", left or "–"]
+        [f"{item}. {topic}", " ".join(known.get(item, ())), left]
         for item, (topic, left) in ITEMS.items()
     ]
-    return Table("The TRIPOD+AI checklist", ["Item", "From this run", "To add"], rows, CAPTION)
+    return Table(
+        "The TRIPOD+AI checklist", ["Item", "From this run", "To add"], rows, CAPTION, prose=True
+    )
 
 
 def study_items(result: FitResult) -> dict[str, list[str]]:
@@ -71,7 +73,7 @@ def study_items(result: FitResult) -> dict[str, list[str]]:
         "5": [f"Files: {', '.join(Path(one).name for one in study.files)}."] * bool(study.files),
         "6": [f"Rows used: {'; '.join(rules)}."] * bool(rules),
         "7": methods.audit(result),
-        "8": [f"{outcome.name}, modelled as {outcome.family.noun}{outcome.family.on_scale}."],
+        "8": [f"{outcome.name}, in a {outcome.family.model} model{outcome.family.on_scale}."],
         "9": [
             f"{methods.measured_features(profiles)}, none chosen by the outcome outside the folds.",
             *[f"Covariates: {a_few(covariates, 12)}."] * bool(covariates),

@@ -5,6 +5,7 @@
 immucast <- local({
   module <- reticulate::import("immucast", convert = FALSE)
   pandas <- reticulate::import("pandas", convert = FALSE)
+  numpy <- reticulate::import("numpy", convert = FALSE)
   as_r <- reticulate::py_to_r
 
   as_text <- function(values) {
@@ -19,8 +20,11 @@ immucast <- local({
     table <- as.data.frame(table, stringsAsFactors = FALSE)
     if (any(lengths(table) != nrow(table))) stop("A column is itself a table. Split it up.")
     numeric <- vapply(table, is.numeric, TRUE)
-    numbers <- matrix(as.double(unlist(table[numeric], use.names = FALSE)), nrow(table))
-    frame <- pandas$DataFrame(numbers, columns = as_text(names(table)[numeric]), copy = TRUE)
+    # As bytes, because older versions of reticulate cannot pass a matrix to NumPy 2.
+    bytes <- writeBin(as.double(unlist(table[numeric], use.names = FALSE)), raw())
+    numbers <- numpy$frombuffer(bytes)$reshape(sum(numeric), nrow(table))$T
+    numbers <- numpy$where(numpy$isnan(numbers), NaN, numbers) # R's NA is a NaN that signals.
+    frame <- pandas$DataFrame(numbers, columns = as_text(names(table)[numeric]))
     for (at in which(!numeric)) frame$insert(at - 1L, names(table)[at], as_text(table[[at]]))
     rows <- attr(table, "row.names")
     frame$set_axis(if (is.character(rows)) as_text(rows) else as.list(rows), axis = 0L)
@@ -57,7 +61,7 @@ immucast <- local({
   }
 
   workflow <- function(name) {
-    function(...) do.call(reticulate::py_get_attr(module, name), lapply(list(...), as_argument))
+    function(...) do.call(module[[name]], lapply(list(...), as_argument))
   }
 
   tables <- function(result) {

@@ -90,6 +90,7 @@ def test_results_show_a_short_summary_with_the_users_text_escaped(fitted):
 
 def test_the_tables_and_figures_are_those_of_the_folder(fitted, tmp_path):
     fitted.save(tmp_path)
+    (tmp_path / "own.csv").touch()
     saved = immucast.load(tmp_path)
     assert set(fitted.tables) == set(saved.tables)
     assert set(fitted.figures) == set(saved.figures) > {"predictions"}

@@ -73,7 +73,7 @@ def check_folder(path: Path | str, names: Iterable[str], mark: str | None = None
     folder, names = Path(path), list(names)
     if folder.exists() and not folder.is_dir():
         raise DataError(f"{path} is a file. Give the name of a folder to write to.")
-    runs = _read_manifest(folder)
+    runs = read_manifest(folder)
     for run in runs:
         if mark is not None and mark not in run and run.keys() & names:
             raise DataError(
@@ -121,7 +121,7 @@ def _scratch(home: Path, wanted: Path | str) -> Iterator[Path]:
             ) from error
 
 
-def _read_manifest(folder: Path) -> list[dict[str, str]]:
+def read_manifest(folder: Path) -> list[dict[str, str]]:
     """Return, for each earlier run, the hashes of its files that are still in the folder."""
     try:
         runs = [dict(run) for run in json.loads((folder / MANIFEST).read_bytes())["runs"]]
@@ -134,7 +134,7 @@ def _read_manifest(folder: Path) -> list[dict[str, str]]:
 
 def _exchange(folder: Path, staging: Path, old: Path, written: dict[str, str]) -> None:
     """Move the files of the replaced runs out and the new ones in; undo all if a move fails."""
-    runs = _read_manifest(folder)
+    runs = read_manifest(folder)
     staying = [run for run in runs if run and not run.keys() & written]
     replaced = {name: run[name] for run in runs if run not in staying for name in run}
     manifest = {"format": MANIFEST_FORMAT, "runs": [written, *staying]}

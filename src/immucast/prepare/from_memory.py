@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 
 from immucast.arrays import Ints
-from immucast.errors import DataError, a_few, counted
-from immucast.io.formats.request import ROW_NAMES, with_row_names
-from immucast.io.identifiers import id_rank
+from immucast.errors import DataError, a_few
+from immucast.io.formats.request import with_row_names
 from immucast.io.memory import InMemory
 from immucast.io.sources import MAX_CELLS, check_size
 from immucast.io.tables import as_text
 from immucast.notes import setting
-from immucast.prepare.from_arrays import BLOCK, column_names
+from immucast.prepare.from_arrays import BLOCK
 from immucast.prepare.reading import as_tables
+from immucast.prepare.row_ids import as_frame, id_columns, is_array, is_numbered, is_pandas, lay_out
 from immucast.study import Study
 
 OUTCOME = "outcome"
@@ -47,7 +47,7 @@ def study_tables(inputs: Any) -> dict[str, Any]:
     sheets = split_sheets(outcome)
     if not inputs.target and len(sheets) == 1:
         only = next(iter(sheets.values()))
-        if isinstance(only, pd.Series) or _is_array(only):
+        if isinstance(only, pd.Series) or is_array(only):
             changes["target"] = _columns(only, "y")[0]
     columns = _given_columns(inputs)
     for keyword, given in columns.items():
@@ -86,8 +86,8 @@ def given_rows(features: Any, laid: Paths, samples: pd.Series) -> tuple[Ints, pd
     if isinstance(features, Study) or not isinstance(first := laid[0], InMemory):
         return None
     block = next(iter(split_blocks(features).values()))
-    labels = block.index if _is_pandas(block) else pd.RangeIndex(len(first.frame))
-    for column in (first.frame.columns[0], *_id_columns(first.frame, None)):
+    labels = block.index if is_pandas(block) else pd.RangeIndex(len(first.frame))
+    for column in (first.frame.columns[0], *id_columns(first.frame, None)):
         ids = pd.Index(as_text(first.frame[[column]].iloc[:, 0]).to_pylist())
         if ids.is_unique and (places := ids.get_indexer(samples)).min() >= 0:
             return np.argsort(places), labels[np.sort(places)].set_names([None] * labels.nlevels)
@@ -112,7 +112,7 @@ def split_blocks(features: Any) -> dict[str, Any]:
             if one.X is None:
                 raise DataError(f"<{name}> has no X. Give a layer, as in adata.to_df('counts').")
             blocks[name] = one.to_df()
-        elif _is_array(one):
+        elif is_array(one):
             one = one.toarray() if hasattr(one, "toarray") else np.asarray(one)
             if one.ndim != 2:
                 raise DataError(f"<{name}> is no table of samples × features. Give a DataFrame.")
@@ -137,55 +137,12 @@ def own_sheet(features: Any) -> Any:
     return [one.obs for one in parts if _is_scverse(one) and len(one.obs.columns)]
 
 
-def lay_out(
-    blocks: dict[str, Any],
-    sheets: dict[str, Any],
-    columns: dict[str, Any],
-    target: str,
-    id_column: str | None,
-    numbered: str = "",
-) -> list[Path | str]:
-    """Give every table a column of ids. Paths pass as they are."""
-    given = dict(blocks)
-    for name, one in (sheets | columns).items():
-        given[f"{name} table" if name in given else name] = one
-    defaults = [None] * len(blocks) + [target] * len(sheets) + list(columns)
-    held = {name: one for name, one in given.items() if not isinstance(one, str | Path)}
-    index = next((one.index for one in held.values() if _is_pandas(one)), None)
-    frames, bare = {}, []
-    for (name, one), default in zip(given.items(), defaults, strict=True):
-        if name in held:
-            frame = _frame(one, name, default)
-            if _is_array(one):
-                index = frame.index if index is None else index
-                if len(frame) != len(index):
-                    raise DataError(
-                        f"<{name}> has {counted(len(frame), 'row')} where the other tables have "
-                        f"{len(index):,}. An array pairs by position, so give one row per sample."
-                    )
-                frame.index = index
-            own_ids = np.ndim(one) != 1 and default not in columns and _id_columns(frame, id_column)
-            if not _is_numbered(frame.index):
-                frame = _with_index(frame)
-            elif not own_ids:
-                bare.append(name)
-            frames[name] = frame
-    if bare:
-        indexes = {name: one.index if _is_pandas(one) else index for name, one in held.items()}
-        _check_numbers(bare[0], indexes, [one for name, one in given.items() if name not in held])
-        frames = _with_shared_ids(frames, bare, id_column, numbered)
-    return [
-        InMemory.of(name, frames[name].reset_index(drop=True)) if name in held else one
-        for name, one in given.items()
-    ]
-
-
 def plain_table(given: Any, name: str) -> Any:
     """Return a table that is not one of samples, such as a map of ids."""
     if given is None or isinstance(given, str | Path):
         return given
-    frame = pd.Series(given).to_frame(name) if _is_lookup(given) else _frame(given, name, name)
-    return InMemory.of(name, frame if _is_numbered(frame.index) else with_row_names(frame))
+    frame = pd.Series(given).to_frame(name) if _is_lookup(given) else as_frame(given, name, name)
+    return InMemory.of(name, frame if is_numbered(frame.index) else with_row_names(frame))
 
 
 def prior_tables(priors: Any, blocks: dict[str, Any]) -> Any:
@@ -194,17 +151,17 @@ def prior_tables(priors: Any, blocks: dict[str, Any]) -> Any:
         return priors
     tables = _listed(priors, "priors")
     for name, one in tables.items():
-        if _is_array(one):
+        if is_array(one):
             block = next(iter(blocks.values()))
             if len(blocks) > 1 or np.shape(block)[1:] != np.shape(one):
                 raise DataError(
                     f"{setting('priors')} needs one score for each column of a single table. "
                     "Otherwise give a Series or dictionary of scores by feature name."
                 )
-            one = pd.Series(one, _frame(block, BLOCK, None).columns)
+            one = pd.Series(one, as_frame(block, BLOCK, None).columns)
         if _is_lookup(one):
             one = pd.Series(one).rename_axis("feature").to_frame("prior")
-        if isinstance(one, pd.DataFrame) and not _is_numbered(one.index):
+        if isinstance(one, pd.DataFrame) and not is_numbered(one.index):
             one = with_row_names(one, "")
         tables[name] = plain_table(one, name)
     return tuple(tables.values())
@@ -223,110 +180,27 @@ def _given_columns(inputs: Any) -> dict[str, Any]:
 def _listed(given: Any, name: str) -> dict[str, Any]:
     """Name a table, or each of a list of tables and paths."""
     several = isinstance(given, list | tuple) and all(
-        isinstance(one, str | Path | Mapping) or _is_pandas(one) or np.ndim(one) > 1
-        for one in given
+        isinstance(one, str | Path | Mapping) or is_pandas(one) or np.ndim(one) > 1 for one in given
     )
     items = given if several else [given]
     return {name + f" {at + 1}" * (len(items) > 1): one for at, one in enumerate(items)}
 
 
-def _frame(given: Any, name: str, default: str | None) -> pd.DataFrame:
-    """`default` names a column that has no name. Without one, the table holds features."""
-    try:
-        frame = pd.DataFrame(given.to_pandas() if hasattr(given, "to_pandas") else given)
-    except (TypeError, ValueError) as error:
-        raise DataError(f"<{name}> is no table ({error}). Give a DataFrame or a path.") from error
-    if isinstance(frame.columns, pd.MultiIndex):
-        return frame.set_axis(["|".join(map(str, parts)) for parts in frame.columns], axis=1)
-    if isinstance(frame.columns, pd.RangeIndex) and frame.columns.start == 0:
-        names = column_names(np.empty((0, frame.shape[1]))).tolist()
-        if default:
-            names = [default + one[1:] * (len(names) > 1) for one in names]
-        return frame.set_axis(names, axis=1)
-    return frame
-
-
 def _columns(given: Any, default: str) -> list[str]:
-    return [str(name).strip() for name in _frame(given, default, default).columns]
-
-
-def _with_index(frame: pd.DataFrame) -> pd.DataFrame:
-    """Put the index first, unless a column already holds it."""
-    index = frame.index
-    if isinstance(index, pd.MultiIndex):
-        levels = index.to_frame(index=False).rename(columns={0: ROW_NAMES})
-        levels = levels.drop(columns=frame.columns, errors="ignore")
-        return pd.concat([levels, frame.reset_index(drop=True)], axis=1)
-    name = index.name or ROW_NAMES
-    if name in frame and frame[name].to_numpy().tolist() == index.tolist():
-        return frame
-    laid = with_row_names(frame)
-    laid.isetitem(0, index)  # As text, 1.0 would not be the id 1, nor NaN a gap.
-    return laid
-
-
-def _id_columns(frame: pd.DataFrame, id_column: str | None) -> list[Any]:
-    """Return the columns that may hold ids, the likeliest first."""
-    named = [name for name in frame.columns if name == id_column or id_rank(str(name))]
-    first = frame.iloc[:, :1].select_dtypes(exclude=["number", "bool"])
-    if first.shape[1] and frame.shape[1] > 1 and first.iloc[:, 0].is_unique:
-        named.append(frame.columns[0])
-    return sorted(named, key=lambda name: (name != id_column, -id_rank(str(name))))
-
-
-def _check_numbers(bare: str, indexes: dict[str, Any], paths: list[Any]) -> None:
-    """Merging and filtering renumber rows, so numbers pair only where all tables agree on them."""
-    others = [f"<{name}>" for name, index in indexes.items() if not index.equals(indexes[bare])]
-    if others := others + paths:
-        raise DataError(
-            f"<{bare}> has row numbers but no sample ids, and its rows are not those of "
-            f"{others[0]}. Put the ids in its index with .set_index('sample'). If the numbers are "
-            "ids, say so with .rename_axis('sample'). To pair by position, give an array."
-        )
-
-
-def _with_shared_ids(
-    frames: dict[str, pd.DataFrame], bare: list[str], id_column: str | None, numbered: str
-) -> dict[str, pd.DataFrame]:
-    """Lend the ids of one table to the others, or else name the rows by their numbers."""
-    owned = (
-        frame[column]
-        for name, frame in frames.items()
-        if name not in bare
-        for column in _id_columns(frame, id_column)
-    )
-    ids = next((one for one in owned if one.ndim == 1 and one.nunique() == len(one)), None)
-    if ids is None:
-        index = frames[bare[0]].index
-        numbers = index if index.is_unique else range(len(index))
-        ids = pd.Series([f"{numbered}{number}" for number in numbers], name=ROW_NAMES)
-    return {name: _with_index(frame.set_axis(pd.Index(ids))) for name, frame in frames.items()}
+    return [str(name).strip() for name in as_frame(given, default, default).columns]
 
 
 def _is_absent(given: Any) -> bool:
     return is_named(given) and not given
 
 
-def _is_numbered(index: pd.Index) -> bool:
-    return index.names == [None] and index.dtype.kind in "iu"
-
-
-def _is_pandas(given: Any) -> bool:
-    return isinstance(given, pd.DataFrame | pd.Series)
-
-
 def _is_scverse(given: Any) -> bool:
-    return not _is_pandas(given) and hasattr(given, "obs_names")
-
-
-def _is_array(given: Any) -> bool:
-    kinds = np.ndarray | list | tuple | pd.Index | pd.api.extensions.ExtensionArray
-    return isinstance(given, kinds) or (not _is_pandas(given) and hasattr(given, "toarray"))
+    return not is_pandas(given) and hasattr(given, "obs_names")
 
 
 def _is_columns(given: Mapping) -> bool:
     return bool(given) and all(
-        (_is_array(one) or _is_pandas(one)) and np.ndim(one) == 1 for one in given.values()
+        (is_array(one) or is_pandas(one)) and np.ndim(one) == 1 for one in given.values()
     )
 
 

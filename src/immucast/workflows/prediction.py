@@ -8,6 +8,7 @@ import pandas as pd
 
 from immucast.arrays import Ints
 from immucast.errors import counted
+from immucast.evaluate.metrics import LABELS
 from immucast.models.result import Predicted
 from immucast.report.numbers import with_interval
 from immucast.report.summary import Summary
@@ -28,7 +29,8 @@ class Prediction(Shown, Predicted):
         answers = {}
         if self.scores:
             question = "The training error:" if self.training_error else "How well does it predict?"
-            scores = (f"{name} {with_interval(one)}" for name, one in [*self.scores.items()][:2])
+            first = [*self.scores.items()][:2]
+            scores = (f"{LABELS.get(name, name)} {with_interval(one)}" for name, one in first)
             answers[question] = f"{', '.join(scores)}."
         return Summary(title, self.notes, answers, self.table, ".table, .tables")
 

@@ -8,8 +8,9 @@ from typing import Any
 import pandas as pd
 
 from immucast.errors import DataError
+from immucast.io.atomic import read_manifest
 from immucast.io.output import FORMULA_START
-from immucast.models.frozen import FrozenModel
+from immucast.models.frozen import MODEL_FILE, FrozenModel
 from immucast.notes import Note
 from immucast.report.summary import Summary
 from immucast.workflows.results import Shown, Tables, stored_scores
@@ -75,7 +76,7 @@ def load(folder: Path | str) -> SavedFit:
             for text in facts["notes"]
         )
         files = {}
-        for file in sorted(folder.glob("*.csv")):
+        for file in _written_tables(folder):
             files[file.name] = _read_written(file)
     except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
         raise DataError(
@@ -83,6 +84,12 @@ def load(folder: Path | str) -> SavedFit:
             "its model.json is enough: immucast.predict(folder, features)."
         ) from error
     return SavedFit(folder, frozen, facts, notes, files)
+
+
+def _written_tables(folder: Path) -> list[Path]:
+    """Pass over the user's own files, unless the folder was copied without its manifest."""
+    own = next((run for run in read_manifest(folder) if MODEL_FILE in run), None)
+    return [file for file in sorted(folder.glob("*.csv")) if own is None or file.name in own]
 
 
 def _read_written(file: Path) -> pd.DataFrame:

@@ -16,6 +16,8 @@ from immucast.errors import DataError
 from immucast.interpret import contributions
 from tests.browser import checked_page, chromium
 
+pytestmark = pytest.mark.filterwarnings("ignore::immucast.ImmucastWarning")
+
 QUICK = immucast.Settings(repeats=1, folds=5, n_lambdas=6, l1_ratios=(0.5,))
 NAMES = ["IL-6", "TNF alpha", "cMCs.LPS.pCREB", "CD4+ T cells", "<b>x</b>"]
 MODELS = {
@@ -185,6 +187,29 @@ def test_contributions_sum_to_the_linear_predictor(fitted, new, name, recalibrat
         again = immucast.predict("p", "new.csv", outcome="known.csv")
         pd.testing.assert_frame_equal(again.table.set_index("sample")[list(table)], table)
         assert again.training_error
+
+
+def test_explanations_show_annotated_names_and_module_scores(cli):
+    Path("names.csv").write_text("feature,name\nIL-6,Interleukin six\n")
+    command = "fit new.csv --outcome known.csv --target value --repeats 1 --folds 3 --n-lambdas 4"
+    command += " --no-report --no-blend --jobs 1 --out model"
+    cli(*command.split(), "--annotations", "names.csv")
+    immucast.predict("model", "new.csv", explain="why.csv")
+    assert (
+        pd.read_csv("why.csv").query("feature == 'IL-6'")["name"].eq("Interleukin six").sum() == 500
+    )
+    assert "Interleukin six" in Path("why.html").read_text(encoding="utf-8")
+
+    genes = pd.concat([pd.read_csv("new.csv", index_col=0)] * 2, axis=1)
+    genes += np.random.default_rng(0).normal(size=genes.shape)
+    genes.set_axis([f"G{at}" for at in range(10)], axis=1).to_csv("new.csv")
+    Path("sets.gmt").write_text("first\t\tG0\tG5\tG2\tG3\tG4\nsecond\t\tG1\tG6\tG7\tG8\tG9\n")
+    cli(*command.split(), "--gene-sets", "sets.gmt", "--module-scores", "new")
+    for adjust in (False, True):
+        table = immucast.predict("model", "new.csv", explain="why.csv", adjust_batch=adjust).table
+        total = pd.read_csv("why.csv").groupby("sample")["contribution"].sum()
+        assert_allclose(total[table["sample"]], table["predicted"], atol=1e-9)
+        assert "<small>missing" not in Path("why.html").read_text(encoding="utf-8")
 
 
 def test_a_huge_table_sums_its_smallest_contributions(fitted, monkeypatch):

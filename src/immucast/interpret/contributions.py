@@ -80,7 +80,7 @@ def explain_samples(
         rest = parts[:, listed:].sum(axis=1)
         pieces.append((order[:, :listed].copy(), parts[:, :listed].copy(), rest))
     inputs, parts, rest = (np.concatenate(one) for one in zip(*pieces, strict=True))
-    measured = profiles.values[np.ix_(rows, columns)], profiles.covariates[rows]
+    measured = preparation.measured(profiles)[np.ix_(rows, columns)], profiles.covariates[rows]
     values, standardised = (
         np.take_along_axis(np.hstack(both), inputs, axis=1)
         for both in (measured, (X[:, columns], covariates))

@@ -1,7 +1,7 @@
 """The page that shows why each sample has its prediction. Its bars are plain HTML, and so small."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any
@@ -77,11 +77,15 @@ def card(model: FrozenModel, row: dict[Any, Any], found: Contributions, at: int)
     linear = average + parts.sum() + found.rest[at, column]
     total = f"From {number(average)} for the average sample to {number(linear)}"
     return Card(
-        row["sample"], prediction(model, row), row["flag"], [*bars(found, at, column)], total
+        row["sample"],
+        prediction(model, row),
+        row["flag"],
+        [*bars(found, at, column, model.schema.names or {})],
+        total,
     )
 
 
-def bars(found: Contributions, at: int, column: int) -> Iterator[Bar]:
+def bars(found: Contributions, at: int, column: int, names: Mapping[str, str]) -> Iterator[Bar]:
     parts = found.parts[at, :, column]
     shown = np.argsort(-np.abs(parts), kind="stable")[:BARS]
     for place in shown:
@@ -90,7 +94,9 @@ def bars(found: Contributions, at: int, column: int) -> Iterator[Bar]:
         if math.isinf(value):
             text = f"{'above' if value > 0 else 'below'} the limit"
         name = found.names[found.inputs[at, place]]
-        yield Bar(name, f"{text}, {'high' if standardised > 0 else 'low'}", parts[place])
+        yield Bar(
+            names.get(name, name), f"{text}, {'high' if standardised > 0 else 'low'}", parts[place]
+        )
     if others := len(found.names) - len(shown):
         size = parts.sum() - parts[shown].sum() + found.rest[at, column]
         yield Bar(counted(others, "other"), "", size)

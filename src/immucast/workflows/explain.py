@@ -63,6 +63,9 @@ class ExplanationFiles:
 
         found = explained(model, variant, profiles, predicted)
         page = explanation_page(model, predicted, found, MARK)
+        table = found.table()
+        if names := model.schema.names:
+            table["name"] = table["feature"].map(names).fillna(table["feature"])
         with atomic_file(self.page) as temporary:
             temporary.write_text(page, encoding="utf-8")
-            write_table(found.table(), self.table)
+            write_table(table, self.table)

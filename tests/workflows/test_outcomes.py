@@ -14,6 +14,7 @@ import immucast
 from immucast import DataError, Settings, StudyInputs, study_from_arrays
 from immucast.evaluate.metrics import headline
 from immucast.families import LOG_GAUSSIAN, ORDINAL, Outcome
+from immucast.models.ien.search import fit_ien
 from immucast.prepare.assemble.levels import evident_order
 from immucast.prepare.assemble.skew import suits_logarithm
 
@@ -167,3 +168,24 @@ def test_grades_have_one_coefficient_per_feature_and_a_threshold_per_step(files)
     assert_allclose(new["probability_severe"], above[:, 1], rtol=1e-6)
     assert_allclose(new["probability_mild"], 1 - above[:, 0], rtol=1e-6)
     assert_allclose(new.filter(like="probability_").sum(axis=1), 1)
+
+
+def test_influenza_responses_get_the_fit_of_clm(data):
+    home = data / "studies/influenza_sdy80"
+    X = pd.read_csv(home / "flow_day7.csv", index_col="subject")
+    y = pd.read_csv(home / "outcome.csv", index_col="subject")["adjMFC_class"][X.index]
+    study = study_from_arrays(X.iloc[:, :3], y, family="ordinal", covariates=X[["plasmablast"]])
+    training, models = fit_ien(study, Settings(**QUICK))
+    model = models["baseline"].in_own_units(training.preparation)
+    # ordinal 2022.11.16: clm(factor(adjMFC_class) ~ plasmablast), whose thresholds are for y ≤ k.
+    assert_allclose(model.covariates, 2.883773475, rtol=1e-4)
+    assert_allclose(-model.intercept, [-0.176812903, 2.716155714], atol=1e-4)
+
+
+@pytest.mark.parametrize("target", [{"target": "grade", "family": "ordinal"}, {"target": "titre"}])
+def test_the_methods_beside_the_ien_predict_grades_and_titres(files, target):
+    inputs = StudyInputs(files[0] / "x.csv", files[0] / "y.csv", **target)
+    settings = Settings(**QUICK | {"folds": 2})
+    result = immucast.compare(inputs, settings=settings, methods="lasso,knn,stabl", jobs=1)
+    assert not result.left_out
+    assert result.ranking[-1] == "baseline"

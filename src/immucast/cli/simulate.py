@@ -46,7 +46,9 @@ class SimulationOptions:
     ] = None
     family: Annotated[
         str | None,
-        option("--family", "NAME", "gaussian (default), binomial, multinomial, poisson or cox."),
+        option(
+            "--family", "NAME", "gaussian (default), binomial, multinomial, ordinal, poisson, cox."
+        ),
     ] = None
     priors: Annotated[
         str | None, option("--priors", "KIND", "true (default), shuffled, uniform or none.")

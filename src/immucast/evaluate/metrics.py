@@ -205,7 +205,7 @@ LABELS = {name: metric.label for name, metric in METRICS.items()} | {
 def metrics_of(family: Family) -> list[Metric]:
     """Return a family's metrics. Those of a transformed outcome say so in their labels."""
     return [
-        one if one.ranks else replace(one, label=one.label + family.on_scale)
+        one if one.compute is spearman else replace(one, label=one.label + family.on_scale)
         for one in map(METRICS.__getitem__, family.metrics)
     ]
 

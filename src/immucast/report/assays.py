@@ -50,7 +50,10 @@ def platform_lines(result: FitResult) -> list[str]:
     if (count := len(np.unique(blocks))) > 1:
         own = np.unique(blocks[columns]).tolist()
         lines.append(f"It uses {len(own)} of {counted(count, 'block')}: {a_few(own, 12)}.")
-    if len(more := np.setdiff1d(result.training.preparation.needs(columns), columns)):
+    needed = result.training.preparation.needs(columns)
+    if result.study.profiles.modules:
+        lines.append(f"It needs {counted(len(needed), 'measured feature')}.")
+    elif len(more := np.setdiff1d(needed, columns)):
         lines.append(
             f"It still needs all of {a_few(np.unique(blocks[more]), 12)} to be measured, since "
             "each feature is scaled against its whole block."

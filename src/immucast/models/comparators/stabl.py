@@ -178,7 +178,7 @@ def fit_stabl(training: Training, **options: Any) -> Predict:
     intercepts, weights = enet_path(columns(known), l1_ratio=0, lambdas=path, **target(outcome))
 
     def predict(profiles: Profiles) -> Floats:
-        linear = intercepts[-1] + columns(profiles) @ weights[-1]
-        return outcome.family.respond(linear.reshape(len(linear), -1))
+        linear = columns(profiles) @ weights[-1]
+        return outcome.family.respond(intercepts[-1] + linear.reshape(len(linear), -1))
 
     return predict

@@ -51,6 +51,8 @@ def smallest_faithful(held_out: HeldOut, dense: str, names: Sequence[str]) -> st
     is the share of the gain that it is expected to lose.
     """
     judge, cohorts = judge_of(held_out), held_out.study.profiles.cohorts
+    if judge.kind == "loss":
+        judge = METRICS["deviance"]  # It grows as squared differences do, and RMSE does not.
     gain = held_out.gain(IEN, BASELINE, judge).value
     allowed = np.fmin(MOST_GAIN_LOST, held_out.estimate(IEN, judge).error / max(gain, 1e-300))
 

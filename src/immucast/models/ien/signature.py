@@ -82,7 +82,7 @@ def choose_signature(
         return empty
     dense = (IEN, *learner.space.subsets)
     final, tried = learner.shorten(training, models, dense), sizes[-1:] if request.exact else sizes
-    rival, *narrower = (
+    widest, *narrower = (
         smallest_faithful(held_out, name, [short_name(name, size) for size in tried])
         for name in dense
     )
@@ -94,7 +94,7 @@ def choose_signature(
         # A model without features asks for nothing, but is no signature.
         return not len(used), *request.burden(set(blocks[used])), len(used)
 
-    choice = choose(held_out, [rival, *narrower], burden, rival)
+    choice = choose(held_out, [widest, *narrower], burden, widest if request.exact else IEN)
     clear = has_signal and held_out.gain(IEN, BASELINE).above_zero and choice.gain.above_zero
     return replace(
         empty,

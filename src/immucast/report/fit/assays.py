@@ -1,15 +1,15 @@
 """The table of what each block gives alone, and adds to the others."""
 
 from immucast.models.result import FitResult
-from immucast.report.page import Table, interval_cell
+from immucast.report.page import Cell, Table, interval_cell
 
 
 def assay_table(result: FitResult) -> Table | None:
     if (assays := result.assays) is None:
         return None
     rows = [
-        {"Block": one.block}
-        | ({} if one.cost is None else {"Cost": one.cost})
+        {"Block": one.block, "Run it": "yes" if one.block in assays.worth else "no"}
+        | ({} if one.cost is None else {"Cost": Cell(f"{one.cost:,.10g}", one.cost)})
         | {
             f"{result.assessment.metric.label} alone": interval_cell(one.alone),
             "Gain over all blocks": interval_cell(one.over_all),

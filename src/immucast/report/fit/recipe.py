@@ -1,9 +1,14 @@
 """Say what a reader needs, besides signature.csv, to recompute a prediction."""
 
+import numpy as np
+
 from immucast.models.result import FitResult
 from immucast.models.tables import intercepts
 from immucast.prepare.steps.cohorts import WithinCohort
 from immucast.prepare.steps.combat import ComBat
+from immucast.prepare.steps.compositions import LogRatios
+from immucast.prepare.steps.counts import Counts
+from immucast.prepare.steps.modules import ModuleScores
 from immucast.prepare.steps.visits import FromBaseline, WithinSubject
 from immucast.report.numbers import number
 
@@ -12,6 +17,7 @@ NEEDS = {
     WithinSubject: "the subject's other samples",
     ComBat: "the batch's correction",
     WithinCohort: "the rest of the sample's cohort",
+    ModuleScores: "each module's genes, with their training means and spreads",
 }
 
 
@@ -19,7 +25,7 @@ def recipe(result: FitResult) -> str:
     preparation, signature = result.training.preparation, result.signature
     outcome = result.study.outcome
     needs = [text for kind, text in NEEDS.items() if preparation.step(kind)]
-    if len(preparation.needs(signature.columns)) > len(signature.columns):
+    if np.isin(preparation.transform[signature.columns], (Counts.name, LogRatios.name)).any():
         needs.append("the rest of the block, against which each feature is scaled")
     text = "signature.csv has them in the features' own units"
     if needs:

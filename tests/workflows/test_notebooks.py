@@ -83,6 +83,7 @@ def test_results_show_a_short_summary_with_the_users_text_escaped(fitted):
         html = result._repr_html_()
         assert "&lt;b&gt;titre" in html and TARGET not in html
         assert {type(table) for table in result.tables.values()} == {pd.DataFrame}
+    assert immucast.predict(fitted, fitted.study).training_error
     assert "contributions" in results[2].tables
     assert isinstance(figure := results[3].figures["methods"], Figure)
     assert figure._repr_png_().startswith(b"\x89PNG")
@@ -133,6 +134,15 @@ def test_columns_may_be_given_by_their_values():
     assert_array_equal(given.outcome.values, sheet[TARGET][given.profiles.samples.astype(int)])
 
 
+def test_an_index_of_subjects_names_the_subjects():
+    X, sheet = (one.set_axis(tables()[1].donor) for one in tables())
+    study = read(X, sheet[TARGET])
+    rows = study.profiles.samples.astype(int)
+    assert_array_equal(study.profiles.subjects, X.index[rows])
+    assert_array_equal(study.profiles.values, X.iloc[rows])
+    assert_array_equal(study.outcome.values, sheet[TARGET].iloc[rows])
+
+
 def test_anndata_and_mudata_bring_their_outcomes(fitted):
     anndata, mudata = pytest.importorskip("anndata"), pytest.importorskip("mudata")
     X, sheet = tables()
@@ -165,6 +175,8 @@ def test_new_rows_are_not_training_rows_for_sharing_their_numbers():
     assert len(result.tables["validation"]) == 12
     few = immucast.predict(result, X[36:].reset_index(drop=True), outcome=y[36:])
     assert not few.training_error
+    renamed = immucast.predict(result, X[36:].rename(columns={"g0": "G"}), feature_map={"G": "g0"})
+    assert_allclose(renamed.table["predicted"], few.table["predicted"])
     many = immucast.predict(result, X[:27:-1], outcome=y[:27:-1])
     assert np.corrcoef(many.table["predicted"], y[:27:-1])[0, 1] > 0.8
     assert_allclose(many.table["predicted"].iloc[many.rows], many.predicted)
@@ -176,7 +188,8 @@ def test_new_rows_are_not_training_rows_for_sharing_their_numbers():
         (lambda X, y: (X.sample(frac=1, random_state=0), y), "row numbers but no sample ids"),
         (lambda X, y: (X[5:].reset_index(drop=True), y), "row numbers but no sample ids"),
         (lambda X, y: (X, y.to_numpy()[1:]), "39 rows"),
-        (lambda X, y: (X, y.to_frame()), "`target`"),
+        (lambda X, y: (X, y.to_frame()), "`target='titre'`"),
+        (lambda X, y: (X, "IgG"), "`target='IgG'`"),
         (lambda X, y: (X.assign(g1=X.g1.mask(X.index < 4, -999)), y), "-999"),
         (lambda X, y: (X.assign(g1=["oops", *X.g1[1:]]), y), "<features>.*oops"),
         (lambda X, y: ({"rna": "rna.csv"}, y), "in a list"),

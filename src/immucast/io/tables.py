@@ -62,7 +62,7 @@ def read_cells(path: Path | str) -> pd.DataFrame:
     Cells are text, and NA where empty. Rows are numbered from 1 and columns from 0.
     """
     source = Source.of(path)
-    if source.format not in ("text", "workbook"):
+    if source.frame is not None or source.format not in ("text", "workbook"):
         table = read_table(path)
         rows = [list(table.columns), *table.to_numpy().tolist()]
         return pd.DataFrame(rows, index=range(1, len(rows) + 1), dtype="str")

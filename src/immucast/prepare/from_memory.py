@@ -45,10 +45,15 @@ def study_tables(inputs: Any) -> dict[str, Any]:
     if _is_absent(outcome):
         outcome = own_sheet(inputs.features)
     sheets = split_sheets(outcome)
-    if not inputs.target and len(sheets) == 1:
-        only = next(iter(sheets.values()))
-        if isinstance(only, pd.Series) or is_array(only):
-            changes["target"] = _columns(only, "y")[0]
+    if not inputs.target:
+        only = next(iter(sheets.values())) if len(sheets) == 1 else None
+        if not (isinstance(only, pd.Series) or is_array(only)):
+            meant = only if isinstance(only, str) and not Path(only).exists() else "titre"
+            raise DataError(
+                f"Name the column to predict, as in {setting('target', meant)}, or give its values "
+                "after the features: fit(X, y)."
+            )
+        changes["target"] = _columns(only, "y")[0]
     columns = _given_columns(inputs)
     for keyword, given in columns.items():
         names = _columns(given, keyword)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from immucast.errors import DataError, counted
 from immucast.io.formats.request import ROW_NAMES, with_row_names
-from immucast.io.identifiers import id_rank
+from immucast.io.identifiers import id_rank, names_subjects
 from immucast.io.memory import InMemory
 from immucast.prepare.from_arrays import column_names
 
@@ -27,10 +27,12 @@ def lay_out(
         given[f"{name} table" if name in given else name] = one
     defaults = [None] * len(blocks) + [target] * len(sheets) + list(columns)
     held = {name: one for name, one in given.items() if not isinstance(one, str | Path)}
+    held = _subjects_as_column(held)
     index = next((one.index for one in held.values() if is_pandas(one)), None)
     frames, bare = {}, []
-    for (name, one), default in zip(given.items(), defaults, strict=True):
+    for name, default in zip(given, defaults, strict=True):
         if name in held:
+            one = held[name]
             frame = as_frame(one, name, default)
             if is_array(one):
                 index = frame.index if index is None else index
@@ -70,6 +72,19 @@ def as_frame(given: Any, name: str, default: str | None) -> pd.DataFrame:
             names = [default + one[1:] * (len(names) > 1) for one in names]
         return frame.set_axis(names, axis=1)
     return frame
+
+
+def _subjects_as_column(held: dict[str, Any]) -> dict[str, Any]:
+    """An index of repeated subjects cannot join a single column, so equal ones pair by position."""
+    indexes = [one.index for one in held.values() if is_pandas(one)]
+    if not indexes or indexes[0].is_unique or not names_subjects(str(name := indexes[0].name)):
+        return held
+    if all(np.ndim(one) != 1 for one in held.values()) or not all(map(indexes[0].equals, indexes)):
+        return held
+    return {
+        key: one.reset_index(drop=one.ndim == 1 or name in one) if is_pandas(one) else one
+        for key, one in held.items()
+    }
 
 
 def _with_index(frame: pd.DataFrame) -> pd.DataFrame:

@@ -44,8 +44,7 @@ def load_study(inputs: StudyInputs) -> Study:
     >>> immucast.load_study(inputs).n_subjects
     30
     """
-    loaded = load_inputs(inputs)
-    return replace(loaded.study, reading=Reading(loaded.schema, inputs.recipe, audited=True))
+    return load_inputs(inputs).study
 
 
 def audited(study: Study, independent_priors: bool = False) -> Study:
@@ -78,7 +77,9 @@ def load_inputs(inputs: StudyInputs | Study) -> LoadedStudy:
     loaded = read_inputs(inputs)
     study = audit_study(loaded.study, inputs.independent_priors)
     blocks = sorted({inputs.block_named(one, "module_scores") for one in inputs.module_scores})
-    return loaded.keeping(replace(study, files=files_read(inputs))).scoring_modules(blocks)
+    loaded = loaded.keeping(replace(study, files=files_read(inputs))).scoring_modules(blocks)
+    reading = Reading(loaded.schema, inputs.recipe, audited=True)
+    return replace(loaded, study=replace(loaded.study, reading=reading))
 
 
 def read_inputs(inputs: StudyInputs) -> LoadedStudy:

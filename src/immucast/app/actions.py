@@ -82,7 +82,7 @@ async def add_file(request: Request, run: Named, name: str) -> None:
 
         def keep() -> None:
             with changing(request, run):
-                run.forget(*STEPS)
+                run.forget(*STEPS, "built")
                 received.replace(path)
                 # A file that could not be read was set aside. Its correction gets a new guess.
                 roles = run.choices.roles

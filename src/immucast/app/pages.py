@@ -87,6 +87,7 @@ def show_run(request: Request, run: Named) -> Response:
         roles=roles,
         linked=partial(controls.with_links, present={*offered, *roles}),
         refusals=list(dict.fromkeys(one["error"] for one in results.values() if "error" in one)),
+        built=(run.result("built") or {}).get("tables", {}),
         found=results["predict" if run.parent else "check"],
     )
 

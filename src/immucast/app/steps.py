@@ -132,12 +132,17 @@ def _ready(run: Run, progress: Progress) -> tuple[Plan, list[Result]]:
     if built.get("asked") != asked:
         run.forget("built")
         notes: list[Note] = []
+        tables = {}
         for out, arguments in plan.exports.items():
             progress("Making features from the export", 0, 1)
             files = {k: Path(v) for k in EXPORT_FILES if (v := arguments[k])}
             inputs = FeatureInputs(**arguments | files | {"data": (*map(Path, arguments["data"]),)})
-            notes += save_features(inputs, Path(out), progress)[0].notes
-        run.record("built", built := {"asked": asked, "notes": _notes(notes)})
+            made = save_features(inputs, Path(out), progress)[0]
+            notes += made.notes
+            corner = made.table.iloc[:PREVIEW_ROWS, :PREVIEW_COLUMNS]
+            corner = corner.reset_index(names="sample", allow_duplicates=True)
+            tables[out] = {"shape": made.table.shape, "preview": _cells(corner)}
+        run.record("built", built := {"asked": asked, "notes": _notes(notes), "tables": tables})
     return plan, built["notes"]
 
 
@@ -147,7 +152,11 @@ def _notes(notes: Iterable[Note]) -> list[Result]:
 
 def _cells(table: pd.DataFrame) -> Result:
     def text(cell: Any) -> str:
-        return "" if pd.isna(cell) else f"{cell:.4g}" if isinstance(cell, float) else str(cell)
+        if pd.isna(cell):
+            return ""
+        if isinstance(cell, float):
+            return f"{cell:.4g}" if abs(cell) < 1000 else f"{cell:.0f}"
+        return str(cell)
 
     rows = [[text(cell) for cell in row] for row in table.itertuples(index=False)]
     return {"header": list(map(str, table.columns)), "rows": rows}
@@ -241,16 +250,22 @@ def predict_cohort(run: Run, progress: Progress) -> Result:
     }
     return {
         "count": len(predicted.table),
-        "table": _cells(predicted.table.head(SHOWN_PREDICTIONS).rename(columns=_in_words)),
+        "table": _cells(_for_reading(predicted.table)),
         "scores": scores,
         "training_error": predicted.training_error,
         "notes": notes + _notes(predicted.notes),
-        "written": [file.name for file in visible_files(Path(PREDICTED))],
+        "written": [file.name for file in reversed(visible_files(Path(PREDICTED)))],
     }
 
 
-def _in_words(column: str) -> str:
-    return column.replace("_", " ")
+def _for_reading(predictions: pd.DataFrame) -> pd.DataFrame:
+    """Put the flags where no narrow screen hides them, and round away negligible chances."""
+    shown = predictions.head(SHOWN_PREDICTIONS)
+    first = ["sample", "predicted", "flag"]
+    shown = shown[[*first, *shown.columns.drop(first)]]
+    if shown.columns.str.startswith(("probability", "risk")).any():
+        shown = shown.round(3)
+    return shown.rename(columns=lambda name: name.replace("_", " "))
 
 
 STEPS: dict[str, Callable[[Run, Progress], Result]] = {

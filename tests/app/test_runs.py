@@ -11,9 +11,12 @@ import time
 import zipfile
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
 from immucast.app.survey import guess_columns, guess_roles, survey_file
+from immucast.io.output import write_table
 from tests.app.running import running, tiny_study
 
 QUICK = {"repeats": "1", "folds": "3", "blend": "on"}
@@ -126,6 +129,18 @@ def test_one_table_can_hold_everything(app):
     app.submit(run, "check", target="response", covariates="age", **{"role:all.csv": "features"})
     facts = json.loads((app.folder(run) / ".steps" / "check.json").read_text())["facts"]
     assert facts["Features, by block"] == "6 in all, 6 in more"
+
+
+@pytest.mark.parametrize("name", ["wide.csv", "wide.parquet"])
+def test_a_wide_table_is_described_by_its_ends(tmp_path, name):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(12, 500))).add_prefix("G")
+    table.insert(0, "sample", [f"S{n}" for n in range(12)])
+    table["response"] = ["yes", "no", None] * 4
+    write_table(table, tmp_path / name)
+    (found,) = survey_file(tmp_path / name)
+    assert (found["role"], found["rows"], found["width"]) == ("features", 12, 502)
+    assert found["columns"][-1]["about"] == "no, yes"
+    assert guess_columns([found], {name: "features"}) == {"target": ["response"]}
 
 
 @pytest.mark.parametrize(

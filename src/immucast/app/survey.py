@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from immucast.app.controls import COHORT_ROLES, UNUSED, Values
@@ -17,10 +18,14 @@ from immucast.cytometry.readers.exports import statistic_headers, value_columns
 from immucast.cytometry.readers.fcs_tubes import is_fcs
 from immucast.cytometry.readers.immunoassays import read_immunoassay
 from immucast.errors import DataError, ImmucastError
-from immucast.io.formats import block_sources
+from immucast.io.body import Body
+from immucast.io.formats import block_sources, open_table
+from immucast.io.formats.request import Request
+from immucast.io.header import distinct_names
 from immucast.io.identifiers import id_rank, may_be_ids, names_subjects, names_visits
 from immucast.io.matrix import FEATURE_COLUMNS, VALUE_COLUMNS
 from immucast.io.metadata import names_design
+from immucast.io.numbers import MISSING
 from immucast.io.sources import Source
 from immucast.io.tables import find_column, read_table, sheet_names, try_numbers
 from immucast.priors.opinions import READ_ME
@@ -73,26 +78,39 @@ def survey_file(path: Path) -> list[Table]:
 def _survey_table(source: Source) -> Table:
     name = source.file.name + (f"#{source.part}" if source.part else "")
     try:
-        table = read_table(source)
+        table, header = _read_ends(source)
     except ImmucastError as error:
         return {"name": name, "role": UNUSED, "error": str(error)}
-    rows, width = table.shape
-    ends = table.iloc[:MOST_ROWS]
-    if width > MOST_COLUMNS:
-        ends = ends.iloc[:, [*range(AT_EACH_END), *range(width - AT_EACH_END, width)]]
-    columns = [_describe(ends, column) for column in ends]
+    start, width = table.iloc[:MOST_ROWS], len(header)
+    columns = [_describe(start, column) for column in start]
     role = "data" if _is_export(table, source) else _guess_role(name, columns, width)
     corner = table.iloc[:PREVIEW_ROWS, :PREVIEW_COLUMNS].fillna("")
     return {
         "name": name,
         "role": role,
-        "rows": rows,
+        "rows": len(table),
         "width": width,
         "columns": columns,
-        "header": list(table),
-        "names_files": bool(usual_column(ends, "file")),
+        "header": header,
+        "names_files": bool(usual_column(start, "file")),
         "preview": {"header": list(corner), "rows": corner.to_numpy().tolist()},
     }
+
+
+def _read_ends(source: Source) -> tuple[pd.DataFrame, list[str]]:
+    """Return a table as text, without the middle of a wide one, and its whole header."""
+    whole = open_table(Request(source))
+    header = whole.header if isinstance(whole, Body) else list(map(str, whole.columns))
+    if (width := len(header)) <= MOST_COLUMNS:
+        table = read_table(source)
+        return table, list(table)
+    ends = [*range(AT_EACH_END), *range(width - AT_EACH_END, width)]
+    names, _ = distinct_names([header[at] or f"column {at + 1}" for at in ends], source)
+    if not isinstance(whole, Body):
+        return whole.iloc[:, ends].astype("str").set_axis(names, axis=1), header
+    cells = [cell for _, batch in whole.select(ends).batches for cell in batch.to_pylist()]
+    table = pd.DataFrame(np.array(cells, object).reshape(-1, len(ends)), columns=names, dtype="str")
+    return table.mask(table.isin(MISSING)), header
 
 
 def _describe(table: pd.DataFrame, name: str) -> dict[str, Any]:
@@ -126,12 +144,12 @@ def _is_detail(column: str) -> bool:
 
 
 def _is_export(table: pd.DataFrame, source: Source) -> bool:
-    inputs, start = FeatureInputs((Path(str(source)),)), table.iloc[:, :200]
+    inputs = FeatureInputs((Path(str(source)),))
     with suppress(DataError):  # A reader refuses only what it has taken for its own.
         return bool(
-            (usual_column(start, "population") and value_columns(start, inputs))
-            or _has_row_per_cell(start)
-            or statistic_headers(start)
+            (usual_column(table, "population") and value_columns(table, inputs))
+            or _has_row_per_cell(table)
+            or statistic_headers(table)
             or read_immunoassay(table, inputs)
         )
     return True

@@ -70,6 +70,7 @@ PREPARATION = {
     "target_transform": Control("Scale of the outcome", "choice", choices=SCALES),
     "categorical": Control("Covariates that are categories", "lines", "One column a line."),
     "transforms": Control("Transform", "lines", "none, log, asinh, counts, clr, or BLOCK=log."),
+    "module_scores": Control("Blocks to score by gene set", "lines", "One block a line."),
     "batch": Control("Batch", "column", "Removes differences between batches, by ComBat."),
     "reference_batch": Control("Reference batch", "text", "The others are adjusted to it."),
     "fold_column": Control("Your own folds", "column"),
@@ -87,6 +88,8 @@ FIT = {
     "test": Control("Test set", "text", "Rows to hold out and score once, as in site=B."),
     "by": Control("Score by group", "lines", "One column a line."),
     "max_features": Control("Most features in the signature", "whole"),
+    "signature_size": Control("Exact size of the signature", "whole"),
+    "costs": Control("Cost of each block", "lines", "One a line, as in cytof=300."),
     "model": Control("Model to keep", "choice", choices=(("", "The iEN"), ("blend", "The blend"))),
     "blend": Control("Skip the flexible model", "off", "Quicker."),
     "stabl": Control("List biomarkers by Stabl", "on", "Slower."),
@@ -148,6 +151,8 @@ _EITHER_ROLES = {
 }
 STUDY_ROLES = _EITHER_ROLES | {
     "priors": "Priors",
+    "gene_sets": "Gene sets to total and test",
+    "annotations": "Names of the features",
     "validation": "Validation features",
     "validation_outcome": "Validation outcomes",
     UNUSED: "Not used",

@@ -93,6 +93,8 @@ class Plan:
             "outcome": self.outcome(self.settings.get("target", [])),
             "priors": self.files("priors") + built_in,
             "id_map": self.file("id_map"),
+            "annotations": self.file("annotations"),
+            "gene_sets": self.files("gene_sets"),
         } | values
 
     @property

@@ -136,8 +136,8 @@ def _ready(run: Run, progress: Progress) -> tuple[Plan, list[Result]]:
         for out, arguments in plan.exports.items():
             progress("Making features from the export", 0, 1)
             files = {k: Path(v) for k in EXPORT_FILES if (v := arguments[k])}
-            inputs = FeatureInputs(**arguments | files | {"data": (*map(Path, arguments["data"]),)})
-            made = save_features(inputs, Path(out), progress)[0]
+            given: Result = arguments | files | {"data": tuple(map(Path, arguments["data"]))}
+            made = save_features(FeatureInputs(**given), Path(out), progress)[0]
             notes += made.notes
             corner = made.table.iloc[:PREVIEW_ROWS, :PREVIEW_COLUMNS]
             corner = corner.reset_index(names="sample", allow_duplicates=True)

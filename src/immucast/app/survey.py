@@ -19,16 +19,16 @@ from immucast.cytometry.readers.fcs_tubes import is_fcs
 from immucast.cytometry.readers.immunoassays import read_immunoassay
 from immucast.errors import DataError, ImmucastError
 from immucast.io.body import Body
-from immucast.io.formats import block_sources, open_table
+from immucast.io.formats import block_sources, format_of, open_table
 from immucast.io.formats.request import Request
 from immucast.io.header import distinct_names
 from immucast.io.identifiers import id_rank, may_be_ids, names_subjects, names_visits
 from immucast.io.matrix import FEATURE_COLUMNS, VALUE_COLUMNS
 from immucast.io.metadata import names_design
 from immucast.io.numbers import MISSING
-from immucast.io.sources import Source
-from immucast.io.tables import find_column, read_table, sheet_names, try_numbers
-from immucast.priors.opinions import READ_ME
+from immucast.io.sources import Source, WhichPartError
+from immucast.io.tables import find_column, read_table, try_numbers
+from immucast.priors.opinions import CELL_TYPE
 
 Table = dict[str, Any]
 """A file or one of its sheets: `name`, `file`, `role`, and its size, preview and columns."""
@@ -41,7 +41,8 @@ FEWEST_CELLS = 20  # With more rows for each sample, a row is taken for a cell.
 PROPOSED_MAP = "proposed_id_map.csv"
 BY_ENDING = {
     "gates": (".wsp", ".xml"),
-    "priors": (".gmt", ".toml"),
+    "priors": (".toml",),
+    "gene_sets": (".gmt",),
     "clustering": (".clusters.json",),
     UNUSED: (PROPOSED_MAP,),
 }
@@ -65,29 +66,52 @@ def survey_file(path: Path) -> list[Table]:
     if is_fcs(path):
         return [whole | {"role": "data"}]
     try:
-        sources = block_sources([path])
-        if sources[0].format == "workbook" and len(sheets := sheet_names(path)) > 1:
-            if READ_ME in sheets or "prior" in path.name.lower():
-                return [whole | {"role": "priors"}]
-            sources = [Source(path, sheet) for sheet in sheets]
+        try:
+            tables = [_survey_table(source) for source in block_sources([path])]
+        except WhichPartError as choice:
+            tables = [_survey_part(Source(path, part)) for part in choice.parts]
     except ImmucastError as error:
         return [whole | {"role": UNUSED, "error": str(error)}]
-    return [whole | _survey_table(source) for source in sources]
+    if len(tables) > 1 and ("prior" in path.name.lower() or any(map(_is_grid, tables))):
+        return [whole | {"role": "priors"}]  # An expert's workbook is read whole.
+    return [whole | table for table in tables]
+
+
+def _is_grid(table: Table) -> bool:
+    return table.get("header", [])[:1] == [CELL_TYPE] and not any(map(id_rank, table["header"]))
+
+
+def _name(source: Source) -> str:
+    return source.file.name + (f"#{source.part}" if source.part else "")
+
+
+def _survey_part(source: Source) -> Table:
+    try:
+        return _survey_table(source)
+    except ImmucastError as error:
+        return {"name": _name(source), "role": UNUSED, "error": str(error)}
 
 
 def _survey_table(source: Source) -> Table:
-    name = source.file.name + (f"#{source.part}" if source.part else "")
-    try:
-        table, header = _read_ends(source)
-    except ImmucastError as error:
-        return {"name": name, "role": UNUSED, "error": str(error)}
+    name, known = _name(source), format_of(source)
+    if known and known.key in ("text", "anndata", "mudata"):
+        # Such a file holds measurements, and may have a sheet of its samples beside them.
+        found = _look_at(*_ends(open_table(Request(source, measurements=True)), source))
+        with suppress(DataError):
+            sheet = _look_at(*_read(source))
+            found |= {"columns": sheet["columns"], "header": sheet["header"]}
+        return found | {"name": name, "role": "features"}
+    table, header = _read(source)
+    found = _look_at(table, header)
+    role = "data" if _is_export(table, source) else _guess_role(name, found["columns"], len(header))
+    return found | {"name": name, "role": "priors" if _is_grid(found) else role}
+
+
+def _look_at(table: pd.DataFrame, header: list[str]) -> Table:
     start, width = table.iloc[:MOST_ROWS], len(header)
     columns = [_describe(start, column) for column in start]
-    role = "data" if _is_export(table, source) else _guess_role(name, columns, width)
     corner = table.iloc[:PREVIEW_ROWS, :PREVIEW_COLUMNS].fillna("")
     return {
-        "name": name,
-        "role": role,
         "rows": len(table),
         "width": width,
         "columns": columns,
@@ -97,14 +121,21 @@ def _survey_table(source: Source) -> Table:
     }
 
 
-def _read_ends(source: Source) -> tuple[pd.DataFrame, list[str]]:
+def _read(source: Source) -> tuple[pd.DataFrame, list[str]]:
     """Return a table as text, without the middle of a wide one, and its whole header."""
-    whole = open_table(Request(source))
-    header = whole.header if isinstance(whole, Body) else list(map(str, whole.columns))
-    if (width := len(header)) <= MOST_COLUMNS:
-        table = read_table(source)
-        return table, list(table)
-    ends = [*range(AT_EACH_END), *range(width - AT_EACH_END, width)]
+    if len(_header(whole := open_table(Request(source)))) > MOST_COLUMNS:
+        return _ends(whole, source)
+    table = read_table(source)
+    return table, list(table)
+
+
+def _header(whole: Body | pd.DataFrame) -> list[str]:
+    return whole.header if isinstance(whole, Body) else list(map(str, whole.columns))
+
+
+def _ends(whole: Body | pd.DataFrame, source: Source) -> tuple[pd.DataFrame, list[str]]:
+    header = _header(whole)
+    ends = [at for at in range(len(header)) if min(at, len(header) - 1 - at) < AT_EACH_END]
     names, _ = distinct_names([header[at] or f"column {at + 1}" for at in ends], source)
     if not isinstance(whole, Body):
         return whole.iloc[:, ends].astype("str").set_axis(names, axis=1), header

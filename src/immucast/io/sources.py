@@ -36,6 +36,12 @@ MAX_WORKBOOK_CELLS = 50_000_000
 LONG_CELL, LONG_COLUMN, LONGEST_CELL = 1_000, 20_000_000, 32_767
 
 
+class WhichPartError(DataError):
+    """`parts` are the sheets or objects to choose from."""
+
+    parts: Sequence[str] = ()
+
+
 @dataclass(frozen=True, slots=True)
 class Source:
     """A file, and the sheet, R object, layer or modality that `file#part` names in it.
@@ -96,7 +102,11 @@ class Source:
             raise DataError(f"{self.file} holds no {noun} with data. Check the file.")
         fault = f"has no {noun} {self.part!r}" if self.part else f"has more than one {noun}"
         example = f'"{self.file}#{parts[0]}"'  # cmd.exe knows no single quotes.
-        raise DataError(f"{self.file} {fault}. Name one of {a_few(parts, 12)}, as in {example}.")
+        error = WhichPartError(
+            f"{self.file} {fault}. Name one of {a_few(parts, 12)}, as in {example}."
+        )
+        error.parts = parts
+        raise error
 
 
 def check_size(size: int, limit: int, unit: str, source: object) -> None:

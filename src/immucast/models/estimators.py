@@ -192,6 +192,7 @@ class IENEstimator(BaseEstimator):
             categorical=names[covariate_places(X, self.categorical, {})].tolist(),
             missing=self.missing,
             real=self.real,
+            target_transform="none",
         )
         if design.blocks is not None:
             blocks = design.blocks[names.get_indexer(study.profiles.features)]

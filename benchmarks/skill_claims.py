@@ -29,7 +29,9 @@ SPARSE = Simulation(80, strong=3, moderate=0, null=297, noise=1.0, priors="none"
 LINEAR = {
     "Sparse": SPARSE,
     "Sparse, two classes": replace(SPARSE, family="binomial", noise=0.7),
-    "Dense and correlated": Simulation(60, 20, 80, 200, correlation=0.5, priors="none"),
+    "Dense and correlated": Simulation(
+        60, strong=20, moderate=80, null=200, correlation=0.5, priors="none"
+    ),
     "Tall": Simulation(150, strong=5, moderate=10, null=35, priors="none"),
 }
 SIZES = ((50, 1000), (500, 1000), (100, 60_000))
@@ -65,7 +67,7 @@ def cpu_seconds(*command: str, cwd: str) -> float:
 
 def time() -> None:
     """Time one repeat of the search at each size, and the whole command at the smallest."""
-    plans = [Simulation(n, 10, 0, p - 10, priors="none") for n, p in SIZES]
+    plans = [Simulation(n, strong=10, moderate=0, null=p - 10, priors="none") for n, p in SIZES]
     nested_search(simulate_study(SPARSE), Settings(repeats=1, folds=3), blend=True)  # Loads code.
     for size, plan in zip(SIZES, plans, strict=True):
         study, seconds = simulate_study(plan), []

@@ -14,7 +14,7 @@ class BlendRegressor(IENRegressor):
     ----------
     priors, l1_ratios, phis, n_lambdas, lambda_min_ratio, tune_by, preset : optional
         The iEN's search, as in `IENRegressor`.
-    independent_priors, missing, real, seed, jobs : optional
+    covariates, categorical, blocks, independent_priors, missing, real, seed, jobs : optional
         As in `IENRegressor`.
 
     Examples
@@ -39,7 +39,7 @@ class BlendClassifier(IENClassifier):
     ----------
     priors, l1_ratios, phis, n_lambdas, lambda_min_ratio, tune_by, preset : optional
         The iEN's search, as in `IENClassifier`.
-    independent_priors, missing, real, seed, jobs : optional
+    covariates, categorical, blocks, independent_priors, missing, real, seed, jobs : optional
         As in `IENClassifier`.
 
     Examples

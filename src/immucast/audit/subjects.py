@@ -88,8 +88,8 @@ class Groups:
         return nearness(steps == 0, likeness) < min(ALIKE, likeness.nearness(steps == 1) / 2)
 
     def within_folds(self, labels: np.ndarray) -> np.ndarray:
-        """Cut a doubtful sign at the user's own folds, which it must not overrule."""
-        folds = self.study.folds
+        """Cut a doubtful sign at the user's own folds or cohorts, which it must not overrule."""
+        folds = self.study.profiles.cohorts if self.study.folds is None else self.study.folds
         return labels if folds is None else np.char.add(labels.astype(str), np.char.add("|", folds))
 
 
@@ -120,14 +120,15 @@ def group_subjects(study: Study) -> Study:
         return replace(study, subjects_known=True, notes=(*study.notes, *notes))
     found = f"{' and '.join(groups.origins)}, the {len(given):,} samples form"
     found = f"By {found} {counted(groups.numbers.max() + 1, 'group')} that may each be one subject"
-    remedy = f"{setting('subject')} names the true subjects"
-    if could_fold and not groups.can_fold(groups.numbers):
-        raise DataError(
-            f"{found}, which is too few to cross-validate. {remedy}, and "
-            f"{setting('independent_samples')} says that no subject repeats."
+    remedy = "Remove the rows that were entered twice."
+    if not study.subjects_known:
+        remedy = (
+            f"{setting('subject')} names the true subjects, and {setting('independent_samples')} "
+            "turns the guessing off."
         )
-    text = f"{found}, so folds keep each together. {remedy}, and "
-    text += f"{setting('independent_samples')} turns the guessing off."
+    if could_fold and not groups.can_fold(groups.numbers):
+        raise DataError(f"{found}, which is too few to cross-validate. {remedy}")
+    text = f"{found}, so folds keep each together." + f" {remedy}" * (not study.subjects_known)
     notes.append(Note(GROUPED, text, "warning" if TWINS in groups.origins else "note"))
     subjects = pd.Series(profiles.subjects).groupby(groups.numbers).transform("min").to_numpy(str)
     if len(np.unique(subjects)) <= groups.numbers.max():
@@ -166,7 +167,8 @@ def join_by_signs(groups: Groups) -> list[Note]:
             groups.join(values, "alike profiles with the very same outcome")
         twins = likeness.twins(groups.numbers, study.outcome.values)
         labels = groups.within_folds(twins)
-        if len(np.unique(labels)) - len(np.unique(twins)) > len(twins) / 5:
+        divided = len(np.unique(labels)) - len(np.unique(twins))
+        if study.folds is not None and divided > len(twins) / 5:
             text = (
                 "The given folds divide many samples whose profiles are near twins, as one "
                 "subject's visits are, so the scores may be too good. Check the folds, or say by "

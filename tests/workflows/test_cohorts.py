@@ -10,6 +10,7 @@ from immucast import DataError, Settings, StudyInputs
 from immucast.evaluate.learner import Fit, Learner
 from immucast.evaluate.nested import Nested
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*The model was trained on the subjects")
 QUICK = Settings(l1_ratios=(0.5,), n_lambdas=6, repeats=1, folds=4)
 
 

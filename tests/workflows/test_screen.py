@@ -89,3 +89,13 @@ def test_a_stores_readouts_are_screened_against_their_own_day_0(booster_store):
     assert len(table) > 2
     assert table["folds"]["Monocytes@1"] == "cohorts"
     assert table["baseline"]["Monocytes@1"] > 0.3
+
+
+def test_a_screen_can_use_module_scores(tmp_path):
+    X, _ = tables(n=60, p=300)
+    genes = X.columns[:150]
+    (tmp_path / "sets.gmt").write_text("\t".join(["wide", "", *genes]) + "\n")
+    inputs = save(tmp_path, X, X[genes].mean(axis=1).to_frame("y_mean"))
+    scored = replace(inputs, gene_sets=tmp_path / "sets.gmt", module_scores="features")
+    plain, modular = (immucast.screen(one, jobs=1).table["score"][0] for one in (inputs, scored))
+    assert plain < 0.6 < 0.9 < modular

@@ -14,14 +14,12 @@ NAMED_GROUPS = 4
 
 
 def next_cohort(result: FitResult) -> list[str]:
-    """Return a verdict and its details, or nothing for a study without cohorts."""
+    """Return a verdict and its details, or nothing without cohorts."""
     if (found := result.transfer) is None:
         return []
-    label, pooled, scored = (
-        result.assessment.metric.label,
-        found.pooled,
-        found.table.dropna(subset="score"),
-    )
+    pooled, scored = found.pooled, found.table.dropna(subset="score")
+    label = result.assessment.metric.label
+    label = label.lower() if label.istitle() else label  # "Concordance", but not "Pearson r".
     beaten = int((scored["score"] > scored["baseline"]).sum())
     details = [
         f"It beats the baseline in {beaten} of {counted(len(scored), 'cohort')} left out, with "
@@ -38,7 +36,7 @@ def next_cohort(result: FitResult) -> list[str]:
             lead = "That is not shown"
         verdict = f"{lead}: expect {label} between {number(low)} and {number(high)} in a new one."
         details[0] += (
-            f" The SD of their true scores is estimated at {pooled.tau:.2g} (I² {pooled.i2:.0%})."
+            f" The SD of their true scores is estimated at {pooled.tau:.2f} (I² {pooled.i2:.0%})."
         )
     details.append(f"Random folds, which mix the cohorts, give {with_interval(found.mixed)}.")
     return [verdict, *details]

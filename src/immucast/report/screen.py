@@ -78,5 +78,6 @@ def screen_page(result: Screened, folder: Path | None) -> Page:
         title=f"A screen of {counted(len(table), 'target')}",
         answers=screen_answers(result),
         notes=result.notes,
+        files=result.files,
         sections=[Section("Targets", parts)],
     )

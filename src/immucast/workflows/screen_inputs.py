@@ -22,8 +22,10 @@ from immucast.prepare.assemble.labels import has_value
 from immucast.prepare.assemble.roles import named_columns
 from immucast.prepare.assemble.samples import read_samples
 from immucast.prepare.from_files import StudyInputs, read_study
+from immucast.prepare.modules import with_modules
 from immucast.study import Study
 from immucast.workflows.inputs import check_store_options
+from immucast.workflows.provenance import files_read
 
 ANY = "any of the targets"
 
@@ -121,7 +123,10 @@ def shared_study(inputs: StudyInputs, files: Files, names: Sequence[str]) -> Stu
     if not len(features):
         raise DataError("Every numeric column is a target, which leaves no features.")
     rest = None if study.sheet is None else study.sheet.drop(columns=list(names), errors="ignore")
-    return audit_study(replace(study.select(features), sheet=rest), inputs.independent_priors)
+    study = replace(study.select(features), sheet=rest, files=files_read(inputs))
+    study = audit_study(study, inputs.independent_priors)
+    blocks = sorted({inputs.block_named(one, "module_scores") for one in inputs.module_scores})
+    return with_modules(study, blocks)[0] if blocks else study
 
 
 def read_target(

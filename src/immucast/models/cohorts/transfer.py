@@ -142,4 +142,4 @@ def correlations(training: Training, signature: Signature, cohorts: CohortScores
         )
         norms = np.linalg.norm(x, axis=0) * np.linalg.norm(y, axis=0)
         found[name] = signs * (x * y).sum(axis=0) / np.where(norms > 1e-9, norms, np.nan)
-    return pd.DataFrame(found, training.study.profiles.features[columns])
+    return pd.DataFrame(found, training.study.labels[columns])

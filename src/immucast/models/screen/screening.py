@@ -58,6 +58,7 @@ class Screened:
     table: pd.DataFrame
     fdr: float
     notes: tuple[Note, ...]
+    files: tuple[str, ...]
 
 
 def screen_targets(
@@ -102,7 +103,7 @@ def screen_targets(
     )
     table["note"] = table["note"].astype(object).mask(blamed, doubted).fillna("")
     table = table.astype({"n": "Int64"}).sort_values(["p_value", "target"], ignore_index=True)
-    return Screened(table, fdr, tuple(notes))
+    return Screened(table, fdr, tuple(notes), study.files)
 
 
 def of_target(study: Study, target: Target) -> Study:

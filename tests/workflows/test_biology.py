@@ -158,8 +158,8 @@ def test_each_gene_set_is_a_source_of_priors_through_the_symbols(folder):
 
 def test_annotations_may_repeat_a_probe_and_list_several_symbols(folder):
     (folder / "probes.csv").write_text(
-        "probe,symbol,name,pathway\nPROBE-00,A /// B,,x; y\nprobe_01,C,The C,x\nprobe_01,D,,y\n"
-        "probe_02,,,x\nprobe_03,,,x\nprobe_04,,,y\nprobe_05,,,y\nother,E,,x\n"
+        "probe,symbol,name,pathway\nPROBE-00,A /// B,,x; y\nprobe_01,C,The\tC,x\nprobe_01,D,,y\n"
+        "probe_02,,,x\nprobe_03,,,x\nprobe_04,,,Y.\nprobe_05,,,y\nother,E,,x\n"
     )
     found = immucast.load_study(inputs(folder, gene_sets=())).annotations
     assert found.symbols == {"probe_00": ("A", "B"), "probe_01": ("C", "D")}

@@ -18,7 +18,7 @@ from immucast.arrays import Floats, Ints, Texts
 from immucast.interpret.univariate import centred_ranks
 
 DRAWS = 9999
-FEATURES_AT_ONCE = 500
+DRAWS_AT_ONCE = 250
 ROUNDING = 1e-6
 
 
@@ -55,7 +55,7 @@ def group_tests(
     columns, at = np.unique(np.concatenate(groups), return_inverse=True)
     sizes = np.array([len(one) for one in groups])
     rows = np.repeat(np.arange(len(groups)), sizes)
-    means = csr_array((1 / sizes[rows], (rows, at)), dtype=np.float32).tocsc()
+    means = csr_array((1 / sizes[rows], (rows, at)), dtype=np.float32)
 
     tables = centred_ranks(values[:, columns])[0], unit_columns(scores), unit_columns(adjusters)
     counts = np.bincount(subject)[:, None]
@@ -68,18 +68,28 @@ def group_tests(
         deviations = [one - mean[subject] for one, mean in zip(tables, averages, strict=True)]
         strata.append(within_subjects(deviations, members, rng, draws))
 
-    statistics = np.zeros((len(groups), draws + 1), np.float32)
-    for k in range(scores.shape[1]):
-        drawn = np.hstack([one.draws[k] for one in strata], dtype=np.float32)
-        parts = np.vstack([one.parts[k] for one in strata], dtype=np.float32)
-        for start in range(0, len(columns), FEATURES_AT_ONCE):
-            some = slice(start, start + FEATURES_AT_ONCE)
-            squares = np.square(parts[:, some].T @ drawn.T)
-            squares /= np.maximum(squares.mean(axis=1, keepdims=True), ROUNDING)
-            statistics += means[:, some] @ squares
-    observed = statistics[:, :1]
+    factors = [standardised(strata, k) for k in range(scores.shape[1])]
+
+    def statistics(some: slice) -> Floats:
+        squares = sum(np.square(parts @ drawn[some].T) for drawn, parts in factors)
+        return means @ squares / len(factors)
+
+    observed = statistics(slice(1))
     # A draw that equals the observed one but for rounding counts against it.
-    return observed[:, 0] / scores.shape[1], (statistics >= observed * (1 - 1e-4)).mean(axis=1)
+    reached = sum(
+        np.sum(statistics(slice(start, start + DRAWS_AT_ONCE)) >= observed * (1 - 1e-4), axis=1)
+        for start in range(0, draws + 1, DRAWS_AT_ONCE)
+    )
+    return observed[:, 0], np.divide(reached, draws + 1)
+
+
+def standardised(strata: Sequence[Stratum], k: int) -> tuple[Floats, Floats]:
+    """Join the strata for one column of the outcome, and give each score a mean square of 1."""
+    drawn = np.hstack([one.draws[k] for one in strata])
+    parts = np.vstack([one.parts[k] for one in strata]).T
+    variances = np.sum(parts @ (drawn.T @ drawn / len(drawn)) * parts, axis=1, keepdims=True)
+    parts = parts / np.sqrt(np.maximum(variances, ROUNDING))
+    return drawn.astype(np.float32), parts.astype(np.float32)
 
 
 def between_subjects(

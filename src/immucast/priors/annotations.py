@@ -1,7 +1,8 @@
 """What a study's features are: their symbols, names and groups, and the gene sets they are in."""
 
 import re
-from collections import defaultdict
+import unicodedata
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from pathlib import Path
 
@@ -21,8 +22,10 @@ SYMBOLS = (
     *("external gene name", "gene", "gene name"),
 )
 NAMES = ("display name", "name", "label")
+MOST_GROUPS = 1000  # In a column. The probes of one gene share its description, and are no group.
 _SEVERAL_SYMBOLS = re.compile(r"\s*(?:///?|[;,|])\s*")
 _SEVERAL_GROUPS = re.compile(r"\s*(?:///|;)\s*")
+_BREAKS = r"[\x00-\x1f]+"  # A name is one line, in a terminal too.
 _NONE = {"", "-", "---"}  # Affymetrix marks a probe without a gene by dashes.
 
 
@@ -48,8 +51,12 @@ def read_annotations(path: Path | str, index: FeatureIndex) -> tuple[Annotations
     notes = list(table.attrs.get("notes", ()))
     id_column, features = _described_features(table, index, source)
     rows = table.loc[features.index].set_axis(features.to_numpy()).drop(columns=id_column)
+    rows = rows.replace(_BREAKS, " ", regex=True)
     symbol, name = find_column(rows, *SYMBOLS), find_column(rows, *NAMES)
-    kinds = [one for one in rows if one not in (symbol, name) and _holds_groups(rows[one])]
+    groups = {
+        str(one): own for one in rows if one not in (symbol, name) and (own := _groups(rows[one]))
+    }
+    kinds = list(groups)
     if not (symbol or name or kinds):
         raise DataError(
             f"{source} has the features in column {id_column!r}, but says nothing usable of them. "
@@ -58,7 +65,6 @@ def read_annotations(path: Path | str, index: FeatureIndex) -> tuple[Annotations
     symbols = _lists(rows[symbol], _SEVERAL_SYMBOLS) if symbol else {}
     names = {feature: "/".join(own) for feature, own in symbols.items()}
     names |= rows[name].dropna().groupby(level=0).first().to_dict() if name else {}
-    groups = {kind: _members(_lists(rows[kind], _SEVERAL_GROUPS)) for kind in kinds}
 
     roles = {
         "symbols": [symbol] if symbol else [],
@@ -127,11 +133,14 @@ def _described_features(
     return column, features
 
 
-def _holds_groups(cells: pd.Series) -> bool:
-    """Descriptions and accessions are nearly all different, and a single value sorts nothing."""
-    given = cells[cells.notna() & ~cells.isin(_NONE)]
-    shared = given.nunique() <= given.index.nunique() / 2
-    return shared and len(given) > 0 and (given.nunique() > 1 or len(given) < len(cells))
+def _groups(cells: pd.Series) -> dict[str, tuple[str, ...]]:
+    """Return a column's groups, or none for one of descriptions, accessions or a single value."""
+    labels = {one for cell in cells.dropna().unique() for one in _SEVERAL_GROUPS.split(cell)}
+    if len(labels) > MOST_GROUPS or cells.nunique(dropna=False) < 2:
+        return {}
+    groups_of = _lists(cells, _SEVERAL_GROUPS)
+    members = _members(groups_of)
+    return members if len(members) <= len(groups_of) / 2 else {}
 
 
 def _lists(cells: pd.Series, separator: re.Pattern[str]) -> dict[str, tuple[str, ...]]:
@@ -142,9 +151,16 @@ def _lists(cells: pd.Series, separator: re.Pattern[str]) -> dict[str, tuple[str,
 
 
 def _members(groups_of: dict[str, tuple[str, ...]]) -> dict[str, tuple[str, ...]]:
+    """Labels that differ only in case or a final full stop are one, in its commonest spelling."""
+    spellings = Counter(group for own in groups_of.values() for group in own)
+    usual: dict[str, str] = {}
+    named = {
+        group: usual.setdefault(unicodedata.normalize("NFKC", group).casefold().rstrip("."), group)
+        for group in sorted(spellings, key=lambda group: (-spellings[group], group))
+    }
     members = defaultdict(list)
     for feature in sorted(groups_of):
-        for group in groups_of[feature]:
+        for group in {named[one] for one in groups_of[feature]}:
             members[group].append(feature)
     return {group: tuple(members[group]) for group in sorted(members)}
 

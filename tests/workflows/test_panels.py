@@ -27,6 +27,8 @@ def fit(tmp_path):
         table.to_csv(tmp_path / f"{block}.csv")
     counts = rng.poisson(200 * np.exp(np.outer(first, np.r_[1, -1, np.zeros(28)]) / 2))
     pd.DataFrame(counts, ids).add_prefix("gene").to_csv(tmp_path / "reads.csv")
+    counts = rng.poisson(200 * np.exp(first[:, None] / 2), (80, 30))
+    pd.DataFrame(counts, ids).add_prefix("gene").to_csv(tmp_path / "depths.csv")
     y = {"one": first + noise / 2, "both": first + second + noise / 2, "neither": noise}
     pd.DataFrame(y, ids).to_csv(tmp_path / "y.csv")
 
@@ -76,6 +78,13 @@ def test_blocks_csv_holds_paired_differences(fit, tmp_path):
     assert table.loc["extra", "adds"] == pytest.approx(without - full)
     assert not table["worth_running"].any()
     assert "None can be recommended" in said(result)
+
+
+def test_a_confounded_result_has_no_signature_even_on_request(fit):
+    result = fit("one", ["depths", "dear"], transforms="depths=counts", signature_size=2)
+    assert result.trust.verdict == "confounded"
+    assert result.short.empty
+    assert result.assays.worth == ()
 
 
 def test_a_signature_of_counts_says_that_it_needs_its_whole_block(fit):

@@ -61,7 +61,8 @@ def smallest_faithful(held_out: HeldOut, dense: str, names: Sequence[str]) -> st
         return float(np.sum((apart if cohorts is None else centre_within(apart, cohorts)) ** 2))
 
     missed = np.array([*map(distance, names)])
-    return names[np.argmax(missed <= max(allowed * distance(BASELINE), missed.min() * (1 + 1e-9)))]
+    close = missed <= max(allowed * distance(BASELINE), missed.min() * (1 + 1e-9))
+    return names[int(close.argmax())]
 
 
 def choose(held_out: HeldOut, names: Sequence[str], burden: Burden, rival: str = IEN) -> Choice:
@@ -79,7 +80,10 @@ def choose(held_out: HeldOut, names: Sequence[str], burden: Burden, rival: str =
     lost = np.nan_to_num(np.fmin(full, target) - scores, nan=np.inf)
     eligible = lost <= np.maximum(allowed, lost.min(axis=0))
     final, *by_fold = (
-        min(np.flatnonzero(among), key=lambda at: (burden(names[at], place), lost[at, column]))
+        min(
+            np.flatnonzero(among).tolist(),
+            key=lambda at: (burden(names[at], place), lost[at, column]),
+        )
         for column, (place, among) in enumerate(zip(places, eligible.T, strict=True))
     )
     predicted = np.empty_like(held_out.predicted[IEN])

@@ -138,7 +138,8 @@ class IENLearner(Learner):
     ) -> dict[str, Linear]:
         """Return the named models at each size, by their short names."""
         (X, covariates), blocks = training.centred, training.study.profiles.blocks
-        found, largest = {}, max(self.sizes)
+        found: dict[str, Linear] = {}
+        largest = max(self.sizes)
         for name in names:
             dense = models[name]
             if self.exact and len(dense.columns) < largest:

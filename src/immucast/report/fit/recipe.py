@@ -9,10 +9,11 @@ from immucast.prepare.steps.combat import ComBat
 from immucast.prepare.steps.compositions import LogRatios
 from immucast.prepare.steps.counts import Counts
 from immucast.prepare.steps.modules import ModuleScores
+from immucast.prepare.steps.step import Step
 from immucast.prepare.steps.visits import FromBaseline, WithinSubject
 from immucast.report.numbers import number
 
-NEEDS = {
+NEEDS: dict[type[Step], str] = {
     FromBaseline: "the subject's baseline visit",
     WithinSubject: "the subject's other samples",
     ComBat: "the batch's correction",

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from immucast.workflows import fit as fit_module
+from immucast.workflows import results
 
 QUICK = ("--repeats", 1, "--n-lambdas", 10, "--l1-ratios", "0.2,0.9", "--no-report")
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -169,7 +169,7 @@ def test_an_interrupted_run_leaves_the_earlier_folder_as_it_was(fit, monkeypatch
     def interrupt(*arguments):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(fit_module, "write_table", interrupt)
+    monkeypatch.setattr(results, "write_table", interrupt)
     fit("--seed", 1, fails=True)
     assert {file: file.read_bytes() for file in Path("model").iterdir()} == before
 
@@ -178,7 +178,7 @@ def test_a_full_disk_gets_one_error_that_names_the_output(fit, monkeypatch):
     def fill_up(*arguments):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(fit_module, "write_table", fill_up)
+    monkeypatch.setattr(results, "write_table", fill_up)
     assert "model: The disk is full" in fit(fails=True).err
     assert sorted(file.name for file in Path().iterdir()) == ["features.csv", "outcome.csv"]
 

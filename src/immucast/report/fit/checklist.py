@@ -73,7 +73,7 @@ def study_items(result: FitResult) -> dict[str, list[str]]:
         "5": [f"Files: {', '.join(Path(one).name for one in study.files)}."] * bool(study.files),
         "6": [f"Rows used: {'; '.join(rules)}."] * bool(rules),
         "7": methods.audit(result),
-        "8": [f"{outcome.name}, in a {outcome.family.model} model{outcome.family.on_scale}."],
+        "8": [f"{outcome.name}, by {outcome.family.model} regression{outcome.family.on_scale}."],
         "9": [
             f"{methods.measured_features(profiles)}, none chosen by the outcome outside the folds.",
             *[f"Covariates: {a_few(covariates, 12)}."] * bool(covariates),

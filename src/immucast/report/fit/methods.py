@@ -101,11 +101,9 @@ def audit(result: FitResult) -> list[str]:
 
 def single_features(findings: Findings) -> list[str]:
     again = ""
-    if findings.adjusted is not None:
-        again = (
-            f", and again by {findings.adjusted.test_name}, adjusted for "
-            f"{adjusted_for(findings.result)}"
-        )
+    if (adjusted := findings.adjusted) is not None:
+        other = f" by {adjusted.test_name}," * (adjusted.test_name != findings.univariate.test_name)
+        again = f", and again{other} adjusted for {adjusted_for(findings.result)}"
     return [
         f"Single features were tested by {findings.univariate.test_name}{again}, with the "
         "Benjamini–Hochberg correction."

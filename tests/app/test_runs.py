@@ -131,6 +131,17 @@ def test_one_table_can_hold_everything(app):
     assert facts["Features, by block"] == "6 in all, 6 in more"
 
 
+def test_shifted_visits_are_refused_with_a_map_that_the_page_offers(app):
+    features, sheet = tiny_study()
+    features.index = [f"P{n}_V{visit}" for n in range(8) for visit in (0, 1, 2)]
+    sheet.index = [f"P{n}_V{visit}" for n in range(8) for visit in (1, 2, 3)]
+    files = {"cells.csv": features, "clinic.csv": sheet}
+    run = app.new_run({name: table.to_csv(index_label="sample") for name, table in files.items()})
+    assert 'name="role:proposed_id_map.csv"' in app.submit(run, "check", target="response")
+    mapped = app.submit(run, "check", target="response", **{"role:proposed_id_map.csv": "id_map"})
+    assert "<dt>Samples</dt><dd>24</dd>" in mapped
+
+
 @pytest.mark.parametrize("name", ["wide.csv", "wide.parquet"])
 def test_a_wide_table_is_described_by_its_ends(tmp_path, name):
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(12, 500))).add_prefix("G")

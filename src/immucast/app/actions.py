@@ -121,8 +121,6 @@ def submit(request: Request, run: Named, form: Sent) -> Response:
         if step == "fit":
             script = plan.script(request.app.state.as_option)
             (run.folder / SCRIPT).write_text(script, encoding="utf-8", newline="\n")
-        if step == "check" and not run.choices.name and "target" in settings:
-            run.save(replace(run.choices, name=settings["target"][0][:LONGEST_RUN_NAME]))
         if step in (("read", "predict") if run.parent else ("read", "check", "grid", "fit")):
             run.forget("grid", "fit")
             jobs.start(run, str(step))

@@ -76,9 +76,9 @@ PREPARATION = {
     "fold_column": Control("Your own folds", "column"),
 }
 SEARCH = {
-    "folds": Control("Folds", "whole", "10, or fewer in a small study."),
-    "repeats": Control("Repeats", "whole", "5. Fewer is quicker, and less steady."),
-    "seed": Control("Seed", "whole", "0."),
+    "folds": Control("Folds", "whole", "Default: 10, or fewer if small."),
+    "repeats": Control("Repeats", "whole", "Default: 5. Fewer is quicker."),
+    "seed": Control("Seed", "whole", "Default: 0."),
 }
 HORIZON = Control("Time of the risk", "number", "For survival, the time by which to give a risk.")
 FIT = {
@@ -101,8 +101,8 @@ EXPORTS = {
     "population": Control("Cell type column", "column"),
     "marker": Control("Marker column", "column", "In a long table, what was measured."),
     "value": Control("Value column", "column", "In a long table, the number."),
-    "cofactor": Control("Arcsinh cofactor", "number", "By instrument. 0 for no transform."),
-    "min_cells": Control("Fewest cells", "whole", "20. Fewer give a gap."),
+    "cofactor": Control("Arcsinh cofactor", "number", "Default: by instrument. 0 for none."),
+    "min_cells": Control("Fewest cells", "whole", "Default: 20. Fewer give a gap."),
     "frequency_of": Control("Frequencies out of", "text", "A population, or parent."),
     "within": Control("Cluster within this gate", "text"),
     "cluster": Control("Find cell types by clustering", "on"),
@@ -163,7 +163,7 @@ ROLES = STUDY_ROLES | COHORT_ROLES
 LABELS = ROLES | {name: control.label for name, control in CONTROLS.items()}
 _NAMES = {label: name for name, label in LABELS.items()}
 _MENTION = re.compile(f"“({'|'.join(map(re.escape, _NAMES))})(?:: ([^”]*))?”")
-# Other commands that messages name, and what stands for each on the page.
+# The commands and folders that messages name, and what stands for each on the page.
 _COMMANDS = {
     r"`immucast features`|immucast features .*": f"the role “{ROLES['data']}”",
     r"`immucast fit`(?= takes|\.)": f"the role “{ROLES['features']}”",
@@ -172,6 +172,7 @@ _COMMANDS = {
     r"`immucast priors template`": "the grid of priors",
     r" ?`immucast priors check` lists them all\.": "",
     r"`(immucast )?fit`": "the fit",
+    r"^\.\./\.\./fit(?=:)": "This model",
     r"(?<![\w/.])(data|built)/(?=\S)": "",
 }
 

@@ -98,7 +98,8 @@ class Run:
     @property
     def name(self) -> str:
         with suppress(DataError):  # One damaged run must not hide the list of the others.
-            if name := self.choices.name:
+            choices = self.choices
+            if name := choices.name or "".join(choices.settings.get("target", ())):
                 return name
         return next((file.name for file in self.files), "Untitled")
 

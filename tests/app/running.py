@@ -67,7 +67,7 @@ def running(home):
                 yield App(process, link[0], home, client)
         finally:
             process.terminate()
-    assert "Traceback" not in log.read_text(), log.read_text()
+    assert not re.search("Traceback|ImmucastWarning", log.read_text()), log.read_text()
 
 
 def tiny_study(subjects=24, prefix="S", seed=0):

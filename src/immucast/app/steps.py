@@ -6,6 +6,7 @@ import signal
 import threading
 import time
 import traceback
+import warnings
 from collections.abc import Callable, Iterable
 from multiprocessing import parent_process
 from pathlib import Path
@@ -26,7 +27,7 @@ from immucast.app.survey import (
     survey_file,
 )
 from immucast.cytometry.inputs import FeatureInputs
-from immucast.errors import DataError, ImmucastError
+from immucast.errors import DataError, ImmucastError, ImmucastWarning
 from immucast.evaluate.metrics import LABELS, study_metric
 from immucast.evaluate.settings import Settings
 from immucast.io.joins import ShiftedVisitsError
@@ -53,6 +54,7 @@ def work(run: Run, step: str) -> None:
     threading.Thread(target=_end_with_parent, daemon=True).start()
     if hasattr(os, "nice"):
         os.nice(5)  # The pages come first.
+    warnings.simplefilter("ignore", ImmucastWarning)  # The page shows them.
     os.chdir(run.folder)
     with spelling(controls.as_control):
         try:

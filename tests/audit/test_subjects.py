@@ -97,6 +97,14 @@ def test_a_strong_signal_in_a_tied_outcome_is_not_taken_for_subjects(family):
     assert groups(study_from_arrays(X, level, family=family)).nunique() > 70
 
 
+@pytest.mark.parametrize("effect", [0, 0.3])
+def test_columns_that_define_or_divide_the_classes_are_no_subjects(effect):
+    rng, step = np.random.default_rng(0), np.arange(80) % 10
+    X = frame(rng.normal(size=(80, 50)) + effect * step[:, None])
+    drugs = [f"{'AB'[one // 5]}{'vwxyz'[n // 16]}" for n, one in enumerate(step)]
+    assert groups(with_sheet(X, step // 5, titre=5 * 2**step, drug=drugs)).is_unique
+
+
 def test_a_column_of_boxes_does_not_hide_the_ids():
     rng = np.random.default_rng(0)
     X, y, who = visits(rng, "{p}_V{v}")

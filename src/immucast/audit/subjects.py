@@ -62,28 +62,29 @@ class Groups:
         return np.bincount(joined).max() <= LARGEST_GROUP * len(joined) and self.can_fold(joined)
 
     def supported(self, sign: Sign, likeness: Likeness | None) -> bool:
-        """Whether the pairs that a sign would add share their outcome, or have alike profiles."""
-        pairs = (sign.labels[:, None] == sign.labels) & (self.numbers[:, None] != self.numbers)
-        if not pairs.any():
+        """Whether the pairs that a sign would add are more alike than their outcome explains."""
+        apart, same = self.numbers[:, None] != self.numbers, sign.labels[:, None] == sign.labels
+        if not (pairs := same & apart).any():
             return False
-        like_visits = pairs.sum(axis=1).max() < MOST_VISITS
-        if self.shares_outcome(sign.labels, pairs):
-            return like_visits or (likeness is not None and nearness(pairs, likeness) < 0.5)
-        return like_visits and likeness is not None and nearness(pairs, likeness) < ALIKE
-
-    def shares_outcome(self, labels: Texts, pairs: Bools) -> bool:
-        """Whether the outcome belongs to these groups, and their labels do not just restate it."""
         y = self.study.outcome.values
-        equal, joined = y[:, None] == y, self.numbers.max() - self.with_labels(labels).max()
-        numbers = pd.Series(labels).str.extract(r"(-?\d+\.?\d*)")[0].astype(float)
-        restated = len(np.unique(y)) > 2 and abs(spearman(numbers, y).statistic) > 0.95
-        return bool(equal[pairs].all() and equal.mean() ** joined < 1e-4 and not restated)
+        numbers = pd.Series(sign.labels).str.extract(r"(-?\d+\.?\d*)")[0].to_numpy(float)
+        if restates(numbers, y):
+            return likeness is not None and self.ties_stand_out(numbers, likeness)
+        equal, joined = y[:, None] == y, self.numbers.max() - self.with_labels(sign.labels).max()
+        one_outcome = bool(equal[pairs].all() and equal.mean() ** joined < 1e-4)
+        like_visits = pairs.sum(axis=1).max() < MOST_VISITS
+        if likeness is None:
+            return one_outcome and like_visits
+        strangers = equal & apart & ~same
+        usual = min(0.5, likeness.nearness(strangers)) if one_outcome and strangers.any() else 0.5
+        rank = nearness(pairs, likeness, usual)
+        return rank < 1 if one_outcome else like_visits and rank < ALIKE
 
-    def tied_outcomes(self, likeness: Likeness) -> bool:
+    def ties_stand_out(self, values: Floats, likeness: Likeness) -> bool:
         """Whether samples with the very same value are far more alike than those with the next."""
-        level = np.unique(self.study.outcome.values, return_inverse=True)[1]
+        level = np.unique(values, return_inverse=True)[1]
         steps = np.where(self.numbers[:, None] != self.numbers, np.abs(level[:, None] - level), -1)
-        if self.study.outcome.family.categorical or not (steps == 0).any():
+        if not (steps == 0).any() or not (steps == 1).any():
             return False
         return nearness(steps == 0, likeness) < min(ALIKE, likeness.nearness(steps == 1) / 2)
 
@@ -93,11 +94,22 @@ class Groups:
         return labels if folds is None else np.char.add(labels.astype(str), np.char.add("|", folds))
 
 
-def nearness(pairs: Bools, likeness: Likeness) -> float:
-    """Return the pairs' mean rank among neighbours, or 1 where chance could explain it."""
+def restates(numbers: Floats, y: Floats) -> bool:
+    """Whether the outcome follows from these numbers, as a responder does from a titre."""
+    if np.isnan(numbers).mean() > 0.5:
+        return False
+    known = ~np.isnan(numbers)
+    steps = np.diff(y[known][np.argsort(numbers[known])])
+    return bool(
+        (steps >= 0).all() or (steps <= 0).all() or abs(spearman(numbers, y).statistic) > 0.95
+    )
+
+
+def nearness(pairs: Bools, likeness: Likeness, usual: float = 0.5) -> float:
+    """Return the pairs' mean rank among neighbours, or 1 unless it is clearly below the `usual`."""
     rank = likeness.nearness(pairs)
     # By chance each pair's rank is uniform, with variance 1/12, and every pair counts twice.
-    return rank if rank < 0.5 - 4 / np.sqrt(6 * pairs.sum()) else 1.0
+    return rank if rank < usual - 4 / np.sqrt(6 * pairs.sum()) else 1.0
 
 
 def group_subjects(study: Study) -> Study:
@@ -163,7 +175,8 @@ def join_by_signs(groups: Groups) -> list[Note]:
     notes = []
     if likeness:
         values = groups.within_folds(study.outcome.values)
-        if groups.can_take(values) and groups.tied_outcomes(likeness):
+        measured = not study.outcome.family.categorical and groups.can_take(values)
+        if measured and groups.ties_stand_out(study.outcome.values, likeness):
             groups.join(values, "alike profiles with the very same outcome")
         twins = likeness.twins(groups.numbers, study.outcome.values)
         labels = groups.within_folds(twins)

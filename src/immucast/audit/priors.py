@@ -21,6 +21,7 @@ LEAK_NOISE_SHARE = 0.2  # Of a correlation's standard error; two cohorts differ 
 FEWEST_HITS = 5
 NOISE_HITS = 5  # A list is at the level of noise if this many null features would reach it.
 LEAST_KEPT = 0.3  # The share of the top features that a list of them holds.
+LEAST_LEAD = 3.3  # The rank-sum z by which a list must lead the other features.
 SHARPNESS = 4.5  # The log likelihood ratio of a sharp edge to a blurred one that refuses a list.
 
 
@@ -143,6 +144,10 @@ def _edge(z: Floats, listed: Bools) -> float:
     if 2 * ndtr(-np.quantile(hits, 0.1)) * len(others) < NOISE_HITS:
         return 0.0
     if listed[z >= weak].mean() < LEAST_KEPT:  # A few among many hits, as in a gene set.
+        return 0.0
+    # Among a few features, a list from anywhere can have an edge by luck.
+    lead = ranks(z)[listed].mean() - (len(z) + 1) / 2
+    if lead < LEAST_LEAD * np.sqrt((len(z) + 1) * len(others) / len(hits) / 12):
         return 0.0
     spread = (hits.var() * len(hits) + others.var() * len(others)) / len(z)
     gentle = max((min(np.median(hits), weak + 1) - others.mean()) / (spread + 1e-9), weak, 3.0)

@@ -11,7 +11,7 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from immucast.arrays import Bools, Floats, Ints, Texts
+from immucast.arrays import Bools, Floats, Ints
 from immucast.audit.controls import find_controls
 from immucast.audit.twins import Likeness, identical_rows
 from immucast.errors import DataError, a_few, counted

@@ -18,7 +18,7 @@ FEATURES_PER_BLOCK = 2000
 LARGEST_SHARE = 1 / 6  # Of the samples. A larger cluster is a batch or a kind of patient.
 TAIL = 0.88  # The quantile that sets a sample's scale: far out, but short of its own visits.
 COMMON = 0.45  # From this share of samples with a twin, repeats are evidently the design,
-LOOSE = 2.0  # and a likeness of this many standard deviations is then enough.
+LOOSE = 1.5  # and a likeness of this many standard deviations is then enough.
 ALL_APART = 0.75
 FEWEST_CLUSTERS = 8  # Fewer are kinds of patient or batches, unless each has one outcome.
 

@@ -85,6 +85,6 @@ def between_variance(scores: Floats, variances: Floats) -> float:
         weights = 1 / (variances + taus[:, None] ** 2)
         total = weights.sum(axis=1)
         squares = (weights * (scores - (weights @ scores / total)[:, None]) ** 2).sum(axis=1)
-        best = np.argmax(np.log(weights).sum(axis=1) - np.log(total) - squares)
+        best = int(np.argmax(np.log(weights).sum(axis=1) - np.log(total) - squares))
         low, high = taus[max(best - 1, 0)], taus[min(best + 1, len(taus) - 1)]
     return float(low**2)

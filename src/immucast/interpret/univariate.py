@@ -135,7 +135,7 @@ def residuals(
 
 def inverted(squares: Floats) -> tuple[Floats, Ints]:
     """Return the pseudo-inverses of some symmetric matrices, and their ranks."""
-    inverse = np.linalg.pinv(squares, 1e-10, hermitian=True)
+    inverse = np.asarray(np.linalg.pinv(squares, 1e-10, hermitian=True), float)
     return inverse, np.einsum("jab,jba->j", squares, inverse).round().astype(int)
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from itertools import accumulate
 
 import numpy as np
@@ -66,7 +67,7 @@ def _under_groups(upper: list[str], lower: list[str], ids: int) -> list[str]:
     group is not one of it.
     """
     groups = ["" if at == ids else label for at, label in enumerate(upper)]
-    labels = accumulate(groups, lambda old, new: new or old)
+    labels: Iterator[str] = accumulate(groups, lambda old, new: new or old)
     uses = Counter(filter(None, lower))
     names = [
         f"{label} {name}".strip() if uses[name] > 1 else name

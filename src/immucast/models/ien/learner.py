@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import expit
 
 from immucast.arrays import Floats
@@ -34,7 +35,7 @@ class FoldScores:
 
     kept: Floats
     class_sums: Floats | None
-    log_odds: Floats | None = None
+    log_odds: NDArray[np.float32] | None = None
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -56,7 +56,8 @@ class Cut:
 
     def model(self, ien: IENLearner, tuning: Tuning) -> Predictor:
         mixes = ien.weights(tuning.scores)[None]
-        fit = solve_grid(self.problem, self.grid, *(one[:0] for one in self.new), mixes)
+        X, covariates = self.new
+        fit = solve_grid(self.problem, self.grid, X[:0], covariates[:0], mixes)
         line = Linear.from_mix(fit, 0)
         if self.members and tuning.blend:
             return self.members.blend(line, tuning.blend.shares, tuning.blend.within)[0]
@@ -163,8 +164,8 @@ class ManyTargets(Learner):
 
     def tune(self, outcome: Outcome, n_subjects: int, judged: Sequence[Any]) -> list[Any]:
         tunings: list[Any] = [None] * len(self.targets)
-        for at, folds in enumerate(zip(*judged, strict=True)):
-            if folds := [one for one in folds if one is not None]:
+        for at, each in enumerate(zip(*judged, strict=True)):
+            if folds := [one for one in each if one is not None]:
                 rows, scores = zip(*folds, strict=True)
                 truth = self.targets[at].outcome.take(np.concatenate(rows))
                 subjects = max(n_subjects * len(truth.values) // len(outcome.values), 1)
@@ -172,7 +173,7 @@ class ManyTargets(Learner):
         return tunings
 
     def fit(self, training: Training, tuning: Sequence[Any], new: Profiles) -> Fit:
-        predicted = {}
+        predicted: dict[str, Floats] = {}
         for at, (target, learner) in enumerate(zip(self.targets, self.learners, strict=True)):
             nothing = np.full((len(new.samples), *target.outcome.targets.shape[1:]), np.nan)
             found = dict.fromkeys((SCREENED, BASELINE), nothing)

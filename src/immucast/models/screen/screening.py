@@ -218,7 +218,7 @@ def added_information(held_out: HeldOut, given: Floats | None = None) -> tuple[f
     products, free = np.zeros(n), 0
     for folds, lift in zip(held_out.folds, lifts, strict=True):
         fixed = np.column_stack(
-            [np.ones(n), known, fold_levels(folds), *[given] * (given is not None)]
+            [np.ones(n), known, fold_levels(folds), *([] if given is None else [given])]
         )
         both = np.hstack([lift.reshape(n, -1), study.outcome.targets.reshape(n, -1)])
         fitted, _, free, _ = np.linalg.lstsq(fixed, both)

@@ -31,7 +31,7 @@ class LogRatios(Relative):
         shares = values / totals[:, None]
         floor = least_positive(shares) / 2
         reference = np.exp(_mean(np.log(np.maximum(shares, floor)), axis=0))
-        return (shares > 0).any(axis=0), reference, floor
+        return np.asarray((shares > 0).any(axis=0)), reference, floor
 
     @staticmethod
     def logged(values: Floats, reference: Floats, floor: Floats) -> Floats:

@@ -23,7 +23,7 @@ class FromBaseline(Step):
     def learn(cls, training: Profiles, options: Options) -> Self | None:
         if training.baseline is None:
             return None
-        changed = ~np.isnan(training.baseline).all(axis=0)
+        changed = np.asarray(~np.isnan(training.baseline).all(axis=0))
         return cls(changed) if changed.any() else None
 
     def apply(self, profiles: Profiles) -> Profiles:

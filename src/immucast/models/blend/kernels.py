@@ -6,12 +6,12 @@ from typing import Self
 import numpy as np
 from scipy.linalg.lapack import sposv
 
-from immucast.arrays import Floats
+from immucast.models.blend.ranks import Reals
 
 RIDGES = (0.02, 0.15, 1.0, 6.0)  # From near interpolation to little more than local means.
 
 
-def distances(points: Floats, profiles: Floats, weights: Floats) -> Floats:
+def distances(points: Reals, profiles: Reals, weights: Reals) -> Reals:
     """Return the weighted squared distance from each of `points` to each of `profiles`."""
     weighted = points * (-2 * weights)
     squares = weighted @ profiles.T
@@ -27,13 +27,13 @@ class Ridges:
     `duals` weigh the training rows, `free` the unpenalised columns, and `lifts` are the new rows'.
     """
 
-    duals: Floats
-    free: Floats
-    lifts: Floats
+    duals: Reals
+    free: Reals
+    lifts: Reals
 
     @classmethod
     def fit(
-        cls, scores: Floats, weights: Floats, residuals: Floats, free: Floats, to_free: Floats
+        cls, scores: Reals, weights: Reals, residuals: Reals, free: Reals, to_free: Reals
     ) -> Self:
         """`scores` and `free` hold the training rows and then the new ones.
 

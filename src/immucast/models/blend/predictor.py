@@ -9,7 +9,7 @@ from scipy.special import exprel
 from immucast.arrays import Floats, Ints
 from immucast.evaluate.learner import Predictor
 from immucast.models.blend.kernels import distances
-from immucast.models.blend.ranks import climb
+from immucast.models.blend.ranks import Reals, climb
 from immucast.models.ien.linear import Linear
 
 NOTICE = "This predictor holds its training samples' ranked profiles. Share it as you would them."
@@ -41,7 +41,7 @@ class Blend(Predictor):
             total += np.exp(-distances(ranks, self.profiles, weights)) @ duals
         return total
 
-    def ramps(self, X: Floats) -> Floats:
+    def ramps(self, X: Floats) -> Reals:
         # The knots were found in single precision, and a tie with one must stay a tie.
         return climb(X[:, self.ranked].astype(np.float32).astype(float), self.knots)
 
@@ -58,7 +58,7 @@ class Blend(Predictor):
         return importance
 
     @property
-    def average_ramps(self) -> Floats:
+    def average_ramps(self) -> Reals:
         return climb(np.zeros((1, len(self.ranked))), self.knots)
 
     def explain(self, X: Floats, covariates: Floats) -> tuple[Floats, Floats]:

@@ -4,21 +4,24 @@ A value climbs a ramp from each training quantile to the next. The mean of its r
 its rank among the training values, whatever the feature's distribution.
 """
 
-import numpy as np
+from typing import Any
 
-from immucast.arrays import Floats
+import numpy as np
+from numpy.typing import NDArray
+
+Reals = NDArray[np.floating[Any]]  # Single precision in training, and double in prediction.
 
 QUANTILES = np.linspace(0.02, 0.98, 6)
 RAMPS = len(QUANTILES) - 1
 STEEPEST = 1e6  # Between tied quantiles a ramp is a step, and the tied value stands halfway up.
 
 
-def find_knots(X: Floats) -> Floats:
+def find_knots(X: Reals) -> Reals:
     """Return each column's quantiles. They are training values, so that ties stay exact."""
     return np.sort(X.T, axis=1).T[np.rint(QUANTILES * (len(X) - 1)).astype(int)]
 
 
-def climb(X: Floats, knots: Floats) -> Floats:
+def climb(X: Reals, knots: Reals) -> Reals:
     """Return ramps × samples × features, from -1/2 at the foot of a ramp to 1/2 at its top."""
     ramps = X - (knots[1:, None] + knots[:-1, None]) / 2
     ramps /= np.maximum(np.diff(knots, axis=0), 1 / STEEPEST)[:, None]

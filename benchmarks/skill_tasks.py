@@ -24,7 +24,7 @@ OTHERS = {
 }
 CONFOUNDED = "breast_cancer_receptors_flow"  # Its gaps follow the class.
 SURVIVAL = list(CATALOGUE.index[CATALOGUE.family == "cox"])
-# These played no part in choosing the blend's recipe.
+# These were left out of the search for the blend's recipe.
 UNSEEN = ["icb_compass_16cohorts", "milieu_interieur_age", "breast mrna", "breast mirna", "vac18"]
 SEEN = [
     name for name in (*CATALOGUE.index, *OTHERS) if name not in (CONFOUNDED, *SURVIVAL, *UNSEEN)

@@ -77,10 +77,10 @@ def fit_page(findings: Findings, folder: Path | None) -> Page:
             *(chart(FIGURES[name]) for name in result.study.outcome.family.figures),
             tables.scores_table(findings),
         ],
+        TRUST: [chart(trust.controls)],
         "Cohorts": [chart(cohorts.cohort_forest), chart(cohorts.directions)],
         "Subgroups": [chart(cohorts.subgroup_forest)],
         ACT: [chart(decisions.decision_curve), chart(decisions.calibration_by_horizon)],
-        TRUST: [chart(trust.controls)],
         "Priors": [
             chart(coefficients.coefficients_against_phi),
             chart(coefficients.model_overlap),

@@ -63,10 +63,10 @@ class HeldOut:
 
     def estimate(self, model: str, metric: Metric | None = None) -> Estimate:
         metric = metric or self.metric
-        if self.is_chance(model, metric):  # A constant, which no sample could have changed.
-            chance = float(self.by_repeat(model, metric)[0])
-            return Estimate(chance, chance, chance, 0.0)
-        return self.scorer.estimate(metric, self.as_scored(model, metric))
+        found = self.scorer.estimate(metric, self.as_scored(model, metric))
+        if self.is_chance(model, metric) and not self.cohorts:  # A constant has no interval.
+            return Estimate(found.value, found.value, found.value, 0.0)
+        return found
 
     def gain(self, model: str, reference: str, metric: Metric | None = None) -> Estimate:
         """Return how much better `model` scores than `reference`; positive is better."""

@@ -33,6 +33,6 @@ def as_argument(value: str) -> str:
     if re.fullmatch(r"[\w./:=+-]+", value):
         return value
     # Backslashes before a quote are doubled, or the last would escape it.
-    if os.name != "nt" and re.search(r"[$`!\\]", value):  # A POSIX shell acts on these even there.
+    if os.name != "nt" and re.search(r"[$`!]", value):  # A POSIX shell acts on these even there.
         return shlex.quote(value)
     return '"' + re.sub(r'(\\*)("|$)', lambda end: 2 * end[1] + (end[2] and '\\"'), value) + '"'

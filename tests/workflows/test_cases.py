@@ -81,9 +81,10 @@ def test_an_absent_block_is_not_taken_for_zeros(fit):
     assert fitted.coefficients["a"] == pytest.approx(3, abs=0.5)
 
 
-def test_a_value_below_the_limit_is_refused_by_its_place(fit):
-    error = fit(BASE.assign(b=[4.2, "<LOD", *BASE["b"][2:]]), fails=True)
-    assert all(part in error for part in ("features.csv", "'S02'", "'b'", "'<LOD'"))
+def test_a_value_below_the_limit_is_counted_and_is_no_gap(fit):
+    fit(BASE.assign(b=[4.2, "<LOD", *BASE["b"][2:]]))
+    notes = " ".join(json.loads(Path("model/summary.json").read_text())["notes"])
+    assert "marks 1 value as beyond the assay's range" in notes and "Gaps" not in notes
 
 
 @pytest.mark.parametrize("first", [np.nan, 1.0])

@@ -40,4 +40,4 @@ def warn_of(notes: Iterable[Note]) -> None:
     """Pass warnings, and any guess at the subjects, to a Python caller who may not read notes."""
     for note in notes:
         if note.level == "warning" or note.kind == GROUPED:
-            warnings.warn(note, ImmucastWarning, stacklevel=3)
+            warnings.warn(str(note), ImmucastWarning, stacklevel=3)

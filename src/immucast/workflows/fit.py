@@ -103,8 +103,8 @@ def fit(
     >>> _ = simulate("study", immucast.Simulation(subjects=30, strong=2, moderate=0, null=20))
     >>> inputs = immucast.StudyInputs("study/features.csv", "study/outcome.csv", "outcome")
     >>> quick = immucast.Settings(repeats=1, folds=5)
-    >>> len(immucast.fit(inputs, "model", quick, report=False).short)
-    2
+    >>> immucast.fit(inputs, "model", quick, report=False).trust.verdict
+    'better'
     """
     options = chosen_options(inputs, fit, locals())
     check_model(model, blend)

@@ -59,7 +59,8 @@ class Likeness:
     def twins(self, known: Ints, outcome: Floats) -> Ints:
         """Number the groups of near twins. Samples in one `known` group need no finding."""
         n = len(known)
-        beyond_chance = float(-ndtri(2 / (n * (n - 1))))
+        # Among few samples the scale itself is uncertain, so the limit has a floor.
+        beyond_chance = max(float(-ndtri(2 / (n * (n - 1)))), 3.0)
 
         def newly_joined(groups: Ints) -> float:
             return float(np.mean(pd.Series(known).groupby(groups).transform("nunique") > 1))

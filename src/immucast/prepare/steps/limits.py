@@ -125,7 +125,8 @@ def _zeros_stand_apart(values: Floats, least: Floats, greatest: Floats, names: T
     if judged.any() and np.median(ratio[judged]) < 2:
         apart = (ratio < 3) & (known > 0)
     else:
-        apart = (ratio < 1.4) & (known >= 10)
+        # Beside negative values a block holds changes or scores, in which 0 means no change.
+        apart = (ratio < 1.4) & (known >= 10) & ~(values < 0).any()
     if apart.any():  # A zero is real among counts, which are whole, and among percentages.
         at = np.flatnonzero(apart)
         apart[at] = (values[:, at] > np.floor(values[:, at])).any(axis=0)

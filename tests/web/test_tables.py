@@ -160,7 +160,7 @@ def test_queries_past_their_limits_are_refused(client, monkeypatch):
     assert client.get(f"/api/{GENES}?order=tpm&specimen_id=eq.1").status_code == 200
     monkeypatch.setattr(tables, "STREAMED_FROM_ROWS", 100)
     monkeypatch.setattr(tables, "STREAMS_AT_ONCE", 0)
-    monkeypatch.setattr(client.app.state, "tables", tables.Tables())
+    monkeypatch.setattr(client.app.state, "tables", tables.TableServer())
     assert client.get(f"/api/{GENES}").headers["Retry-After"]
     assert client.get(f"/api/{GENES}?tpm=gt.0&limit=100").status_code == 200
     assert client.get(f"/api/{GENES}?{GENE_ID}=eq.ENSG00000277632.1&tpm=gt.40").status_code == 200

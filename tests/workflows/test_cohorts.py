@@ -7,7 +7,7 @@ import pytest
 
 import immucast
 from immucast import DataError, Settings, StudyInputs
-from immucast.evaluate.learner import Fit, Learner
+from immucast.evaluate.learner import Learned, Learner
 from immucast.evaluate.nested import Nested
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*The model was trained on the subjects")
@@ -124,7 +124,7 @@ def test_a_subject_of_two_cohorts_is_never_on_both_sides(tmp_path):
 
         def fit(self, training, tuning, new):
             self.candidates(training, new)
-            return Fit({"none": np.zeros(len(new.samples))})
+            return Learned({"none": np.zeros(len(new.samples))})
 
     Nested(study, QUICK, Spy()).repeat(np.arange(4).repeat(30))
     assert len(splits) >= 4 + 6

@@ -13,7 +13,7 @@ Values = dict[str, list[str]]
 
 
 @dataclass(frozen=True, slots=True)
-class Control:
+class Widget:
     """A ticked box sets its setting to True if its kind is "on", and to False if "off".
 
     The first of the `choices` is the default, with the value "".
@@ -36,90 +36,90 @@ FAMILIES = (
 )
 SCALES = (("", "Log if very skewed"), ("none", "As it is"), ("log", "Log"))
 MAIN = {
-    "target": Control("Outcome", "column", "What to predict. For survival, the follow-up time."),
-    "subject": Control("Subject", "column", "A person's samples stay together. Found if evident."),
-    "cohort": Control("Cohort", "column", "Each is then predicted from the others."),
-    "event": Control("Event", "column", "Only for survival: who had the event."),
-    "covariates": Control("Covariates", "columns", "What you would know without the assay."),
+    "target": Widget("Outcome", "column", "What to predict. For survival, the follow-up time."),
+    "subject": Widget("Subject", "column", "A person's samples stay together. Found if evident."),
+    "cohort": Widget("Cohort", "column", "Each is then predicted from the others."),
+    "event": Widget("Event", "column", "Only for survival: who had the event."),
+    "covariates": Widget("Covariates", "columns", "What you would know without the assay."),
 }
 PRIORS = {
-    "suggest": Control("Suggest priors", "on", "Model-labelled, from textbook signalling."),
-    "literature": Control("Published vaccine genes", "on", "For gene expression."),
-    "independent_priors": Control(
+    "suggest": Widget("Suggest priors", "on", "Model-labelled, from textbook signalling."),
+    "literature": Widget("Published vaccine genes", "on", "For gene expression."),
+    "independent_priors": Widget(
         "Priors are independent", "on", "They were made without these samples: skip that check."
     ),
 }
 ROWS = {
-    "only": Control("Only these rows", "lines", "One a line, as in visit=2."),
-    "exclude": Control("Leave out these rows", "lines", "One a line, as in sample=P07."),
-    "id_column": Control("Sample ids", "column", "Found if evident."),
-    "independent_samples": Control("Each sample is a different subject", "on"),
-    "baseline": Control("Change from baseline", "lines", "A visit, as in day=0, or a file's name."),
-    "visits_as_blocks": Control("A block per visit", "column", "Gives one sample per subject."),
-    "within_subject": Control("Subtract each subject's mean", "on"),
+    "only": Widget("Only these rows", "lines", "One a line, as in visit=2."),
+    "exclude": Widget("Leave out these rows", "lines", "One a line, as in sample=P07."),
+    "id_column": Widget("Sample ids", "column", "Found if evident."),
+    "independent_samples": Widget("Each sample is a different subject", "on"),
+    "baseline": Widget("Change from baseline", "lines", "A visit, as in day=0, or a file's name."),
+    "visits_as_blocks": Widget("A block per visit", "column", "Gives one sample per subject."),
+    "within_subject": Widget("Subtract each subject's mean", "on"),
 }
 CELLS = {
-    "missing": Control("Codes for missing", "lines", "One a line, as in -999 or age=99."),
-    "real": Control("Real values", "lines", "Values like 99 that were really measured."),
-    "average_repeats": Control("Average repeated measurements", "on"),
+    "missing": Widget("Codes for missing", "lines", "One a line, as in -999 or age=99."),
+    "real": Widget("Real values", "lines", "Values like 99 that were really measured."),
+    "average_repeats": Widget("Average repeated measurements", "on"),
 }
 PREPARATION = {
-    "family": Control("Kind of outcome", "choice", choices=FAMILIES),
-    "positive": Control("Class to predict", "text", "Or the value that marks an event."),
-    "levels": Control("Order of the classes", "text", "Lowest first, as in cold,warm,hot."),
-    "target_transform": Control("Scale of the outcome", "choice", choices=SCALES),
-    "categorical": Control("Covariates that are categories", "lines", "One column a line."),
-    "transforms": Control("Transform", "lines", "none, log, asinh, counts, clr, or BLOCK=log."),
-    "module_scores": Control("Blocks to score by gene set", "lines", "One block a line."),
-    "batch": Control("Batch", "column", "Removes differences between batches, by ComBat."),
-    "reference_batch": Control("Reference batch", "text", "The others are adjusted to it."),
-    "fold_column": Control("Your own folds", "column"),
+    "family": Widget("Kind of outcome", "choice", choices=FAMILIES),
+    "positive": Widget("Class to predict", "text", "Or the value that marks an event."),
+    "levels": Widget("Order of the classes", "text", "Lowest first, as in cold,warm,hot."),
+    "target_transform": Widget("Scale of the outcome", "choice", choices=SCALES),
+    "categorical": Widget("Covariates that are categories", "lines", "One column a line."),
+    "transforms": Widget("Transform", "lines", "none, log, asinh, counts, clr, or BLOCK=log."),
+    "module_scores": Widget("Blocks to score by gene set", "lines", "One block a line."),
+    "batch": Widget("Batch", "column", "Removes differences between batches, by ComBat."),
+    "reference_batch": Widget("Reference batch", "text", "The others are adjusted to it."),
+    "fold_column": Widget("Your own folds", "column"),
 }
 SEARCH = {
-    "folds": Control("Folds", "whole", "Default: 10, or fewer if small."),
-    "repeats": Control("Repeats", "whole", "Default: 5. Fewer is quicker."),
-    "seed": Control("Seed", "whole", "Default: 0."),
+    "folds": Widget("Folds", "whole", "Default: 10, or fewer if small."),
+    "repeats": Widget("Repeats", "whole", "Default: 5. Fewer is quicker."),
+    "seed": Widget("Seed", "whole", "Default: 0."),
 }
-HORIZON = Control("Time of the risk", "number", "For survival, the time by which to give a risk.")
+HORIZON = Widget("Time of the risk", "number", "For survival, the time by which to give a risk.")
 FIT = {
-    "sensitivity": Control("Sensitivity to reach", "number", "For two classes, as in 0.9."),
-    "specificity": Control("Specificity to reach", "number", "Or this, in its place."),
+    "sensitivity": Widget("Sensitivity to reach", "number", "For two classes, as in 0.9."),
+    "specificity": Widget("Specificity to reach", "number", "Or this, in its place."),
     "horizon": HORIZON,
-    "test": Control("Test set", "text", "Rows to hold out and score once, as in site=B."),
-    "by": Control("Score by group", "lines", "One column a line."),
-    "max_features": Control("Most features in the signature", "whole"),
-    "signature_size": Control("Exact size of the signature", "whole"),
-    "costs": Control("Cost of each block", "lines", "One a line, as in cytof=300."),
-    "model": Control("Model to keep", "choice", choices=(("", "The iEN"), ("blend", "The blend"))),
-    "blend": Control("Skip the flexible model", "off", "Quicker."),
-    "stabl": Control("List biomarkers by Stabl", "on", "Slower."),
+    "test": Widget("Test set", "text", "Rows to hold out and score once, as in site=B."),
+    "by": Widget("Score by group", "lines", "One column a line."),
+    "max_features": Widget("Most features in the signature", "whole"),
+    "signature_size": Widget("Exact size of the signature", "whole"),
+    "costs": Widget("Cost of each block", "lines", "One a line, as in cytof=300."),
+    "model": Widget("Model to keep", "choice", choices=(("", "The iEN"), ("blend", "The blend"))),
+    "blend": Widget("Skip the flexible model", "off", "Quicker."),
+    "stabl": Widget("List biomarkers by Stabl", "on", "Slower."),
 }
 EXPORTS = {
-    "sample": Control("Columns that name a sample", "lines", "One a line, as donor and visit."),
-    "stimulation": Control("Stimulation column", "column"),
-    "unstimulated": Control("Unstimulated label", "text", "The condition to subtract."),
-    "population": Control("Cell type column", "column"),
-    "marker": Control("Marker column", "column", "In a long table, what was measured."),
-    "value": Control("Value column", "column", "In a long table, the number."),
-    "cofactor": Control("Arcsinh cofactor", "number", "Default: by instrument. 0 for none."),
-    "min_cells": Control("Fewest cells", "whole", "Default: 20. Fewer give a gap."),
-    "frequency_of": Control("Frequencies out of", "text", "A population, or parent."),
-    "within": Control("Cluster within this gate", "text"),
-    "cluster": Control("Find cell types by clustering", "on"),
-    "average": Control("Average replicate tubes", "on"),
-    "override_labels": Control("Trust the panel over the files", "on"),
-    "accept_counts": Control("Accept counts that differ from FlowJo's", "on"),
-    "compensate": Control("Skip compensation", "off"),
+    "sample": Widget("Columns that name a sample", "lines", "One a line, as donor and visit."),
+    "stimulation": Widget("Stimulation column", "column"),
+    "unstimulated": Widget("Unstimulated label", "text", "The condition to subtract."),
+    "population": Widget("Cell type column", "column"),
+    "marker": Widget("Marker column", "column", "In a long table, what was measured."),
+    "value": Widget("Value column", "column", "In a long table, the number."),
+    "cofactor": Widget("Arcsinh cofactor", "number", "Default: by instrument. 0 for none."),
+    "min_cells": Widget("Fewest cells", "whole", "Default: 20. Fewer give a gap."),
+    "frequency_of": Widget("Frequencies out of", "text", "A population, or parent."),
+    "within": Widget("Cluster within this gate", "text"),
+    "cluster": Widget("Find cell types by clustering", "on"),
+    "average": Widget("Average replicate tubes", "on"),
+    "override_labels": Widget("Trust the panel over the files", "on"),
+    "accept_counts": Widget("Accept counts that differ from FlowJo's", "on"),
+    "compensate": Widget("Skip compensation", "off"),
 }
 PREDICTION = {
-    "signature": Control("Use the short model", "on", "It needs only the signature's columns."),
+    "signature": Widget("Use the short model", "on", "It needs only the signature's columns."),
     "horizon": HORIZON,
-    "adjust_batch": Control(
+    "adjust_batch": Widget(
         "Adjust for a new batch", "on", "Gives the features the study's mean and spread."
     ),
 }
 
-Groups = Mapping[str, Mapping[str, Control]]
+Groups = Mapping[str, Mapping[str, Widget]]
 STUDY_GROUPS: Groups = {
     "Rows and visits": ROWS,
     "Gaps and repeats": CELLS,

@@ -145,7 +145,7 @@ def _command(name: str, arguments: Mapping[str, Any], as_option: Speller) -> str
 
 
 def read_form(
-    form: Iterable[tuple[str, Any]], offered: Mapping[str, controls.Control]
+    form: Iterable[tuple[str, Any]], offered: Mapping[str, controls.Widget]
 ) -> tuple[dict[str, str], Values]:
     """Return the roles and the settings that a form gives, and pass over all else."""
     roles: dict[str, str] = {}

@@ -159,7 +159,7 @@ class Predictor(ABC):
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Fit:
+class Learned:
     """What a learner made of one training set: models by name, and what they say of new samples.
 
     `candidates` is what `Learner.candidates` would give for those samples.
@@ -191,4 +191,4 @@ class Learner(ABC):
         return None
 
     @abstractmethod
-    def fit(self, training: Training, tuning: Any, new: Profiles) -> Fit: ...
+    def fit(self, training: Training, tuning: Any, new: Profiles) -> Learned: ...

@@ -13,7 +13,7 @@ from immucast.arrays import Floats, Ints
 from immucast.evaluate.cohort_folds import apart_from
 from immucast.evaluate.folds import inner_folds
 from immucast.evaluate.hazard import BaselineHazard
-from immucast.evaluate.learner import Fit, Learner, Training
+from immucast.evaluate.learner import Learned, Learner, Training
 from immucast.evaluate.settings import Settings
 from immucast.parallel import Workers, serial
 from immucast.progress import Progress, silent
@@ -119,7 +119,7 @@ class Nested:
         n_subjects = len(np.unique(self.study.profiles.subjects[rows]))
         return self.learner.tune(self.study.outcome.take(rows), n_subjects, judged)
 
-    def fit_all(self, tuning: Any = None, workers: Workers = serial) -> tuple[Training, Fit]:
+    def fit_all(self, tuning: Any = None, workers: Workers = serial) -> tuple[Training, Learned]:
         """Fit on every row. Without a `tuning`, one layer of folds finds it."""
         rows = np.arange(len(self.study.profiles.samples))
         if tuning is None:

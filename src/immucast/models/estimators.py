@@ -38,7 +38,7 @@ SETTINGS = ("l1_ratios", "phis", "n_lambdas", "lambda_min_ratio", "tune_by", "pr
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Design:
+class GivenTable:
     """X as one `table`, with each column's block and the places of the covariates."""
 
     table: Any
@@ -146,12 +146,12 @@ class IENEstimator(BaseEstimator):
         tags.input_tags.allow_nan = True
         return tags
 
-    def _design(self, X: Any) -> Design:
+    def _design(self, X: Any) -> GivenTable:
         X, own = side_by_side(X)
         blocks = own or None if self.blocks is None else self.blocks
         named = blocks if isinstance(blocks, dict) else {}
         places = covariate_places(X, self.covariates, named)
-        return Design(X, None if blocks is None else block_names(X, blocks), places)
+        return GivenTable(X, None if blocks is None else block_names(X, blocks), places)
 
     def _values(self, X: Any, places: Ints, **options: Any) -> tuple[Any, pd.DataFrame]:
         """Check X as scikit-learn does, but set the covariates aside: they may be text."""
@@ -165,7 +165,9 @@ class IENEstimator(BaseEstimator):
             X = frame if isinstance(X, pd.DataFrame) else frame.to_numpy()
         return validate_data(self, X, **options, **GAPS_ALLOWED), known
 
-    def _fit(self, design: Design, y: Any, groups: Any, family: Family, event: Any = None) -> Study:
+    def _fit(
+        self, design: GivenTable, y: Any, groups: Any, family: Family, event: Any = None
+    ) -> Study:
         X, places = design.table, design.covariates
         values, known = self._values(X, places, ensure_min_samples=3)
         labelled = isinstance(X, pd.DataFrame)

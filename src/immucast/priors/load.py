@@ -32,7 +32,7 @@ _GENE_SETS = re.compile(rf"(?i)(.+\.gmt|{LITERATURE})(?:#(.+))?")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Reading:
+class SourceScores:
     """A source's scores, NaN where it has none, and how each of its files' names matched."""
 
     name: str
@@ -78,12 +78,12 @@ def prior_files(specs: Sequence[str]) -> list[Path]:
 
 def read_sources(
     specs: Sequence[str], profiles: Profiles, symbols: Symbols | None = None
-) -> list[Reading]:
+) -> list[SourceScores]:
     """Return the sources in the order of their names, whatever the order of the specs."""
     if not specs:
         return []
     index = FeatureIndex(profiles.features.tolist(), profiles.blocks.tolist(), symbols)
-    readings: list[Reading] = []
+    readings: list[SourceScores] = []
     panels: dict[str, list[Opinion]] = defaultdict(list)
     suggesting = []
     for name, spec in _named_specs(specs):
@@ -125,13 +125,13 @@ def _results_table(source: Source) -> earlier_studies.EarlierScores | None:
     return earlier_studies.read_evidence(table, column, source) if column else None
 
 
-def _suggested(extensions: Sequence[Path], index: FeatureIndex) -> Reading:
+def _suggested(extensions: Sequence[Path], index: FeatureIndex) -> SourceScores:
     table = suggest_priors(index, load_knowledge(extensions))
     scores = table["prior"].where(table["recognised"]).to_numpy()
-    return Reading("suggested", scores, suggestion_notes(table), model_labelled=True)
+    return SourceScores("suggested", scores, suggestion_notes(table), model_labelled=True)
 
 
-def _gene_sets(name: str, path: str, wanted: str, index: FeatureIndex) -> list[Reading]:
+def _gene_sets(name: str, path: str, wanted: str, index: FeatureIndex) -> list[SourceScores]:
     if path.casefold() == LITERATURE:
         sets = gene_sets.literature_sets()
     else:
@@ -147,12 +147,12 @@ def _gene_sets(name: str, path: str, wanted: str, index: FeatureIndex) -> list[R
     ]
     if absent:
         notes.append(f"{path}: the study lacks {counted(len(absent), 'gene')}: {a_few(absent)}.")
-    return [Reading(name, scores, [Note("priors", text) for text in notes])]
+    return [SourceScores(name, scores, [Note("priors", text) for text in notes])]
 
 
 def _each_set(
     sets: gene_sets.GeneSets, wanted: str, path: str, index: FeatureIndex
-) -> list[Reading]:
+) -> list[SourceScores]:
     names = gene_sets.sets_like(sets, wanted, path)
     _, absent = gene_sets.membership(gene_sets.chosen_genes(sets, wanted, path), index, path)
     lacking = set(absent)
@@ -168,14 +168,16 @@ def _each_set(
         text += f" The study has no gene of {a_few(skipped)}."
     notes = [Note("priors", text)]
     return [
-        Reading(name, gene_sets.membership(sets[name], index, path)[0], [] if number else notes)
+        SourceScores(
+            name, gene_sets.membership(sets[name], index, path)[0], [] if number else notes
+        )
         for number, name in enumerate(present)
     ]
 
 
 def _results(
     name: str, origin: str, found: earlier_studies.EarlierScores, index: FeatureIndex
-) -> Reading:
+) -> SourceScores:
     names = found.scores.index.tolist()
     match = match_source(origin, names, index)
     scores = match.spread(found.scores.to_numpy())
@@ -184,10 +186,10 @@ def _results(
         "only if that study shares no subjects with this one."
     )
     notes = [Note("priors", note), *match_notes(origin, match)]
-    return Reading(name, scores, notes, [(origin, names, match)])
+    return SourceScores(name, scores, notes, [(origin, names, match)])
 
 
-def _panel(name: str, opinions: Sequence[Opinion], index: FeatureIndex) -> Reading:
+def _panel(name: str, opinions: Sequence[Opinion], index: FeatureIndex) -> SourceScores:
     panel = convene(opinions, index)
     consensus = panel.consensus()
     scores = consensus["prior"].to_numpy()
@@ -204,4 +206,4 @@ def _panel(name: str, opinions: Sequence[Opinion], index: FeatureIndex) -> Readi
         for one, match in zip(opinions, panel.matches, strict=True)
     ]
     notes = [Note("priors", note), *panel.notes()]
-    return Reading(name, scores, notes, matches, panel.scores, panel.model_labelled)
+    return SourceScores(name, scores, notes, matches, panel.scores, panel.model_labelled)

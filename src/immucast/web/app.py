@@ -23,7 +23,7 @@ from immucast.web.guard import READS_A_MINUTE, Guard
 from immucast.web.replies import error_reply
 from immucast.web.routes import compare, compete, contest_api, downloads, explore, learn, table_api
 from immucast.web.state.entries import NoEntryError, TermsError
-from immucast.web.tables import Tables
+from immucast.web.tables import TableServer
 from immucast.web.uploads import InvalidFileError
 
 TITLE = "Vaccine response study"
@@ -65,7 +65,7 @@ def create_app(
         custodian.close()
 
     app = FastAPI(title=title, version=version("immucast"), openapi_url=None, lifespan=lifespan)
-    app.state.engine, app.state.pages, app.state.tables = engine, pages, Tables()
+    app.state.engine, app.state.pages, app.state.tables = engine, pages, TableServer()
     app.state.publication, app.state.results = custodian.publication, custodian.results
     app.state.rate_limit, app.state.demo = rate_limit, demo
     for router in ROUTERS:

@@ -14,7 +14,7 @@ from immucast.store.layout import Assay
 from immucast.store.store import Store
 from immucast.store.task import log_scaled
 from immucast.web.overview import FEWEST_SUBJECTS, Overview
-from immucast.web.search import Readout
+from immucast.web.search import NamedReadout
 
 FOLD_CHANGE = "fold change over day 0"
 ROUNDING = 0.02  # Tables round their limits: values floored at 0.536 come with a limit of 0.53.
@@ -47,7 +47,7 @@ class TimeCourse:
     The values of the `logged` cohorts are log2.
     """
 
-    readout: Readout
+    readout: NamedReadout
     assay: Assay
     series: list[Series]
     units: dict[str, str]
@@ -68,7 +68,7 @@ class TimeCourse:
         return replace(self, series=series, units=dict.fromkeys(self.units, FOLD_CHANGE), logged=[])
 
 
-def read_course(view: Store, overview: Overview, readout: Readout) -> TimeCourse:
+def read_course(view: Store, overview: Overview, readout: NamedReadout) -> TimeCourse:
     """Read a readout. As in the store's matrices, specimens of the same day are averaged."""
     assay = view.assay(readout.assay)
     values = view.feature_values(assay.name, readout.feature)

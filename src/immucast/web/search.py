@@ -25,7 +25,7 @@ LIKENESS = 0.8
 SAME_NAME, SAME_TERMS, REORDERED, ALL_TERMS, BEGUN, WITHIN, DESCRIBED = range(7)
 
 
-class Readout(NamedTuple):
+class NamedReadout(NamedTuple):
     assay: str
     feature: str
     label: str
@@ -50,9 +50,9 @@ class Found(NamedTuple):
     def readouts(self) -> pa.Table:
         return self.among.take(self.places)
 
-    def listed(self, start: int, count: int) -> list[Readout]:
+    def listed(self, start: int, count: int) -> list[NamedReadout]:
         rows = self.among.take(self.places[start : start + count])
-        return [Readout(**row) for row in rows.to_pylist()]
+        return [NamedReadout(**row) for row in rows.to_pylist()]
 
 
 def full_names(view: Store) -> dict[str, str]:
@@ -163,21 +163,21 @@ class Catalogue:
         places = pc.indices_nonzero(is_match).to_numpy()
         closeness = np.argmax([test.take(places).to_numpy() for test in tests.values()], axis=0)
         order = np.argsort(closeness, kind="stable")
-        return Found(index.select(Readout._fields), places[order], closeness[order])
+        return Found(index.select(NamedReadout._fields), places[order], closeness[order])
 
-    def readout(self, assay: str, name: str) -> Readout:
+    def readout(self, assay: str, name: str) -> NamedReadout:
         """Return an assay's readout by its id, or by any spelling that the store knows."""
         assay = self.view.assay(assay).name
         if (feature := self.view.find(assay, name)) is None:
             raise DataError(f"{self.view.assay(assay).title} has no readout {name!r}.")
-        return Readout(assay, feature, self._labels[assay][feature])
+        return NamedReadout(assay, feature, self._labels[assay][feature])
 
-    def find(self, assay: str, name: str) -> Readout | None:
+    def find(self, assay: str, name: str) -> NamedReadout | None:
         with suppress(DataError):
             return self.readout(assay, name)
         return None
 
-    def shortest_name(self, readout: Readout) -> str:
+    def shortest_name(self, readout: NamedReadout) -> str:
         """Return the plainest text that `named` takes for this readout."""
         short = {table: name for name, table in SHORT_NAMES.items()}.get(
             readout.assay, readout.assay
@@ -185,7 +185,7 @@ class Catalogue:
         texts = (readout.label, f"{short}:{readout.label}")
         return next((text for text in texts if self.named(text)[0] == readout), readout.address)
 
-    def named(self, text: str) -> tuple[Readout | None, list[Readout]]:
+    def named(self, text: str) -> tuple[NamedReadout | None, list[NamedReadout]]:
         """Return the one readout that `assay:feature` or a whole name stands for, or candidates.
 
         A part of a name is never enough, nor are its terms in another order, as in a ratio. An

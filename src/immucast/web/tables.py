@@ -37,7 +37,7 @@ class Stream(StreamingResponse):
             )
 
 
-class Tables:
+class TableServer:
     """Queries have threads of their own, so that slow ones cannot hold up pages or uploads."""
 
     def __init__(self) -> None:

@@ -20,7 +20,7 @@ RATES = ("sensitivity", "specificity")
 
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
-class Plan:
+class StudySize:
     """Two tables, each with its answer in a sentence.
 
     `validation` has a row per measure. `training` has one per size of the training set, and is
@@ -67,7 +67,7 @@ def plan(
     specificity: float | None = None,
     r2: float | None = None,
     subjects: int | None = None,
-) -> Plan:
+) -> StudySize:
     """Say how many subjects a validation study needs, and what more training subjects would gain.
 
     Parameters
@@ -85,7 +85,7 @@ def plan(
 
     Returns
     -------
-    Plan
+    StudySize
         With the tables `.validation` and `.training`, an answer for each, and `.notes`.
 
     Examples
@@ -112,7 +112,7 @@ def plan(
         ]
     training, training_answer = _training(figures, subjects or figures.n_subjects)
     validation = pd.DataFrame(map(asdict, needs))
-    return Plan(
+    return StudySize(
         validation, _answer(needs[0], prevalence), training, training_answer, _doubts(figures)
     )
 

@@ -21,7 +21,7 @@ from immucast.prepare.assemble.schema import Schema
 from immucast.priors.align import NEUTRAL
 from immucast.priors.experts import convene
 from immucast.priors.knowledge import load_knowledge
-from immucast.priors.load import Reading, prior_files, read_sources
+from immucast.priors.load import SourceScores, prior_files, read_sources
 from immucast.priors.matching import FeatureIndex
 from immucast.priors.opinions import MODEL_LABELLED, read_opinions
 from immucast.priors.suggest import suggest_priors, suggestion_notes
@@ -107,7 +107,7 @@ def check_priors(
     return PriorsResult(table, [note for reading in readings for note in reading.notes])
 
 
-def _matches(reading: Reading, profiles: Profiles) -> pd.DataFrame:
+def _matches(reading: SourceScores, profiles: Profiles) -> pd.DataFrame:
     features, scores = profiles.features, np.nan_to_num(reading.scores, nan=NEUTRAL)
     if not reading.matches:
         status = np.where(np.isnan(reading.scores), "no prior", "matched")

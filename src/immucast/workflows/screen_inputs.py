@@ -13,7 +13,7 @@ from immucast.errors import DataError, a_few
 from immucast.io.blocks import Files
 from immucast.io.identifiers import may_be_ids
 from immucast.io.tables import find_column, read_table, try_numbers
-from immucast.models.screen.learner import Target
+from immucast.models.screen.learner import ScreenedOutcome
 from immucast.notes import setting
 from immucast.prepare.assemble import encoding
 from immucast.prepare.assemble.covariates import Covariate
@@ -32,7 +32,7 @@ ANY = "any of the targets"
 
 def load_targets(
     inputs: StudyInputs, more: Sequence[str]
-) -> tuple[Study, list[Target], dict[str, str]]:
+) -> tuple[Study, list[ScreenedOutcome], dict[str, str]]:
     """Return the samples that have any target, the targets, and why others cannot be read."""
     check_store_options(inputs)
     if inputs.store:
@@ -131,7 +131,7 @@ def shared_study(inputs: StudyInputs, files: Files, names: Sequence[str]) -> Stu
 
 def read_target(
     study: Study, files: Files, inputs: StudyInputs, name: str, baseline: Sequence[str]
-) -> Target:
+) -> ScreenedOutcome:
     sheet, place = files.sheet, files.origins[name]
     event = inputs.event and files.require(inputs.event, setting("event"))
     columns = [*filter(None, (name, event))]
@@ -157,4 +157,4 @@ def read_target(
     if not inputs.store:  # A store refuses the target's own assay from that day on.
         kept = without_outcome_copies(replace(study.take(rows), outcome=outcome)).profiles.features
         copies = np.flatnonzero(~np.isin(study.profiles.features, kept))
-    return Target(outcome, rows, own, copies)
+    return ScreenedOutcome(outcome, rows, own, copies)

@@ -70,6 +70,7 @@ def test_one_column_of_logarithms_among_others_is_enough(profiles):
         (RNG.uniform(60, 80, (60, 8)), "cells {}"),
         (LOGS, "% of cells {}"),
         (LOGS.round(), "spots {}"),
+        (np.c_[LOGS[:, 0] / 10, RNG.normal(size=(60, 7))], "response {}"),
         (np.log2(1 + RNG.lognormal(2, 2, (60, 8))), "gene {}"),
     ],
 )

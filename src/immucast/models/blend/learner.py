@@ -8,7 +8,7 @@ from typing import Any, Self, cast
 import numpy as np
 
 from immucast.arrays import Floats, Ints
-from immucast.evaluate.learner import Fit, Learner, Training
+from immucast.evaluate.learner import Learned, Learner, Training
 from immucast.evaluate.settings import Settings
 from immucast.evaluate.thresholds import choose_threshold
 from immucast.families import Outcome
@@ -123,12 +123,12 @@ class BlendLearner(Learner):
             threshold = choose_threshold(outcome.values == 1, (start + lift)[:, 0], self.ien.aim)
         return replace(tuning, blend=Mixture(stacks @ STACKS, list(within), float(threshold)))
 
-    def fit(self, training: Training, tuning: Tuning, new: Profiles) -> Fit:
+    def fit(self, training: Training, tuning: Tuning, new: Profiles) -> Learned:
         fit, members = self.ien.fit(training, tuning, new), self.members(training, new)
         ien, mixture = cast(Linear, fit.predictors[IEN]), cast(Mixture, tuning.blend)
         blend, lifts = members.blend(ien, mixture.shares, mixture.within)
         predicted = training.outcome.family.respond(blend(*training.prepare(new)))
-        return Fit(
+        return Learned(
             fit.predicted | {BLEND: predicted},
             fit.predictors | {BLEND: blend},
             Candidates(fit.candidates, members.start, lifts),

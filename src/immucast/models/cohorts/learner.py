@@ -9,7 +9,7 @@ from scipy.special import logsumexp
 
 from immucast.arrays import Floats, Texts
 from immucast.evaluate.cohorts import rows_by_label
-from immucast.evaluate.learner import Fit, Learner, Training
+from immucast.evaluate.learner import Learned, Learner, Training
 from immucast.evaluate.nested import Repeat
 from immucast.evaluate.settings import Settings
 from immucast.families import Outcome
@@ -39,7 +39,7 @@ class ByWay:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Choice:
+class CohortTuning:
     """Each way's tuning. `way` is None where no cohort could be left out to choose by."""
 
     tunings: dict[str, Any]
@@ -77,29 +77,31 @@ class CohortLearner(Learner):
             found, rows = {way: level(one, rows) for way, one in found.items()}, slice(None)
         return {way: self.learner.judge(outcome, one, rows) for way, one in found.items()}
 
-    def tune(self, outcome: Outcome, n_subjects: int, judged: Sequence[dict[str, Any]]) -> Choice:
+    def tune(
+        self, outcome: Outcome, n_subjects: int, judged: Sequence[dict[str, Any]]
+    ) -> CohortTuning:
         tunings = {
             way: self.learner.tune(outcome, n_subjects, [one[way] for one in judged])
             for way in self.ways
             if all(way in one for one in judged)
         }
         if len(tunings) < len(self.ways):
-            return Choice(dict.fromkeys(self.ways, tunings[MEASURED]), None)
+            return CohortTuning(dict.fromkeys(self.ways, tunings[MEASURED]), None)
         # Each way's evidence is its grid's, averaged as the iEN averages its models.
         evidence = {
             way: logsumexp(TEMPER * one.scores) / TEMPER - LEAST_LEAD * (way == WITHIN)
             for way, one in tunings.items()
         }
-        return Choice(tunings, max(evidence, key=evidence.__getitem__))
+        return CohortTuning(tunings, max(evidence, key=evidence.__getitem__))
 
-    def fit(self, training: Training, tuning: Choice, new: Profiles) -> Fit:
+    def fit(self, training: Training, tuning: CohortTuning, new: Profiles) -> Learned:
         fits = {
             way: self.learner.fit(training.under(prepared_as(training.settings, way)), one, new)
             for way, one in tuning.tunings.items()
         }
         drifted = tuning.way is None and has_drifted(training.study.profiles.values, new.values)
         chosen = fits[tuning.way or (WITHIN if drifted else MEASURED)]
-        return Fit(
+        return Learned(
             chosen.predicted | {way: one.predicted[IEN] for way, one in fits.items()},
             chosen.predictors,
             ByWay({way: one.candidates for way, one in fits.items()}, new.cohorts),

@@ -10,7 +10,7 @@ import numpy as np
 
 from immucast.arrays import Floats
 from immucast.errors import DataError
-from immucast.evaluate.learner import Fit, Learner, Predict, Training
+from immucast.evaluate.learner import Learned, Learner, Predict, Training
 from immucast.evaluate.settings import Settings
 from immucast.families import BINOMIAL, FAMILIES, GAUSSIAN, Family
 from immucast.models.blend.learner import BLEND, BlendLearner
@@ -33,13 +33,13 @@ class SelfTuning(Learner):
 
     function: Callable[[Training], Predict]
 
-    def fit(self, training: Training, tuning: None, new: Profiles) -> Fit:
+    def fit(self, training: Training, tuning: None, new: Profiles) -> Learned:
         seeds = np.random.SeedSequence([training.settings.seed, *training.place])
         settings = Settings(recipe=training.settings.recipe, seed=int(seeds.generate_state(1)[0]))
         predicted = self.function(Training(training.study, settings))(new)
         if training.outcome.family.whole:
             predicted = np.maximum(predicted, LEAST_COUNT * training.outcome.values.mean())
-        return Fit({OWN: predicted})
+        return Learned({OWN: predicted})
 
 
 @dataclass(frozen=True)

@@ -7,14 +7,14 @@ import pandas as pd
 
 from immucast.evaluate.held_out import BASELINE
 from immucast.evaluate.intervals import Estimate
-from immucast.models.ien.choice import Choice, choose
+from immucast.models.ien.choice import SignatureChoice, choose
 from immucast.models.ien.request import PanelRequest
 from immucast.models.ien.search import Search
 from immucast.models.ien.space import IEN
 
 
 @dataclass(frozen=True, slots=True)
-class Assay:
+class BlockWorth:
     """A block's score `alone`, and three paired gains, of which a positive one favours the block.
 
     They are its own over the baseline and over all blocks, and what it `adds` to the others.
@@ -40,9 +40,9 @@ class Assay:
 class Assays:
     """Each block, and the cheapest set that is as good as all: none, without a signal."""
 
-    each: tuple[Assay, ...]
+    each: tuple[BlockWorth, ...]
     worth: tuple[str, ...]
-    choice: Choice
+    choice: SignatureChoice
 
     @property
     def table(self) -> pd.DataFrame:
@@ -65,9 +65,9 @@ def weigh_assays(search: Search, request: PanelRequest, has_signal: bool) -> Ass
     sets = {IEN: every, **subsets}
     model_on = {blocks: name for name, blocks in sets.items()}
 
-    def assay(block: str) -> Assay:
+    def assay(block: str) -> BlockWorth:
         alone, rest = model_on[(block,)], model_on[tuple(one for one in every if one != block)]
-        return Assay(
+        return BlockWorth(
             block,
             request.costs.get(block, 0.0) if request.costs else None,
             held_out.estimate(alone),

@@ -25,7 +25,7 @@ Burden = Callable[[str, tuple[int, int] | None], tuple[float, ...]]
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Choice:
+class SignatureChoice:
     """The model that all samples choose, and the held-out predictions and score of choosing so.
 
     `gain` is over the baseline. It is `as_good` as the full model if it is within one standard
@@ -65,7 +65,9 @@ def smallest_faithful(held_out: HeldOut, dense: str, names: Sequence[str]) -> st
     return names[int(close.argmax())]
 
 
-def choose(held_out: HeldOut, names: Sequence[str], burden: Burden, rival: str = IEN) -> Choice:
+def choose(
+    held_out: HeldOut, names: Sequence[str], burden: Burden, rival: str = IEN
+) -> SignatureChoice:
     """Take the least burden among the models within noise of the `rival`, or else the best."""
     judge = judge_of(held_out)
     places = [None, *((r, k) for r, own in enumerate(held_out.folds) for k in range(own.max() + 1))]
@@ -93,7 +95,7 @@ def choose(held_out: HeldOut, names: Sequence[str], burden: Burden, rival: str =
     both = replace(held_out, predicted={IEN: predicted, BASELINE: held_out.predicted[BASELINE]})
     honest = merits(both, IEN, judge, weights[:1])[0]
     as_good = full[0] - honest <= np.fmax(np.fmin(noise, (full[0] - baseline[0]) / 2), 1e-9)
-    return Choice(
+    return SignatureChoice(
         names[final], predicted, both.estimate(IEN), both.gain(IEN, BASELINE), bool(as_good)
     )
 

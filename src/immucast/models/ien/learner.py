@@ -10,7 +10,7 @@ from scipy.special import expit
 
 from immucast.arrays import Floats
 from immucast.evaluate.held_out import BASELINE
-from immucast.evaluate.learner import Fit, Learner, Training
+from immucast.evaluate.learner import Learned, Learner, Training
 from immucast.evaluate.settings import Settings
 from immucast.evaluate.thresholds import Aim
 from immucast.families import Outcome
@@ -121,7 +121,7 @@ class IENLearner(Learner):
         """Return one named model's weights over the grid."""
         return weigh(scores, self.space.models[model], self.rule)
 
-    def fit(self, training: Training, tuning: Tuning, new: Profiles) -> Fit:
+    def fit(self, training: Training, tuning: Tuning, new: Profiles) -> Learned:
         problem, prepared = problem_of(training), training.prepare(new)
         mixes = np.array([self.weights(tuning.scores, name) for name in self.space.models])
         fit = solve_grid(problem, self.space.grid, *prepared, mixes)
@@ -132,7 +132,7 @@ class IENLearner(Learner):
             models |= self.shorten(training, models, dense)
         respond = training.outcome.family.respond
         predicted = {name: respond(model(*prepared)) for name, model in models.items()}
-        return Fit(predicted, dict(models), fit.predictions)
+        return Learned(predicted, dict(models), fit.predictions)
 
     def shorten(
         self, training: Training, models: dict[str, Linear], names: Sequence[str]

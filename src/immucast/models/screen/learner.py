@@ -11,7 +11,7 @@ from immucast.evaluate.cohort_folds import lacking
 from immucast.evaluate.cohorts import centre_within
 from immucast.evaluate.folds import FEWEST_SUBJECTS
 from immucast.evaluate.held_out import BASELINE
-from immucast.evaluate.learner import Fit, Learner, Predictor, Training
+from immucast.evaluate.learner import Learned, Learner, Predictor, Training
 from immucast.families import Outcome
 from immucast.models.blend.learner import BlendLearner, Candidates
 from immucast.models.blend.members import Members, trend_or_bend
@@ -27,7 +27,7 @@ SHORTLIST = 100  # Features of each block, chosen anew for every target and trai
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Target:
+class ScreenedOutcome:
     """An outcome of some `rows` of a study, its own `covariates`, and its `copies` as features."""
 
     outcome: Outcome
@@ -73,7 +73,7 @@ class ManyTargets(Learner):
     a `guide`, as `BlendLearner` has, each iEN becomes a blend.
     """
 
-    targets: Sequence[Target]
+    targets: Sequence[ScreenedOutcome]
     learners: Sequence[IENLearner]
     rows: dict[str, int]
     blocks: Sequence[Ints]
@@ -172,7 +172,7 @@ class ManyTargets(Learner):
                 tunings[at] = self.tuner(at).tune(truth, subjects, scores)
         return tunings
 
-    def fit(self, training: Training, tuning: Sequence[Any], new: Profiles) -> Fit:
+    def fit(self, training: Training, tuning: Sequence[Any], new: Profiles) -> Learned:
         predicted: dict[str, Floats] = {}
         for at, (target, learner) in enumerate(zip(self.targets, self.learners, strict=True)):
             nothing = np.full((len(new.samples), *target.outcome.targets.shape[1:]), np.nan)
@@ -186,4 +186,4 @@ class ManyTargets(Learner):
                     k: target.outcome.family.respond(one(*cut.new)) for k, one in models.items()
                 }
             predicted |= {f"{at} {name}": one for name, one in found.items()}
-        return Fit(predicted)
+        return Learned(predicted)

@@ -25,7 +25,7 @@ from immucast.models.cohorts.learner import WITHIN, has_drifted, prepared_as
 from immucast.models.ien.learner import IENLearner
 from immucast.models.ien.space import IEN, Space
 from immucast.models.ien.tuning import Criterion
-from immucast.models.screen.learner import SCREENED, ManyTargets, Target
+from immucast.models.screen.learner import SCREENED, ManyTargets, ScreenedOutcome
 from immucast.notes import Note
 from immucast.parallel import Workers
 from immucast.progress import Progress
@@ -63,7 +63,7 @@ class Screened:
 
 def screen_targets(
     study: Study,
-    targets: Sequence[Target],
+    targets: Sequence[ScreenedOutcome],
     refused: dict[str, str],
     settings: Settings,
     fdr: float,
@@ -74,7 +74,7 @@ def screen_targets(
     """`refused` says for each target that could not be read why not."""
     rows: list[dict[str, Any]] = [{"target": name, "note": why} for name, why in refused.items()]
     bare, notes = study.select(np.arange(0)), list(study.notes)
-    designs: dict[str, list[Target]] = {"cohorts": [], "random": []}
+    designs: dict[str, list[ScreenedOutcome]] = {"cohorts": [], "random": []}
     for target in targets:
         try:
             designs[design_of(of_target(bare, target))].append(target)
@@ -106,7 +106,7 @@ def screen_targets(
     return Screened(table, fdr, tuple(notes), study.files)
 
 
-def of_target(study: Study, target: Target) -> Study:
+def of_target(study: Study, target: ScreenedOutcome) -> Study:
     own = study.take(target.rows)
     names = (*own.profiles.covariate_names, *map(str, range(target.covariates.shape[1])))
     covariates = np.hstack([own.profiles.covariates, target.covariates])
@@ -130,7 +130,9 @@ def design_of(study: Study) -> str:
     return "cohorts"
 
 
-def narrowed(study: Study, targets: list[Target], design: str) -> tuple[Study, list[Target]]:
+def narrowed(
+    study: Study, targets: list[ScreenedOutcome], design: str
+) -> tuple[Study, list[ScreenedOutcome]]:
     """Keep the rows that any of these targets has, and number them as the outcome."""
     rows = np.unique(np.concatenate([one.rows for one in targets]))
     own = study.take(rows)
@@ -152,7 +154,7 @@ def any_drift(study: Study) -> bool:
 
 def cross_validate(
     study: Study,
-    targets: list[Target],
+    targets: list[ScreenedOutcome],
     settings: Settings,
     model: str,
     workers: Workers,
@@ -182,7 +184,9 @@ def cross_validate(
         yield HeldOut(of_target(bare, target), folds[:, target.rows], predicted, settings.seed)
 
 
-def row_of(target: Target, held_out: HeldOut, controls: Sequence[Control]) -> dict[str, Any]:
+def row_of(
+    target: ScreenedOutcome, held_out: HeldOut, controls: Sequence[Control]
+) -> dict[str, Any]:
     outcome = target.outcome
     row = {"target": outcome.name, "family": outcome.family.name, "n": len(target.rows)}
     row["transform"] = outcome.family.transform

@@ -14,7 +14,7 @@ from immucast.web.readouts import TimeCourse, days_of, paired
 from immucast.web.replies import page, table_reply
 from immucast.web.routes.explore import Split, Text, Values
 from immucast.web.routes.given import Public
-from immucast.web.search import Readout
+from immucast.web.search import NamedReadout
 
 router = APIRouter(include_in_schema=False)
 
@@ -27,7 +27,7 @@ class Side:
     day: int
     values: Values
     days: list[int]
-    candidates: list[Readout]
+    candidates: list[NamedReadout]
     course: TimeCourse | None = None
 
     @property

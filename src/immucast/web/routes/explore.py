@@ -13,7 +13,7 @@ from immucast.web.publication import Publication
 from immucast.web.readouts import TimeCourse
 from immucast.web.replies import page, table_reply
 from immucast.web.routes.given import Contests, Public
-from immucast.web.search import Readout
+from immucast.web.search import NamedReadout
 
 router = APIRouter(include_in_schema=False)
 
@@ -23,7 +23,7 @@ Split = Literal["priming", "sex", "cohort"]
 Values = Literal["measured", "fold_change"]
 
 
-def suggestions(public: Publication, contests: Contests) -> list[Readout]:
+def suggestions(public: Publication, contests: Contests) -> list[NamedReadout]:
     """Return the readouts that the challenges ask for."""
     tasks = (task for contest in contests.values() for task in contest.challenge.tasks)
     readouts = (public.task_readout(task.assay, task.feature) for task in tasks)

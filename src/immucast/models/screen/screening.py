@@ -225,7 +225,8 @@ def added_information(held_out: HeldOut, given: Floats | None = None) -> tuple[f
             [np.ones(n), known, fold_levels(folds), *([] if given is None else [given])]
         )
         both = np.hstack([lift.reshape(n, -1), study.outcome.targets.reshape(n, -1)])
-        fitted, _, free, _ = np.linalg.lstsq(fixed, both)
+        fitted, _, rank, _ = np.linalg.lstsq(fixed, both)
+        free = int(rank)
         added, observed = np.split(both - fixed @ fitted, 2, axis=1)
         if np.abs(added).max() > 1e-9 * np.abs(held_out.predicted[SCREENED]).max():
             products += (added * observed).sum(axis=1) / len(lifts)

@@ -1,6 +1,6 @@
 """The one reader of users' tables: text, workbooks and all of `io.formats`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from difflib import get_close_matches
 from functools import lru_cache
 from pathlib import Path
@@ -23,6 +23,8 @@ from immucast.io.sheets import cell_text, sheet_names
 from immucast.io.sources import Source, check_lengths
 
 __all__ = ["find_column", "read_cells", "read_table", "require_column", "sheet_names", "to_numbers"]
+
+ROWS_AT_ONCE = 128
 
 
 def read_table(path: Path | str | Source, missing: Sequence[str] = MISSING) -> pd.DataFrame:
@@ -155,11 +157,24 @@ def _columns(
 ) -> tuple[Ints, list[pa.ChunkedArray]]:
     """Return the line numbers and the columns of batches whose cells lie row by row."""
     lines, pieces = [np.arange(0)], []
-    for numbers, cells in batches:
+    for numbers, cells in _joined(batches):
         turned = cells.take(np.arange(len(cells), dtype=np.int32).reshape(-1, width).T.ravel())
         lines.append(numbers)
         pieces.append([turned.slice(at * len(numbers), len(numbers)) for at in range(width)])
     return np.concatenate(lines), [pa.chunked_array(column) for column in zip(*pieces, strict=True)]
+
+
+def _joined(batches: Iterable[tuple[Ints, pa.Array]]) -> Iterator[tuple[Ints, pa.Array]]:
+    """Join a wide table's batches of a few rows, since each costs an object for every column."""
+    lines, cells = [], []
+    for numbers, more in batches:
+        lines.append(numbers)
+        cells.append(more)
+        if sum(map(len, lines)) >= ROWS_AT_ONCE:
+            yield np.concatenate(lines), pa.concat_arrays(cells)
+            lines, cells = [], []
+    if lines:
+        yield np.concatenate(lines), pa.concat_arrays(cells)
 
 
 def _frame(columns: dict, lines: Ints, notation: Notation) -> pd.DataFrame:

@@ -95,23 +95,22 @@ def absent_panels(profiles: Profiles) -> Iterator[tuple[str, Bools]]:
     scattered, since each feature has a limit of its own.
     """
     gaps = np.isnan(profiles.values)
-    n, lacks = len(gaps), gaps.sum(axis=0)
+    n, counts = len(gaps), gaps.sum(axis=0, dtype=np.int32)
+    lacks = counts.copy()
     for block in np.unique(profiles.blocks[lacks > 0]).tolist():
-        absent = np.asarray(gaps[:, profiles.blocks == block].all(axis=1))
+        absent = np.asarray(gaps.all(axis=1, where=profiles.blocks == block))
         if absent.sum() >= FEWEST_LACKING:
             yield f"block {block!r}", absent
             lacks[profiles.blocks == block] -= absent.sum()
-    columns = np.flatnonzero((lacks >= FEWEST_LACKING) & (gaps.sum(axis=0) < n))
-    patterns = gaps[:, columns].astype(np.float32)
-    sizes, left = patterns.sum(axis=0), np.ones(len(columns), bool)
-    kinds = pd.factorize(
-        np.array([one.tobytes() for one in np.packbits(gaps[:, columns].T, 1)], object)
-    )[0]
+    columns = np.flatnonzero((lacks >= FEWEST_LACKING) & (counts < n))
+    patterns = gaps.take(columns, axis=1)
+    sizes, left = counts[columns], np.ones(len(columns), bool)
+    kinds = pd.factorize(np.array([one.tobytes() for one in np.packbits(patterns, 0).T], object))[0]
     for _ in range(min(MOST_PANELS, len(columns))):
         # The commonest pattern, and of equally common ones that with the fewest stray gaps.
-        first = np.lexsort((sizes, -np.bincount(kinds, left)[kinds] * left))[0]
-        shared = patterns[:, first] @ patterns
-        panel = left & (shared >= 0.8 * (sizes + sizes[first] - shared))
+        first = np.argmax(np.bincount(kinds, left)[kinds] * left * (n + 1) - sizes)
+        shared = patterns[patterns[:, first]].sum(axis=0, dtype=np.int32)
+        panel = left & (5 * shared >= 4 * (sizes + sizes[first] - shared))
         left &= ~panel
         missing = patterns[:, panel].mean(axis=1) if panel.any() else np.zeros(n)
         absent = missing == 1

@@ -117,7 +117,10 @@ def standardised(places: Floats, tail: float) -> Floats:
 def identical_rows(values: Floats) -> Ints:
     """Number the rows, giving equal ones one number where that cannot be a coincidence."""
     first: dict[bytes, int] = {}
-    groups = np.array([first.setdefault(row.tobytes(), at) for at, row in enumerate(values)])
+    groups = np.arange(len(values))
+    glimpses = pd.Index([row.tobytes() for row in values[:, :: 1 + values.shape[1] // 100]], object)
+    for at in np.flatnonzero(glimpses.duplicated(keep=False)).tolist():
+        groups[at] = first.setdefault(values[at].tobytes(), at)
     for group in np.flatnonzero(np.bincount(groups) > 1):
         # Rows of a few 0s and 1s, or of nothing but gaps, are often equal by chance.
         shares = np.mean(values == values[group], axis=0)

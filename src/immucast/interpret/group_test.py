@@ -9,6 +9,8 @@ has its sign flipped.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import iadd
 
 import numpy as np
 from scipy.linalg import orth
@@ -71,7 +73,8 @@ def group_tests(
     factors = [standardised(strata, k) for k in range(scores.shape[1])]
 
     def statistics(some: slice) -> Floats:
-        squares = sum(np.square(parts @ drawn[some].T) for drawn, parts in factors)
+        scored = (parts @ drawn[some].T for drawn, parts in factors)
+        squares = reduce(iadd, (np.square(one, out=one) for one in scored))  # With no copy.
         return means @ squares / len(factors)
 
     observed = statistics(slice(1))

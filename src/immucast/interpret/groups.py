@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import lru_cache
 
 import numpy as np
 
@@ -56,15 +57,20 @@ def plain_names(profiles: Profiles, columns: Ints) -> list[str]:
 
 def structured_names(profiles: Profiles) -> dict[int, FeatureName]:
     """Parse the names in blocks where most have a cell type and a marker, as no gene's has."""
+    names = plain_names(profiles, np.arange(len(profiles.features)))
+    return _structured(tuple(names), tuple(profiles.blocks.tolist()))
 
+
+@lru_cache(maxsize=1)  # A fit's totals and its report both ask, and 60,000 names take a second.
+def _structured(names: tuple[str, ...], blocks: tuple[str, ...]) -> dict[int, FeatureName]:
     def parsed(columns: Ints) -> dict[int, FeatureName]:
-        names = map(parse_feature, plain_names(profiles, columns))
-        pairs = zip(columns.tolist(), names, strict=True)
+        pairs = ((column, parse_feature(names[column])) for column in columns.tolist())
         return {column: name for column, name in pairs if name.cell and name.marker}
 
     found: dict[int, FeatureName] = {}
-    for block in np.unique(profiles.blocks).tolist():
-        columns = np.flatnonzero(profiles.blocks == block)
+    distinct, block_of = np.unique(blocks, return_inverse=True)
+    for block in range(len(distinct)):
+        columns = np.flatnonzero(block_of == block)
         tried = np.random.default_rng(0).permutation(columns)[:NAMES_TRIED]
         if 2 * len(parsed(tried)) > len(tried):
             found |= parsed(columns)

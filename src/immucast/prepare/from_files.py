@@ -42,9 +42,9 @@ class LoadedStudy:
     def keeping(self, study: Study) -> "LoadedStudy":
         """Follow `study`, which is this one without the features that restate the outcome."""
         features = self.study.profiles.features
-        kept = np.isin(features, study.profiles.features)
-        if kept.all():
+        if len(study.profiles.features) == len(features):
             return replace(self, study=study)
+        kept = np.isin(features, study.profiles.features)
         schema = replace(self.schema, leaks=tuple(features[~kept].tolist()))
         left_out = self.left_out and self.left_out.select(np.flatnonzero(kept))
         return LoadedStudy(study, schema, left_out)

@@ -204,6 +204,10 @@ class TestCounts:
         assert values(block) == {"S1": {"G1": 10, "G2": 20}, "S2": {"G1": 30, "G2": 40}}
         files[0].write_text(files[0].read_text().replace("\t", ","))  # Saved again by Excel.
         assert values(block)["S1"] == {"G1": 10, "G2": 20}
+        last = files[1].read_text().splitlines()[-1].split("\t")
+        files[1].write_text(files[1].read_text() + "\t".join(["Total", *last[1:]]) + "\n")
+        assert values(block)["S2"] == values(files[1])["S2"] == {"G1": 30, "G2": 40}
+        assert "'Total'" in said(files[1])
         files[1].write_text(files[1].read_text().replace("G2", "G3"))
         with pytest.raises(DataError, match="other genes"):
             read_matrix(block)

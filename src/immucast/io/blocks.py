@@ -12,6 +12,7 @@ import pandas as pd
 from immucast.errors import DataError, counted
 from immucast.io import identifiers, joins
 from immucast.io.codes import NO_CODES, Codes
+from immucast.io.footers import without_summary
 from immucast.io.formats import block_sources
 from immucast.io.matrix import Matrix, read_matrix
 from immucast.io.sources import Source
@@ -196,7 +197,7 @@ def _sheet(
         if measured.isdisjoint(candidates[key]):  # The blocks may go by subject and visit.
             subjects = filter(identifiers.names_subjects, candidates)
             key = next((c for c in subjects if not measured.isdisjoint(candidates[c])), key)
-        end, said = identifiers.without_summary(candidates[key], source)
+        end, said = without_summary(candidates[key], source)
         ids, notes = np.array(candidates[key][:end]), notes + said
         identifiers.check_given(ids, table.index.to_numpy(), key, source)
     dropped = twin.features[identifiers.FIRST_COLUMNS :].tolist() if twin else []

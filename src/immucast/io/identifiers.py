@@ -6,9 +6,8 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 
 from immucast.arrays import Bools, Floats, Ints, Texts
-from immucast.errors import DataError, a_few, counted
+from immucast.errors import DataError, counted
 from immucast.io.tables import plain_name
-from immucast.notes import Note
 
 FIRST_COLUMNS = 10  # A column of visits that its name does not betray comes among these.
 
@@ -31,7 +30,6 @@ _VISIT = re.compile(
     r"|tp|eventname|(sample|specimen|cell)type|redcap(eventname|repeatinstrument|repeatinstance)"
 )
 ID_OR_VISIT = re.compile(f"{_ID_OR_COUNTER.pattern}|{_VISIT.pattern}")
-_SUMMARY = re.compile(r"(?i)((grand )?totals?|sum|mean|average|median|sd|stdev|std|cv|sem):?")
 
 
 def names_subjects(column: str) -> bool:
@@ -110,15 +108,6 @@ def holds_ids(column: str, cells: Sequence[str], numbers: Floats) -> bool:
 
 def fractions(numbers: Floats) -> Bools:
     return np.floor(numbers) < numbers
-
-
-def without_summary(ids: Sequence[str], source: object) -> tuple[int, list[Note]]:
-    """Return how many rows come before a footer such as Total, or FlowJo's Mean and SD."""
-    end = len(ids)
-    while end > 1 and _SUMMARY.fullmatch(ids[end - 1]):
-        end -= 1
-    note = f"{source}: the rows of summaries at the end are left out ({a_few(ids[end:])})."
-    return end, [Note("summary-rows", note)] if end < len(ids) else []
 
 
 def check_given(ids: Texts, lines: Ints, column: str, source: object) -> None:

@@ -9,6 +9,7 @@ import pandas as pd
 from immucast.arrays import Floats, Ints, Texts
 from immucast.errors import DataError, a_few
 from immucast.io import identifiers, sources
+from immucast.io.footers import without_summary
 from immucast.io.header import distinct_names
 from immucast.io.numbers import MISSING, is_beyond_limit, why_not_a_number
 from immucast.io.scan import Scan
@@ -185,7 +186,7 @@ def from_long(
 
 def _row_names(scan: Scan, ids: int | None, source: Source) -> tuple[Texts, list[Note]]:
     if ids is None:
-        end, notes = identifiers.without_summary(scan.texts[0], source)
+        end, notes = without_summary(scan.texts[0], source)
         names = np.char.zfill(np.arange(1, end + 1).astype(str), len(str(end)))
         text = (
             f"{source} has no column of sample ids, so its rows are numbered from {names[0]}. "
@@ -193,7 +194,7 @@ def _row_names(scan: Scan, ids: int | None, source: Source) -> tuple[Texts, list
         )
         return names, [*scan.notes, *notes, Note("numbered-rows", text)]
     cells, column = scan.texts[ids], scan.header[ids] or f"column {ids + 1}"
-    end, notes = identifiers.without_summary(cells, source)
+    end, notes = without_summary(cells, source)
     names = np.array(cells[:end])
     identifiers.check_given(names, scan.lines, column, source)
     return names, [*scan.notes, *notes]

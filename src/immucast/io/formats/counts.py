@@ -13,12 +13,14 @@ import pyarrow as pa
 from immucast.arrays import Floats
 from immucast.errors import DataError, a_few
 from immucast.io.body import Body
+from immucast.io.footers import without_summary
 from immucast.io.formats.request import Request, with_row_names
 from immucast.io.header import read_body
 from immucast.io.numbers import Notation, parse_numbers
 from immucast.io.rows import read_rows
 from immucast.io.sources import Source
 from immucast.io.text import read_start, read_text
+from immucast.notes import Note
 
 STAR_ROWS = ("N_unmapped", "N_multimapping", "N_noFeature", "N_ambiguous")
 _HTSEQ_ROWS = ("no_feature", "ambiguous", "too_low_aQual", "not_aligned", "alignment_not_unique")
@@ -50,9 +52,9 @@ def read(request: Request) -> pd.DataFrame:
     """Return a row for each file. Its name is the sample's, or else its folder's is."""
     files = request.source.files or (request.source.file,)
     rows, paths, strands = [], [], Counter[str]()
-    first = _read_sample(Source(files[0]))[1]
+    first = _read_sample(Source(files[0]), request.notes)[1]
     for file in files:
-        path, genes, counts = _read_sample(Source(file))
+        path, genes, counts = _read_sample(Source(file), [])
         if not genes.equals(first):
             raise DataError(
                 f"{file} lists other genes than {files[0]}, or in another order. Count all "
@@ -90,7 +92,7 @@ def sample_names(paths: Sequence[str]) -> list[str]:
     return list(paths)
 
 
-def _read_sample(source: Source) -> tuple[str, pa.Array, Floats]:
+def _read_sample(source: Source, notes: list[Note]) -> tuple[str, pa.Array, Floats]:
     """Return the path that names the sample, its genes, and its one or three columns of counts."""
     if _ONE_BAM.match(_with_tabs(read_start(source))):
         body = read_body(source, [])
@@ -103,6 +105,9 @@ def _read_sample(source: Source) -> tuple[str, pa.Array, Floats]:
         body = Body.under([str(at) for at in range(width)], iter(batches), Notation(), source)
     lines, pieces = zip(*body.batches, strict=True)
     cells = pa.concat_arrays(pieces)
+    end, said = without_summary(cells[::width].to_pylist(), source)
+    cells = cells[: end * width]
+    notes += said
     columns = np.arange(width)[-3 if width == 4 else -1 :]
     counted = cells.take((np.arange(0, len(cells), width)[:, None] + columns).ravel())
     counts = parse_numbers(counted, Notation())[0].reshape(-1, len(columns))

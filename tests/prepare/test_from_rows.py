@@ -163,6 +163,19 @@ def test_tissue_and_visit_together_tell_rows_apart():
     assert_array_equal(profiles.values[:, 1], on_day(0)[:, 0])
 
 
+@pytest.mark.parametrize(("ours", "theirs"), [("{}", "D{}"), ("Day {}", "d{:02}"), ("{}d", "{}")])
+def test_blocks_that_spell_a_visit_differently_are_refused(ours, theirs):
+    one, other = (BY_DAY.assign(day=BY_DAY["day"].map(form.format)) for form in (ours, theirs))
+    with pytest.raises(DataError, match="spell it alike"):
+        load({"assay": one, "more": other.rename(columns=str.lower)}, CLINIC)
+
+
+def test_blocks_may_have_other_visits():
+    days, weeks = (BY_DAY.assign(day=BY_DAY["day"].map(form.format)) for form in ("D{}", "W{}"))
+    loaded = load({"assay": days, "more": weeks.rename(columns=str.lower)}, CLINIC)
+    assert len(loaded.study.profiles.samples) == 120
+
+
 def test_a_visit_column_of_any_name_is_found_and_is_no_feature():
     study = load(BY_DAY.rename(columns={"day": "Zeitpunkt"}), CLINIC).study
     assert (study.profiles.features.tolist(), study.n_subjects) == (ANALYTES, 20)

@@ -1,7 +1,9 @@
 """Find what identifies a table's rows where ids repeat: a visit, a tissue, or nothing at all."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations, product
 
 import numpy as np
 import pandas as pd
@@ -18,6 +20,7 @@ from immucast.prepare.assemble.schema import Schema
 from immucast.prepare.assemble.selection import selected_rows
 
 ID = ""  # The ids' name among the keys. No column has it.
+_NUMBERED_VISIT = re.compile(r"([a-z]*)[ _.+]*(-?\d+(?:\.\d+)?)[ _]*([a-z]*)")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -125,6 +128,31 @@ def refuse_unfilled_subjects(table: Matrix, subject: str | None) -> None:
                 "keep a subject's samples together. If all are different subjects, give "
                 f"{setting('independent_samples')} in place of a subject column."
             )
+
+
+def refuse_respelt_visits(blocks: Sequence[Grouped]) -> None:
+    """Refuse a visit that two blocks spell differently, which would make two samples of one."""
+    for one, other in combinations(blocks, 2):
+        if not one.keys[ID].isin(other.keys[ID]).any():
+            continue
+        for key in one.keys.columns.intersection(other.keys.columns).drop(ID):
+            ours, theirs = one.spelling(key), other.spelling(key)
+            for a, b in product(sorted(ours.keys() - theirs), sorted(theirs.keys() - ours)):
+                if _may_be_one_visit(a, b):
+                    raise DataError(
+                        f"Column {key!r} has {ours[a]!r} in {one.table.source} and {theirs[b]!r} "
+                        f"in {other.table.source}. If that is one visit, spell it alike in both "
+                        "files. If not, give each its own unit, as in 'day 1' and 'week 1'."
+                    )
+
+
+def _may_be_one_visit(one: str, other: str) -> bool:
+    """Take 7, d07 and day 7 for the same, but not day 7 and week 7."""
+    found = [_NUMBERED_VISIT.fullmatch(visit) for visit in (one, other)]
+    if not found[0] or not found[1]:
+        return False
+    short, long = sorted((match[1] + match[3] for match in found if match), key=len)
+    return float(found[0][2]) == float(found[1][2]) and long.startswith(short)
 
 
 def _candidates(table: Matrix, chosen: list[str], schema: Schema) -> list[tuple[str, bool]]:

@@ -19,7 +19,12 @@ from immucast.notes import setting
 from immucast.prepare.assemble import repeats
 from immucast.prepare.assemble.gaps import with_declared_gaps
 from immucast.prepare.assemble.join import join_keys, join_tables, sample_names
-from immucast.prepare.assemble.rows import ID, Grouped, refuse_unfilled_subjects
+from immucast.prepare.assemble.rows import (
+    ID,
+    Grouped,
+    refuse_respelt_visits,
+    refuse_unfilled_subjects,
+)
 from immucast.prepare.assemble.schema import Schema
 from immucast.prepare.assemble.selection import check_conditions, is_baseline, is_selected
 
@@ -55,6 +60,7 @@ def read_samples(
             refuse_unfilled_subjects(table, schema.subject)
     listed = {name for t in (tables.sheets if fitting else every) for name in t.samples.tolist()}
     keys, grouped = repeats.group_tables(tables, schema, listed)
+    refuse_respelt_visits(grouped[len(tables.sheets) :])
     samples = join_keys(grouped)
     files = join_tables(tables, grouped, samples, keys, listed, schema)
     for name in (*schema.named_columns, *labels):

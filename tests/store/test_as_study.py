@@ -97,6 +97,12 @@ def test_a_fitted_model_forecasts_as_it_predicts(monocyte_model, booster_store, 
         immucast.benchmark(booster_store, booster_challenge, [monocyte_model], test="2021")
 
 
+@pytest.mark.parametrize("option", [{"feature_map": "names.csv"}, {"missing": ["-999"]}])
+def test_an_option_for_files_is_refused_with_a_store(monocyte_model, booster_store, option):
+    with pytest.raises(DataError, match=f"{next(iter(option))}.* applies to files"):
+        immucast.predict(monocyte_model, booster_store.root, **option)
+
+
 def test_a_cohort_in_multiples_of_its_baseline_is_brought_to_the_models_unit(
     monocyte_model, booster_files, booster_store, booster_challenge, tmp_path
 ):

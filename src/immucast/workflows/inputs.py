@@ -135,7 +135,11 @@ def load_new_cohort(
     if len(paths) == 1 and Path(paths[0], MANIFEST).is_file():
         from immucast.workflows.store_inputs import load_store_cohort
 
-        return load_store_cohort(
-            schema, Path(paths[0]), listed(outcome or ()), needed, options.get("trained")
-        )
+        trained = options.pop("trained", None)
+        if given := [name for name, value in {"id_map": id_map, **options}.items() if value]:
+            raise DataError(
+                f"{setting(given[0])} applies to files, and {paths[0]} is a store, whose names and "
+                "values were settled when it was loaded. Leave that out."
+            )
+        return load_store_cohort(schema, Path(paths[0]), listed(outcome or ()), needed, trained)
     return load_cohort(schema, features, outcome, needed, id_map, **options)

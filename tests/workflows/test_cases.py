@@ -8,6 +8,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
+import immucast
+
 QUICK = ("--repeats", 1, "--n-lambdas", 10, "--l1-ratios", 0.9, "--no-report", "--jobs", 1)
 ROW = np.arange(1, 41)
 IDS = pd.Index([f"S{i:02}" for i in ROW], name="sample")
@@ -155,6 +157,23 @@ def test_an_empty_model_under_leave_one_out_claims_nothing(fit):
     fitted = fit(BASE, labels, "--n-lambdas", 1, folds=20)
     assert_allclose(fitted.held_out["predicted"], [9 / 19, 10 / 19] * 10)
     assert fitted.scores["auroc"] == 0 and "artefact" in fitted.printed
+    # Above 0.5 lie all the controls and no case.
+    assert fitted.scores["net_benefit_gain"] == pytest.approx(-0.5, abs=0.001)
+
+
+def test_predict_gives_the_gain_in_net_benefit_per_hundred(fit, cli):
+    fit(BASE, LABELS)
+    gain = immucast.predict("model", "features.csv", outcome="outcome.csv").scores
+    printed = cli("predict", "model", "features.csv", "--outcome", "outcome.csv", "--out", "p.csv")
+    shown = printed.out.split("Gain in net benefit per 100")[1].split()[0]
+    assert float(shown) == pytest.approx(100 * gain["net_benefit_gain"].value, rel=0.01)
+
+
+def test_predict_says_on_what_its_scores_stand(fit):
+    outcome = np.exp(NUMBERS).assign(study=ROW % 3)
+    fit(BASE, outcome, "--cohort", "study", "--target-transform", "log")
+    notes = " ".join(immucast.predict("model", "features.csv", outcome="outcome.csv").notes)
+    assert "scores are on the log scale" in notes and "within each cohort" in notes
 
 
 def test_files_of_other_samples_fit_as_one_table_does(fit):

@@ -28,7 +28,6 @@ from immucast.app.survey import (
 )
 from immucast.cytometry.inputs import FeatureInputs
 from immucast.errors import DataError, ImmucastError, ImmucastWarning
-from immucast.evaluate.metrics import LABELS, study_metric
 from immucast.evaluate.settings import Settings
 from immucast.io.joins import ShiftedVisitsError
 from immucast.io.output import write_table
@@ -36,6 +35,7 @@ from immucast.notes import Note, setting, spelling
 from immucast.prepare.from_files import StudyInputs
 from immucast.progress import Progress
 from immucast.report.answers import answers, study_line
+from immucast.report.decisions import labelled_scores, study_metric
 from immucast.report.numbers import number, with_interval
 from immucast.workflows.check import check
 from immucast.workflows.demo import write_example
@@ -247,8 +247,8 @@ def predict_cohort(run: Run, progress: Progress) -> Result:
         **plan.values(controls.PREDICTION, controls.CELLS),
     )
     scores = {
-        LABELS[name]: with_interval(one) if one.low <= one.high else number(one.value)
-        for name, one in predicted.scores.items()
+        label: with_interval(one) if one.low <= one.high else number(one.value)
+        for label, one in labelled_scores(predicted.scores).items()
     }
     return {
         "count": len(predicted.table),

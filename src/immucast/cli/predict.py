@@ -61,7 +61,7 @@ def predict(
     ] = False,
 ) -> None:
     """Predict a new cohort with a fitted model."""
-    from immucast.evaluate.metrics import LABELS
+    from immucast.report.decisions import labelled_scores
     from immucast.report.numbers import number
     from immucast.workflows.explain import ExplanationFiles
     from immucast.workflows.predict import predict
@@ -94,8 +94,8 @@ def predict(
         print_table(
             ("Metric", "Value", "95% CI"),
             [
-                (LABELS[name], number(one.value), interval(one.low, one.high))
-                for name, one in result.scores.items()
+                (label, number(one.value), interval(one.low, one.high))
+                for label, one in labelled_scores(result.scores).items()
             ],
         )
     typer.echo(f"Wrote {counted(len(result.table), 'prediction')} to {out}.")

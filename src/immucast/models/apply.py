@@ -8,7 +8,7 @@ import pandas as pd
 from immucast.arrays import Bools, Ints, Texts
 from immucast.audit.drift import measure_drift
 from immucast.errors import a_few, counted
-from immucast.evaluate.cohorts import new_scorer
+from immucast.evaluate.cohorts import CohortScores, new_scorer
 from immucast.evaluate.intervals import Estimate, Resamples
 from immucast.evaluate.metrics import metrics_of
 from immucast.families import Outcome
@@ -61,7 +61,14 @@ def apply_model(
     if not len(vouched):
         return Predicted(name, table, predicted, None, {}, notes)
     outcome, scored = outcome.take(vouched), scored[vouched]
-    scores = score_cohort(model, predicted[scored], outcome, profiles.take(scored))
+    scorer = new_scorer(outcome, profiles.take(scored))
+    scores = score_cohort(model, predicted[scored], outcome, profiles.subjects[scored], scorer)
+    if isinstance(scorer, CohortScores):
+        text = (
+            f"The {name} is scored within each cohort that is large enough "
+            f"({a_few(scorer.rows)}), and the scores are averaged."
+        )
+        notes += (Note("cohorts", text),)
     if family.binary or horizon:
         resamples = Resamples.draw(outcome, profiles.subjects[scored], fitted=False)
         risks = columns.get("risk", predicted)[scored]
@@ -83,10 +90,13 @@ def training_note(samples: Texts, seen: Bools) -> Note:
 
 
 def score_cohort(
-    model: FrozenModel, predicted: np.ndarray, outcome: Outcome, profiles: Profiles
+    model: FrozenModel,
+    predicted: np.ndarray,
+    outcome: Outcome,
+    subjects: Texts,
+    scorer: Resamples | CohortScores,
 ) -> dict[str, Estimate]:
-    resamples = Resamples.draw(outcome, profiles.subjects, fitted=False)
-    scorer = new_scorer(outcome, profiles)
+    resamples = Resamples.draw(outcome, subjects, fitted=False)
     scores = {one.name: scorer.estimate(one, predicted[None]) for one in metrics_of(model.family)}
     if model.threshold is not None:
         scores |= assess_calls(resamples, predicted[None], model.threshold)

@@ -44,9 +44,11 @@ def assess(search: Search, horizon: float | None = None) -> Assessment:
     metrics = metrics_of(search.study.outcome.family)
     gain = held_out.gain(search.model, BASELINE)
     calls = assess_calls(held_out.resamples, search.predicted[search.model], search.thresholds)
-    decisions = judge_decisions(search, horizon)
+    # Calls from a model that ranks no better than chance show only how the folds fell.
+    if calls and not (held_out.by_repeat(search.model).mean() > 0.5 or search.settings.aim):
+        calls = {}
+    decisions = judge_decisions(search, horizon, fold_thresholds=bool(calls))
     of_risks = decisions.scores if decisions else {}
-    ranks = bool(calls) and held_out.by_repeat(search.model).mean() > 0.5
     return Assessment(
         metric=held_out.metric,
         scores={
@@ -63,8 +65,7 @@ def assess(search: Search, horizon: float | None = None) -> Assessment:
         source_gains={
             source: held_out.gain(model, ELASTIC_NET) for model, source in space.sources.items()
         },
-        # Calls from a model that ranks no better than chance show only how the folds fell.
-        calls=calls if ranks or search.settings.aim else {},
+        calls=calls,
         decisions=decisions,
     )
 

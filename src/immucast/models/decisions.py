@@ -54,12 +54,17 @@ class Decisions:
         }
 
 
-def judge_decisions(search: Search, horizon: float | None) -> Decisions | None:
-    """Return nothing for an outcome that is neither two classes nor survival to a horizon."""
+def judge_decisions(
+    search: Search, horizon: float | None, fold_thresholds: bool
+) -> Decisions | None:
+    """Return nothing for an outcome that is neither two classes nor survival to a horizon.
+
+    Two classes are called at the `fold_thresholds`, or else at the model's own.
+    """
     resamples, covariates = search.held_out.resamples, search.study.profiles.covariate_names
     model, threshold = search.model, search.threshold(search.tuning)
     risks = {name: search.predicted[name] for name in (model, BASELINE)}
-    limits: Floats | float = search.thresholds
+    limits: Floats | float = search.thresholds if fold_thresholds else threshold
     columns = {}
     if horizon is not None:
         resamples, rows = by_horizon(resamples, horizon)

@@ -20,7 +20,19 @@ def event_words(outcome: Outcome, horizon: float | None) -> str:
 
 
 def per_hundred(gain: Estimate) -> str:
-    return with_interval(Estimate(*(100 * one for one in (gain.value, gain.low, gain.high, 0))))
+    return with_interval(_hundredfold(gain))
+
+
+def _hundredfold(gain: Estimate) -> Estimate:
+    return Estimate(*(100 * one for one in (gain.value, gain.low, gain.high, 0)))
+
+
+def labelled_scores(scores: dict[str, Estimate]) -> dict[str, Estimate]:
+    """Return scores by label, with the gain in net benefit per 100 as the answers give it."""
+    return dict(
+        (f"{LABELS[name]} per 100", _hundredfold(one)) if name == GAIN else (LABELS[name], one)
+        for name, one in scores.items()
+    )
 
 
 def decision_lines(result: FitResult) -> tuple[str, tuple[str, ...]] | None:

@@ -139,6 +139,7 @@ def predict(
         predicted = recalibrated(frozen, variant, cohort, predicted, horizon)
     if scale := frozen.family.on_scale:
         text = f"{frozen.target!r} was fitted{scale}. Each prediction is a median, in its own unit."
+        text += f" The scores are{scale}." * bool(predicted.scores)
         predicted = replace(predicted, notes=(*predicted.notes, Note("target-transform", text)))
     if frozen.verdict in DOUBTS:
         doubt = warning("verdict", DOUBTS[frozen.verdict])

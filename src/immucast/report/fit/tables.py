@@ -4,11 +4,11 @@ import numpy as np
 
 from immucast.errors import counted
 from immucast.evaluate.held_out import BASELINE
-from immucast.evaluate.metrics import LABELS
 from immucast.interpret.findings import Findings
 from immucast.models.ien.space import ALL_SOURCES, ELASTIC_NET, IEN
 from immucast.report.answers import helped
 from immucast.report.biology import FDR, adjusted_for
+from immucast.report.decisions import labelled_scores
 from immucast.report.fit.marks import linear_scale, model_names, one_coefficient
 from immucast.report.fit.recipe import recipe
 from immucast.report.page import Cell, Table, interval_cell
@@ -31,10 +31,10 @@ def scores_table(findings: Findings) -> Table:
     others = zip(findings.cohorts[1:], result.others, strict=True)
     columns |= {cohort.name: other.scores for cohort, other in others if other.scores}
     shown = assessment.scores[result.search.model] | assessment.calls
-    labels = {name: LABELS[name] for name in shown}
+    columns = {name: labelled_scores(scores) for name, scores in columns.items()}
     rows = [
-        [text, *(interval_cell(scores.get(name)) for scores in columns.values())]
-        for name, text in labels.items()
+        [label, *(interval_cell(scores.get(label)) for scores in columns.values())]
+        for label in labelled_scores(shown)
     ]
     return Table("Held-out scores", ["Metric", *columns], rows, "In brackets, the 95% interval.")
 

@@ -28,6 +28,7 @@ from immucast.app.survey import (
 )
 from immucast.cytometry.inputs import FeatureInputs
 from immucast.errors import DataError, ImmucastError, ImmucastWarning
+from immucast.evaluate.metrics import study_metric
 from immucast.evaluate.settings import Settings
 from immucast.io.joins import ShiftedVisitsError
 from immucast.io.output import write_table
@@ -35,7 +36,7 @@ from immucast.notes import Note, setting, spelling
 from immucast.prepare.from_files import StudyInputs
 from immucast.progress import Progress
 from immucast.report.answers import answers, study_line
-from immucast.report.decisions import labelled_scores, study_metric
+from immucast.report.decisions import labelled_scores
 from immucast.report.numbers import number, with_interval
 from immucast.workflows.check import check
 from immucast.workflows.demo import write_example

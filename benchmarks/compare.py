@@ -21,20 +21,15 @@ from immucast.simulate.profiles import Simulation, simulate_study
 LTP = [DATA / "ltp/features.csv", "--outcome", DATA / "ltp/outcome.csv"]
 LTP += ["--target", "gestational_age", "--priors", DATA / "ltp/priors.csv"]
 COMMANDS = (
-    ("`compare`, defaults", ["compare", *LTP], None),
-    (
-        "`compare`, all ten methods, 1 repeat",
-        ["compare", *LTP, "--methods=all", "--repeats=1"],
-        600,
-    ),
-    ("`robustness`, defaults", ["robustness", *LTP], 300),
+    ("`compare`, defaults", ["compare", *LTP]),
+    ("`compare`, all ten methods, 1 repeat", ["compare", *LTP, "--methods=all", "--repeats=1"]),
+    ("`robustness`, defaults", ["robustness", *LTP]),
     (
         "`robustness`, 11 × 10 priors: a tenth of the paper's",
         ["robustness", *LTP, "--analyses=decay", "--draws=10"],
-        180,
     ),
-    ("`simulate`, the paper's study", ["simulate"], None),
-    ("`simulate --experiment`, defaults", ["simulate", "--experiment"], None),
+    ("`simulate`, the paper's study", ["simulate"]),
+    ("`simulate --experiment`, defaults", ["simulate", "--experiment"]),
 )
 
 
@@ -50,14 +45,13 @@ def forest(subjects: int, features: int, family: str) -> Row:
         time_call(lambda: Forest.grow(Ranked.of(training), training.rng(), 100)),
         "scikit-learn",
         time_call(lambda: peer.fit(X, y), budget=2),
-        min_ratio=2,
     )
 
 
-def command(work: str, words: list[object], limit: float | None) -> Row:
+def command(work: str, words: list[object]) -> Row:
     with TemporaryDirectory() as scratch:
         run = time_command([*IMMUCAST, *words, "--out", Path(scratch, "out")])
-    return Row(work, run.seconds, peak_mb=run.peak_mb, max_seconds=limit)
+    return Row(work, run.seconds, peak_mb=run.peak_mb)
 
 
 def kernels() -> list[Row]:

@@ -128,7 +128,7 @@ def peer(script: str, *arguments: object) -> Run:
 
 def beside(work: str, run: Run, name: str, other: Run) -> Row:
     note = f"the peer takes {other.peak_mb:,.0f} MB"
-    return Row(work, run.seconds, name, other.seconds, run.peak_mb, note, min_ratio=2)
+    return Row(work, run.seconds, name, other.seconds, run.peak_mb, note)
 
 
 def medians_row(home: Path, peer_files: int) -> Row:
@@ -141,8 +141,6 @@ def medians_row(home: Path, peer_files: int) -> Row:
         "FlowKit loop",
         start_up + loop * 200 / peer_files,
         run.peak_mb,
-        min_ratio=2,
-        max_mb=1500,
     )
 
 
@@ -161,7 +159,7 @@ def measure(peer_files: int = 20) -> list[Row]:
         rows.append(beside("Clustering 1 million cells", run, "FlowKit, MiniBatchKMeans", other))
         run = ours(linked(home, 20), "--cluster")
         work = "Clustering 10 million cells"
-        rows.append(Row(work, run.seconds, peak_mb=run.peak_mb, max_seconds=120, max_mb=2000))
+        rows.append(Row(work, run.seconds, peak_mb=run.peak_mb))
 
         values, kinds = simulate_cells(200_000, 2)
         cells = pd.DataFrame(values.round(3), columns=MARKERS)

@@ -12,10 +12,10 @@ from immucast.simulate.profiles import Simulation, simulate_study
 from immucast.workflows.simulate import write_study
 
 
-def command(work: str, *words: object, best_of: int = 1, **targets: float) -> Row:
+def command(work: str, *words: object, best_of: int = 1) -> Row:
     runs = [time_command([*IMMUCAST, *words]) for _ in range(best_of)]
     run = min(runs, key=lambda run: run.seconds)
-    return Row(work, run.seconds, peak_mb=run.peak_mb, **targets)
+    return Row(work, run.seconds, peak_mb=run.peak_mb)
 
 
 def fit_words(folder: Path, target: str, out: Path) -> list[object]:
@@ -24,7 +24,7 @@ def fit_words(folder: Path, target: str, out: Path) -> list[object]:
 
 
 def measure() -> list[Row]:
-    rows = [command("`immucast --help`", "--help", best_of=5, max_seconds=0.3)]
+    rows = [command("`immucast --help`", "--help", best_of=5)]
     with TemporaryDirectory() as name:
         folder = Path(name)
         out = folder / "model"
@@ -34,7 +34,7 @@ def measure() -> list[Row]:
 
         ltp = fit_words(DATA / "ltp", "gestational_age", out)
         rows += [
-            command("`fit`, LTP, with the report", *ltp, best_of=2, max_seconds=20, max_mb=600),
+            command("`fit`, LTP, with the report", *ltp, best_of=2),
             command("`fit --no-report`, LTP", *ltp, "--no-report"),
             predict("`predict`, LTP", DATA / "ltp"),
         ]

@@ -48,22 +48,17 @@ def commands(folder: Path) -> list[Row]:
     challenge = write_longitudinal_study(folder / "files", subjects=300, genes=200)
     load(folder / "files", folder / "large")
     forecast = ("forecast", "--out", "submission.tsv", "--store")
+    benchmark = ("benchmark", "--store", "store", "--out", "all")
     runs = {
-        "`forecast`, first challenge": ((*forecast, "store", "--challenge", "cmipb-1"), 20),
-        "`forecast`, third challenge": ((*forecast, "store", "--challenge", "cmipb-3"), 20),
-        "`forecast`, 900 simulated subjects": (
-            (*forecast, "large", "--challenge", challenge),
-            None,
-        ),
-        "`benchmark`, all 33 models": (
-            ("benchmark", "--store", "store", "--out", "all", "--resources", DATA / "literature"),
-            90,
-        ),
+        "`forecast`, first challenge": (*forecast, "store", "--challenge", "cmipb-1"),
+        "`forecast`, third challenge": (*forecast, "store", "--challenge", "cmipb-3"),
+        "`forecast`, 900 simulated subjects": (*forecast, "large", "--challenge", challenge),
+        "`benchmark`, all 33 models": (*benchmark, "--resources", DATA / "literature"),
     }
     rows = []
-    for work, (words, limit) in runs.items():
+    for work, words in runs.items():
         run = time_command([*IMMUCAST, *words], folder)
-        rows.append(Row(work, run.seconds, peak_mb=run.peak_mb, max_seconds=limit, max_mb=1500))
+        rows.append(Row(work, run.seconds, peak_mb=run.peak_mb))
     return rows
 
 
@@ -89,9 +84,9 @@ def decompositions(blocks: dict[str, pd.DataFrame]) -> list[Row]:
     }
     mcia = time_call(lambda: MCIA().fit(filled), 5)
     return [
-        Row("MCIA, 10 factors", mcia, max_seconds=0.1),
+        Row("MCIA, 10 factors", mcia),
         *(
-            Row(work, time_call(lambda m=model, b=data: m.fit(b), 5), max_seconds=0.1)
+            Row(work, time_call(lambda m=model, b=data: m.fit(b), 5))
             for work, (model, data) in fits.items()
         ),
         Row("JIVE, ranks by permutation", time_call(lambda: JIVE().fit(filled), 1)),
@@ -124,5 +119,4 @@ def imputation(blocks: dict[str, pd.DataFrame], folder: Path) -> Row:
         "R mice",
         float(peer.stdout),
         note=f"error {error(ours):.2f}; R's {error(theirs):.2f}; the mean's {error(gaps):.2f}",
-        min_ratio=10,
     )

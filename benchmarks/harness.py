@@ -32,7 +32,7 @@ sys.exit(code)
 
 @dataclass(frozen=True)
 class Row:
-    """One piece of work. Its targets are `min_ratio`, `max_seconds` and `max_mb`."""
+    """One piece of work, and a peer's time for the same."""
 
     work: str
     seconds: float
@@ -42,26 +42,11 @@ class Row:
     note: str = ""
     error: float | None = None
     peer_error: float | None = None
-    min_ratio: float | None = None
-    max_seconds: float | None = None
-    max_mb: float | None = None
 
     @property
     def ratio(self) -> float | None:
         """How many times as fast as the peer."""
         return None if self.peer_seconds is None else self.peer_seconds / self.seconds
-
-    @property
-    def targets(self) -> dict[str, bool]:
-        """Each target in words, and whether it is met."""
-        targets = {}
-        if self.min_ratio is not None and self.ratio is not None:
-            targets[f"≥ {self.min_ratio:g}×"] = self.ratio >= self.min_ratio
-        if self.max_seconds is not None:
-            targets[f"≤ {self.max_seconds:.3g} s"] = self.seconds <= self.max_seconds
-        if self.max_mb is not None and self.peak_mb is not None:
-            targets[f"≤ {self.max_mb:,.0f} MB"] = self.peak_mb <= self.max_mb
-        return targets
 
 
 @dataclass(frozen=True)

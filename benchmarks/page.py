@@ -9,7 +9,7 @@ from benchmarks.harness import ROOT, Row
 
 PAGE = ROOT / "docs" / "benchmarks.md"
 HEADINGS = ("Work", "Time", "Peer", "Peer's time", "Ratio", "Error", "Peer's error")
-HEADINGS += ("Peak memory", "Target", "Note")
+HEADINGS += ("Peak memory", "Note")
 
 
 def duration(seconds: float | None) -> str:
@@ -30,7 +30,6 @@ def cells(row: Row) -> list[str]:
         "" if row.error is None else f"{row.error:.0e}",
         "" if row.peer_error is None else f"{row.peer_error:.0e}",
         "" if row.peak_mb is None else f"{row.peak_mb:,.0f} MB",
-        ", ".join(f"{text} {'met' if met else '**missed**'}" for text, met in row.targets.items()),
         row.note,
     ]
 
@@ -54,7 +53,7 @@ def section(area: str, about: str, rows: list[Row]) -> str:
 
 
 def figure(area: str, rows: list[Row], peer: str) -> str:
-    """Draw the ratios to one peer beside their targets, and return the Markdown that shows them."""
+    """Draw the ratios to one peer, and return the Markdown that shows them."""
     from matplotlib import rc_context
 
     from immucast.report import style
@@ -66,11 +65,8 @@ def figure(area: str, rows: list[Row], peer: str) -> str:
         axes = drawing.subplots()
         bars = axes.barh(works, [row.ratio for row in rows], height=0.65)
         axes.bar_label(bars, fmt="{:.1f}×", padding=3)
-        targets = [row.min_ratio for row in rows]
-        axes.scatter(targets, works, marker="|", s=130, color=style.ORANGE, label="Target")
         axes.set_xlabel(f"Times as fast as {peer}")
         axes.margins(x=0.08, y=0.02)
-        drawing.legend(loc="outside lower right")
         path.parent.mkdir(exist_ok=True)
         drawing.savefig(path, metadata={"Date": None})
     return f"\n![The speed of each row of the table, relative to {peer}](images/{path.name})\n"

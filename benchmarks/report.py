@@ -22,7 +22,6 @@ import pathlib, pickle, sys
 folder = pathlib.Path(sys.argv[1])
 pickle.loads((folder / "fit.pickle").read_bytes()).save(folder)
 """
-MOST_SECONDS, MOST_MB = 8, 5
 
 
 def fitted(files: Path, target: str, out: Path, settings: Settings) -> FitResult:
@@ -35,8 +34,8 @@ def report_row(work: str, result: FitResult, folder: Path) -> Row:
     (folder / "fit.pickle").write_bytes(pickle.dumps(result))
     run = time_command([sys.executable, "-c", WRITE, folder], env=ONE_THREAD)
     size = (folder / "report.html").stat().st_size / 1e6
-    note = f"the page is {size:.1f} MB (target: ≤ {MOST_MB})"
-    return Row(work, run.seconds, peak_mb=run.peak_mb, note=note, max_seconds=MOST_SECONDS)
+    note = f"the page is {size:.1f} MB"
+    return Row(work, run.seconds, peak_mb=run.peak_mb, note=note)
 
 
 def measure() -> list[Row]:

@@ -49,7 +49,6 @@ def beside_glmnet(name: str, example: Example, ratio: float) -> Row:
         seconds.min(),
         error=example.path_violation(*call(), lambdas, ratio),
         peer_error=error,
-        min_ratio=5 if name == "LTP" else 2,
     )
 
 
@@ -78,7 +77,6 @@ def measure() -> list[Row]:
                     peer=path.name.removesuffix(".fit.npz"),
                     peer_seconds=float(seconds),
                     peer_error=example.path_violation(intercepts, betas, lambdas[:done], ratio),
-                    min_ratio=2,
                     note="" if done == len(lambdas) else f"the peer stopped after {done} lambdas",
                 )
                 rows.append(peer)

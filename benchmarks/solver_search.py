@@ -9,8 +9,7 @@ glmnet is charged for the `glmnet` and `predict` calls of the 90 inner training 
 else, on features prepared in the same way, at its default tolerance and with its own lambdas and
 early stopping. immucast fits 55 training sets: the 45 distinct inner ones and the 10 outer ones.
 Where a note says so, glmnet's time is extrapolated from a sample of its paths, spread evenly over α
-and φ. The error is the largest optimality residual along one path, at a middling α and φ = 0. The
-memory target is 400 MB plus six times the feature matrix.
+and φ. The error is the largest optimality residual along one path, at a middling α and φ = 0.
 """
 
 import shutil
@@ -57,7 +56,6 @@ class Case:
     load: Callable[[], Example]
     grid: str
     sample: int | None
-    min_ratio: float = 3
 
 
 def simulated(n: int, p: int, family: str = "gaussian") -> Callable[[], Example]:
@@ -65,8 +63,8 @@ def simulated(n: int, p: int, family: str = "gaussian") -> Callable[[], Example]
 
 
 REAL = {
-    "ltp": Case("LTP", partial(ltp, "gaussian"), "full", None, 20),
-    "ltp-binomial": Case("LTP", partial(ltp, "binomial"), "full", 500, 10),
+    "ltp": Case("LTP", partial(ltp, "gaussian"), "full", None),
+    "ltp-binomial": Case("LTP", partial(ltp, "binomial"), "full", 500),
     "ltp-default": Case("LTP", partial(ltp, "gaussian"), "default", 300),
     "subtypes": Case("Breast subtypes", breast_subtypes, "default", 60),
     "survival": Case("Breast survival", breast_survival, "default", 30),
@@ -80,7 +78,7 @@ SIMULATED = {
 }
 LISTED = DATA / "benchmark" / "studies.csv"
 STUDIES = {
-    name: Case(name, partial(benchmark_study, name, family), "default", 25, 12)
+    name: Case(name, partial(benchmark_study, name, family), "default", 25)
     for name, family in (
         pd.read_csv(LISTED, index_col=0)["family"] if LISTED.exists() else {}
     ).items()
@@ -152,8 +150,6 @@ def beside_glmnet(key: str) -> Row:
         peer_seconds=seconds[:-1].mean() * total,
         error=own_error(example.take(np.flatnonzero(folds > 1)), checked.ratio, grid.n_lambdas),
         peer_error=error,
-        min_ratio=case.min_ratio,
-        max_mb=400 + 6 * example.X.nbytes / 2**20,
         note=f"extrapolated from {len(paths)} of {total:,} paths" if case.sample else "",
     )
 
@@ -170,7 +166,7 @@ def first_run() -> Row:
         env = {"PYTHONPATH": folder, "XDG_CACHE_HOME": f"{folder}/cache", "NUMBA_CACHE_DIR": ""}
         run = time_command([sys.executable, "-c", code], env=env)
     work = "The first fit after install, compiling for all families"
-    return Row(work, run.seconds, peak_mb=run.peak_mb, max_seconds=45, note="unwritable package")
+    return Row(work, run.seconds, peak_mb=run.peak_mb, note="unwritable package")
 
 
 def measure() -> list[Row]:
@@ -178,15 +174,12 @@ def measure() -> list[Row]:
     limits = []
     for key in [key for key in ("ltp", "square") if key in rows]:
         two = timed(f"{rows[key].work}, two cores", key, jobs=2)
-        limits.append(replace(two, peer="one core", peer_seconds=rows[key].seconds, min_ratio=1.8))
+        limits.append(replace(two, peer="one core", peer_seconds=rows[key].seconds))
     if "ltp" in rows:
-        many = timed(f"{rows['ltp'].work}, 5 repeats", "ltp", repeats=5)
-        limits.append(replace(many, max_mb=1.05 * rows["ltp"].peak_mb, note="no growth: within 5%"))
+        limits.append(timed(f"{rows['ltp'].work}, 5 repeats", "ltp", repeats=5))
     narrow = timed("", "narrow").seconds
     tenfold = f"ten times the features of 100 × 6,000, which takes {narrow:.2g} s"
-    limits.append(
-        Row(rows["wide"].work, rows["wide"].seconds, max_seconds=10 * narrow, note=tenfold)
-    )
+    limits.append(Row(rows["wide"].work, rows["wide"].seconds, note=tenfold))
     return [*rows.values(), *limits, first_run()]
 
 

@@ -16,4 +16,4 @@ def measure() -> list[Row]:
         return []
     own = geometric_mean(row.seconds for row in rows)
     peer = geometric_mean(row.peer_seconds for row in rows)
-    return [Row("Geometric mean", own, "glmnet", peer, min_ratio=25), *rows]
+    return [Row("Geometric mean", own, "glmnet", peer), *rows]

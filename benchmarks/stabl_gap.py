@@ -11,7 +11,7 @@ from immucast.evaluate.checkpoint import Runner
 from immucast.evaluate.held_out import BASELINE
 from immucast.evaluate.intervals import Resamples
 from immucast.evaluate.learner import Predict, Training
-from immucast.evaluate.metrics import AUROC
+from immucast.evaluate.metrics import METRICS
 from immucast.evaluate.settings import Settings
 from immucast.models.comparators.comparison import choose_methods, compare_methods
 from immucast.models.comparators.methods import Method
@@ -20,6 +20,8 @@ from immucast.models.ien.space import IEN
 from immucast.parallel import start_workers
 from immucast.prepare.pipeline import Recipe
 from immucast.simulate.profiles import Simulation, simulate_truth
+
+AUROC = METRICS["auroc"]
 
 
 def knockoffs(X: Floats, subject: Ints, rng: np.random.Generator) -> Floats:

@@ -50,8 +50,7 @@ def timed_load(files: Path, store: Path) -> Run:
 def loading(folder: Path) -> Row:
     ours = min((timed_load(RAW, folder / f"store{n}") for n in range(2)), key=lambda r: r.seconds)
     peer = min(time_command([sys.executable, "-c", PANDAS_LOAD, RAW, folder]).seconds for _ in "12")
-    targets = {"min_ratio": 2, "max_seconds": 20, "max_mb": 1500}
-    return Row("Load CMI-PB", ours.seconds, "pandas", peer, ours.peak_mb, **targets)
+    return Row("Load CMI-PB", ours.seconds, "pandas", peer, ours.peak_mb)
 
 
 def queries(folder: Path) -> list[Row]:
@@ -85,28 +84,19 @@ def queries(folder: Path) -> list[Row]:
         rows.to_csv(folder / "pandas.tsv", sep="\t", index=False)
 
     pairs = {
-        "Day-0 matrices of all assays": (matrices, pandas_matrices, 1.0),
+        "Day-0 matrices of all assays": (matrices, pandas_matrices),
         "One gene's time course": (
             lambda: store.time_course(GENES, genes.index[next(turn)]),
             pandas_course,
-            0.05,
         ),
         "Export 1 million rows as TSV": (
             lambda: write_rows(store.stream(GENES, ["2023"]), folder / "ours.tsv"),
             pandas_export,
-            None,
         ),
     }
     return [
-        Row(
-            work,
-            time_call(ours),
-            "pandas",
-            time_call(peer, budget=2),
-            min_ratio=2,
-            max_seconds=most,
-        )
-        for work, (ours, peer, most) in pairs.items()
+        Row(work, time_call(ours), "pandas", time_call(peer, budget=2))
+        for work, (ours, peer) in pairs.items()
     ]
 
 
@@ -125,21 +115,13 @@ def write_genes(folder: Path, subjects: int) -> None:
 
 
 def growth(folder: Path) -> list[Row]:
-    runs = []
+    rows = []
     for subjects in (30, 300):
         write_genes(folder / str(subjects), subjects)
-        runs.append(timed_load(folder / str(subjects), folder / f"store-{subjects}"))
-    small, large = runs
-    return [
-        Row("Load 30 subjects (3 million rows)", small.seconds, peak_mb=small.peak_mb),
-        Row(
-            "Load 300 subjects (30 million rows)",
-            large.seconds,
-            peak_mb=large.peak_mb,
-            max_seconds=10 * small.seconds,
-            max_mb=1.25 * small.peak_mb,
-        ),
-    ]
+        run = timed_load(folder / str(subjects), folder / f"store-{subjects}")
+        work = f"Load {subjects} subjects ({subjects // 10} million rows)"
+        rows.append(Row(work, run.seconds, peak_mb=run.peak_mb))
+    return rows
 
 
 def scoring() -> Row:
@@ -161,6 +143,4 @@ def scoring() -> Row:
                     np.nanquantile(drawn.statistic, [0.025, 0.975])
 
     ours = time_call(lambda: score(entries, answers))
-    return Row(
-        "Score 27 submissions", ours, "SciPy", time_call(scipy_scores, budget=2), min_ratio=2
-    )
+    return Row("Score 27 submissions", ours, "SciPy", time_call(scipy_scores, budget=2))

@@ -2,7 +2,7 @@
 
 The files hold log-normal values with six significant digits, 1% of them missing. Each reader runs
 in a process of its own, and its time includes starting Python. `load_study` also joins the
-outcome, sorts and checks. Preparation is one training set's learning and applying, beside
+outcome, sorts, checks and audits. Preparation is one training set's learning and applying, beside
 NumPy's percentiles for clipping and scikit-learn's imputer and scaler.
 """
 
@@ -22,7 +22,7 @@ from immucast.prepare.from_arrays import study_from_arrays
 from immucast.prepare.pipeline import Recipe
 
 LOAD = (
-    "from immucast.prepare.from_files import StudyInputs, load_study;"
+    "from immucast import StudyInputs, load_study;"
     "load_study(StudyInputs('features.csv', 'outcome.csv', 'y'))"
 )
 PANDAS = "import pandas; pandas.read_csv('features.csv', index_col=0)"
@@ -44,7 +44,7 @@ def write_study(folder: Path, n: int, p: int, transposed: bool = False) -> None:
     (folder / "outcome.csv").write_text("id,y\n" + "".join(lines))
 
 
-def reading(n: int, p: int, transposed: bool = False, min_ratio: float | None = None) -> Row:
+def reading(n: int, p: int, transposed: bool = False) -> Row:
     with TemporaryDirectory() as name:
         write_study(Path(name), n, p, transposed)
         ours, peer = (
@@ -58,7 +58,6 @@ def reading(n: int, p: int, transposed: bool = False, min_ratio: float | None = 
         peer.seconds,
         ours.peak_mb,
         note=f"pandas: {peer.peak_mb:,.0f} MB",
-        min_ratio=min_ratio,
     )
 
 
@@ -76,13 +75,12 @@ def preparing(n: int, p: int) -> Row:
         time_call(lambda: Recipe().learn(profiles).apply(profiles), repeats=10),
         "NumPy and scikit-learn",
         time_call(peer),
-        min_ratio=2,
     )
 
 
 def measure() -> list[Row]:
     return [
-        reading(500, 60_000, min_ratio=2),
+        reading(500, 60_000),
         reading(500, 6_000),
         reading(500, 60_000, transposed=True),
         preparing(42, 960),

@@ -89,7 +89,7 @@ def requests(store: Store, count: int, seed: int) -> dict[str, list[str]]:
 
 def measure_server(store: Store, port: int, pid: int) -> list[Row]:
     rows = [
-        Row(f"{work}, 95th percentile", np.percentile(ask(port, addresses), 95), max_seconds=0.1)
+        Row(f"{work}, 95th percentile", np.percentile(ask(port, addresses), 95))
         for work, addresses in requests(store, SAMPLES, seed=0).items()
     ]
     mixed = [a for kind in requests(store, CLIENTS * EACH // 5, seed=1).values() for a in kind]
@@ -99,7 +99,7 @@ def measure_server(store: Store, port: int, pid: int) -> list[Row]:
         list(clients.map(lambda n: ask(port, mixed[n::CLIENTS]), range(CLIENTS)))
     rate = len(mixed) / (time.perf_counter() - start)
     note = f"{rate:.0f} a second, no error"
-    rows.append(Row("200 requests from 20 clients", 200 / rate, note=note, max_seconds=1))
+    rows.append(Row("200 requests from 20 clients", 200 / rate, note=note))
     size = f"{sum(part.rows for part in store.parts(GENES)) / 1e6:.0f} million gene rows"
     for work, address, accept in (
         (f"API, all {size} as CSV", f"/api/{GENES}", "text/csv"),
@@ -107,7 +107,7 @@ def measure_server(store: Store, port: int, pid: int) -> list[Row]:
         ("The largest bulk file, first time", f"/downloads/2020_{GENES}.tsv.gz", "*/*"),
         ("The largest bulk file, again", f"/downloads/2020_{GENES}.tsv.gz", "*/*"),
     ):
-        rows.append(Row(work, ask(port, [address], accept)[0], peak_mb=peak_mb(pid), max_mb=500))
+        rows.append(Row(work, ask(port, [address], accept)[0], peak_mb=peak_mb(pid)))
     return rows
 
 

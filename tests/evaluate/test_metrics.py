@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -92,3 +94,7 @@ def test_a_perfect_auroc_still_has_an_interval():
     estimate = resamples.estimate(METRICS["auroc"], outcome.values[None])
     assert estimate.value == 1
     assert 0.6 < estimate.low < 0.95
+
+
+def test_metrics_can_be_pickled_with_the_fit_that_holds_them():
+    assert pickle.loads(pickle.dumps(METRICS)) == METRICS

@@ -121,6 +121,18 @@ def ordinal_concordance(outcome: Outcome, predicted: Floats, weights: Floats) ->
     return agreeing / pairs
 
 
+def subjects_as_trials(counts: Ints, n: int) -> float:
+    return n
+
+
+def positives_as_trials(counts: Ints, n: int) -> float:
+    return counts[-1]
+
+
+def classes_as_trials(counts: Ints, n: int) -> float:
+    return len(counts) ** 2 / np.sum(1 / counts)
+
+
 def levels_as_trials(counts: Ints, n: int) -> float:
     """Count as for two classes: the commonest level against all the others."""
     return pairs_as_trials(np.array([counts.max(), counts.sum() - counts.max()]), n)
@@ -144,7 +156,7 @@ class Metric:
     kind: Literal["loss", "share", "correlation", "explained"]
     compute: Callable[[Outcome, Floats, Floats], Floats]
     ranks: bool = False
-    trials: Callable[[Ints, int], float] = lambda counts, n: n
+    trials: Callable[[Ints, int], float] = subjects_as_trials
 
     @property
     def name(self) -> str:
@@ -176,15 +188,9 @@ METRICS = {
         Metric("Log loss", "loss", log_loss),
         Metric("Brier score", "loss", brier),
         Metric("AUROC", "share", auroc, True, pairs_as_trials),
-        Metric("AUPRC", "share", auprc, True, lambda counts, n: counts[-1]),
+        Metric("AUPRC", "share", auprc, True, positives_as_trials),
         Metric("Accuracy", "share", accuracy, ranks=True),
-        Metric(
-            "Balanced accuracy",
-            "share",
-            balanced_accuracy,
-            True,
-            lambda counts, n: len(counts) ** 2 / np.sum(1 / counts),
-        ),
+        Metric("Balanced accuracy", "share", balanced_accuracy, True, classes_as_trials),
         Metric("Concordance", "share", concordance, True, pairs_as_trials),
         Metric("Concordance", "share", ordinal_concordance, True, levels_as_trials),
     )

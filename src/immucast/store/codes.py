@@ -44,8 +44,8 @@ def without_codes(batch: pa.RecordBatch, assay: Assay, codes: Codes) -> pa.Recor
 def refuse_codes(store: Store, parts: Sequence[Part], codes: Codes, place: Path) -> None:
     """Refuse undeclared codes in one cohort's assay, judged over all of its visits."""
     assay = store.assay(parts[0].table)
-    with views.connect() as database:
-        keys, extremes = views.extremes(database, assay, parts, store.root)
+    with store.cursor("specimen") as cursor:
+        keys, extremes = views.extremes(cursor, assay, parts, store.root)
     features = pd.Index(assay.name_features(*keys).to_pylist())
     for column, ends in extremes.items():
         # Only a feature that ends in a code, or in a whole number near it, bears on the verdict.

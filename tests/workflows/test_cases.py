@@ -176,6 +176,12 @@ def test_predict_says_on_what_its_scores_stand(fit):
     assert "scores are on the log scale" in notes and "within each cohort" in notes
 
 
+def test_a_test_cohort_of_one_class_gets_no_verdict(fit):
+    outcome = LABELS.assign(late=((LABELS["y"] == "case") & (ROW > 28)).astype(int))
+    printed = fit(BASE, outcome, "--test", "late=1").printed
+    assert "AUROC cannot be computed" in printed and "undefined" not in printed
+
+
 def test_files_of_other_samples_fit_as_one_table_does(fit):
     whole = fit()
     parts = fit({"plate1": BASE[:25], "plate2": BASE[25:].iloc[:, ::-1]})

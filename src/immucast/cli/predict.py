@@ -1,3 +1,4 @@
+from math import isnan
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -66,8 +67,8 @@ def predict(
     from immucast.workflows.explain import ExplanationFiles
     from immucast.workflows.predict import predict
 
-    def interval(low: float, high: float) -> str:
-        return f"{number(low)} to {number(high)}" if low <= high else ""
+    def interval(value: float, low: float, high: float) -> str:
+        return f"{number(low)} to {number(high)}" if low <= high and not isnan(value) else ""
 
     result = predict(
         model,
@@ -94,7 +95,7 @@ def predict(
         print_table(
             ("Metric", "Value", "95% CI"),
             [
-                (label, number(one.value), interval(one.low, one.high))
+                (label, number(one.value), interval(one.value, one.low, one.high))
                 for label, one in labelled_scores(result.scores).items()
             ],
         )

@@ -61,6 +61,8 @@ def cohort_methods(result: FitResult) -> list[str]:
 
 def other_line(other: Predicted, name: str, metric: str) -> str:
     """Say how the model fares in a cohort that it never saw. `name` is the metric in words."""
+    if pd.isna(other.scores[metric].value):
+        return f"On the {other.name}, {name} cannot be computed: its samples are too few or alike."
     line = f"On the {other.name}, {name} is {with_interval(other.scores[metric])}"
     if other.gain is None or other.baseline is None:
         return f"{line}."

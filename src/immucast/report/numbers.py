@@ -16,6 +16,6 @@ def number(value: float) -> str:
 
 
 def with_interval(estimate: Estimate, lead: str = "95% CI ") -> str:
-    if not estimate.low < estimate.high:
+    if math.isnan(estimate.value) or not estimate.low < estimate.high:
         return number(estimate.value)
     return f"{number(estimate.value)} ({lead}{number(estimate.low)} to {number(estimate.high)})"

@@ -40,6 +40,7 @@ def forest(subjects: int, features: int, family: str) -> Row:
     peer = RandomForestRegressor(100, max_features=1 / 3, min_samples_split=6)
     if family == "binomial":
         peer = RandomForestClassifier(100)
+    Forest.grow(Ranked.of(training), training.rng(), 1)  # Compiling is not timed.
     return Row(
         f"Random forest, {family}, {subjects} × {features:,}",
         time_call(lambda: Forest.grow(Ranked.of(training), training.rng(), 100)),

@@ -23,6 +23,7 @@ SHALLOW = 0.1  # The quantile of the training depths at which reads are counted 
 ENOUGH_READS, ENOUGH_SAMPLES, FLOOR_READS = 10, 0.1, 2
 RATIO_TRIM, LEVEL_TRIM = 0.3, 0.05
 FEWEST_GENES, FEWEST_UNNAMED = 50, 1000
+LEAST_WHOLE = 0.25  # Rounding to one decimal makes a tenth of any numbers whole.
 GENE_ID = re.compile(r"(?i)ens[a-z]*[gt]\d+(\W.*|_.*)?|gene.?\d+|[a-z]{3}\W(mir|let)\W.*")
 # Numbered clusters and columns look like symbols, and are not.
 SYMBOL = re.compile(r"(?i)(?!(c|cl|cluster|mc|pop|node|f|v|x)\d+$)[a-z][a-z0-9]{1,9}(-[a-z0-9]+)?")
@@ -116,12 +117,13 @@ def _are_gene_counts(profiles: Profiles, columns: Ints) -> bool:
     judged = evenly_spaced(columns, 200)
     values = profiles.values[np.ix_(evenly_spaced(np.arange(len(profiles.values)), 20), judged)]
     reads = values[np.isfinite(values) & (values != 0)]
-    # The mean of two or three repeats is still a count.
-    if (
-        not len(reads)
-        or reads.min() < 0
-        or np.mean(abs(6 * reads - np.rint(6 * reads)) < 1e-6) < 0.9
-    ):
+    if not len(reads) or reads.min() < 0:
+        return False
+    # The mean of two or three repeats is still a count. RSEM and Salmon share out the reads that
+    # fit several genes, which leaves the other genes whole. Large numbers may be whole by rounding.
+    small = reads[reads < 100]
+    estimated = len(small) >= 100 and np.mean(small == np.rint(small)) > LEAST_WHOLE
+    if not estimated and np.mean(abs(6 * reads - np.rint(6 * reads)) < 1e-6) < 0.9:
         return False
     if len(np.unique(reads)) < 20:  # Titres, genotypes and grades.
         return False

@@ -137,7 +137,7 @@ def test_clr_is_the_log_less_its_mean_and_ignores_the_total(profiles):
 
 def test_estimated_counts_are_counts_and_rounded_abundances_are_not(profiles):
     counts, rng = reads(), np.random.default_rng(0)
-    shared = np.where(np.arange(300) % 2, 1, rng.uniform(0.8, 1.2, counts.shape))
+    shared = np.where(rng.random(300) < 0.5, 1, rng.uniform(0.8, 1.2, counts.shape))
     assert sequencing_depths(profiles((counts * shared).round(3), GENE))
     assert not sequencing_depths(
         profiles((counts * rng.uniform(1, 2, counts.shape)).round(1), GENE)

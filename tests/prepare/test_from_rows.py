@@ -325,9 +325,7 @@ class TestNewCohort:
         cohort = load_cohort(remembered(loaded), save(new=ONE_SHEET[::-1]))
         ours, theirs = cohort.profiles.take(cohort.scored), loaded.study.profiles
         for name in ("samples", "subjects", "values", "baseline"):
-            assert np.asarray(getattr(ours, name)) == pytest.approx(
-                np.asarray(getattr(theirs, name))
-            )
+            assert_array_equal(getattr(ours, name), getattr(theirs, name))
         assert_array_equal(cohort.outcome.values, loaded.study.outcome.values)
 
     def test_a_visit_that_the_model_lacks_never_stands_in_for_one_that_it_has(self):

@@ -30,7 +30,9 @@ CHUNK = BLOCK
 HEAD = 60  # The separator and the header are judged on this many lines.
 SEPARATORS = ("\t", ";", ",", "|")
 
-_ROW_END = b"\n\0\n"  # A cell of its own in the long column. No text file holds a NUL.
+# A cell of its own in the long column. UTF-8 never has this byte, and Arrow 23 misparses a NUL.
+_MARK = b"\xff"
+_ROW_END = b"\n" + _MARK + b"\n"
 _SPACES = " \t\n\r\u00a0\u200b\ufeff"
 
 
@@ -177,9 +179,9 @@ def _parse_quoted(
         pa.py_buffer(np.bitwise_xor(column, swaps, out=swaps)),
         csv.ReadOptions(column_names=["cell"], block_size=2**30, use_threads=False),
         csv.ParseOptions(delimiter="\x01", newlines_in_values=True, ignore_empty_lines=False),
-        csv.ConvertOptions(column_types={"cell": pa.large_string()}, check_utf8=False),
+        csv.ConvertOptions(column_types={"cell": pa.large_binary()}),
     )["cell"].chunk(0)
-    is_end = pc.equal(cells, pa.scalar("\0", cells.type))
+    is_end = pc.equal(cells, pa.scalar(_MARK, cells.type))
     ends = pc.indices_nonzero(is_end).to_numpy().astype(np.int64)
     if not is_end[-1].as_py():
         raise DataError(
@@ -188,6 +190,6 @@ def _parse_quoted(
         )
     cells = cells.filter(pc.invert(is_end))
     if b"\n" in cells.buffers()[2].to_pybytes():  # Restore what quotes protected.
-        cells = pc.replace_substring(cells, _ROW_END, "\0")
-        cells = pc.replace_substring(pc.replace_substring(cells, "\n", separator), "\0", "\n")
-    return np.diff(ends, prepend=-1) - 1, cells
+        cells = pc.replace_substring(cells, _ROW_END, _MARK)
+        cells = pc.replace_substring(pc.replace_substring(cells, "\n", separator), _MARK, "\n")
+    return np.diff(ends, prepend=-1) - 1, cells.view(pa.large_string())

@@ -26,7 +26,9 @@ def postgres_url():
 
         def run(program, *arguments):
             command = [found[-1].with_name(program), "-D", f"{folder}/data", *arguments]
-            subprocess.run(command, user=user, cwd=folder, check=True, capture_output=True)
+            # With `user=` Python would fork, which can fail once DuckDB has reserved much memory.
+            command = ["runuser", "-u", user, "--", *command] if user else command
+            subprocess.run(command, cwd=folder, check=True, capture_output=True)
 
         if user:
             shutil.chown(folder, user)

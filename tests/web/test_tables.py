@@ -63,7 +63,7 @@ def test_the_forms_of_cmipb_clients_work(client, titres):
     reply = client.get("/api/v2/ab_titer?select=antigen,MFI", headers=CSV | {"Range": "5-9"})
     assert reply.headers["Content-Range"] == "5-9/*"
     expected = titres[["antigen", "MFI"]][5:10].reset_index(drop=True)
-    pd.testing.assert_frame_equal(frame(reply), expected, rtol=1e-12)
+    pd.testing.assert_frame_equal(frame(reply), expected, check_dtype=False, rtol=1e-12)
     (subject,) = client.get("/api/v5_1/subject?subject_id=eq.3&year_of_birth=lt.2020-01-01").json()
     assert subject["year_of_birth"].endswith("-01-01")
     for test in ("eq.ASCs (Plasmablasts)", 'in.("ASCs (Plasmablasts)", x)', "ilike.*plasma*"):

@@ -3,6 +3,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import immucast
@@ -64,3 +65,11 @@ def test_any_edit_of_a_new_model_is_noticed_but_its_layout_is_free(tmp_path):
     assert len(predict(dict(reversed(saved.items())), tmp_path))
     with pytest.raises(DataError, match="damaged, or was edited"):
         predict(edited(saved, ("predictors", "ien", "intercept", 0), 0.123), tmp_path)
+
+
+@pytest.mark.parametrize("model", ["ien", "blend"])
+def test_a_model_of_format_2_predicts_as_it_did(model):
+    folder = FORMAT_1.with_name("model-2")
+    expected = pd.read_csv(folder / f"{model}.csv")
+    table = immucast.predict(folder / f"{model}.json", folder / "new.csv").table
+    pd.testing.assert_frame_equal(table[expected.columns], expected, check_dtype=False, rtol=1e-5)

@@ -15,7 +15,7 @@ from immucast.arrays import Bools, Floats, Ints
 from immucast.audit.controls import find_controls
 from immucast.audit.twins import Likeness, identical_rows
 from immucast.errors import DataError, a_few, counted
-from immucast.evaluate.folds import FEWEST_PER_CLASS, FEWEST_SUBJECTS, tally
+from immucast.evaluate.folds import has_enough
 from immucast.evaluate.stats import spearman
 from immucast.notes import Note, setting, warning
 from immucast.prepare.assemble.subjects import MOST_VISITS, Sign, column_signs, id_signs
@@ -51,10 +51,7 @@ class Groups:
         return grew
 
     def can_fold(self, numbers: Ints) -> bool:
-        outcome = self.study.outcome
-        table = tally(outcome, numbers.astype(str))[1]
-        holders = (table > 0).sum(axis=0)[: len(outcome.family.strata(outcome)[1])]
-        return len(table) >= FEWEST_SUBJECTS and bool((holders >= FEWEST_PER_CLASS).all())
+        return has_enough(self.study.outcome, numbers.astype(str))
 
     def can_take(self, labels: np.ndarray) -> bool:
         """Whether a doubtful sign leaves many small groups, as a list of subjects would."""
@@ -172,35 +169,39 @@ def join_by_signs(groups: Groups) -> list[Note]:
         labels = groups.within_folds(sign.labels)
         if groups.can_take(labels) and groups.supported(sign, likeness):
             groups.join(labels, sign.origin)
-    notes = []
-    if likeness:
-        values = groups.within_folds(study.outcome.values)
-        measured = not study.outcome.family.categorical and groups.can_take(values)
-        if measured and groups.ties_stand_out(study.outcome.values, likeness):
-            groups.join(values, "alike profiles with the very same outcome")
-        twins = likeness.twins(groups.numbers, study.outcome.values)
-        labels = groups.within_folds(twins)
-        divided = len(np.unique(labels)) - len(np.unique(twins))
-        if study.folds is not None and divided > len(twins) / 5:
-            text = (
-                "The given folds divide many samples whose profiles are near twins, as one "
-                "subject's visits are, so the scores may be too good. Check the folds, or say by "
-                f"{setting('subject')} who is who."
-            )
-            notes.append(warning("twins-across-folds", text))
-        if groups.can_take(labels):
-            groups.join(labels, TWINS)
-        elif not groups.origins:
-            text = (
-                "The samples of a class have near-twin profiles, as one subject's visits do. If "
-                "they are a few subjects' visits, the scores are too good: say by "
-                f"{setting('subject')} who is who."
-            )
-            notes.append(warning("twins-across-folds", text))
+    notes = join_by_profiles(groups, likeness) if likeness else []
     for sign in (one for one in doubtful if one.strength == "coded"):
         labels = groups.within_folds(sign.labels)
         if not groups.origins and groups.can_take(labels):
             groups.join(labels, sign.origin)
+    return notes
+
+
+def join_by_profiles(groups: Groups, likeness: Likeness) -> list[Note]:
+    study, notes = groups.study, []
+    values = groups.within_folds(study.outcome.values)
+    measured = not study.outcome.family.categorical and groups.can_take(values)
+    if measured and groups.ties_stand_out(study.outcome.values, likeness):
+        groups.join(values, "alike profiles with the very same outcome")
+    twins = likeness.twins(groups.numbers, study.outcome.values)
+    labels = groups.within_folds(twins)
+    divided = len(np.unique(labels)) - len(np.unique(twins))
+    if study.folds is not None and divided > len(twins) / 5:
+        text = (
+            "The given folds divide many samples whose profiles are near twins, as one "
+            "subject's visits are, so the scores may be too good. Check the folds, or say by "
+            f"{setting('subject')} who is who."
+        )
+        notes.append(warning("twins-across-folds", text))
+    if groups.can_take(labels):
+        groups.join(labels, TWINS)
+    elif not groups.origins:
+        text = (
+            "The samples of a class have near-twin profiles, as one subject's visits do. If "
+            "they are a few subjects' visits, the scores are too good: say by "
+            f"{setting('subject')} who is who."
+        )
+        notes.append(warning("twins-across-folds", text))
     return notes
 
 

@@ -26,6 +26,15 @@ def tally(outcome: Outcome, subjects: Texts) -> tuple[Ints, Ints]:
     return subject, table
 
 
+def has_enough(
+    outcome: Outcome, subjects: Texts, in_all: int = FEWEST_SUBJECTS, each: int = FEWEST_PER_CLASS
+) -> bool:
+    """Whether there are so many subjects in all, and in each stratum that a model needs."""
+    table = tally(outcome, subjects)[1]
+    holders = (table > 0).sum(axis=0)[: len(outcome.family.strata(outcome)[1])]
+    return len(table) >= in_all and bool((holders >= each).all())
+
+
 def deal_folds(outcome: Outcome, subjects: Texts, k: int, rng: np.random.Generator) -> Ints:
     """Deal subjects into at most k folds, numbered from 0."""
     subject, table = tally(outcome, subjects)

@@ -11,7 +11,7 @@ from immucast.arrays import Floats, Ints
 from immucast.audit.confounding import control_notes, score_controls
 from immucast.errors import DataError
 from immucast.evaluate.checkpoint import Runner
-from immucast.evaluate.folds import FEWEST_SUBJECTS, deal_folds, outer_folds, tally
+from immucast.evaluate.folds import FEWEST_SUBJECTS, deal_folds, has_enough, outer_folds
 from immucast.evaluate.held_out import BASELINE, HeldOut
 from immucast.evaluate.metrics import Metric, study_metric
 from immucast.evaluate.nested import Nested
@@ -183,9 +183,7 @@ def predict_from_fewer(
         others = study.take(np.flatnonzero(folds != fold))
         part = deal_folds(others.outcome, others.profiles.subjects, COHORT_PARTS, rng)
         kept = others.take(np.flatnonzero(part < round(share * COHORT_PARTS)))
-        table = tally(kept.outcome, kept.profiles.subjects)[1]
-        holders = (table > 0).sum(axis=0)[: len(kept.outcome.family.strata(kept.outcome)[1])]
-        if len(table) < FEWEST_SUBJECTS - 1 or (holders < 2).any():
+        if not has_enough(kept.outcome, kept.profiles.subjects, FEWEST_SUBJECTS - 1, each=2):
             return None
         training, lines, main = fit_final(kept, settings, model)
         models = {**lines, model: main}

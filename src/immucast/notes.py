@@ -60,18 +60,22 @@ def as_keyword(name: str, value: str | None) -> str:
 _spellers: list[Speller] = [as_keyword]
 
 
+def speller() -> Speller:
+    return _spellers[-1]
+
+
 def setting(name: str, value: object = None) -> str:
     """Name a setting in a remedy, by its Python keyword: `only='day=0'`, or --only day=0.
 
     Call it where the message is made. At import, no interface has been chosen yet.
     """
-    return _spellers[-1](name, None if value is None else str(value))
+    return speller()(name, None if value is None else str(value))
 
 
 @contextmanager
-def spelling(speller: Speller) -> Iterator[None]:
-    _spellers.append(speller)
+def spelling(chosen: Speller) -> Iterator[None]:
+    _spellers.append(chosen)
     try:
         yield
     finally:
-        _spellers.remove(speller)
+        _spellers.remove(chosen)

@@ -2,6 +2,7 @@ import os
 import shlex
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -54,3 +55,18 @@ def test_two_targets_are_refused(cli, second):
 def test_the_same_target_twice_and_another_seed_pass(cli):
     options = ["--target", "a", "--target", "a", "--seed", 1, "--seed", 2]
     assert "no such file" in cli("check", "absent.csv", *options, fails=True).err
+
+
+def test_predict_loads_nothing_that_only_fitting_needs(tmp_path):
+    folder = Path(__file__).parents[1] / "fixtures" / "model-1"
+    words = ["predict", folder, folder / "cells.csv", folder / "serum.csv"]
+    words += ["--outcome", folder / "outcome.csv", "--out", tmp_path / "predicted.csv"]
+    done = python(f"""
+import atexit, sys
+from immucast.cli.main import run
+atexit.register(lambda: print(*sys.modules, file=sys.stderr))
+run({list(map(str, words))})
+""")
+    loaded = set(done.stderr.decode().split())
+    assert done.returncode == 0 and "immucast.models.apply" in loaded
+    assert not loaded & {"immucast.solver", "numba", "scipy.linalg", "sklearn", "matplotlib"}

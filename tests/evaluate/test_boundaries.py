@@ -9,7 +9,8 @@ from immucast.evaluate.intervals import Resamples
 from immucast.evaluate.metrics import METRICS
 from immucast.families import BINOMIAL, COX, Outcome
 from immucast.interpret.curves import kaplan_meier
-from immucast.models.assessment import assess, assess_calls
+from immucast.models.assessment import assess
+from immucast.models.scores import assess_calls
 
 QUICK = {"l1_ratios": [1], "repeats": 1, "jobs": 1}
 

@@ -8,8 +8,6 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from immucast.arrays import Bools, Floats, Ints
 from immucast.audit.controls import find_controls
@@ -18,6 +16,7 @@ from immucast.errors import DataError, a_few, counted
 from immucast.evaluate.folds import has_enough
 from immucast.evaluate.stats import spearman
 from immucast.notes import Note, setting, warning
+from immucast.prepare.assemble.owners import linked
 from immucast.prepare.assemble.subjects import MOST_VISITS, Sign, column_signs, id_signs
 from immucast.study import Study
 
@@ -38,10 +37,7 @@ class Groups:
 
     def with_labels(self, labels: np.ndarray) -> Ints:
         """Return the connected components of the groups and one more labelling."""
-        n = len(self.numbers)
-        others = n + pd.factorize(labels)[0]
-        links = coo_array((np.ones(n), (self.numbers, others)), shape=(2 * n, 2 * n))
-        return pd.factorize(connected_components(links, directed=False)[1][self.numbers])[0]
+        return linked(self.numbers, labels)
 
     def join(self, labels: np.ndarray, origin: str) -> bool:
         joined = self.with_labels(labels)

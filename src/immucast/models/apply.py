@@ -1,23 +1,44 @@
 """Apply a frozen model to new samples."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from immucast.arrays import Bools, Ints, Texts
+from immucast.arrays import Bools, Floats, Ints, Texts
 from immucast.audit.drift import measure_drift
 from immucast.errors import a_few, counted
 from immucast.evaluate.cohorts import CohortScores, new_scorer
 from immucast.evaluate.intervals import Estimate, Resamples
 from immucast.evaluate.metrics import metrics_of
 from immucast.families import Outcome
-from immucast.models.assessment import assess_calls
-from immucast.models.decisions import cohort_risk_scores
 from immucast.models.frozen import FrozenModel, Variant
-from immucast.models.result import Predicted
+from immucast.models.recalibration import Recalibration
+from immucast.models.scores import assess_calls, cohort_risk_scores
 from immucast.notes import Note, warning
 from immucast.study import Profiles
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Predicted:
+    """A frozen model's predictions for samples that it was not fitted on.
+
+    `table` has every sample. Where outcomes are known, `predicted`, `outcome` and `scores` cover
+    the `rows` that have one and are of new subjects. If there are none of those, the scores are
+    the `training_error`. In a fit, `baseline` is the baseline's score, and `gain` is over that.
+    """
+
+    name: str
+    table: pd.DataFrame
+    predicted: Floats
+    outcome: Outcome | None
+    scores: dict[str, Estimate]
+    notes: tuple[Note, ...]
+    rows: Ints | None = None
+    training_error: bool = False
+    baseline: float | None = None
+    recalibration: Recalibration | None = None
+    gain: Estimate | None = None
 
 
 def apply_model(
@@ -91,7 +112,7 @@ def training_note(samples: Texts, seen: Bools) -> Note:
 
 def score_cohort(
     model: FrozenModel,
-    predicted: np.ndarray,
+    predicted: Floats,
     outcome: Outcome,
     subjects: Texts,
     scorer: Resamples | CohortScores,

@@ -2,19 +2,14 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from immucast.arrays import Floats
 from immucast.evaluate.held_out import BASELINE
-from immucast.evaluate.intervals import Estimate, Resamples
+from immucast.evaluate.intervals import Estimate
 from immucast.evaluate.metrics import Metric, metrics_of
-from immucast.families import Outcome
-from immucast.models.blend.learner import BLEND
 from immucast.models.decisions import Decisions, judge_decisions
 from immucast.models.ien.search import SEARCHED, Search
-from immucast.models.ien.space import ELASTIC_NET, IEN
-
-COVERAGE = 0.95
+from immucast.models.names import BLEND, ELASTIC_NET, IEN
+from immucast.models.scores import assess_calls
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -68,29 +63,3 @@ def assess(search: Search, horizon: float | None = None) -> Assessment:
         calls=calls,
         decisions=decisions,
     )
-
-
-def assess_calls(
-    resamples: Resamples, predicted: Floats, thresholds: Floats | float
-) -> dict[str, Estimate]:
-    if not resamples.outcome.family.binary:
-        return {}
-    positive, called = resamples.outcome.values == 1, predicted > thresholds
-    return {
-        "sensitivity": resamples.share(called, positive),
-        "specificity": resamples.share(~called, ~positive),
-        "ppv": resamples.share(positive, called),
-        "npv": resamples.share(~positive, ~called),
-    }
-
-
-def prediction_margin(outcome: Outcome, predicted: Floats) -> float | None:
-    """Return the half-width of a 95% prediction interval, in units of the family's `error_scale`.
-
-    It is the conformal quantile of the held-out errors, averaged over repeats. Under 19 samples
-    that quantile does not exist, and the largest error stands in for it.
-    """
-    if not outcome.family.numeric:
-        return None
-    errors = np.abs(predicted - outcome.values) / outcome.family.error_scale(predicted)
-    return float(np.quantile(errors, COVERAGE, axis=1, method="weibull").mean())

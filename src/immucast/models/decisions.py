@@ -9,18 +9,15 @@ import pandas as pd
 from immucast.arrays import Floats
 from immucast.errors import counted
 from immucast.evaluate.benefit import Benefit, benefit_over, decision_curve, prevalence
-from immucast.evaluate.calibration import calibration_line
 from immucast.evaluate.hazard import by_horizon
 from immucast.evaluate.held_out import BASELINE
 from immucast.evaluate.intervals import Estimate, Resamples
 from immucast.evaluate.metrics import METRICS
 from immucast.evaluate.thresholds import Aim
 from immucast.models.ien.search import Search
-from immucast.models.risks import scarcity_at
+from immucast.models.scores import GAIN, risk_scores
 from immucast.notes import Note, warning
 from immucast.study import Study
-
-GAIN = "net_benefit_gain"
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -90,22 +87,6 @@ def judge_decisions(
     )
 
 
-def cohort_risk_scores(
-    resamples: Resamples, risks: Floats, threshold: float | None, horizon: float | None
-) -> dict[str, Estimate]:
-    """Score a new cohort's probabilities. With too few of either outcome, that is not done."""
-    risks = risks[None]
-    if horizon is not None:
-        if scarcity_at(resamples.outcome, horizon):
-            return {}
-        resamples, rows = by_horizon(resamples, horizon)
-        risks = risks[:, rows]
-    if threshold is None:
-        threshold = prevalence(resamples)
-    benefit = Benefit.of(resamples, risks > threshold, threshold)
-    return risk_scores(resamples, risks, horizon) | {GAIN: benefit.rival[1]}
-
-
 def held_out_risks(search: Search, model: str, horizon: float) -> Floats:
     """Return each sample's risk under the baseline hazard of its own training rows."""
     risks = np.empty(search.folds.shape)
@@ -114,15 +95,6 @@ def held_out_risks(search: Search, model: str, horizon: float) -> Floats:
             held = folds == fold
             risks[at, held] = hazards[model].risk(search.predicted[model][at, held], horizon)
     return risks
-
-
-def risk_scores(resamples: Resamples, risks: Floats, horizon: float | None) -> dict[str, Estimate]:
-    """Return the scores of probabilities that their family's own metrics leave out."""
-    scores = {}
-    if horizon is not None:
-        scores["auc_at_horizon"] = resamples.estimate(METRICS["auroc"], risks)
-        scores["brier_at_horizon"] = resamples.estimate(METRICS["brier"], risks)
-    return scores | calibration_line(resamples, risks)
 
 
 def aim_notes(study: Study, aim: Aim | None) -> tuple[Note, ...]:

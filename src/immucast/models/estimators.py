@@ -22,7 +22,7 @@ from immucast.families import GAUSSIAN, Family, evident_family
 from immucast.io.codes import Codes
 from immucast.models.ien.linear import Linear
 from immucast.models.ien.search import fit_final
-from immucast.models.ien.space import IEN
+from immucast.models.names import IEN
 from immucast.notes import Note
 from immucast.parallel import start_workers
 from immucast.prepare.assemble.covariates import encode_covariates

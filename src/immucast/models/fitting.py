@@ -9,18 +9,19 @@ from immucast.evaluate.held_out import BASELINE
 from immucast.evaluate.intervals import Estimate
 from immucast.evaluate.learner import Predictor, Training
 from immucast.evaluate.settings import Settings
-from immucast.models.assessment import assess, prediction_margin
+from immucast.models.assessment import assess
 from immucast.models.blend.judgement import judge_blend, profile_notes
 from immucast.models.cohorts.transfer import weigh_transfer
 from immucast.models.decisions import aim_notes
-from immucast.models.frozen import SIGNATURE, FrozenModel, Variant
+from immucast.models.frozen import FrozenModel, Variant
 from immucast.models.ien.assays import weigh_assays
 from immucast.models.ien.request import PanelRequest
 from immucast.models.ien.search import fit_final, nested_search
 from immucast.models.ien.signature import choose_signature, suggests_a_signal
-from immucast.models.ien.space import IEN
+from immucast.models.names import IEN, SIGNATURE
 from immucast.models.result import FitResult
 from immucast.models.risks import Risks, check_request, own_threshold
+from immucast.models.scores import prediction_margin
 from immucast.models.tables import coefficient_table, signature_table
 from immucast.models.verdict import weigh_trust
 from immucast.parallel import Workers

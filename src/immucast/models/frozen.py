@@ -20,18 +20,15 @@ from immucast.evaluate.metrics import Metric, headline
 from immucast.evaluate.thresholds import Aim
 from immucast.families import Family, Outcome, family_named
 from immucast.io.jsontext import plain
-from immucast.models.blend.learner import BLEND
-from immucast.models.ien.space import IEN
 from immucast.models.migration import FORMAT_VERSION, upgrade
+from immucast.models.names import BLEND, IEN, SIGNATURE, Verdict
 from immucast.models.recalibrated import stored_predictor
 from immucast.models.risks import Risks
-from immucast.models.verdict import Verdict
 from immucast.prepare.assemble.schema import Schema
 from immucast.prepare.pipeline import Preparation
 
 FORMAT = "immucast-model"
 MODEL_FILE = "model.json"
-SIGNATURE = "signature"
 Threshold = Annotated[float, Meta(ge=0, le=1)] | None
 DAMAGE = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
 

@@ -14,10 +14,10 @@ from immucast.evaluate.hazard import BaselineHazard, by_horizon
 from immucast.evaluate.intervals import Estimate, Resamples
 from immucast.evaluate.metrics import METRICS, metrics_of
 from immucast.evaluate.settings import Settings
-from immucast.models.assessment import prediction_margin
 from immucast.models.frozen import FrozenModel, Variant
 from immucast.models.recalibrated import Recalibrated, fit_line
 from immucast.models.risks import Risks, check_request, own_threshold
+from immucast.models.scores import prediction_margin
 from immucast.notes import Note, setting, warning
 from immucast.study import Study
 

@@ -4,11 +4,9 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from immucast.arrays import Floats, Ints
-from immucast.evaluate.intervals import Estimate
 from immucast.evaluate.learner import Training
 from immucast.evaluate.settings import Settings
-from immucast.families import Outcome
+from immucast.models.apply import Predicted
 from immucast.models.assessment import Assessment
 from immucast.models.blend.judgement import Judgement
 from immucast.models.cohorts.transfer import Transfer
@@ -17,32 +15,9 @@ from immucast.models.ien.assays import Assays
 from immucast.models.ien.linear import Linear
 from immucast.models.ien.search import Search
 from immucast.models.ien.signature import Signature
-from immucast.models.recalibration import Recalibration
 from immucast.models.verdict import Trust
 from immucast.notes import Note
 from immucast.study import Study
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class Predicted:
-    """A frozen model's predictions for samples that it was not fitted on.
-
-    `table` has every sample. Where outcomes are known, `predicted`, `outcome` and `scores` cover
-    the `rows` that have one and are of new subjects. If there are none of those, the scores are
-    the `training_error`. In a fit, `baseline` is the baseline's score, and `gain` is over that.
-    """
-
-    name: str
-    table: pd.DataFrame
-    predicted: Floats
-    outcome: Outcome | None
-    scores: dict[str, Estimate]
-    notes: tuple[Note, ...]
-    rows: Ints | None = None
-    training_error: bool = False
-    baseline: float | None = None
-    recalibration: Recalibration | None = None
-    gain: Estimate | None = None
 
 
 @dataclass(frozen=True, slots=True, eq=False)

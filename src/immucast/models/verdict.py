@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 from immucast.audit.checks import fold_warnings
 from immucast.audit.confounding import ScoredControl, control_notes, given_controls, score_controls
@@ -10,11 +9,10 @@ from immucast.evaluate.held_out import BASELINE
 from immucast.evaluate.intervals import Estimate
 from immucast.models.ien.search import Search, nested_search
 from immucast.models.ien.signature import suggests_a_signal
+from immucast.models.names import Verdict
 from immucast.notes import Note, warning
 from immucast.parallel import Workers, serial
 from immucast.progress import Progress, silent
-
-Verdict = Literal["better", "unclear", "confounded"]
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -4,8 +4,9 @@ import pandas as pd
 
 from immucast.errors import counted
 from immucast.evaluate.metrics import LABELS
+from immucast.models.apply import Predicted
 from immucast.models.cohorts.learner import MEASURED, WITHIN
-from immucast.models.result import FitResult, Predicted
+from immucast.models.result import FitResult
 from immucast.report.numbers import number, with_interval
 
 NEXT_COHORT = "Will it work in the next cohort?"

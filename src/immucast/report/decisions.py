@@ -1,14 +1,19 @@
 """Whether to act on a model, in the words that the terminal and the report share."""
 
+from typing import TYPE_CHECKING
+
 from immucast.evaluate.benefit import prevalence
 from immucast.evaluate.held_out import BASELINE
 from immucast.evaluate.intervals import Estimate
 from immucast.evaluate.metrics import LABELS
 from immucast.families import Outcome
-from immucast.models.decisions import GAIN, Decisions
 from immucast.models.recalibration import Recalibration
-from immucast.models.result import FitResult
+from immucast.models.scores import GAIN
 from immucast.report.numbers import number, with_interval
+
+if TYPE_CHECKING:  # `predict` uses these words, and does not load the solver.
+    from immucast.models.decisions import Decisions
+    from immucast.models.result import FitResult
 
 ACT = "Is it worth acting on?"
 
@@ -35,7 +40,7 @@ def labelled_scores(scores: dict[str, Estimate]) -> dict[str, Estimate]:
     )
 
 
-def decision_lines(result: FitResult) -> tuple[str, tuple[str, ...]] | None:
+def decision_lines(result: "FitResult") -> tuple[str, tuple[str, ...]] | None:
     """Say in one sentence whether the model beats treating all or none. Then give the figures."""
     if (decisions := result.assessment.decisions) is None:
         return None
@@ -65,7 +70,7 @@ def decision_lines(result: FitResult) -> tuple[str, tuple[str, ...]] | None:
     return verdict, tuple(lines)
 
 
-def horizon_line(decisions: Decisions, outcome: Outcome) -> str:
+def horizon_line(decisions: "Decisions", outcome: Outcome) -> str:
     own, baseline = next(iter(decisions.scores.values())), decisions.scores[BASELINE]
     return (
         f"The overall risk of {event_words(outcome, decisions.horizon)} is "
@@ -76,7 +81,7 @@ def horizon_line(decisions: Decisions, outcome: Outcome) -> str:
     )
 
 
-def calibration_words(decisions: Decisions) -> str:
+def calibration_words(decisions: "Decisions") -> str:
     own = next(iter(decisions.scores.values()))
     return (
         f"The calibration slope is {with_interval(own['calibration_slope'])}, and the calibration "
@@ -84,7 +89,7 @@ def calibration_words(decisions: Decisions) -> str:
     )
 
 
-def decision_methods(result: FitResult) -> list[str]:
+def decision_methods(result: "FitResult") -> list[str]:
     if (decisions := result.assessment.decisions) is None:
         return []
     shared = (

@@ -11,8 +11,8 @@ import numpy as np
 from immucast.errors import counted
 from immucast.families import Outcome
 from immucast.interpret.contributions import Contributions
+from immucast.models.apply import Predicted
 from immucast.models.frozen import FrozenModel
-from immucast.models.result import Predicted
 from immucast.report.numbers import number
 from immucast.report.page import environment
 

@@ -11,8 +11,8 @@ from immucast.errors import DataError
 from immucast.interpret.contributions import Contributions, explain_samples
 from immucast.io.atomic import atomic_file, refuse_overwriting
 from immucast.io.output import write_table
+from immucast.models.apply import Predicted
 from immucast.models.frozen import FrozenModel, Variant
-from immucast.models.result import Predicted
 from immucast.notes import setting
 from immucast.study import Profiles
 

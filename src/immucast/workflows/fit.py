@@ -12,7 +12,7 @@ from immucast.models.fitting import fit_study
 from immucast.models.frozen import MODEL_FILE
 from immucast.models.ien.request import Costs, PanelRequest
 from immucast.models.ien.search import check_model
-from immucast.models.ien.space import IEN
+from immucast.models.names import IEN
 from immucast.parallel import start_workers
 from immucast.prepare.from_files import StudyInputs
 from immucast.progress import Progress, silent

@@ -10,7 +10,7 @@ import pandas as pd
 from immucast.audit.subjects import GROUPED, SUBJECTS_FILE, groups_table
 from immucast.io.jsontext import json_text
 from immucast.models.frozen import MODEL_FILE
-from immucast.models.ien.space import IEN
+from immucast.models.names import IEN
 from immucast.models.result import FitResult
 from immucast.models.tables import covariate_table, with_names
 from immucast.prepare.from_files import StudyInputs

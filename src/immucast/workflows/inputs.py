@@ -1,9 +1,7 @@
 """The first step of `fit`, `compare` and `robustness`: read a study, and audit it."""
 
-from collections.abc import Collection
 from dataclasses import replace
-from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -12,12 +10,9 @@ from immucast.errors import DataError
 from immucast.evaluate.cohort_folds import cohort_folds
 from immucast.evaluate.settings import Settings
 from immucast.notes import Note, setting
-from immucast.prepare.assemble.schema import Schema
 from immucast.prepare.from_files import LoadedStudy, StudyInputs, read_study
-from immucast.prepare.new_cohort import NewCohort, Paths, listed, load_cohort
 from immucast.prepare.pipeline import Recipe
 from immucast.prepare.reading import Reading, reading_of
-from immucast.store.manifest import MANIFEST
 from immucast.study import Study
 from immucast.workflows.provenance import files_read
 
@@ -120,26 +115,3 @@ def settle_cohorts(loaded: LoadedStudy, inputs: StudyInputs) -> LoadedStudy:
         study, profiles=replace(study.profiles, cohorts=None), notes=(*study.notes, *notes)
     )
     return replace(loaded, study=mixed, schema=replace(loaded.schema, cohort=None))
-
-
-def load_new_cohort(
-    schema: Schema,
-    features: Paths,
-    outcome: Paths | None = None,
-    needed: Collection[str] | None = None,
-    id_map: Path | str | None = None,
-    **options: Any,
-) -> NewCohort:
-    """Like `load_cohort`, but a store's folder may stand in for the files."""
-    paths = listed(features)
-    if len(paths) == 1 and Path(paths[0], MANIFEST).is_file():
-        from immucast.workflows.store_inputs import load_store_cohort
-
-        trained = options.pop("trained", None)
-        if given := [name for name, value in {"id_map": id_map, **options}.items() if value]:
-            raise DataError(
-                f"{setting(given[0])} applies to files, and {paths[0]} is a store, whose names and "
-                "values were settled when it was loaded. Leave that out."
-            )
-        return load_store_cohort(schema, Path(paths[0]), listed(outcome or ()), needed, trained)
-    return load_cohort(schema, features, outcome, needed, id_map, **options)

@@ -12,8 +12,8 @@ from immucast.evaluate.cohorts import chance_of, new_scorer
 from immucast.evaluate.held_out import BASELINE
 from immucast.evaluate.intervals import Estimate
 from immucast.io.tables import find_column
-from immucast.models.apply import apply_model
-from immucast.models.result import FitResult, Predicted
+from immucast.models.apply import Predicted, apply_model
+from immucast.models.result import FitResult
 from immucast.notes import Note, setting, warning
 from immucast.prepare.assemble.schema import split_condition
 from immucast.prepare.assemble.selection import selected_rows
@@ -21,8 +21,8 @@ from immucast.prepare.from_files import LoadedStudy, StudyInputs
 from immucast.prepare.new_cohort import NewCohort
 from immucast.report.numbers import number
 from immucast.study import Profiles, Study
-from immucast.workflows.inputs import load_inputs, load_new_cohort
-from immucast.workflows.predict import predict_cohort
+from immucast.workflows.inputs import load_inputs
+from immucast.workflows.predict import load_new_cohort, predict_cohort
 
 Files = Sequence[Path | str]
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,20 +11,24 @@ from immucast.audit.checks import warn_of
 from immucast.errors import DataError, a_few
 from immucast.io.atomic import refuse_overwriting
 from immucast.io.output import write_table
-from immucast.models.apply import apply_model
-from immucast.models.frozen import MODEL_FILE, SIGNATURE, FrozenModel, Variant
+from immucast.models.apply import Predicted, apply_model
+from immucast.models.frozen import MODEL_FILE, FrozenModel, Variant
+from immucast.models.names import SIGNATURE
 from immucast.models.recalibrated import Recalibrated
-from immucast.models.result import FitResult, Predicted
 from immucast.notes import Note, setting, warning
+from immucast.prepare.assemble.schema import Schema
 from immucast.prepare.from_memory import cohort_tables, given_rows, is_named, plain_table
 from immucast.prepare.new_batch import adjust_to_training
-from immucast.prepare.new_cohort import NewCohort, listed
+from immucast.prepare.new_cohort import NewCohort, Paths, listed, load_cohort
 from immucast.report.numbers import with_interval
+from immucast.store.manifest import MANIFEST
 from immucast.workflows.explain import ExplanationFiles, explained
-from immucast.workflows.inputs import load_new_cohort
 from immucast.workflows.prediction import Prediction
 from immucast.workflows.recalibrate import check_model_folder, recalibrated, write_model
-from immucast.workflows.saved import SavedFit
+
+if TYPE_CHECKING:
+    from immucast.models.result import FitResult
+    from immucast.workflows.saved import SavedFit
 
 FIT_FILES = ("summary.json", "predictions.csv", "coefficients.csv", "signature.csv", MODEL_FILE)
 ADJUSTED = (
@@ -40,7 +44,7 @@ DOUBTS = {
 
 
 def predict(
-    model: Path | str | FitResult | SavedFit | FrozenModel,
+    model: "Path | str | FitResult | SavedFit | FrozenModel",
     features: Any,
     out: Path | str | None = None,
     *,
@@ -169,6 +173,29 @@ def open_model(model: Any) -> tuple[FrozenModel, Path | None]:
             f"with a {type(model).__name__}. An estimator has its own .predict(X)."
         )
     return frozen, getattr(model, "folder", None)
+
+
+def load_new_cohort(
+    schema: Schema,
+    features: Paths,
+    outcome: Paths | None = None,
+    needed: Collection[str] | None = None,
+    id_map: Path | str | None = None,
+    **options: Any,
+) -> NewCohort:
+    """Like `load_cohort`, but a store's folder may stand in for the files."""
+    paths = listed(features)
+    if len(paths) == 1 and Path(paths[0], MANIFEST).is_file():
+        from immucast.workflows.store_inputs import load_store_cohort
+
+        trained = options.pop("trained", None)
+        if given := [name for name, value in {"id_map": id_map, **options}.items() if value]:
+            raise DataError(
+                f"{setting(given[0])} applies to files, and {paths[0]} is a store, whose names and "
+                "values were settled when it was loaded. Leave that out."
+            )
+        return load_store_cohort(schema, Path(paths[0]), listed(outcome or ()), needed, trained)
+    return load_cohort(schema, features, outcome, needed, id_map, **options)
 
 
 def check_outputs(

@@ -9,7 +9,7 @@ import pandas as pd
 from immucast.arrays import Ints
 from immucast.errors import counted
 from immucast.evaluate.metrics import LABELS
-from immucast.models.result import Predicted
+from immucast.models.apply import Predicted
 from immucast.report.numbers import with_interval
 from immucast.report.summary import Summary
 from immucast.workflows.results import Shown, Tables, scores_table

@@ -9,10 +9,9 @@ from immucast.errors import DataError
 from immucast.io.atomic import atomic_folder, check_folder
 from immucast.io.jsontext import json_text
 from immucast.io.output import write_table
-from immucast.models.apply import apply_model
+from immucast.models.apply import Predicted, apply_model
 from immucast.models.frozen import MODEL_FILE, FrozenModel, Variant
 from immucast.models.recalibration import Recalibration, recalibrate_model
-from immucast.models.result import Predicted
 from immucast.notes import setting
 from immucast.prepare.new_cohort import NewCohort
 from immucast.study import Study

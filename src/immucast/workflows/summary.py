@@ -8,9 +8,7 @@ import numpy as np
 from immucast.evaluate.held_out import BASELINE
 from immucast.evaluate.intervals import Estimate
 from immucast.interpret.study_size import planning_facts
-from immucast.models.blend.learner import BLEND
-from immucast.models.frozen import SIGNATURE
-from immucast.models.ien.space import ELASTIC_NET, IEN
+from immucast.models.names import BLEND, ELASTIC_NET, IEN, SIGNATURE
 from immucast.models.result import FitResult
 from immucast.prepare.from_files import StudyInputs
 from immucast.report.answers import answers

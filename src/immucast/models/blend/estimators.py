@@ -1,7 +1,7 @@
 """The blend as scikit-learn estimators."""
 
-from immucast.models.blend.learner import BLEND
 from immucast.models.estimators import IENClassifier, IENRegressor
+from immucast.models.names import BLEND
 
 
 class BlendRegressor(IENRegressor):

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from immucast.evaluate.intervals import Estimate
-from immucast.models.blend.learner import BLEND, MEMBERS
+from immucast.models.blend.learner import MEMBERS
 from immucast.models.ien.search import Search
-from immucast.models.ien.space import IEN
+from immucast.models.names import BLEND, IEN
 from immucast.models.verdict import Trust, weigh_trust
 from immucast.notes import Note, setting
 from immucast.parallel import Workers

@@ -6,18 +6,9 @@ from typing import Self
 import numpy as np
 from scipy.linalg.lapack import sposv
 
-from immucast.models.blend.ranks import Reals
+from immucast.models.blend.ranks import Reals, distances
 
 RIDGES = (0.02, 0.15, 1.0, 6.0)  # From near interpolation to little more than local means.
-
-
-def distances(points: Reals, profiles: Reals, weights: Reals) -> Reals:
-    """Return the weighted squared distance from each of `points` to each of `profiles`."""
-    weighted = points * (-2 * weights)
-    squares = weighted @ profiles.T
-    squares += np.einsum("ij,ij->i", weighted, points)[:, None] / -2
-    squares += (profiles * profiles) @ weights
-    return squares
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -15,11 +15,11 @@ from immucast.families import Outcome
 from immucast.models.blend.members import Members
 from immucast.models.ien.learner import IENLearner, Tuning, problem_of
 from immucast.models.ien.linear import Linear
-from immucast.models.ien.space import IEN, Space
+from immucast.models.ien.space import Space
 from immucast.models.ien.tuning import TEMPER, Criterion
+from immucast.models.names import BLEND, IEN
 from immucast.study import Profiles, Study
 
-BLEND = "blend"
 MEMBERS = ("linear", "curves", "kernels")
 PHI = 1.0  # Priors guide the other members gently, since no inner fold checks them there.
 # The stacks on offer: the members in quarters, with their sum dropped, kept or stretched. The iEN

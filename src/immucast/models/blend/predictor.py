@@ -8,8 +8,7 @@ from scipy.special import exprel
 
 from immucast.arrays import Floats, Ints
 from immucast.evaluate.learner import Predictor
-from immucast.models.blend.kernels import distances
-from immucast.models.blend.ranks import Reals, climb
+from immucast.models.blend.ranks import Reals, climb, distances
 from immucast.models.ien.linear import Linear
 
 NOTICE = "This predictor holds its training samples' ranked profiles. Share it as you would them."

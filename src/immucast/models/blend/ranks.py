@@ -26,3 +26,12 @@ def climb(X: Reals, knots: Reals) -> Reals:
     ramps = X - (knots[1:, None] + knots[:-1, None]) / 2
     ramps /= np.maximum(np.diff(knots, axis=0), 1 / STEEPEST)[:, None]
     return ramps.clip(-0.5, 0.5, out=ramps)
+
+
+def distances(points: Reals, profiles: Reals, weights: Reals) -> Reals:
+    """Return the weighted squared distance from each of `points` to each of `profiles`."""
+    weighted = points * (-2 * weights)
+    squares = weighted @ profiles.T
+    squares += np.einsum("ij,ij->i", weighted, points)[:, None] / -2
+    squares += (profiles * profiles) @ weights
+    return squares

@@ -15,8 +15,8 @@ from immucast.evaluate.settings import Settings
 from immucast.families import Outcome
 from immucast.models.blend.learner import Candidates
 from immucast.models.ien.learner import fit_baseline
-from immucast.models.ien.space import IEN
 from immucast.models.ien.tuning import TEMPER
+from immucast.models.names import IEN
 from immucast.solver import Problem
 from immucast.study import Profiles
 

@@ -22,7 +22,7 @@ from immucast.models.blend.learner import BlendLearner
 from immucast.models.cohorts.learner import CohortLearner
 from immucast.models.comparators.methods import METHODS, Method
 from immucast.models.ien.learner import IENLearner
-from immucast.models.ien.space import IEN
+from immucast.models.names import IEN
 from immucast.notes import Note
 from immucast.study import Study
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from immucast.evaluate.learner import Predict, Training
 from immucast.models.ien.search import fit_ien
-from immucast.models.ien.space import ELASTIC_NET
+from immucast.models.names import ELASTIC_NET
 
 
 def fit_lasso(training: Training) -> Predict:

@@ -13,9 +13,9 @@ from immucast.errors import DataError
 from immucast.evaluate.learner import Learned, Learner, Predict, Training
 from immucast.evaluate.settings import Settings
 from immucast.families import BINOMIAL, FAMILIES, GAUSSIAN, Family
-from immucast.models.blend.learner import BLEND, BlendLearner
+from immucast.models.blend.learner import BlendLearner
 from immucast.models.ien.learner import IENLearner
-from immucast.models.ien.space import ELASTIC_NET, IEN
+from immucast.models.names import BLEND, ELASTIC_NET, IEN
 from immucast.models.registry import Registry
 from immucast.study import Profiles, Study
 

@@ -1,14 +1,16 @@
 """A fitted linear model on prepared columns."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from immucast.arrays import Floats, Ints
 from immucast.evaluate.learner import Predictor
 from immucast.prepare.pipeline import Preparation
-from immucast.solver import GridFit
+
+if TYPE_CHECKING:  # Predicting does not load the solver.
+    from immucast.solver import GridFit
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +22,7 @@ class Linear(Predictor):
     features: Floats
 
     @classmethod
-    def from_mix(cls, fit: GridFit, mix: int) -> Self:
+    def from_mix(cls, fit: "GridFit", mix: int) -> Self:
         return cls(fit.intercepts[mix], fit.covariate_coefficients[mix], fit.coefficients[mix])
 
     @property

@@ -7,11 +7,10 @@ import numpy as np
 
 from immucast.arrays import Bools, Floats, Texts
 from immucast.evaluate.settings import Settings
+from immucast.models.names import ELASTIC_NET, IEN
 from immucast.solver import Grid
 from immucast.study import Study
 
-IEN = "ien"
-ELASTIC_NET = "elastic_net"
 ALL_SOURCES = "all sources"
 UNEVEN_BLOCKS = 2.0  # From this ratio of sizes on, a large block may drown a small one.
 PLAIN_SHARE = 1 / 3  # The weight that φ = 0 starts with, which bounds the harm of bad priors.

@@ -20,11 +20,12 @@ from immucast.evaluate.nested import Nested
 from immucast.evaluate.settings import Settings
 from immucast.evaluate.stats import p_adjust
 from immucast.families import GAUSSIAN, Outcome
-from immucast.models.blend.learner import BLEND, guide_of
+from immucast.models.blend.learner import guide_of
 from immucast.models.cohorts.learner import WITHIN, has_drifted, prepared_as
 from immucast.models.ien.learner import IENLearner
-from immucast.models.ien.space import IEN, Space
+from immucast.models.ien.space import Space
 from immucast.models.ien.tuning import Criterion
+from immucast.models.names import BLEND, IEN
 from immucast.models.screen.learner import SCREENED, ManyTargets, ScreenedOutcome
 from immucast.notes import Note
 from immucast.parallel import Workers

@@ -2,10 +2,10 @@
 
 from collections.abc import Collection
 
+import numpy as np
 import pandas as pd
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
+from immucast.arrays import Ints
 from immucast.io.blocks import Files
 from immucast.prepare.assemble.labels import labels_of
 from immucast.prepare.assemble.subjects import find_subjects
@@ -24,7 +24,13 @@ def subjects_of(
     # Rows that share an id are one subject's, whatever else was found.
     if column and found.groupby(ids).nunique().max() == 1:
         return column, found
-    one, other = pd.factorize(ids)[0], pd.factorize(found)[0] + len(ids)
-    links = coo_array(([True] * len(ids), (one, other)), shape=(2 * len(ids),) * 2)
-    groups = connected_components(links, directed=False)[1][one]
-    return files.find(str(ids.name)), ids.groupby(groups).transform("min")
+    return files.find(str(ids.name)), ids.groupby(linked(ids, found)).transform("min")
+
+
+def linked(labels: pd.Series | np.ndarray, others: pd.Series | np.ndarray) -> Ints:
+    """Number the groups of rows that either labelling connects."""
+    from scipy.sparse import coo_array, csgraph  # Slow to import, and `predict` seldom needs it.
+
+    n, own = len(labels), pd.factorize(labels)[0]
+    links = coo_array((np.ones(n), (own, n + pd.factorize(others)[0])), shape=(2 * n, 2 * n))
+    return pd.factorize(csgraph.connected_components(links, directed=False)[1][own])[0]

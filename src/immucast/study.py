@@ -135,6 +135,8 @@ class Study:
         The paths that it was read from.
     reading : optional
         How its tables were read, which a model needs in order to read a new cohort's.
+    controls : tuple, optional
+        What the audit found that should not predict the outcome. A part of the study has its own.
 
     Examples
     --------
@@ -154,14 +156,14 @@ class Study:
     subjects_known: bool = False
     annotations: Annotations = field(default_factory=Annotations)
     files: tuple[str, ...] = ()
+    reading: Any = None
+    controls: tuple[Any, ...] | None = None
 
     @property
     def labels(self) -> Texts:
         """The features as a reader knows them: by their annotated names, where they have any."""
         features, names = self.profiles.features, self.annotations.names
         return np.array([names.get(one, one) for one in features.tolist()]) if names else features
-
-    reading: Any = None
 
     @property
     def n_subjects(self) -> int:
@@ -181,8 +183,9 @@ class Study:
             folds=None if self.folds is None else self.folds[rows],
             sheet=None if self.sheet is None else self.sheet.iloc[rows],
             origins={block: files[rows] for block, files in self.origins.items()},
+            controls=None,
         )
 
     def select(self, columns: Ints) -> Self:
         priors = tuple(prior.select(columns) for prior in self.priors)
-        return replace(self, profiles=self.profiles.select(columns), priors=priors)
+        return replace(self, profiles=self.profiles.select(columns), priors=priors, controls=None)

@@ -2,10 +2,12 @@
 
 import warnings
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
 from immucast.arrays import Ints
+from immucast.audit.controls import found_controls
 from immucast.audit.leaks import without_outcome_copies
 from immucast.audit.priors import refuse_learned_priors
 from immucast.audit.subjects import GROUPED, group_subjects
@@ -18,7 +20,7 @@ def audit_study(study: Study, independent_priors: bool = False) -> Study:
     """Keep out what would give the answer away, and group the samples that must share a fold."""
     study = without_outcome_copies(study)
     refuse_learned_priors(study, independent_priors)
-    return group_subjects(study)
+    return group_subjects(replace(study, controls=found_controls(study)))
 
 
 def fold_warnings(study: Study, folds: Ints) -> list[Note]:

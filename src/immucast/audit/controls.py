@@ -55,14 +55,23 @@ class Control:
         return self.column or name[0].upper() + name[1:]
 
 
+def found_controls(study: Study) -> tuple[Control, ...]:
+    """Return all that the study shows, as the audit has kept them or else afresh."""
+    if study.controls is not None:
+        return study.controls
+    return *sheet_controls(study), *data_controls(study)
+
+
 def find_controls(study: Study, recipe: Recipe | None = None) -> list[Control]:
     """Return those that vary, that differ from each other, and that no covariate already holds."""
     covariates = np.nan_to_num(study.profiles.covariates)
     known = np.column_stack([np.ones(len(covariates)), covariates])
     if study.profiles.cohorts is not None:  # Scores are then within cohorts.
         known = np.column_stack([known, indicators(study.profiles.cohorts)])
+    # A block that only the user knows for counts has a depth too.
+    declared = depth_controls(study.profiles, recipe) if recipe and recipe != Recipe() else ()
     controls: list[Control] = []
-    for one in (*sheet_controls(study), *data_controls(study, recipe)):
+    for one in (*found_controls(study), *declared):
         twice = any(spans(other.columns, one.columns) for other in controls if not other.clinical)
         if not spans(known, one.columns) and not twice:
             controls.append(one)
@@ -74,7 +83,7 @@ def spans(known: Floats, columns: Floats) -> bool:
     return bool(np.allclose(known @ np.linalg.lstsq(known, columns)[0], columns, atol=1e-8))
 
 
-def data_controls(study: Study, recipe: Recipe | None) -> Iterator[Control]:
+def data_controls(study: Study) -> Iterator[Control]:
     profiles = study.profiles
     for name, lacking in absent_panels(profiles):
         remedy = "Leave those features out, or keep to the samples that have them."
@@ -82,6 +91,10 @@ def data_controls(study: Study, recipe: Recipe | None) -> Iterator[Control]:
     for block, files in study.origins.items():
         remedy = "Measure every kind of outcome in each run, or test on a cohort measured together."
         yield Control(f"the file that {block!r} came from", indicators(files), remedy)
+    yield from depth_controls(profiles, Recipe())
+
+
+def depth_controls(profiles: Profiles, recipe: Recipe) -> Iterator[Control]:
     for block, depths in sequencing_depths(profiles, recipe).items():
         remedy = "Sequence all samples to a like depth, or subsample their reads to the lowest."
         columns = curve(np.log(np.maximum(depths, 1)))
@@ -95,6 +108,8 @@ def absent_panels(profiles: Profiles) -> Iterator[tuple[str, Bools]]:
     scattered, since each feature has a limit of its own.
     """
     gaps = np.isnan(profiles.values)
+    if not gaps.any():
+        return
     n, counts = len(gaps), gaps.sum(axis=0, dtype=np.int32)
     lacks = counts.copy()
     for block in np.unique(profiles.blocks[lacks > 0]).tolist():

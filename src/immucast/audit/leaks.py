@@ -47,7 +47,7 @@ def _restating(values: Floats, outcome: Floats, ordered: bool) -> tuple[Ints, In
     """Return the copies, and the other columns in which the outcome's levels never overlap."""
     level, levels = pd.factorize(outcome, sort=True)
     found = in_step(values, np.arange(values.shape[1]), level, ordered)
-    if ordered and len(levels) > FEW_LEVELS:
+    if not len(found) or (ordered and len(levels) > FEW_LEVELS):
         return found, found[:0]
     is_code = (pd.DataFrame(values[:, found]).groupby(level).nunique() <= 1).all().to_numpy(bool)
     return found[is_code], found[~is_code]

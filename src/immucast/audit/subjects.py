@@ -10,14 +10,15 @@ import numpy as np
 import pandas as pd
 
 from immucast.arrays import Bools, Floats, Ints
-from immucast.audit.controls import find_controls
-from immucast.audit.twins import Likeness, identical_rows
+from immucast.audit.controls import found_controls
+from immucast.audit.twins import Likeness, identical_rows, varies_within
 from immucast.errors import DataError, a_few, counted
 from immucast.evaluate.folds import has_enough
 from immucast.evaluate.stats import spearman
 from immucast.notes import Note, setting, warning
 from immucast.prepare.assemble.owners import linked
 from immucast.prepare.assemble.subjects import MOST_VISITS, Sign, column_signs, id_signs
+from immucast.prepare.steps.step import block_columns
 from immucast.study import Study
 
 ALIKE = 0.25  # A subject's other samples rank 0.03 to 0.22 in 13 tables, and strangers 0.5.
@@ -35,23 +36,19 @@ class Groups:
     numbers: Ints
     origins: list[str] = field(default_factory=list)
 
-    def with_labels(self, labels: np.ndarray) -> Ints:
-        """Return the connected components of the groups and one more labelling."""
-        return linked(self.numbers, labels)
-
     def join(self, labels: np.ndarray, origin: str) -> bool:
-        joined = self.with_labels(labels)
+        joined = linked(self.numbers, labels)
         if grew := joined.max() < self.numbers.max():
             self.numbers = joined
             self.origins.append(origin)
         return grew
 
     def can_fold(self, numbers: Ints) -> bool:
-        return has_enough(self.study.outcome, numbers.astype(str))
+        return has_enough(self.study.outcome, numbers)
 
     def can_take(self, labels: np.ndarray) -> bool:
         """Whether a doubtful sign leaves many small groups, as a list of subjects would."""
-        joined = self.with_labels(labels)
+        joined = linked(self.numbers, labels)
         return np.bincount(joined).max() <= LARGEST_GROUP * len(joined) and self.can_fold(joined)
 
     def supported(self, sign: Sign, likeness: Likeness | None) -> bool:
@@ -63,7 +60,10 @@ class Groups:
         numbers = pd.Series(sign.labels).str.extract(r"(-?\d+\.?\d*)")[0].to_numpy(float)
         if restates(numbers, y):
             return likeness is not None and self.ties_stand_out(numbers, likeness)
-        equal, joined = y[:, None] == y, self.numbers.max() - self.with_labels(sign.labels).max()
+        equal, joined = (
+            y[:, None] == y,
+            self.numbers.max() - linked(self.numbers, sign.labels).max(),
+        )
         one_outcome = bool(equal[pairs].all() and equal.mean() ** joined < 1e-4)
         like_visits = pairs.sum(axis=1).max() < MOST_VISITS
         if likeness is None:
@@ -111,11 +111,9 @@ def group_subjects(study: Study) -> Study:
     given = profiles.subjects if study.subjects_known else profiles.samples
     groups = Groups(study, pd.factorize(given)[0])
     could_fold = groups.can_fold(groups.numbers)
-    for block in np.unique(profiles.blocks).tolist():
-        whole = (profiles.blocks == block).all()
-        rows = identical_rows(
-            profiles.values[:, slice(None) if whole else profiles.blocks == block]
-        )
+    for block, at in sorted(block_columns(profiles.blocks)):
+        whole = len(at) == len(profiles.blocks)
+        rows = identical_rows(profiles.values if whole else profiles.values[:, at])
         before = groups.numbers
         if groups.join(rows, f"identical rows in {block!r}"):
             notes.append(duplicates_note(study, block, rows, before))
@@ -148,19 +146,17 @@ def group_subjects(study: Study) -> Study:
 
 def join_by_signs(groups: Groups) -> list[Note]:
     study = groups.study
-    sheet = pd.DataFrame() if study.sheet is None else study.sheet
-    sheet = sheet.drop(
-        columns=[study.outcome.name, *study.profiles.covariate_names], errors="ignore"
-    )
-    signs = column_signs(sheet) + id_signs(study.profiles.samples.tolist())
+    signs = id_signs(study.profiles.samples.tolist())
+    if study.sheet is not None:
+        taken = [study.outcome.name, *study.profiles.covariate_names]
+        signs = column_signs(study.sheet.drop(columns=taken, errors="ignore")) + signs
     for sign in (one for one in signs if one.strength == "evident"):
         groups.join(sign.labels, sign.origin)
     groups.join(study.profiles.subjects, "the subjects of its rows")
     likeness = Likeness.of(study.profiles, batches(study))
     doubtful = [one for one in reversed(signs) if one.strength != "evident"]
     # Where two signs cross, as subject and visit do, the one that the outcome belongs to must win.
-    outcome = pd.Series(study.outcome.values)
-    doubtful.sort(key=lambda sign: outcome.groupby(sign.labels).nunique().max() > 1)
+    doubtful.sort(key=lambda sign: varies_within(sign.labels, study.outcome.values).any())
     for sign in doubtful:
         labels = groups.within_folds(sign.labels)
         if groups.can_take(labels) and groups.supported(sign, likeness):
@@ -203,8 +199,7 @@ def join_by_profiles(groups: Groups, likeness: Likeness) -> list[Note]:
 
 def batches(study: Study) -> Floats:
     """Return the controls of few values. Samples that share a plate are alike, but no twins."""
-    n = len(study.profiles.samples)
-    controls = find_controls(replace(study, profiles=replace(study.profiles, cohorts=None)))
+    n, controls = len(study.profiles.samples), found_controls(study)
     few = [one.columns for one in controls if not one.clinical and one.columns.shape[1] <= n / 5]
     return np.hstack([np.empty((n, 0)), *few])
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from immucast.arrays import Bools, Texts
 from immucast.prepare.assemble.subjects import id_signs
-from immucast.prepare.steps.cohorts import normal_scores
+from immucast.prepare.steps.ranks import normal_scores
 from immucast.priors.provenance import fingerprints, reused_samples
 from immucast.study import Profiles
 

@@ -1,15 +1,17 @@
 """Find samples that are one subject's, from their profiles alone."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
 import numpy as np
-import pandas as pd
 from scipy.special import ndtri
 
-from immucast.arrays import Floats, Ints
-from immucast.evaluate.stats import ranks
+from immucast.arrays import Bools, Floats, Ints
+from immucast.prepare.steps.order import Ordered
+from immucast.prepare.steps.ranks import normal_scores, ranks
+from immucast.prepare.steps.step import block_columns
 from immucast.study import Profiles
 
 FEWEST_FEATURES = 6
@@ -38,16 +40,15 @@ class Likeness:
     @classmethod
     def of(cls, profiles: Profiles, nuisance: Floats) -> Self | None:
         """Leave out what the `nuisance` columns explain. None means that the table is too small."""
-        blocks = (np.flatnonzero(profiles.blocks == name) for name in np.unique(profiles.blocks))
+        blocks = (columns for _, columns in block_columns(profiles.blocks))
         chosen = np.concatenate([one[:: 1 + len(one) // FEATURES_PER_BLOCK] for one in blocks])
-        ranked = ranks(profiles.values[:, chosen])
-        with np.errstate(invalid="ignore"):
-            scores = np.nan_to_num(ndtri((ranked - 0.5) / np.sum(ranked > 0, axis=0)))
+        scores = normal_scores(profiles.values[:, chosen])
+        scores[np.isnan(scores)] = 0
         scores = scores[:, np.ptp(scores, axis=0) > 0]
         if scores.shape[1] < FEWEST_FEATURES or len(scores) < FEWEST_SAMPLES:
             return None
         known = np.column_stack([np.ones(len(scores)), nuisance])
-        scores -= known @ np.linalg.lstsq(known, scores)[0]
+        scores -= known @ (np.linalg.pinv(known, 1e-10) @ scores)
         wide = scores.shape[1] > len(scores)
         squares, axes = np.linalg.eigh(scores @ scores.T if wide else scores.T @ scores)
         sizes = np.sqrt(np.maximum(squares, 1e-12))
@@ -63,13 +64,13 @@ class Likeness:
         beyond_chance = max(float(-ndtri(2 / (n * (n - 1)))), 3.0)
 
         def newly_joined(groups: Ints) -> float:
-            return float(np.mean(pd.Series(known).groupby(groups).transform("nunique") > 1))
+            return float(np.mean(varies_within(groups, known)))
 
         personal, overall = Tree(self.personal), Tree(self.overall)
         if newly_joined(personal.cut(beyond_chance)) >= COMMON:
             return personal.cut(LOOSE)
         apart = overall.cut(beyond_chance, largest=1 / 4)
-        one_outcome = (pd.Series(outcome).groupby(apart).nunique() == 1).all()
+        one_outcome = not varies_within(apart, outcome).any()
         enough = one_outcome or np.sum(np.bincount(apart) > 1) >= FEWEST_CLUSTERS
         if newly_joined(apart) >= ALL_APART and enough:
             return overall.cut(LOOSE, largest=1 / 4)
@@ -88,19 +89,25 @@ class Tree:
     """Average linkage, in which one odd pair cannot chain two subjects together."""
 
     def __init__(self, likeness: Floats) -> None:
-        from scipy.cluster.hierarchy import linkage
+        from scipy.cluster.hierarchy import linkage  # Slow to load, and often not needed.
 
         self.n, self.top = len(likeness), likeness.max()
-        self.merges = linkage(self.top - likeness[np.triu_indices(self.n, 1)], "average")
+        self.merges = linkage(self.top - likeness[~np.tri(self.n, dtype=bool)], "average")
 
     def cut(self, least: float, largest: float = LARGEST_SHARE) -> Ints:
         """Number the clusters that are at least so alike, splitting any that is too large."""
         groups = np.arange(2 * self.n - 1)
-        for at in reversed(range(self.n - 1)):
-            first, second, distance, size = self.merges[at]
-            if self.top - distance >= least and size <= max(2, largest * self.n):
-                groups[[int(first), int(second)]] = groups[self.n + at]
+        first, second, distance, size = self.merges.T
+        taken = (self.top - distance >= least) & (size <= max(2, largest * self.n))
+        for at in np.flatnonzero(taken)[::-1]:
+            groups[int(first[at])] = groups[int(second[at])] = groups[self.n + at]
         return groups[: self.n]
+
+
+def varies_within(groups: np.ndarray, values: np.ndarray) -> Bools:
+    """Mark the samples whose group holds more than one value."""
+    _, first, group = np.unique(groups, return_index=True, return_inverse=True)
+    return np.bincount(group, values != values[first][group])[group] > 0
 
 
 def standardised(places: Floats, tail: float) -> Floats:
@@ -108,7 +115,7 @@ def standardised(places: Floats, tail: float) -> Floats:
     unit = places / np.maximum(np.linalg.norm(places, axis=1, keepdims=True), 1e-12)
     z = np.arctanh(np.clip(unit @ unit.T, -0.999999, 0.999999))
     others = z[~np.eye(len(z), dtype=bool)].reshape(len(z), -1)
-    middle, high = np.quantile(others, [0.5, tail], axis=1)
+    middle, high = map(Ordered.of(others.T).quantile, (0.5, tail))
     spread = (high - middle) / ndtri(tail)
     spread = np.sqrt((spread**2 + np.median(spread) ** 2) / 2 + 1e-12)
     return (z - (middle[:, None] + middle) / 2) / np.sqrt(spread[:, None] * spread)
@@ -118,8 +125,9 @@ def identical_rows(values: Floats) -> Ints:
     """Number the rows, giving equal ones one number where that cannot be a coincidence."""
     first: dict[bytes, int] = {}
     groups = np.arange(len(values))
-    glimpses = pd.Index([row.tobytes() for row in values[:, :: 1 + values.shape[1] // 100]], object)
-    for at in np.flatnonzero(glimpses.duplicated(keep=False)).tolist():
+    glimpses = [row.tobytes() for row in values[:, :: 1 + values.shape[1] // 100]]
+    uses = Counter(glimpses)
+    for at in (at for at, glimpse in enumerate(glimpses) if uses[glimpse] > 1):
         groups[at] = first.setdefault(values[at].tobytes(), at)
     for group in np.flatnonzero(np.bincount(groups) > 1):
         # Rows of a few 0s and 1s, or of nothing but gaps, are often equal by chance.

@@ -17,6 +17,7 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri, stdtr
 
 from immucast.arrays import Bools, Floats
+from immucast.prepare.steps.ranks import ranks as ranks
 
 Z_95 = float(ndtri(0.975))
 
@@ -34,15 +35,6 @@ class Tested:
     def p_value(self) -> Floats:
         """The two-sided p-value."""
         return np.minimum(1.0, 2 * np.minimum(self.p_less, self.p_greater))
-
-
-def ranks(values: ArrayLike) -> Floats:
-    """Rank from 1 along the first axis. Ties share their mean rank, and NaN stays NaN.
-
-    These are pandas' ranks, so that `predict` and `score` need not load scipy.stats.
-    """
-    array = np.asarray(values, dtype=float)
-    return pd.DataFrame(array, copy=False).rank().to_numpy(copy=True).reshape(array.shape)
 
 
 def pearson(x: ArrayLike, y: ArrayLike) -> Tested:

@@ -1,6 +1,7 @@
 """Make a study of the arrays or data frames that a Python user passes."""
 
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -99,9 +100,12 @@ def study_from_arrays(
         raise DataError(f"X holds only ids and metadata ({a_few(metadata)}). Give measurements.")
     rows, columns = np.argsort(samples), np.argsort(features)
     columns = columns[~np.isin(features[columns], list(metadata))]
-    sheet = pd.DataFrame(values, samples, features)[list(metadata)].iloc[rows]
+    cells = None
+    if metadata:
+        sheet = pd.DataFrame(values, samples, features)[list(metadata)].iloc[rows]
+        cells = sheet.map(cell_text, na_action="ignore").astype("str")
     codes = Codes.of(missing, real)
-    values = without_codes(values[np.ix_(rows, columns)], features[columns], codes)
+    values = without_codes(values[rows].take(columns, axis=1), features[columns], codes)
 
     def aligned(given: Any, name: str) -> pd.DataFrame:
         table = _aligned(given, name, X, len(values)).set_axis(samples).iloc[rows]
@@ -129,7 +133,9 @@ def study_from_arrays(
     target, notes = learn_target(
         table, column, "y", family, positive, marks, target_transform, order
     )
-    known = table[[]] if covariates is None else aligned(covariates, "covariates")
+    known = (
+        pd.DataFrame(index=table.index) if covariates is None else aligned(covariates, "covariates")
+    )
     named = [categorical] if isinstance(categorical, str) else categorical
     coded_levels = {
         require_column(known.columns, name, "covariates", setting("categorical")) for name in named
@@ -157,7 +163,6 @@ def study_from_arrays(
         covariates=encoded,
     )
     fixed = None if folds is None else labels(folds, "folds")
-    cells = sheet.map(cell_text, na_action="ignore").astype("str") if metadata else None
     return Study(
         profiles,
         encode_outcome(table, target, "y"),
@@ -188,9 +193,10 @@ def without_codes(values: Floats, features: Texts, codes: Codes) -> Floats:
 
 
 def column_names(X: pd.DataFrame | Floats) -> Texts:
-    width = X.shape[1]
-    numbered = (f"x{at:0{len(str(width - 1))}}" for at in range(width))
-    return _names(X.columns if isinstance(X, pd.DataFrame) else numbered, "column")
+    if isinstance(X, pd.DataFrame):
+        return _names(X.columns, "column")
+    form = f"x%0{len(str(X.shape[1] - 1))}d"
+    return np.array([form % at for at in range(X.shape[1])])
 
 
 def row_labels(X: Any) -> pd.Index:
@@ -216,14 +222,15 @@ def feature_values(X: Any) -> Floats:
     return values
 
 
-def _names(index: Iterable[object], noun: str) -> Texts:
-    names = pd.Index([str(name) for name in index])
-    if names.has_duplicates:
+def _names(index: pd.Index, noun: str) -> Texts:
+    names = list(map(str, index.tolist()))
+    if len(set(names)) < len(names):
+        twice = [name for name, uses in Counter(names).items() if uses > 1]
         raise DataError(
-            f"X has more than one {noun} named {a_few(names[names.duplicated()].unique())}. "
+            f"X has more than one {noun} named {a_few(twice)}. "
             f"Give each {noun} its own name{', and subjects as groups' if noun == 'row' else ''}."
         )
-    return names.to_numpy(dtype=str)
+    return np.array(names)
 
 
 def _aligned(given: Any, name: str, X: Any, count: int) -> pd.DataFrame:

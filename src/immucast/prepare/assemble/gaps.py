@@ -40,6 +40,8 @@ def with_declared_gaps(tables: Tables, schema: Schema) -> Tables:
 
 def coded_cells(table: pd.DataFrame, column: str, codes: Codes) -> np.ndarray:
     """Say which cells of an outcome or a covariate are declared missing, as numbers or as words."""
+    if not codes.missing:
+        return np.zeros(len(table), dtype=bool)
     # 0 is a class or a count in these, unless the declaration names the column.
     codes = replace(codes, missing=tuple(one for one in codes.missing if as_number(one) != 0))
     worded = table[column].astype(str).str.strip().str.casefold().isin(codes.words(column))

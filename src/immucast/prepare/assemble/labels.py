@@ -24,6 +24,7 @@ FEW_LEVELS = 10
 _BARE = {"1", "true", "t", "yes", "y", "0", "false", "f", "no", "n"}
 _NO_EVENT = {"cnsr", "censored", "alive", "living", "survived", "survivor", "surviving"}
 _EVENT = {"dead", "death", "died", "deceased", "not", "non", "un"}
+_DATE = re.compile(r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})([ T].*)?")
 _EITHER = {"cens", "censor", "censoring", "censorship", "uncensored"}
 
 
@@ -35,18 +36,25 @@ def label_key(label: str) -> str:
 
 def labels_of(table: pd.DataFrame, column: str) -> pd.Series:
     """Return a column as labels, each in its most common spelling."""
-    cells = [cell and _whole(cell) for cell in as_text(table[column]).to_pylist()]
-    uses = Counter(sorted(filter(None, cells)))
-    best = {label_key(label): label for label, _ in reversed(uses.most_common())}
-    spelling = {label: best[label_key(label)] for label in uses}
-    return pd.Series([spelling.get(cell) for cell in cells], index=table.index, dtype="str")
+    return pd.Series(_labels(table[column]), table.index, dtype="str")
 
 
 def values_of(table: pd.DataFrame, column: str) -> pd.Series:
     """Like `labels_of`, but equal numbers are one label: 0.0 and -0.0, or 1.5 and 1.50."""
-    labels = labels_of(table, column)
-    spelling = {label: plain_number(label) for label in labels.dropna().unique()}
-    return labels.map(spelling).astype("str")
+    labels = _labels(table[column])
+    spelling = {label: label and plain_number(label) for label in set(labels)}
+    return pd.Series([spelling[label] for label in labels], table.index, dtype="str")
+
+
+def _labels(column: pd.Series) -> list[str | None]:
+    cells = as_text(column).to_pylist()
+    if column.dtype.kind in "iuf":  # A number has one spelling.
+        return cells
+    whole = {cell: _whole(cell) for cell in set(cells) if cell}
+    uses = Counter(sorted(whole[cell] for cell in cells if cell))
+    best = {label_key(label): label for label, _ in reversed(uses.most_common())}
+    spelling = {cell: best[label_key(label)] for cell, label in whole.items()}
+    return [spelling.get(cell) for cell in cells]
 
 
 def same_value(table: pd.DataFrame, column: str, value: str) -> np.ndarray:
@@ -62,6 +70,8 @@ def is_numeric(table: pd.DataFrame, column: str, place: object) -> bool:
     """Tell numbers from labels, and refuse stray text among numbers."""
     values, bad = try_numbers(table, column)
     numbers = values[~np.isnan(values)]
+    if not bad.any():
+        return len(numbers) > 0
     texts = table[column][bad].astype(str).unique()
     worded = any(re.search(r"[^\d.,\s]", text) for text in texts)
     if worded and len(np.unique(numbers)) <= 4:  # Such as stages 1, 2 and 3a.
@@ -76,8 +86,8 @@ def has_value(table: pd.DataFrame, column: str, place: object, as_labels: bool) 
     """Say which rows give a value. Among labels, "-" and "none" are values."""
     if not as_labels and is_numeric(table, column, place):
         return ~np.isnan(to_numbers(table, column, place))
-    labels = labels_of(table, column).str.lower()
-    return (labels.notna() & ~labels.isin(set(MISSING_NUMBER) - set(NO))).to_numpy()
+    gaps = set(MISSING_NUMBER) - set(NO)
+    return np.array([(label or "").lower() not in gaps for label in _labels(table[column])], bool)
 
 
 def event_label(counts: pd.Series, column: str) -> str | None:
@@ -129,23 +139,22 @@ def name_words(column: str) -> list[str]:
 
 
 def refuse_dates(table: pd.DataFrame, column: str, place: object) -> None:
-    labels = labels_of(table, column).dropna()
-    written = labels.str.fullmatch(
-        r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})([ T].*)?"
-    )
-    numbers = try_numbers(table, column)[0]
-    if labels.nunique() > FEW_LEVELS and (written.all() or are_dates(numbers)):
+    labels = list(dict.fromkeys(filter(None, _labels(table[column]))))
+    if len(labels) > FEW_LEVELS and (
+        all(map(_DATE.fullmatch, labels)) or are_dates(try_numbers(table, column)[0])
+    ):
         raise DataError(
-            f"{place}: column {column!r} holds dates ({a_few(labels.unique(), 2)}), which are no "
+            f"{place}: column {column!r} holds dates ({a_few(labels, 2)}), which are no "
             "measurements. Give the number of days from a start, such as each subject's enrolment."
         )
 
 
 def positions(table: pd.DataFrame, column: str, known: tuple[str, ...], place: object) -> Floats:
     labels = values_of(table, column)
-    found = pd.Index(label_key(plain_number(label)) for label in known).get_indexer(
-        labels.map(label_key, na_action="ignore")
-    )
+    place_of = {label_key(plain_number(label)): at for at, label in enumerate(known)}
+    cells = labels.fillna("").tolist()
+    places = {label: place_of.get(label_key(label), -1) for label in set(cells)}
+    found = np.array([places[label] for label in cells])
     if (found < 0).any():
         raise DataError(
             f"{place}: column {column!r} holds {a_few(labels[found < 0].unique())} (first for "

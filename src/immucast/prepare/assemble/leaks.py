@@ -1,10 +1,11 @@
 """Keep the outcome, and whatever else the outcome files hold, out of the features."""
 
 from collections.abc import Collection
-from math import lgamma, log
+from math import log
 
 import numpy as np
 import pandas as pd
+from scipy.special import gammaln
 
 from immucast.arrays import Floats, Ints
 from immucast.errors import DataError, a_few, counted
@@ -14,6 +15,7 @@ from immucast.io.metadata import metadata_notes
 from immucast.io.tables import plain_name, try_numbers
 from immucast.notes import setting
 from immucast.prepare.assemble.labels import labels_of
+from immucast.prepare.steps.ranks import ranks
 
 MOST_RESTATEMENTS = 5  # More rankings than these in step with the outcome are biology.
 FEW_LEVELS = 5  # Biology may separate this many grades perfectly, but not more.
@@ -116,41 +118,40 @@ def in_step(values: Floats, columns: Ints, level: Ints, ordered: bool) -> Ints:
     if not len(known):
         return known
     for rows in (known[:: 1 + len(known) // 20], known):  # A few rows rule out most columns.
-        groups = pd.DataFrame(values[np.ix_(rows, found)]).groupby(level[rows])
-        low, high = groups.min().to_numpy(), groups.max().to_numpy()
+        rows = rows[np.argsort(level[rows], kind="stable")]
+        own, starts = values[np.ix_(rows, found)], np.unique(level[rows], return_index=True)[1]
+        low, high = np.fmin.reduceat(own, starts), np.fmax.reduceat(own, starts)
         if not ordered:
             low, high = np.sort(low, axis=0), np.sort(high, axis=0)
         found = found[_ascends(low, high) | _ascends(low[::-1], high[::-1])]
     least = log(max(len(columns), 1) / CHANCE)
     varying = values[np.ix_(known, found)]
     found = found[np.fmax.reduce(varying) > np.fmin.reduce(varying)]
-    columns_found = [(at, values[known, at]) for at in found]
-    return np.array(
-        [
-            at
-            for at, own in columns_found
-            if not _is_floored(own, level[known]) and _log_odds(own, level[known]) > least
-        ],
-        dtype=np.int64,
+    tables = (_crossed(values[known, at], level[known]) for at in found)
+    return found[[not _is_floored(table) and _log_odds(table) > least for table in tables]]
+
+
+def _crossed(values: Floats, level: Ints) -> Ints:
+    """Count the samples by value and level."""
+    seen = ~np.isnan(values)
+    distinct, row = np.unique(values[seen], return_inverse=True)
+    width = level.max() + 1
+    return np.bincount(row * width + level[seen], minlength=len(distinct) * width).reshape(
+        -1, width
     )
 
 
-def _is_floored(values: Floats, level: Ints) -> bool:
+def _is_floored(table: Ints) -> bool:
     """Tell a marker that is undetected in all of one class and in some of another."""
-    pairs = pd.DataFrame({"value": values, "level": level}).dropna().drop_duplicates()
-    return level.max() < FEW_LEVELS and not (pairs["value"].is_unique or pairs["level"].is_unique)
+    shared = (np.count_nonzero(table, axis).max() > 1 for axis in (0, 1))
+    return table.shape[1] <= FEW_LEVELS and all(shared)
 
 
 def are_few(values: Floats, columns: Ints) -> bool:
     """Count columns by how they rank the samples, so that all forms of one titre are one."""
-    table = pd.DataFrame(values[:, columns[:200]])
-    rankings = {
-        min(
-            ranks.tobytes()
-            for ranks in (table[at].rank().to_numpy(), table[at].rank(ascending=False).to_numpy())
-        )
-        for at in table
-    }
+    own = values[:, columns[:200]]
+    pairs = zip(ranks(own).T, ranks(-own).T, strict=True)
+    rankings = {min(up.tobytes(), down.tobytes()) for up, down in pairs}
     return len(rankings) <= MOST_RESTATEMENTS
 
 
@@ -158,9 +159,8 @@ def _ascends(low: Floats, high: Floats) -> np.ndarray:
     return np.count_nonzero(np.fmax.accumulate(high)[:-1] > low[1:], axis=0) == 0
 
 
-def _log_odds(values: Floats, level: Ints) -> float:
+def _log_odds(table: Ints) -> float:
     """Return how unlikely it is that shuffled values would fill the same table of counts."""
-    pairs = pd.DataFrame({"value": values, "level": level}).dropna()
-    counts = ([len(pairs)], pairs.value_counts(), *(pairs[name].value_counts() for name in pairs))
-    total, cells, rows, columns = (sum(lgamma(n + 1) for n in part) for part in counts)
-    return total + cells - rows - columns
+    counts = (table.sum(), table[table > 1], table.sum(axis=1), table.sum(axis=0))
+    total, cells, rows, columns = (gammaln(part + 1).sum() for part in counts)
+    return float(total + cells - rows - columns)

@@ -29,8 +29,10 @@ def subjects_of(
 
 def linked(labels: pd.Series | np.ndarray, others: pd.Series | np.ndarray) -> Ints:
     """Number the groups of rows that either labelling connects."""
+    n, own, other = len(labels), pd.factorize(labels)[0], pd.factorize(others)[0]
+    if n - 1 in (own[-1], other[-1]):  # One of them joins no rows.
+        return other if own[-1] == n - 1 else own
     from scipy.sparse import coo_array, csgraph  # Slow to import, and `predict` seldom needs it.
 
-    n, own = len(labels), pd.factorize(labels)[0]
-    links = coo_array((np.ones(n), (own, n + pd.factorize(others)[0])), shape=(2 * n, 2 * n))
+    links = coo_array((np.ones(n), (own, n + other)), shape=(2 * n, 2 * n))
     return pd.factorize(csgraph.connected_components(links, directed=False)[1][own])[0]

@@ -111,6 +111,8 @@ def id_signs(samples: Sequence[str]) -> list[Sign]:
 
 
 def _parts(sample: str) -> list[str]:
+    if sample.isdecimal():
+        return [sample]
     parts = _PART.findall(re.sub(r"(?i)\.(fcs|cel|bam|csv|txt)$", "", sample))
     if len(parts) == 1 and (joined := re.fullmatch(r"(.*\d)([A-Za-z]+\d*)", parts[0])):
         return list(joined.groups())

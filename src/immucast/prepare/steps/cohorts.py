@@ -5,12 +5,10 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-import pandas as pd
-from scipy.special import ndtri
 
-from immucast.arrays import Floats
 from immucast.errors import DataError, counted
 from immucast.notes import Note
+from immucast.prepare.steps.ranks import normal_scores
 from immucast.prepare.steps.step import Columns, Options, Step
 from immucast.study import Profiles
 
@@ -58,9 +56,3 @@ class WithinCohort(Step):
             "Features are scored within each cohort. A prediction places a sample among the others "
             f"of its cohort, and needs at least {FEWEST_TOGETHER} of them together.",
         )
-
-
-def normal_scores(values: Floats) -> Floats:
-    """Return Φ⁻¹((rank − ½) / n) per column. Ties share their mean rank, and gaps stay."""
-    ranks = pd.DataFrame(values, copy=False).rank().to_numpy()
-    return ndtri((ranks - 0.5) / np.count_nonzero(values == values, axis=0))

@@ -1,6 +1,6 @@
 """How often the audit calls noise a finding, and what it costs a true one.
 
-`python -m benchmarks.audit flaws|hidden|studies|time` prints the tables of docs/audit.md. After
+`python -m benchmarks.audit flaws|hidden|studies|time` prints the tables for docs/audit.md. After
 `flaws`, the first words of some rows choose those.
 """
 

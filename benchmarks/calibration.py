@@ -1,6 +1,6 @@
 """Do the intervals and verdicts of `fit` hold on simulations with a known truth?
 
-Run `python -m benchmarks.calibration [RUNS]`; docs/method.md shows the table. Each run draws a
+Run `python -m benchmarks.calibration [RUNS]`; docs/method.md sums it up. Each run draws a
 new truth and a study, fits it as `fit` does with two repeats, and tests the final model on
 1,000 new subjects.
 """

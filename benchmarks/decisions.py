@@ -1,7 +1,7 @@
 """Do thresholds, the intervals of risks and `plan`'s learning curves hold?
 
 Run `python -m benchmarks.decisions risks [RUNS]` or `python -m benchmarks.decisions learning`;
-docs/decisions.md shows the tables.
+docs/decisions.md sums them up.
 
 risks: each run draws a truth and a study, fits it with one repeat, and predicts 5,000 new
 subjects in ten equally full bins of predicted risk. An interval covers if it holds the share of

@@ -1,6 +1,6 @@
 """How optimistic is the signature's held-out score?
 
-Run `python -m benchmarks.signature [RUNS]`; docs/method.md shows the table. Each run fits a new
+Run `python -m benchmarks.signature [RUNS]`; docs/method.md sums it up. Each run fits a new
 study and tests its signature on 1,000 new subjects. Optimism is the claimed score less that true
 one, signed so that positive flatters. The full model's shows what is not due to choosing a size.
 """

@@ -1,4 +1,4 @@
-"""Print the tables of docs/paper.md: the iEN, the blend and their peers on the same folds.
+"""Print the tables behind docs/paper.md: the iEN, the blend and their peers on the same folds.
 
 python -m benchmarks.skill [--repeats N] [--no-peers] [--keep FOLDER] [--table FILE]
 

@@ -1,4 +1,4 @@
-"""Print the two Stabl tables of docs/paper.md: python -m benchmarks.stabl_gap"""
+"""Print the two Stabl tables behind docs/paper.md: python -m benchmarks.stabl_gap"""
 
 from functools import partial
 

@@ -4,6 +4,8 @@ from numpy.testing import assert_allclose
 
 from immucast.cytometry.build import build_features
 from immucast.cytometry.inputs import FeatureInputs
+from immucast.cytometry.readers.fcs import open_fcs
+from immucast.cytometry.readers.spillover import file_spillover
 from immucast.errors import DataError
 from tests.fcs_files import write_fcs
 
@@ -92,3 +94,22 @@ def test_real_instruments_files_give_their_dyes_alone(data, name, markers, said)
     found = [column.rpartition("|")[2].replace(" ", "_") for column in result.table]
     assert found == markers.split() and result.table.notna().all(axis=None)
     assert any(said in note for note in result.notes)
+
+
+def test_compensated_events_that_kept_their_matrix_are_refused(tmp_path):
+    rng = np.random.default_rng(0)
+    dyes = (rng.random((1000, 2)) < 0.3) * 20_000 + rng.normal(0, 80, (1000, 2))
+    write_fcs(tmp_path / "a.fcs", dyes @ [[1, 0.2], [0, 1]], CHANNELS, keywords=SPILL)
+    write_fcs(tmp_path / "unstained.fcs", rng.normal(0, 80, (1000, 2)), CHANNELS, keywords=SPILL)
+    assert_allclose(build(tmp_path, cofactor=0).table.loc["a"], np.median(dyes, 0), atol=0.01)
+    write_fcs(tmp_path / "b.fcs", dyes, CHANNELS, keywords=SPILL)
+    with pytest.raises(DataError, match=r"1 file \('b\.fcs'\) lack the spill"):
+        build(tmp_path)
+
+
+def test_a_real_file_shows_its_spill_until_it_is_compensated(data, tmp_path):
+    file = open_fcs(data / "studies" / "flowsom_gated_fcs" / "68983.fcs")
+    spillover, events = file_spillover(file), file.read_events()
+    spillover.compensate(events, file.names, file.path)
+    assert spillover.shows_in(file)
+    assert not spillover.shows_in(open_fcs(write_fcs(tmp_path / "a.fcs", events.T, file.names)))

@@ -72,12 +72,13 @@ def test_flowjo_9_s_headers_are_read_and_its_other_statistics_named(write):
     assert any("90th %ile" in note for note in result.notes)
 
 
-def test_an_export_of_low_medians_is_suspected_of_being_transformed(write):
-    def warnings(value):
-        notes = build(write(f",T | Median (Eu153Di :: pS6) ; a,{value}")).notes
-        return [note.kind for note in notes if note.level == "warning"]
-
-    assert (warnings(4.1), warnings(41)) == (["transform"], [])
+def test_an_export_of_low_medians_is_not_transformed_unasked(write):
+    assert build(write(",T | Median (Comp-PE-A :: pS6) ; a,4.1")).table.iloc[0, 0] == 4.1
+    mass = write(",T | Median (Eu153Di :: pS6) ; a,4.1")
+    with pytest.raises(DataError, match=r"no intensity exceeds 4\.1"):
+        build(mass)
+    assert build(mass, cofactor=0).table.iloc[0, 0] == 4.1
+    assert build(mass, cofactor=5).table.iloc[0, 0] == np.arcsinh(4.1 / 5)
 
 
 def test_real_flowjo_counts_become_percentages_of_the_nearest_gate(exports):

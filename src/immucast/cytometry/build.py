@@ -1,6 +1,7 @@
 """The steps from any source to the feature table."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import pandas as pd
 
@@ -10,7 +11,11 @@ from immucast.cytometry.inputs import FeatureInputs
 from immucast.cytometry.populations import summarise_tubes
 from immucast.cytometry.readers import exports
 from immucast.cytometry.readers.cell_table import read_cell_table
-from immucast.cytometry.readers.channels import LARGEST_TRANSFORMED
+from immucast.cytometry.readers.channels import (
+    LARGEST_TRANSFORMED,
+    MASS_COFACTOR,
+    transformed_already,
+)
 from immucast.cytometry.readers.columns import role_column
 from immucast.cytometry.readers.fcs_tubes import find_fcs_files, is_fcs, read_fcs_tubes
 from immucast.cytometry.readers.immunoassays import read_immunoassay
@@ -21,7 +26,7 @@ from immucast.errors import DataError, a_few
 from immucast.io.formats import format_of
 from immucast.io.sources import Source
 from immucast.io.tables import read_table
-from immucast.notes import Note, setting, warning
+from immucast.notes import Note, setting
 from immucast.progress import Progress, silent
 
 
@@ -89,12 +94,21 @@ def read_any_layout(inputs: FeatureInputs) -> Statistics | Tubes:
     if statistics.values.empty:
         raise DataError(f"{path} holds no measurement of a study sample. Export it again.")
     notes = [] if assayed else list(table.attrs["notes"])  # Wide Olink repeats its header's names.
-    levels = statistics.values.loc[statistics.values["statistic"].isin(INTENSITIES), "value"]
-    if inputs.cofactor is None and statistics.cofactor and levels.max() <= LARGEST_TRANSFORMED:
-        # Unlike single cells, the raw medians of dim markers can be this low too.
-        text = (
-            f"No intensity exceeds {levels.max():.3g}. If the export is on a transformed scale "
-            f"already, pass {setting('cofactor', 0)}."
+    statistics = replace(statistics, notes=(*notes, *statistics.notes))
+    return with_true_scale(statistics, path) if inputs.cofactor is None else statistics
+
+
+def with_true_scale(statistics: Statistics, source: Path) -> Statistics:
+    """Keep an export that is transformed already from being transformed again."""
+    rows = statistics.values
+    largest = rows.loc[rows["statistic"].isin(INTENSITIES), "value"].abs().max()
+    if not (statistics.cofactor and largest <= LARGEST_TRANSFORMED):
+        return statistics
+    if statistics.cofactor == MASS_COFACTOR:
+        raise DataError(
+            f"{source}: no intensity exceeds {largest:.3g}, which fits transformed values as well "
+            f"as dim markers in mass cytometry. Pass {setting('cofactor', 0)} if the export is "
+            f"transformed already, or {setting('cofactor', 5)} if it is raw."
         )
-        notes.append(warning("transform", text))
-    return replace(statistics, notes=(*notes, *statistics.notes))
+    notes = (*statistics.notes, transformed_already(largest, None))
+    return replace(statistics, cofactor=0.0, notes=notes)

@@ -88,7 +88,7 @@ def label_keys(label: str) -> list[str]:
 
 def transformed_already(largest: float, cofactor: float | None) -> Note:
     """`cofactor` is the user's, which holds all the same."""
-    text = f"No value exceeds {largest:.3g}, so the cells look transformed already"
+    text = f"No value exceeds {largest:.3g}, so the values look transformed already"
     if cofactor:
         return warning("transform", f"{text}. If they are, drop {setting('cofactor')}.")
     return Note("transform", f"{text}, and are taken as they are.")

@@ -135,16 +135,25 @@ def find_spillovers(
     files: Mapping[str, FcsFile], gatings: Mapping[str, Gating], notes: list[Note]
 ) -> dict[str, Spillover]:
     """Return each file's matrix, the gates' before its own. All files need one, or none."""
-    spillovers, remarks = {}, {}
+    spillovers, remarks, spent = {}, {}, []
     for name, file in files.items():
         drawn_on = gatings[name].spillover if gatings else None
         if spillover := drawn_on or file_spillover(file):
             spillovers[name] = spillover
+            if not drawn_on and not spillover.shows_in(file):
+                spent.append(name)
             origin = "the gates'" if drawn_on else "the file's own"
             remarks[name] = [Note("compensation", f"Compensated with {origin} spillover matrix.")]
         elif spillover_keyword(file) and not is_compensated(file):
             text = "Read uncompensated, as the file's keywords hold no spillover to undo."
             remarks[name] = [Note("compensation", text)]
+    if spent:
+        raise DataError(
+            f"The events of {counted(len(spent), 'file')} ({a_few(spent)}) lack the spill that "
+            "their own matrix would take away. If all files are compensated already, pass "
+            f"{setting('compensate', False)}. If only some are, export all alike. If the matrix is "
+            f"wrong, correct it in a FlowJo workspace ({setting('gates')})."
+        )
     without = [
         name
         for name, file in files.items()

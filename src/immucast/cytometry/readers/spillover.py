@@ -7,12 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from immucast.arrays import Floats
-from immucast.cytometry.readers.channels import COMPENSATED, is_technical
+from immucast.cytometry.readers.channels import COMPENSATED, FLOW_COFACTOR, is_technical
 from immucast.cytometry.readers.fcs import Events, FcsFile
 from immucast.errors import DataError, a_few
 from immucast.notes import setting
 
 BLOCK_EVENTS = 2**14
+TRIAL_EVENTS, FEWEST_EVENTS = 5_000, 200
+BRIGHT_SHARE = 0.05
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -22,15 +24,39 @@ class Spillover:
     detectors: tuple[str, ...]
     matrix: Floats
 
-    def compensate(self, events: Events, names: Sequence[str], path: Path) -> None:
-        """Replace each dye's detector in `events` by the dye's own signal."""
+    def rows(self, names: Sequence[str], path: Path) -> list[int]:
+        """Return the detectors' places among a file's channels."""
         position = channel_positions(names)
         if absent := [name for name in self.detectors if name not in position]:
             raise unusable(path, f"names {a_few(absent)}, but the file has no such channel")
+        return [position[name] for name in self.detectors]
+
+    def shows_in(self, file: FcsFile) -> bool:
+        """Say whether a file's events can hold this spill, as no keyword tells.
+
+        A dye's brightest cells give another detector at least the dye's spill, since other dyes
+        only add to it. Once compensated, they give many detectors next to nothing.
+        """
+        events = file.read_events(TRIAL_EVENTS)[self.rows(file.names, file.path)]
+        events = events[:, np.isfinite(events).all(axis=0)]
+        if events.shape[1] < FEWEST_EVENTS:
+            return True
+        brightest = np.argsort(-events[: len(self.matrix)])[
+            :, : int(BRIGHT_SHARE * events.shape[1])
+        ]
+        seen = np.median(events[:, brightest], axis=2).T  # Dyes × detectors, like the matrix.
+        spill = self.matrix * seen.diagonal()[:, None]
+        noise = np.maximum(-np.quantile(events, 0.01, axis=1), FLOW_COFACTOR)
+        telling = spill > noise
+        np.fill_diagonal(telling, False)
+        return bool(4 * np.sum(telling & (seen < spill / 2)) <= telling.sum())
+
+    def compensate(self, events: Events, names: Sequence[str], path: Path) -> None:
+        """Replace each dye's detector in `events` by the dye's own signal."""
+        rows = self.rows(names, path)
         n_dyes = len(self.matrix)
         if not np.isfinite(self.matrix).all() or np.linalg.matrix_rank(self.matrix) < n_dyes:
             raise unusable(path, "cannot be inverted")
-        rows = [position[name] for name in self.detectors]
         unmix = np.linalg.pinv(self.matrix).T
         for start in range(0, events.shape[1], BLOCK_EVENTS):
             block = events[:, start : start + BLOCK_EVENTS]

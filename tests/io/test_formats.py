@@ -73,6 +73,13 @@ class TestSomaScan:
         pd.read_csv(export).iloc[:, ::-1].to_csv(export, index=False)
         assert values(export) == values(f"{adat}#SeqId")
 
+    @pytest.mark.parametrize("separator", ",;")
+    def test_a_spreadsheet_may_save_it_again(self, adat, separator):
+        expected = values(adat)
+        text = adat.read_text().replace("\t", separator).replace("HCE", '"a, b; c"')
+        adat.write_text(text.replace("\n", f"{separator * 2}\n"))
+        assert values(adat) == expected
+
     def test_a_file_cut_short_is_refused(self, adat):
         adat.write_text(adat.read_text()[:-6])
         with pytest.raises(DataError, match="again"):
@@ -169,6 +176,21 @@ def test_cbioportals_genes_go_by_symbol_or_else_by_entrez_id(saved):
     assert values(path) == {"T1": {"IL6": 1, "57": 3}, "T2": {"IL6": 2, "57": 4}}
 
 
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ("ENTREZ GENE ID\thugo_symbol\tS1\tS2", "7\tG1\t1\t2"),
+        ("Chr\tGeneid\tStart\tEnd\tStrand\tLength\tS1.bam\tS2.bam", "1\tG1\t5\t7\t+\t3\t1\t2"),
+        ("sample\tgeneid\tvalue", *(f"S{n}\tG{g}\t{n}" for n in (1, 2) for g in (1, 2))),
+    ],
+)
+def test_a_gene_column_counts_in_any_place_and_letter_case(saved, lines):
+    assert {name: row["G1"] for name, row in values(saved("t.txt", *lines)).items()} == {
+        "S1": 1,
+        "S2": 2,
+    }
+
+
 class TestCounts:
     COLUMNS = "# Program:featureCounts v2.0.3\nGeneid\tChr\tStart\tEnd\tStrand\tLength"
     PLACE = ("1;1", "5;9", "7;12", "+;+", 7)
@@ -204,6 +226,9 @@ class TestCounts:
         assert values(block) == {"S1": {"G1": 10, "G2": 20}, "S2": {"G1": 30, "G2": 40}}
         files[0].write_text(files[0].read_text().replace("\t", ","))  # Saved again by Excel.
         assert values(block)["S1"] == {"G1": 10, "G2": 20}
+        for title in ("Counts\n", "Exported:,2024\nBy,lab 2\n,\n"):
+            files[0].write_text(title + write("S1", 10, 20).read_text().replace("\t", ","))
+            assert values(*block_sources(files))["S1"] == {"G1": 10, "G2": 20}
         last = files[1].read_text().splitlines()[-1].split("\t")
         files[1].write_text(files[1].read_text() + "\t".join(["Total", *last[1:]]) + "\n")
         assert values(block)["S2"] == values(files[1])["S2"] == {"G1": 30, "G2": 40}

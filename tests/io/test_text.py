@@ -43,6 +43,11 @@ class TestEncodings:
         assert list(table) == ["id", "IL6 (µg/L)", "Größe ±"]
         assert kinds(table.attrs["notes"]) == ["encoding"] * ("8" not in encoding)
 
+    def test_another_code_page_garbles_letters_but_no_number(self, saved):
+        table = read_table(saved("id,IFNγ\nα1,1.5\nβ1,2\n".encode("cp1253")))
+        assert table.iloc[:, 1].tolist() == ["1.5", "2"] and table["id"].is_unique
+        assert "CSV UTF-8" in table.attrs["notes"][0]
+
     @given(
         text=st.text("aγαµé−×≤値 ,\n", max_size=30),
         encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),

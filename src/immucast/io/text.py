@@ -66,7 +66,8 @@ def _decoder(sample: bytes, source: Source, notes: list[Note]) -> codecs.Increme
     if encoding is None:
         raise _not_text(source)
     if encoding != "utf_8":
-        notes.append(Note("encoding", f"{source} is read as {ENCODINGS[encoding]} text."))
+        remedy = "If its names look garbled, save it as 'CSV UTF-8'."
+        notes.append(Note("encoding", f"{source} is read as {ENCODINGS[encoding]} text. {remedy}"))
     return codecs.getincrementaldecoder("utf_8_sig" if encoding == "utf_8" else encoding)()
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from immucast.errors import DataError
 from immucast.io.body import Body
 from immucast.io.formats import (
-    cbioportal,
     counts,
+    gene_tables,
     geo,
     luminex,
     parquet,
@@ -48,8 +48,7 @@ FORMATS = (
 # These are plain tables with a known header, in text or in a sheet. Each passes any other on.
 DIALECTS: tuple[Callable[[Body, Request], Body], ...] = (
     somascan.tidy_export,
-    counts.tidy_feature_counts,
-    cbioportal.tidy,
+    gene_tables.tidy,
     geo.tidy_characteristics,
 )
 

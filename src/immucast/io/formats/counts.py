@@ -1,9 +1,9 @@
-"""Read counts per gene from featureCounts, STAR and HTSeq, as one table or a file per sample."""
+"""Read counts per gene from featureCounts, STAR and HTSeq, as a file per sample."""
 
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
+from itertools import takewhile
 from pathlib import PurePosixPath
 
 import numpy as np
@@ -34,6 +34,7 @@ STRANDED = 0.8  # Of the reads on either strand. An unstranded library has about
 # These match a file's start once its cells are parted by single tabs.
 _STAR = re.compile(r"N_unmapped\t\d")
 _HTSEQ = re.compile(r"([^\t\n]+\t([^\t\n]*[a-zA-Z]{2}[^\t\n]*\t)?\d[\d.,eE+]*\n){2}")
+_COUNT = re.compile(r".*[^:]\t\d[\d.,eE+]*")
 _ONE_BAM = re.compile(r"(#.*\n)?" + "\t".join(FEATURE_COUNTS) + r"\t[^\t\n]+\n")
 _ENDINGS = re.compile(
     r"(?i)([._-]?(ReadsPerGene|Aligned)[._].*|"
@@ -42,7 +43,7 @@ _ENDINGS = re.compile(
 
 
 def recognises(start: str, source: Source) -> bool:
-    start = _with_tabs(start)
+    start = _under_title(start)[1]
     if _STAR.match(start) or _ONE_BAM.match(start):
         return True
     return bool(_HTSEQ.match(start)) and "no_feature" in read_text(source)[-500:]
@@ -74,14 +75,6 @@ def read(request: Request) -> pd.DataFrame:
     return with_row_names(pd.DataFrame(np.array(rows), names, first.to_pylist(), copy=False))
 
 
-def tidy_feature_counts(body: Body, request: Request) -> Body:
-    if not request.measurements or body.header[0].casefold() != "geneid":
-        return body
-    paths = [name for name in body.header if name.casefold().endswith((".bam", ".sam", ".cram"))]
-    names = dict(zip(paths, sample_names(paths), strict=True))
-    return replace(body, header=[names.get(name, name) for name in body.header])
-
-
 def sample_names(paths: Sequence[str]) -> list[str]:
     """Take folders and endings off: `bam/S1.bam` and `S1/ReadsPerGene.out.tab` are both S1."""
     files = [PurePosixPath(path.replace("\\", "/")) for path in paths]
@@ -94,11 +87,13 @@ def sample_names(paths: Sequence[str]) -> list[str]:
 
 def _read_sample(source: Source, notes: list[Note]) -> tuple[str, pa.Array, Floats]:
     """Return the path that names the sample, its genes, and its one or three columns of counts."""
-    if _ONE_BAM.match(_with_tabs(read_start(source))):
+    title_lines, start = _under_title(read_start(source))
+    if _ONE_BAM.match(start):
         body = read_body(source, [])
         path, width = body.header[-1], len(body.header)
     else:
         batches = list(read_rows(source, []))
+        batches[0] = batches[0].take(np.cumsum(batches[0].filled()) > title_lines)
         path, width = str(source.file.resolve()), 1
         while any(rows.filled(width).any() for rows in batches):
             width += 1
@@ -120,11 +115,18 @@ def _read_sample(source: Source, notes: list[Note]) -> tuple[str, pa.Array, Floa
     return path, cells[::width], counts
 
 
-def _with_tabs(start: str) -> str:
-    """Undo what saving from a spreadsheet does: quotes, other separators and empty cells."""
-    lines = (re.split(r"[\t,;]", line.replace('"', "")) for line in start.split("\n"))
-    rows = ("\t".join(filter(None, map(str.strip, cells))) for cells in lines)
-    return "".join(f"{row}\n" for row in rows if row)
+def _under_title(start: str) -> tuple[int, str]:
+    """Return how many filled lines a title takes, and the rest as a counter would write it.
+
+    Saving from a spreadsheet adds quotes, empty cells and other separators. Unlike a header, a
+    title ends in a line of one cell or none.
+    """
+    separator = "\t" if "\t" in start else "[,;]"
+    cut = (re.split(separator, line) for line in start.replace('"', "").split("\n"))
+    rows = ["\t".join(filter(None, map(str.strip, cells))) for cells in cut]
+    above = takewhile(lambda row: row.count("\t") < 2 and not _COUNT.fullmatch(row), rows)
+    top = max((at + 1 for at, row in enumerate(above) if "\t" not in row), default=0)
+    return sum(map(bool, rows[:top])), "".join(f"{row}\n" for row in rows[top:] if row)
 
 
 def _strand(counts: Floats) -> int:

@@ -1,8 +1,10 @@
 """SomaScan: ADAT files through SomaLogic's somadata, and the tables that SomaDataIO exports."""
 
+import csv
 import io
 import re
 import warnings
+from itertools import dropwhile
 
 import numpy as np
 import pandas as pd
@@ -10,8 +12,9 @@ import pandas as pd
 from immucast.errors import DataError, a_few, counted
 from immucast.io.body import Body
 from immucast.io.formats.request import Request
+from immucast.io.rows import read_rows
 from immucast.io.sources import Source, readable
-from immucast.io.text import read_text
+from immucast.io.text import read_start
 from immucast.notes import warning
 
 ID = "SampleId"
@@ -20,6 +23,7 @@ CONTROL_SAMPLES = ("Calibrator", "Buffer", "QC", "Blank")
 CONTROL_TARGET = "Fc_MOUSE"  # These have the type Protein, but are no human protein.
 
 _APTAMER = re.compile(r"(?i)seq[._ ]\d{4,5}[._ ]\d+$")
+_FIRST_SEPARATOR = re.compile(r'(?m)^"?!\w+[" ]*([\t,;])')
 _METADATA = re.compile(
     r"plate(id|rundate|position)|scannerid|slideid|subarray|sample(type|matrix)|percentdilution|"
     r"barcode|(hybcontrol)?normscale|anmlfractionused|rowcheck"
@@ -37,11 +41,9 @@ def read(request: Request) -> pd.DataFrame:
     source = request.source
     if source.part and source.part.casefold() != "seqid":
         raise DataError(f"{source.file} has no part {source.part!r}. Its only one is '#SeqId'.")
-    lines = [line for line in read_text(source).split("\n") if line.strip()]
-    if not any("^TABLE_BEGIN" in line[:20] for line in lines):
-        raise DataError(f"{source} has no line ^TABLE_BEGIN, as an ADAT file must. Copy it again.")
+    text = _with_tabs(request)
     with readable(source, "SomaScan ADAT"), warnings.catch_warnings(action="ignore"):
-        adat = read_adat(io.StringIO("\n".join(lines)))
+        adat = read_adat(io.StringIO(text))
         samples, aptamers = adat.index.to_frame(index=False), adat.columns.to_frame(index=False)
         samples.insert(0, ID, samples.pop(ID))
         names = "seq." + aptamers["SeqId"].str.replace("-", ".")
@@ -69,6 +71,21 @@ def read(request: Request) -> pd.DataFrame:
     labels = [name for name in filled if name in (ID, PLATE) or request.is_label(name)]
     _note_metadata([name for name in filled if name not in labels], request)
     return pd.concat([samples[labels], features], axis=1)
+
+
+def _with_tabs(request: Request) -> str:
+    """Return the text from `^COL_DATA` on, with tabs even if a spreadsheet saved it otherwise."""
+    source = request.source
+    separator = _FIRST_SEPARATOR.search(read_start(source))
+    batches = read_rows(source, request.notes, separator[1] if separator else "\t")
+    rows = (cells for batch in batches for _, cells in batch.numbered() if any(cells))
+    text = io.StringIO()
+    csv.writer(text, "excel-tab").writerows(dropwhile(lambda row: row[0] != "^COL_DATA", rows))
+    if "^TABLE_BEGIN" not in text.getvalue():
+        raise DataError(
+            f"{source} lacks the line ^COL_DATA or ^TABLE_BEGIN of an ADAT file. Copy it again."
+        )
+    return text.getvalue()
 
 
 def tidy_export(body: Body, request: Request) -> Body:

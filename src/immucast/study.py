@@ -54,6 +54,8 @@ class Profiles:
     baseline: Floats | None = None
     cohorts: Texts | None = None
     modules: dict[str, tuple[str, ...]] | None = None
+    # Kept by a preparation while it learns, on a copy of its own.
+    summaries: dict[float, Any] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def n_measured(self) -> int:

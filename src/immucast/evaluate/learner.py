@@ -45,26 +45,28 @@ class Training:
     settings: Settings
     place: tuple[int, int] = (0, 0)
     # Before Python 3.12, cached_property holds one lock for all instances.
-    _preparation: Preparation | None = field(default=None, init=False)
-    _prepared: tuple[Floats, Floats] | None = field(default=None, init=False)
+    _learned: tuple[Preparation, tuple[Floats, Floats]] | None = field(default=None, init=False)
     _new: tuple[Profiles, tuple[Floats, Floats]] | None = field(default=None, init=False)
 
     @property
     def outcome(self) -> Outcome:
         return self.study.outcome
 
+    def _learn(self) -> tuple[Preparation, tuple[Floats, Floats]]:
+        if self._learned is None:
+            preparation, rows = self.settings.recipe.learn_adjusting(self.study.profiles)
+            X = preparation.scaling.standardise(rows.values)
+            self._learned = preparation, (X, rows.covariates)
+        return self._learned
+
     @property
     def preparation(self) -> Preparation:
-        if self._preparation is None:
-            self._preparation = self.settings.recipe.learn(self.study.profiles)
-        return self._preparation
+        return self._learn()[0]
 
     @property
     def prepared(self) -> tuple[Floats, Floats]:
         """The standardised features and covariates."""
-        if self._prepared is None:
-            self._prepared = self.preparation.apply(self.study.profiles)
-        return self._prepared
+        return self._learn()[1]
 
     @property
     def centred(self) -> tuple[Floats, Floats]:
@@ -189,6 +191,19 @@ class Learner(ABC):
     def tune(self, outcome: Outcome, n_subjects: int, judged: Sequence[Any]) -> Any:
         """Choose among the candidates. `outcome` holds the judged folds' samples, in order."""
         return None
+
+    @property
+    def races(self) -> bool:
+        """Whether it can give up candidates early, through `reach` and `within`."""
+        return False
+
+    def reach(self, outcome: Outcome, n_subjects: int, judged: Sequence[Any]) -> Ints:
+        """From the first inner folds, say how far each line of candidates is worth following."""
+        raise NotImplementedError
+
+    def within(self, reach: Ints | None) -> Self:
+        """Return a learner that neither fits nor chooses the candidates beyond a `reach`."""
+        return self
 
     @abstractmethod
     def fit(self, training: Training, tuning: Any, new: Profiles) -> Learned: ...

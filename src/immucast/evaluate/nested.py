@@ -1,20 +1,21 @@
 """The one nested loop: inner folds tune a learner, and outer folds judge it."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from itertools import count, pairwise
+from functools import partial, reduce
+from itertools import accumulate, count, pairwise
 from typing import Any
 
 import numpy as np
 
 from immucast.arrays import Floats, Ints
 from immucast.evaluate.cohort_folds import apart_from
-from immucast.evaluate.folds import inner_folds
 from immucast.evaluate.hazard import BaselineHazard
+from immucast.evaluate.inner import InnerFit, in_waves, inner_fits
 from immucast.evaluate.learner import Learned, Learner, Training
 from immucast.evaluate.settings import Settings
+from immucast.families import Outcome
 from immucast.parallel import Workers, serial
 from immucast.progress import Progress, silent
 from immucast.study import Study
@@ -75,8 +76,11 @@ class Nested:
         """Predict each of the `folds` from the others."""
         tests = [np.flatnonzero(folds == fold) for fold in range(folds.max() + 1)]
         kept = [apart_from(self.study, np.arange(len(folds)), test) for test in tests]
-        tunings = self.tunings(kept, folds, workers, lambda share: advance(0.8 * share))
-        tasks = [(kept[at], tests[at], tunings[at], (number, at)) for at in range(len(tests))]
+        tunings, reaches = self.tunings(kept, folds, workers, lambda share: advance(0.8 * share))
+        reach = furthest(reaches)
+        tasks = [
+            (kept[at], test, tunings[at], reach, (number, at)) for at, test in enumerate(tests)
+        ]
         parts, columns, hazards, judged = [], [], [], []
         for done, (predicted, used, hazard, one) in enumerate(workers(fit_fold, self, tasks), 1):
             parts.append(predicted)
@@ -86,66 +90,77 @@ class Nested:
             advance(0.8 + 0.2 * done / len(tasks))
         order = np.argsort(np.concatenate(tests))
         predicted = {name: np.concatenate([one[name] for one in parts])[order] for name in parts[0]}
-        return Repeat(predicted, tunings, columns, hazards, self.tune(tests, judged))
+        tuning = self.learner.within(reach).tune(*self.evidence(zip(tests, judged, strict=True)))
+        return Repeat(predicted, tunings, columns, hazards, tuning)
 
     def tunings(
         self, trainings: Sequence[Ints], outer: Ints | None, workers: Workers, advance: Advance
-    ) -> list[Any]:
-        """Tune on each set of training rows.
+    ) -> tuple[list[Any], list[Ints | None]]:
+        """Tune on each set of training rows. Also return how far each followed the candidates.
 
-        Inner fold j of outer fold i leaves the same rows as inner fold i of outer fold j. Equal
-        rows are fitted once, which halves the work.
+        After each wave of inner folds, a set gives up the candidates that its own folds show to
+        be hopeless. A fit that serves two sets goes as far as either wants, but each uses only
+        what it asked for, so neither is swayed by the other's outcomes.
         """
         tunings: list[Any] = [None] * len(trainings)
+        reaches: list[Ints | None] = [None] * len(trainings)
         if not self.learner.tunes:
-            return tunings
-        plans = [inner_folds(self.study, rows, self.settings.seed, outer) for rows in trainings]
-        uses: dict[bytes, list[tuple[int, Ints]]] = defaultdict(list)
-        for at, (training, held_out) in enumerate(zip(trainings, plans, strict=True)):
-            for rows in held_out:
-                uses[apart_from(self.study, training, rows).tobytes()].append((at, rows))
-        tasks = [(np.frombuffer(key, np.int64), [r for _, r in use]) for key, use in uses.items()]
+            return tunings, reaches
+        fits = inner_fits(self.study, trainings, self.settings.seed, outer)
+        left, done = Counter(at for fit in fits for at in fit.served), count(1)
         waiting: dict[int, list[tuple[Ints, Any]]] = defaultdict(list)
-        for done, use, judged in zip(count(1), uses.values(), workers(judge_folds, self, tasks)):
-            for (at, rows), one in zip(use, judged, strict=True):
-                waiting[at].append((rows, one))
-                if len(waiting[at]) == len(plans[at]):
-                    tunings[at] = self.tune(*zip(*waiting.pop(at), strict=True))
-            advance(done / len(tasks))
-        return tunings
+        for wave in in_waves(fits) if self.learner.races else [fits]:
+            for at, judged in waiting.items():
+                reaches[at] = self.learner.within(reaches[at]).reach(*self.evidence(judged))
+            tasks = [(fit, furthest([reaches[at] for at in fit.served])) for fit in wave]
+            for fit, results in zip(wave, workers(judge_folds, self, tasks), strict=True):
+                for at, rows, one in zip(fit.served, fit.held_out, results, strict=True):
+                    waiting[at].append((rows, one))
+                    if len(waiting[at]) == left[at]:
+                        learner = self.learner.within(reaches[at])
+                        tunings[at] = learner.tune(*self.evidence(waiting.pop(at)))
+                advance(next(done) / len(fits))
+        return tunings, reaches
 
-    def tune(self, held_out: Sequence[Ints], judged: Sequence[Any]) -> Any:
+    def evidence(self, judged: Iterable[tuple[Ints, Any]]) -> tuple[Outcome, int, Sequence[Any]]:
+        """Turn some folds' rows and results into what a learner tunes by."""
+        held_out, results = zip(*judged, strict=True)
         rows = np.concatenate(held_out)
-        n_subjects = len(np.unique(self.study.profiles.subjects[rows]))
-        return self.learner.tune(self.study.outcome.take(rows), n_subjects, judged)
+        n_subjects = len(set(self.study.profiles.subjects[rows].tolist()))
+        return self.study.outcome.take(rows), n_subjects, results
 
     def fit_all(self, tuning: Any = None, workers: Workers = serial) -> tuple[Training, Learned]:
         """Fit on every row. Without a `tuning`, one layer of folds finds it."""
         rows = np.arange(len(self.study.profiles.samples))
         if tuning is None:
-            (tuning,) = self.tunings([rows], None, workers, lambda share: None)
+            (tuning,), _ = self.tunings([rows], None, workers, lambda share: None)
         training = Training(self.study, self.settings)
         return training, self.learner.fit(training, tuning, self.study.profiles.take(rows[:0]))
 
     def judged(self, candidates: Any, held_out: Sequence[Ints]) -> Iterator[Any]:
-        ends = pairwise(np.cumsum([0, *map(len, held_out)]))
+        ends = pairwise([0, *accumulate(map(len, held_out))])
         for rows, (start, stop) in zip(held_out, ends, strict=True):
             yield self.learner.judge(self.study.outcome.take(rows), candidates, slice(start, stop))
 
 
-def judge_folds(nested: Nested, task: tuple[Ints, Sequence[Ints]]) -> list[Any]:
-    kept, held_out = task
-    training = Training(nested.study.take(kept), nested.settings)
-    new = nested.study.profiles.take(np.concatenate(held_out))
-    return list(nested.judged(nested.learner.candidates(training, new), held_out))
+def furthest(reaches: Sequence[Ints | None]) -> Ints | None:
+    known = [one for one in reaches if one is not None]
+    return reduce(np.maximum, known) if len(known) == len(reaches) else None
+
+
+def judge_folds(nested: Nested, task: tuple[InnerFit, Ints | None]) -> list[Any]:
+    fit, reach = task
+    training = Training(nested.study.take(fit.kept), nested.settings)
+    new = nested.study.profiles.take(np.concatenate(fit.held_out))
+    return list(nested.judged(nested.learner.within(reach).candidates(training, new), fit.held_out))
 
 
 def fit_fold(
-    nested: Nested, task: tuple[Ints, Ints, Any, tuple[int, int]]
+    nested: Nested, task: tuple[Ints, Ints, Any, Ints | None, tuple[int, int]]
 ) -> tuple[dict[str, Floats], dict[str, Ints], dict[str, BaselineHazard], Any]:
-    kept, test, tuning, place = task
+    kept, test, tuning, reach, place = task
     training = Training(nested.study.take(kept), nested.settings, place)
-    fit = nested.learner.fit(training, tuning, nested.study.profiles.take(test))
+    fit = nested.learner.within(reach).fit(training, tuning, nested.study.profiles.take(test))
     columns = {name: one.columns for name, one in fit.predictors.items()}
     hazards = {
         name: BaselineHazard.breslow(training.outcome, one(*training.prepared)[:, 0])

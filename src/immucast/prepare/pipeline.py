@@ -91,6 +91,10 @@ class Recipe(Options):
         Preparation
             Its `apply` gives the standardised features and covariates of any samples.
         """
+        return self.learn_adjusting(training)[0]
+
+    def learn_adjusting(self, training: Profiles) -> tuple["Preparation", Profiles]:
+        """Also return the training rows as they came to the last step."""
         covariates = Scaling.of(training.covariates, clip=0)
         rows = replace(training, covariates=covariates.standardise(training.covariates))
         steps = []
@@ -99,7 +103,7 @@ class Recipe(Options):
                 steps.append(step)
                 rows = step.apply(rows)
         steps.append(Scaling.learn(rows, self))
-        return Preparation(training.features, training.blocks, covariates, tuple(steps))
+        return Preparation(training.features, training.blocks, covariates, tuple(steps)), rows
 
 
 def _of_scaling(name: str) -> Any:

@@ -5,11 +5,10 @@ and gets unit length. That changes no fit, and makes one tolerance right for eve
 """
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
-from immucast.arrays import Floats
+from immucast.arrays import Floats, Ints
 from immucast.errors import DataError
 from immucast.solver.kernels import workspace as codes
 from immucast.solver.kernels.compiler import aligned_zeros
@@ -81,14 +80,19 @@ def orthonormal_basis(covariates: Floats, weights: Floats, intercept: bool) -> F
     return np.hstack([constant, np.vstack([-means @ slopes, slopes])])
 
 
-def _transposed(X: Floats, covariates: Floats, to_basis: Floats) -> Floats:
-    (n, p), first = X.shape, 1 + to_basis.shape[1]
-    columns = aligned_zeros(padded(first + p), padded(n))
+def _with_basis(p: int, covariates: Floats, to_basis: Floats) -> Floats:
+    """Return a design's columns, with p rows left for `standardise` to fill."""
+    n, first = len(covariates), 1 + to_basis.shape[1]
+    columns = aligned_zeros(padded(first + p), padded(n), make=np.empty)
+    columns[:first] = columns[first + p :] = 0.0
     if n:
         columns[1:first, :n] = (to_basis[0] + covariates @ to_basis[1:]).T
-        for start in range(0, n, 256):  # Blocks of rows keep the transposition in the cache.
-            columns[first : first + p, start : min(start + 256, n)] = X[start : start + 256].T
     return columns
+
+
+def _padded_rows(rows: Ints) -> Ints:
+    """Repeat rows up to a whole number of vectors. The repeats get no weight."""
+    return rows.take(np.arange(padded(len(rows))), mode="wrap")
 
 
 def arrange(
@@ -96,7 +100,7 @@ def arrange(
 ) -> Design:
     """Bring a problem into the kernels' form, and new rows with it."""
     family, outcome, weights = CODES[problem.family], problem.y, problem.weights
-    rows: Any = slice(None) if weights.all() else np.flatnonzero(weights)
+    rows = weights.nonzero()[0]
     if family == codes.COX:
         rows = np.argsort(-outcome, kind="stable")
         rows, intercept = rows[weights[rows] > 0], True
@@ -113,8 +117,7 @@ def arrange(
     row_weights[:n] = weights
     if not gaussian:
         to_basis = to_basis / np.sqrt(n)
-    columns = _transposed(problem.X[rows], covariates, to_basis)
-    new_columns = _transposed(X_new, covariates_new, to_basis)
+    columns, new_columns = (_with_basis(p, one, to_basis) for one in (covariates, covariates_new))
     basis = columns[1 : 1 + free, :n]
     basis *= row_scales[:n]
     units, loadings = np.zeros(len(columns)), np.empty((p, free))
@@ -125,6 +128,10 @@ def arrange(
         "new_stride": new_columns.shape[1],
         "n_free": free,
         "n_features": p,
+        "X": np.ascontiguousarray(problem.X),
+        "rows": _padded_rows(rows),
+        "X_new": np.ascontiguousarray(X_new),
+        "new_rows": _padded_rows(np.arange(len(X_new))),
         "columns": columns,
         "new_columns": new_columns,
         "units": units,

@@ -7,15 +7,16 @@ from functools import cache
 import numpy as np
 from numpy.typing import ArrayLike
 
-from immucast.arrays import Floats
+from immucast.arrays import Floats, Ints
 from immucast.solver.design import Design, arrange, with_covariances
 from immucast.solver.kernels.workspace import GAUSSIAN
 from immucast.solver.ordinal import with_thresholds
-from immucast.solver.problem import Grid, GridFit, Problem, numbers, require
+from immucast.solver.problem import Grid, GridFit, Problem, numbers
 from immucast.solver.ridge import trace_ridge
 from immucast.solver.tracing import Mixes, Paths, null_fit, null_gradient, trace
 
 NEARLY_RIDGE = 0.01
+LOOSE, LOOSE_SHARE = 1e-4, 0.03
 PRIOR_SD = 2.5  # Of a separating covariate's coefficient, per standard deviation.
 
 
@@ -25,6 +26,9 @@ def solve_grid(
     X_new: ArrayLike,
     covariates_new: ArrayLike | None = None,
     mixes: ArrayLike | None = None,
+    *,
+    lengths: Ints | None = None,
+    exact: bool = True,
 ) -> GridFit:
     """Fit the elastic net to X * scale at every grid point, and predict the new rows.
 
@@ -44,6 +48,10 @@ def solve_grid(
         Their covariates, if the problem has any.
     mixes : array of shape (M, S, A, L), optional
         Weights over the grid, for M weighted sums of the fits' coefficients.
+    lengths : array of shape (S, A), optional
+        How many lambdas of each path to fit. The predictions past them mean nothing.
+    exact : bool, default True
+        False accepts an optimality residual of up to 1e-4, which is enough to score a fit.
 
     Returns
     -------
@@ -63,30 +71,25 @@ def solve_grid(
     [0.75, 0.0]
     """
     p, c = problem.X.shape[1], problem.covariates.shape[1]
-    scales = numbers(grid.scales, "The scales", None, p)
-    ratios = numbers(grid.l1_ratios, "The L1 ratios", None)
-    fractions = numbers(grid.fractions, "The fractions", None)
-    require(((scales >= 0) & (scales <= 1)).all(), "Scales must be from 0 to 1.")
-    require(((ratios >= 0) & (ratios <= 1)).all(), "L1 ratios must be from 0 to 1.")
-    require(
-        (fractions > 0).all() and (np.diff(fractions) <= 0).all(),
-        "Fractions must fall, to above 0.",
-    )
+    if grid.scales.shape[1] != p:
+        numbers(grid.scales, "The scales", None, p)
     X_new = numbers(X_new, "X_new", None, p)
-    m, shape = len(X_new), (len(scales), len(ratios), len(fractions))
+    m, shape = len(X_new), grid.shape
     if covariates_new is None or not m:
         covariates_new = np.empty((m, 0 if m else c))
     covariates_new = numbers(covariates_new, "covariates_new", m, c)
     mixes = np.empty((0, *shape)) if mixes is None else numbers(mixes, "mixes", None, *shape)
 
     _keep_freed_memory()
-    used = scales.any(axis=0)
-    if used.all():
-        return _solve(problem, Grid(scales, ratios, fractions), X_new, covariates_new, mixes)
+    if lengths is None:
+        wanted = mixes.any(axis=0) | (m > 0)
+        lengths = (wanted * np.arange(1, shape[2] + 1)).max(axis=2, initial=0)
+    if (used := grid.used).all():
+        return _solve(problem, grid, X_new, covariates_new, mixes, lengths, exact)
     narrow = copy(problem)
     narrow.X = problem.X[:, used]
-    grid = Grid(scales[:, used], ratios, fractions)
-    fit = _solve(narrow, grid, X_new[:, used], covariates_new, mixes)
+    grid = replace(grid, scales=grid.scales[:, used])
+    fit = _solve(narrow, grid, X_new[:, used], covariates_new, mixes, lengths, exact)
     coefficients = np.zeros((len(mixes), p, fit.coefficients.shape[2]))
     coefficients[:, used] = fit.coefficients
     return replace(fit, coefficients=coefficients)
@@ -103,7 +106,13 @@ def _keep_freed_memory() -> None:
 
 
 def _solve(
-    problem: Problem, grid: Grid, X_new: Floats, covariates_new: Floats, mixes: Floats
+    problem: Problem,
+    grid: Grid,
+    X_new: Floats,
+    covariates_new: Floats,
+    mixes: Floats,
+    lengths: Ints,
+    exact: bool,
 ) -> GridFit:
     scales, ratios, fractions = grid.scales, grid.l1_ratios, grid.fractions
     design = arrange(problem, X_new, covariates_new)
@@ -113,16 +122,15 @@ def _solve(
     # Dividing the ridge by y's spread makes the fits the same in any unit of y.
     unit = design.spread if problem.family == "gaussian" else 1.0
     l1 = np.ones((len(scales), len(design.units)))
-    l1[:, design.features] = np.where(scales > 0, 1 / np.maximum(scales, 1e-60), np.inf)
+    l1[:, design.features] = grid.l1_weights
     l1 *= np.where(design.units > 0, design.units, 1.0)
     lambdas = _top_lambdas(problem, design, residual, l1, ratios)[:, :, None] * fractions
-    wanted = mixes.any(axis=0) | (len(X_new) > 0)
-    lengths = (wanted * np.arange(1, len(fractions) + 1)).max(axis=2, initial=0)
     l2 = l1 * l1 / unit
     wide_ridge = (ratios == 0) & (design.n_features > design.n) & lambdas.any(axis=2)
     # Where no lambda would select a feature, any lambda gives the null fit.
+    loose = 0.0 if exact else _loose_tolerances(design, l1, ratios, lambdas)
     paths = Paths(
-        l1, l2, ratios.copy(), np.where(lambdas > 0, lambdas, 1e200), lengths * ~wide_ridge
+        l1, l2, ratios, np.where(lambdas > 0, lambdas, 1e200), lengths * ~wide_ridge, loose
     )
     predictions, free, coefficients, _ = trace(
         with_covariances(design), paths, Mixes.from_dense(mixes * ~wide_ridge[:, :, None])
@@ -143,6 +151,13 @@ def _solve(
         unpenalised[:, count:].repeat(count, axis=2),
         coefficients.repeat(count, axis=2),
     )
+
+
+def _loose_tolerances(design: Design, l1: Floats, ratios: Floats, lambdas: Floats) -> Floats:
+    """Return LOOSE, or less where the lightest penalty is so faint that LOOSE would drown it."""
+    lightest = l1.min(axis=1, where=design.units > 0, initial=np.inf)
+    shares = LOOSE_SHARE * np.minimum(lightest, 1e200)[:, None] * (ratios + NEARLY_RIDGE)
+    return np.minimum(lambdas * shares[:, :, None], LOOSE * design.spread)
 
 
 def _fit_covariates(design: Design) -> tuple[Design, Floats]:

@@ -1,11 +1,11 @@
 """What callers hand to the solver, checked once."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from immucast.arrays import Floats
+from immucast.arrays import Bools, Floats
 from immucast.errors import DataError, a_few
 
 FAMILIES = ("gaussian", "binomial", "multinomial", "poisson", "cox", "ordinal")
@@ -133,6 +133,27 @@ class Grid:
     scales: Floats
     l1_ratios: Floats
     fractions: Floats
+    used: Bools = field(init=False, repr=False)  # The columns that some row of scales keeps.
+    l1_weights: Floats = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        scales = numbers(self.scales, "The scales", None, None)
+        ratios = numbers(self.l1_ratios, "The L1 ratios", None)
+        fractions = numbers(self.fractions, "The fractions", None)
+        require(((scales >= 0) & (scales <= 1)).all(), "Scales must be from 0 to 1.")
+        require(((ratios >= 0) & (ratios <= 1)).all(), "L1 ratios must be from 0 to 1.")
+        require(
+            (fractions > 0).all() and (np.diff(fractions) <= 0).all(),
+            "Fractions must fall, to above 0.",
+        )
+        weights = np.where(scales > 0, 1 / np.maximum(scales, 1e-60), np.inf)
+        checked = scales, ratios.copy(), fractions, scales.any(axis=0), weights
+        for one, value in zip(fields(self), checked, strict=True):
+            object.__setattr__(self, one.name, value)
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return len(self.scales), len(self.l1_ratios), len(self.fractions)
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -15,6 +15,8 @@ from immucast.solver.kernels.products import padded
 
 # The largest optimality residual, for a standardised feature and outcome.
 TOLERANCE = 1e-10
+TUNE = np.zeros(9)
+ROUGH_FROM = 1e-5  # From this tolerance up, features in single precision are exact enough.
 FROM_DESIGN = "family n n_free n_features columns units y weights deaths n_gaps n_new new_columns"
 
 
@@ -29,6 +31,7 @@ class Paths(NamedTuple):
     ratios: Floats
     lambdas: Floats
     lengths: Ints
+    loose: Floats | float = 0.0  # At each lambda, the residual to accept if above TOLERANCE.
 
     def followers(self) -> Ints:
         """For each scale, count the consecutive later ones in which no penalty weight falls."""
@@ -88,12 +91,14 @@ def trace(design: Design, paths: Paths, mixes: Mixes) -> Traced:
         "task": TRACE,
         **{name: getattr(design, name) for name in FROM_DESIGN.split()},
         **paths._asdict(),
+        "tune": TUNE,
         "stride": stride,
         "classes": classes,
         "blocks": blocks,
         "width": width,
         "per_width": 1 / width,
-        "tolerance": TOLERANCE * design.spread,
+        "tolerances": np.maximum(paths.loose, TOLERANCE * design.spread + 0 * paths.lambdas),
+        "rough_from": np.inf if design.family == codes.COVARIANCE else ROUGH_FROM * design.spread,
         "n_start": len(terms),
         "start_terms": np.array([label * width + 1 + row for label, row in terms], np.int64),
         "start": np.array([design.start[row, label] for label, row in terms]),
@@ -113,6 +118,7 @@ def trace(design: Design, paths: Paths, mixes: Mixes) -> Traced:
         "residual": residual,
         "capacity": capacity,
     }
+    del values["loose"]
     dual = classes * design.n_features > blocks * design.n
     scratch = codes.scratch_sizes(stride, classes, width, capacity, new_columns.shape[1], dual)
     _memory, location = LAYOUT.pack(values, scratch)
@@ -133,6 +139,11 @@ def null_fit(design: Design) -> tuple[Design, Floats]:
     """Fit the unpenalised columns alone. Return a design that starts there, and its residual."""
     if design.family == codes.GAUSSIAN:
         return design, design.y
+    if design.family == codes.BINOMIAL and design.n_free == design.n_intercepts == 1:
+        share = float(design.y[0] @ design.weights)
+        if 1e-9 < share < 1 - 1e-9:  # The commonest case has a closed form.
+            start = np.log([[share / (1 - share)]]) / design.columns[1, 0]
+            return replace(design, start=start), design.weights * (design.y - share)
     columns, one = design.columns[: padded(1 + design.n_free)], np.ones(1, np.int64)
     alone = replace(design, columns=columns, loadings=design.loadings[:0], n_new=0)
     barred = np.full((1, len(columns)), np.inf)

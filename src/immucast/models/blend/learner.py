@@ -123,6 +123,18 @@ class BlendLearner(Learner):
             threshold = choose_threshold(outcome.values == 1, (start + lift)[:, 0], self.ien.aim)
         return replace(tuning, blend=Mixture(stacks @ STACKS, list(within), float(threshold)))
 
+    @property
+    def races(self) -> bool:
+        return self.ien.races
+
+    def reach(
+        self, outcome: Outcome, n_subjects: int, judged: Sequence[tuple[Any, Candidates]]
+    ) -> Ints:
+        return self.ien.reach(outcome, n_subjects, [one for one, _ in judged])
+
+    def within(self, reach: Ints | None) -> Self:
+        return replace(self, ien=self.ien.within(reach))
+
     def fit(self, training: Training, tuning: Tuning, new: Profiles) -> Learned:
         fit, members = self.ien.fit(training, tuning, new), self.members(training, new)
         ien, mixture = cast(Linear, fit.predictors[IEN]), cast(Mixture, tuning.blend)

@@ -1,14 +1,14 @@
 """The iEN as a learner: solve a grid on each training set, and average its models."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from immucast.arrays import Floats
+from immucast.arrays import Bools, Floats, Ints
 from immucast.evaluate.held_out import BASELINE
 from immucast.evaluate.learner import Learned, Learner, Training
 from immucast.evaluate.settings import Settings
@@ -18,7 +18,7 @@ from immucast.models.blend.residuals import working_residuals
 from immucast.models.ien.linear import Linear
 from immucast.models.ien.reduction import reduce_model, topped_up
 from immucast.models.ien.space import ELASTIC_NET, IEN, Space
-from immucast.models.ien.tuning import Criterion, weigh
+from immucast.models.ien.tuning import Criterion, contenders, weigh
 from immucast.solver import Grid, Problem, solve_grid
 from immucast.study import Profiles, Study
 
@@ -78,6 +78,7 @@ class IENLearner(Learner):
     sizes: tuple[int, ...] = ()
     aim: Aim | None = None
     exact: bool = False  # Whether the largest size must be reached, however sparse the fit.
+    lengths: Ints | None = None  # Scales × α: how many lambdas of each path can still get weight.
 
     tunes = True
 
@@ -87,8 +88,10 @@ class IENLearner(Learner):
         return cls(Space.of(study, settings), criterion, settings.rule, tuple(sizes), settings.aim)
 
     def candidates(self, training: Training, new: Profiles) -> Floats:
-        problem, prepared = problem_of(training), training.prepare(new)
-        return solve_grid(problem, self.space.grid, *prepared).predictions
+        """An average of the grid hardly feels small errors in its scores. The best point would."""
+        problem, prepared, exact = problem_of(training), training.prepare(new), self.rule == "best"
+        fit = solve_grid(problem, self.space.grid, *prepared, lengths=self.lengths, exact=exact)
+        return fit.predictions
 
     def judge(self, outcome: Outcome, candidates: Floats, rows: slice) -> FoldScores:
         linear, class_sums = candidates[..., rows, :], None
@@ -97,11 +100,31 @@ class IENLearner(Learner):
         log_odds = linear[..., 0].astype(np.float32) if self.aim else None
         return FoldScores(self.criterion.keep(outcome, linear), class_sums, log_odds)
 
-    def tune(self, outcome: Outcome, n_subjects: int, judged: Sequence[FoldScores]) -> Tuning:
-        grid = self.space.grid
-        scores = self.criterion.scores(outcome, [one.kept for one in judged])
+    def scores(self, outcome: Outcome, n_subjects: int, judged: Sequence[FoldScores]) -> Floats:
+        scores = self.criterion.scores(outcome, [one.kept for one in judged], self.fitted)
         scores *= n_subjects / len(outcome.values)  # A subject counts once, whatever its visits.
-        scores = scores.reshape(len(grid.scales), len(grid.l1_ratios), len(grid.fractions))
+        return scores.reshape(self.space.grid.shape)
+
+    @property
+    def fitted(self) -> Bools | None:
+        """Mark the grid points within `lengths`."""
+        if self.lengths is None:
+            return None
+        return (np.arange(self.space.grid.shape[2]) < self.lengths[:, :, None]).ravel()
+
+    @property
+    def races(self) -> bool:
+        """A correlation on a few rows proves nothing, and the paper's rule stays as published."""
+        return self.rule == "average" and self.criterion.is_loss
+
+    def reach(self, outcome: Outcome, n_subjects: int, judged: Sequence[FoldScores]) -> Ints:
+        return contenders(self.scores(outcome, n_subjects, judged), self.space.models.values())
+
+    def within(self, reach: Ints | None) -> Self:
+        return self if reach is None else replace(self, lengths=reach)
+
+    def tune(self, outcome: Outcome, n_subjects: int, judged: Sequence[FoldScores]) -> Tuning:
+        scores = self.scores(outcome, n_subjects, judged)
         if not outcome.family.binary:
             return Tuning(scores, np.nan)
         if self.aim:
@@ -124,7 +147,7 @@ class IENLearner(Learner):
     def fit(self, training: Training, tuning: Tuning, new: Profiles) -> Learned:
         problem, prepared = problem_of(training), training.prepare(new)
         mixes = np.array([self.weights(tuning.scores, name) for name in self.space.models])
-        fit = solve_grid(problem, self.space.grid, *prepared, mixes)
+        fit = solve_grid(problem, self.space.grid, *prepared, mixes, lengths=self.lengths)
         models = {name: Linear.from_mix(fit, mix) for mix, name in enumerate(self.space.models)}
         models[BASELINE] = fit_baseline(problem)
         if self.sizes:

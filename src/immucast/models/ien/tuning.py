@@ -3,19 +3,22 @@
 Each criterion is put on one scale, that of a log-likelihood, so that one rule serves them all.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from immucast.arrays import Floats
+from immucast.arrays import Bools, Floats, Ints
 from immucast.errors import DataError, a_few
 from immucast.evaluate.stats import ranks
 from immucast.families import GAUSSIAN, Family, Outcome
 
 # Inner scores are noisy and share their rows, so they count less than a true likelihood.
 TEMPER = 0.3
+# A point this far behind the best after a third of the folds or fewer keeps falling back. On the
+# benchmark studies, all such points together would have ended with at most 0.0002 of the weight.
+HOPELESS = 20.0
 POINTS_AT_ONCE = 512  # Keeps temporaries in the cache.
 
 
@@ -39,9 +42,13 @@ class Criterion:
         return cls(name, family)
 
     @property
+    def is_loss(self) -> bool:
+        return self.name in ("deviance", "squared-error")
+
+    @property
     def additive(self) -> bool:
         """Whether each sample has a loss of its own, so that a fold's predictions can go."""
-        return self.name in ("deviance", "squared-error") and not self.family.censored
+        return self.is_loss and not self.family.censored
 
     def keep(self, outcome: Outcome, linear: Floats) -> Floats:
         """Keep what `scores` needs of one fold's grid × samples × classes linear predictors."""
@@ -56,8 +63,15 @@ class Criterion:
             return self.family.deviances(outcome, predicted).sum(axis=1)
         return ((predicted - outcome.values) ** 2).sum(axis=1)
 
-    def scores(self, outcome: Outcome, kept: Sequence[Floats]) -> Floats:
-        """Return a score per grid point. `outcome` holds the folds' samples, in their order."""
+    def scores(self, outcome: Outcome, kept: Sequence[Floats], only: Bools | None = None) -> Floats:
+        """Return a score per grid point. `outcome` holds the folds' samples, in their order.
+
+        With `only`, the other points score -∞.
+        """
+        if only is not None:
+            scores = np.full(len(only), -np.inf)
+            scores[only] = self.scores(outcome, [one[only] for one in kept])
+            return scores
         n = len(outcome.values)
         if not self.additive:
             parts = [
@@ -92,6 +106,14 @@ def partial_likelihood(outcome: Outcome, risks: Floats) -> Floats:
     last_at_risk = np.searchsorted(times, times[events], side="right") - 1
     totals = np.exp(risks).cumsum(axis=1)[:, last_at_risk]
     return (risks[:, events] - np.log(np.maximum(totals, 1e-300))).sum(axis=1)
+
+
+def contenders(scores: Floats, starts: Iterable[Floats]) -> Ints:
+    """Return how many of each path's lambdas it takes to hold all that some model may weigh."""
+    by_scale = scores.max(axis=(1, 2))
+    bars = [np.where(start > 0, by_scale[start > 0].max(), np.inf) for start in starts]
+    close = scores >= np.min(bars, axis=0)[:, None, None] - HOPELESS
+    return (close * np.arange(1, scores.shape[2] + 1)).max(axis=2)
 
 
 def weigh(scores: Floats, start: Floats, rule: str) -> Floats:

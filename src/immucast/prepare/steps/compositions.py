@@ -8,7 +8,8 @@ import numpy as np
 from immucast.arrays import Bools, Floats, Ints
 from immucast.notes import Note
 from immucast.prepare.steps.relative import Relative
-from immucast.prepare.steps.step import Columns, least_positive
+from immucast.prepare.steps.step import Columns
+from immucast.prepare.steps.summary import Summary
 from immucast.study import Profiles
 
 
@@ -29,7 +30,7 @@ class LogRatios(Relative):
     @staticmethod
     def summarise(values: Floats, totals: Floats) -> tuple[Bools, Floats, Floats]:
         shares = values / totals[:, None]
-        floor = least_positive(shares) / 2
+        floor = Summary.of(shares).least_positive / 2
         reference = np.exp(_mean(np.log(np.maximum(shares, floor)), axis=0))
         return np.asarray((shares > 0).any(axis=0)), reference, floor
 

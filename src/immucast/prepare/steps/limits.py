@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import ClassVar, Self
 
 import numpy as np
 
-from immucast.arrays import Bools, Floats, Texts
+from immucast.arrays import Bools, Floats, Ints, Texts
 from immucast.errors import DataError, counted
 from immucast.notes import Note, setting
 from immucast.prepare.steps.step import (
@@ -16,8 +17,8 @@ from immucast.prepare.steps.step import (
     Step,
     block_columns,
     each_visit,
-    least_positive,
 )
+from immucast.prepare.steps.summary import Summary
 from immucast.study import Profiles
 
 MARGIN = 0.025  # Of the detected range: about a tenth of a standard deviation.
@@ -42,26 +43,19 @@ class DetectionLimits(Step):
 
     @classmethod
     def learn(cls, training: Profiles, options: Options) -> Self:
-        values = training.values
+        values, known = training.values, Summary.shared(training, options.clip)
         if training.baseline is not None:
             values = np.vstack([values, training.baseline])
-        least, greatest = np.fmin.reduce(values), np.fmax.reduce(values)
-        n_limits = 0
-        if np.isinf(least).any() or np.isinf(greatest).any():
-            beyond = np.isinf(values)
-            values, n_limits = np.where(beyond, np.nan, values), int(beyond.sum())
-            least, greatest = np.fmin.reduce(values), np.fmax.reduce(values)
-
+            known = Summary.of(values)
+        least, greatest = known.minimum.copy(), known.maximum
         zero_is_low = np.zeros(len(least), dtype=bool)
         suspect = (least == 0) & (greatest <= LARGEST_LOGARITHM)
         for block, at in block_columns(training.blocks) if suspect.any() else ():
             if suspect[at].any() and options.transform_of(block) == "auto":
-                detected = least_positive(own := values[:, at])
-                apart = _zeros_stand_apart(own, detected, greatest[at], training.features[at])
-                zero_is_low[at] = apart = apart & (least[at] >= 0)
-                least[at[apart]] = detected[apart]
-        n_zeros = int(np.count_nonzero(values[:, zero_is_low] == 0))
-        return cls(*just_beyond(least, greatest), zero_is_low, n_limits, n_zeros)
+                zero_is_low[_zeros_stand_apart(values, known, at, training.features)] = True
+        np.copyto(least, known.least_positive, where=zero_is_low)
+        n_zeros = int((known.n_finite - known.n_positive) @ zero_is_low)
+        return cls(*just_beyond(least, greatest), zero_is_low, int(known.n_infinite.sum()), n_zeros)
 
     def apply(self, profiles: Profiles) -> Profiles:
         return each_visit(profiles, self._replaced)
@@ -106,29 +100,37 @@ class DetectionLimits(Step):
 
 def within_limits(profiles: Profiles) -> Profiles:
     """Return measured values without infinities, for statistics that no model is scored on."""
-    return DetectionLimits.learn(profiles, Options()).apply(profiles)
+    return DetectionLimits.learn(replace(profiles), Options()).apply(profiles)
 
 
 def just_beyond(least: Floats, greatest: Floats) -> tuple[Floats, Floats]:
     """Return values just outside the detected range. What was positive stays positive."""
-    least, greatest = np.nan_to_num(least, nan=1.0), np.nan_to_num(greatest, nan=1.0)
+    least, greatest = np.where(np.isnan(least), 1.0, [least, greatest])
     width = np.where(greatest > least, greatest - least, np.maximum(np.abs(least), 1.0))
     low = least - MARGIN * width
     return np.where(least >= 0, np.maximum(low, least / 2), low), greatest + MARGIN * width
 
 
-def _zeros_stand_apart(values: Floats, least: Floats, greatest: Floats, names: Texts) -> Bools:
-    """Mark a block's logarithms whose `least` positive value is far from 0, given their range."""
-    ratio = np.where(greatest <= LARGEST_LOGARITHM, greatest / least, np.inf)
-    known = np.count_nonzero(values > 0, axis=0)
-    judged = known >= 5
-    if judged.any() and np.median(ratio[judged]) < 2:
-        apart = (ratio < 3) & (known > 0)
+def _zeros_stand_apart(values: Floats, known: Summary, at: Ints, names: Texts) -> Ints:
+    """Return a block's logarithms whose least positive value is far from 0, given their range."""
+    greatest, positives = known.maximum[at], known.n_positive[at]
+    ratio = np.where(greatest <= LARGEST_LOGARITHM, greatest / known.least_positive[at], np.inf)
+    judged = ratio[positives >= 5]
+    if 0 < len(judged) <= 2 * np.count_nonzero(judged < 2) and np.median(judged) < 2:
+        apart = (ratio < 3) & (positives > 0)
     else:
         # Beside negative values a block holds changes or scores, in which 0 means no change.
-        apart = (ratio < 1.4) & (known >= 10) & ~(values < 0).any()
-    if apart.any():  # A zero is real among counts, which are whole, and among percentages.
-        at = np.flatnonzero(apart)
-        apart[at] = (values[:, at] > np.floor(values[:, at])).any(axis=0)
-        apart[at] &= [not SHARE.search(name) for name in names[at].tolist()]
-    return apart
+        apart = (ratio < 1.4) & (positives >= 10) & ~known.n_negative[at].any()
+    at = at[apart & (known.minimum[at] >= 0)]
+    # A zero is real among counts, which are whole, and among percentages.
+    ends = np.array([known.least_positive[at], known.maximum[at]])
+    fractional = (ends > np.floor(ends)).any(axis=0)
+    unsure = values[:, at[~fractional]]
+    fractional[~fractional] = (unsure > np.floor(unsure)).any(axis=0)
+    at = at[fractional]
+    return at[~_are_shares(tuple(names.tolist()))[at]] if len(at) else at
+
+
+@lru_cache(maxsize=1)  # Every fold asks about the same names.
+def _are_shares(names: tuple[str, ...]) -> Bools:
+    return np.array([bool(SHARE.search(name)) for name in names])

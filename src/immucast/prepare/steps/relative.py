@@ -44,16 +44,21 @@ class Relative(Step):
 
     @classmethod
     def learn(cls, training: Profiles, options: Options) -> Self | None:
+        blocks = block_columns(training.blocks)
+        chosen = [
+            at for name, at in blocks if cls.applies(training, at, options.transform_of(name))
+        ]
+        if not chosen:
+            return None
         p = len(training.features)
         covered, kept = np.zeros(p, dtype=bool), np.zeros(p, dtype=bool)
         reference, floor = np.ones(p), np.ones(p)
-        for block, at in block_columns(training.blocks):
-            if cls.applies(training, at, options.transform_of(block)):
-                values = training.values[:, at]
-                totals = np.nansum(values, axis=1)
-                if (rows := totals > 0).any():
-                    covered[at] = True
-                    kept[at], reference[at], floor[at] = cls.summarise(values[rows], totals[rows])
+        for at in chosen:
+            values = training.values[:, at]
+            totals = np.nansum(values, axis=1)
+            if (rows := totals > 0).any():
+                covered[at] = True
+                kept[at], reference[at], floor[at] = cls.summarise(values[rows], totals[rows])
         return cls(covered, kept, np.where(kept, reference, 1), floor) if covered.any() else None
 
     def apply(self, profiles: Profiles) -> Profiles:

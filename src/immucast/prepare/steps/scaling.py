@@ -9,8 +9,8 @@ import numpy as np
 from immucast.arrays import Bools, Floats
 from immucast.errors import a_few, counted
 from immucast.notes import Note
-from immucast.prepare.steps.order import Ordered
 from immucast.prepare.steps.step import ROUNDING, Columns, Options, Step
+from immucast.prepare.steps.summary import Summary
 from immucast.study import Profiles
 
 CELLS_IN_CACHE = 100_000
@@ -40,20 +40,21 @@ class Scaling(Step):
 
     @classmethod
     def learn(cls, training: Profiles, options: Options) -> Self:
-        return cls.of(training.values, options.clip)
+        summary = Summary.shared(training, options.clip)
+        return cls.from_summary(summary, options.clip, len(training.values))
 
     @classmethod
     def of(cls, values: Floats, clip: float) -> Self:
         """`clip` is the share cut at each end."""
-        n, p = values.shape
-        summary = np.empty((8, p))
-        step = max(1, CELLS_IN_CACHE // n)
-        for start in range(0, p, step):
-            summary[:, start : start + step] = _summarise(values[:, start : start + step], clip)
-        lower, upper, fill, centre, scale, minimum, maximum, gaps = summary
-        usable = scale > ROUNDING * np.abs(centre)
-        summary[:4, ~usable] = 0.0
-        scale[~usable] = 1.0
+        return cls.from_summary(Summary.of(values, clip), clip, len(values))
+
+    @classmethod
+    def from_summary(cls, known: Summary, clip: float, n: int) -> Self:
+        usable = known.scale > ROUNDING * np.abs(known.centre)
+        learned = known.lower, known.upper, known.median, known.centre
+        lower, upper, fill, centre = np.where(usable, learned, 0.0)
+        scale, gaps = np.where(usable, known.scale, 1.0), 1 - known.n_finite / n
+        minimum, maximum = known.minimum.copy(), known.maximum.copy()  # Let the rest go.
         return cls(clip, lower, upper, fill, centre, scale, usable, minimum, maximum, gaps)
 
     def apply(self, profiles: Profiles) -> Profiles:
@@ -62,7 +63,7 @@ class Scaling(Step):
     def standardise(self, values: Floats) -> Floats:
         scaled = np.empty(values.shape)
         step = max(1, CELLS_IN_CACHE // max(1, values.shape[1]))
-        for start in range(0, len(values), step):
+        for start in range(0, len(values) if values.size else 0, step):
             rows = np.maximum(values[start : start + step], self.lower, out=scaled[start:][:step])
             np.minimum(rows, self.upper, out=rows)
             gaps = np.isnan(rows)
@@ -95,31 +96,3 @@ class Scaling(Step):
         limited = np.isfinite(self.upper - self.lower) | (self.clip == 0)
         ranged = ((self.minimum < self.maximum) & (self.gaps < 1)) | ~self.usable
         return bool(np.all((self.scale > 0) & (self.lower <= self.upper) & limited & ranged))
-
-
-def _summarise(values: Floats, clip: float) -> tuple[Floats, ...]:
-    ordered = Ordered.of(values)
-    minimum, maximum = ordered.around(0.0)[0], ordered.around(1.0)[0]
-    fill = ordered.quantile(0.5)
-    kept = ordered.values
-    if clip:
-        # Where all values between the limits are equal, clipping would erase a rare 1 among 0s.
-        flat = ordered.around(clip)[1] >= ordered.around(1 - clip)[0]
-        lower = np.where(flat, minimum, ordered.quantile(clip))
-        upper = np.where(flat, maximum, ordered.quantile(1 - clip))
-        # The values are in order, so only those at the ends can lie beyond the limits.
-        ends = int(clip * len(values)) + 1
-        low, high = kept[:, :ends], kept[:, max(0, ordered.count.min() - ends) :]
-        np.maximum(low, lower[:, None], out=low)
-        np.minimum(high, upper[:, None], out=high)
-    else:
-        lower, upper = np.full_like(fill, -np.inf), np.full_like(fill, np.inf)
-    if not ordered.complete:
-        tail = kept[:, ordered.count.min() :]
-        np.copyto(tail, fill[:, None], where=np.isnan(tail))
-    # Unlike a matrix product, einsum gives a column the same sum wherever it lies in the table.
-    centre = np.einsum("ij->i", kept) / len(values)
-    kept -= centre[:, None]
-    scale = np.sqrt(np.einsum("ij,ij->i", kept, kept) / len(values))
-    scale[minimum == maximum] = 0.0
-    return lower, upper, fill, centre, scale, minimum, maximum, 1 - ordered.count / len(values)

@@ -110,15 +110,11 @@ class Step(ABC):
 
 def each_visit(profiles: Profiles, change: Callable[[Floats], Floats]) -> Profiles:
     """Change the samples' values and their baseline visits alike."""
+    values = change(profiles.values)
     baseline = None if profiles.baseline is None else change(profiles.baseline)
-    return replace(profiles, values=change(profiles.values), baseline=baseline)
-
-
-def least_positive(values: Floats) -> Floats:
-    # Dividing by False turns all else into NaN or infinity, much faster than a mask would.
-    with np.errstate(divide="ignore", invalid="ignore"):
-        least = np.fmin.reduce(np.abs(values) / (values > 0), axis=0)
-    return np.where(np.isfinite(least), least, 1.0)
+    if values is profiles.values and baseline is profiles.baseline:
+        return profiles
+    return replace(profiles, values=values, baseline=baseline)
 
 
 def evenly_spaced(positions: Ints, most: int) -> Ints:

@@ -10,7 +10,6 @@ import numpy as np
 from immucast.arrays import Floats, Ints
 from immucast.errors import DataError, a_few, counted
 from immucast.notes import Note, setting
-from immucast.prepare.steps.order import Ordered
 from immucast.prepare.steps.step import (
     Columns,
     Options,
@@ -18,8 +17,8 @@ from immucast.prepare.steps.step import (
     block_columns,
     each_visit,
     evenly_spaced,
-    least_positive,
 )
+from immucast.prepare.steps.summary import Summary
 from immucast.study import Profiles
 
 NAMES = ("none", "log", "log1p", "asinh")
@@ -42,16 +41,17 @@ class Transforms(Step):
 
     @classmethod
     def learn(cls, training: Profiles, options: Options) -> Self | None:
-        values, blocks = training.values, training.blocks
+        blocks = training.blocks
         kind, constant = np.zeros(len(blocks), dtype=np.int64), np.ones(len(blocks))
         for block, columns in block_columns(blocks):
             name, cofactor = parse_transform(options.transform_of(block))
             if name == "auto":
-                judged = evenly_spaced(columns, FEATURES_JUDGED)
-                if _spans_magnitudes(values[:, judged]):
-                    kind[columns], constant[columns] = _logarithm(_of(values, columns))
+                known = Summary.shared(training, options.clip)
+                if _spans_magnitudes(known, evenly_spaced(columns, FEATURES_JUDGED)):
+                    kind[columns], constant[columns] = _logarithm(known, columns)
             elif name == "log":
-                kind[columns], constant[columns] = LOG, least_positive(_of(values, columns)) / 2
+                least = Summary.shared(training, options.clip).least_positive
+                kind[columns], constant[columns] = LOG, least[columns] / 2
             elif name in NAMES:  # The others have steps of their own.
                 kind[columns], constant[columns] = NAMES.index(name), cofactor
         return cls(kind, constant) if kind.any() else None
@@ -127,17 +127,15 @@ def _of(values: Floats, columns: Ints) -> Floats:
     return values if len(columns) == values.shape[1] else values[:, columns]
 
 
-def _spans_magnitudes(values: Floats) -> bool:
+def _spans_magnitudes(known: Summary, at: Ints) -> bool:
     """Recognise raw concentrations and counts: hardly ever negative, wide, and skewed upwards."""
-    if np.count_nonzero(values < 0) > 0.01 * np.count_nonzero(values > 0):
+    if known.n_negative[at].sum() > 0.01 * known.n_positive[at].sum():
         return False
-    ordered = Ordered.of(values)
-    low, middle, high = (ordered.quantile(share) for share in (0.025, 0.5, 0.975))
-    varies = (high > low) & (high > 0)
-    low, middle, high = low[varies], middle[varies], high[varies]
+    at = at[known.high[at] > np.maximum(known.low[at], 0)]
+    low, middle, high = known.low[at], known.median[at], known.high[at]
     if 2 * np.count_nonzero(high - middle > 1.25 * (middle - low)) <= len(high):
         return False
-    least = np.where(low > 0, low, least_positive(values)[varies])
+    least = np.where(low > 0, low, known.least_positive[at])
     top = _rank(high, 0.95)
     return top >= 100 * _rank(least, 0.05) and top >= 10 * _rank(np.maximum(middle, least), 0.5)
 
@@ -146,12 +144,12 @@ def _rank(values: Floats, share: float) -> float:
     return float(np.sort(values)[round(share * (len(values) - 1))])
 
 
-def _logarithm(values: Floats) -> tuple[int, Floats]:
+def _logarithm(known: Summary, at: Ints) -> tuple[int, Floats]:
     """Choose log, or with zeros its nearest kin: asinh that turns linear below the least value."""
-    minimum = np.fmin.reduce(values, axis=0)
+    minimum = known.minimum[at]
     if not (minimum <= 0).any():
-        return LOG, np.nan_to_num(minimum / 2, nan=1.0)
-    return ASINH, np.fmax(least_positive(values), -minimum)
+        return LOG, np.where(minimum > 0, minimum / 2, 1.0)
+    return ASINH, np.fmax(known.least_positive[at], -minimum)
 
 
 def _transform(values: Floats, kind: int, constant: Floats) -> Floats:

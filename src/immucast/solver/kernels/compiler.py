@@ -5,11 +5,12 @@ import hashlib
 import struct
 from collections.abc import Callable
 from functools import cache
+from inspect import get_annotations
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numpy as np
-from numba import types
+from numba import njit, types
 from numba.core import cgutils
 from numba.core.compiler import Flags, compile_extra
 from numba.core.registry import cpu_target
@@ -28,7 +29,7 @@ def kernel(function: Function) -> Function:
     With `njit` each would have its own library, and LLVM would optimise it again for every caller
     above it. That makes the first run wait nearly three times as long.
     """
-    result = RESULTS.get(function.__annotations__["return"], VECTOR)
+    result = RESULTS.get(get_annotations(function, eval_str=True)["return"], VECTOR)
     flags: Any = Flags()
     flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = flags.no_rewrites = True
     flags.error_model = "numpy"
@@ -53,17 +54,28 @@ def kernel(function: Function) -> Function:
     return cast(Function, intrinsic(typer))
 
 
-def aligned_zeros(*shape: int) -> Floats:
+def entry_point(function: Callable[[int], int]) -> Any:
+    """Compile a function of a struct's address for Python to call, at its first call."""
+    try:
+        return njit(nogil=True, cache=True)(function)
+    except RuntimeError:  # No folder can be written, not even the user's cache.
+        return njit(nogil=True)(function)
+
+
+def aligned_zeros(*shape: int, make: Callable[[int], Floats] = np.zeros) -> Floats:
     """Return zeros that start on a cache line, so that no vector straddles two."""
     size = shape[0] * shape[1] if len(shape) == 2 else shape[0]
-    memory = np.zeros(size + 8)
+    memory = make(size + 8)
     start = -address(memory) % 64 // 8
     return memory[start : start + size].reshape(shape)
 
 
 def address(array: np.ndarray) -> int:
-    """Locate a writable C-ordered array, in a third of the time of `array.ctypes.data`."""
-    return ctypes.addressof(ctypes.c_char.from_buffer(array.data)) if array.size else 0
+    """Locate a C-ordered array."""
+    try:  # This takes a third of the time, but only for a writable array that is not empty.
+        return ctypes.addressof(ctypes.c_char.from_buffer(array))
+    except (TypeError, ValueError):
+        return array.ctypes.data
 
 
 class _Struct(types.Record):

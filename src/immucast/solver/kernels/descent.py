@@ -11,7 +11,13 @@ from immucast.solver.kernels.active import leave
 from immucast.solver.kernels.compiler import kernel
 from immucast.solver.kernels.families import gap_or_floor, respond
 from immucast.solver.kernels.newton import loss_curvature_times, newton_step, peak
-from immucast.solver.kernels.products import add_multiple, combine, copy, correlate, dot
+from immucast.solver.kernels.products import (
+    add_multiple,
+    combine_active,
+    copy,
+    correlate_terms,
+    dot,
+)
 from immucast.solver.kernels.screening import admit
 from immucast.solver.kernels.simd import list_lanes, load, magnitude, splat, store, total, where
 from immucast.solver.kernels.workspace import COVARIANCE, Workspace
@@ -23,7 +29,7 @@ def evaluate(w: Workspace) -> float:
     length, eta, change = w.classes * w.stride, w.eta, w.eta_change
     if w.family > COVARIANCE:
         copy(eta, change, length)
-    combine(w, w.columns, w.stride, w.terms, w.size, w.beta, eta)
+    combine_active(w, w.beta, eta)
     respond(w)
     if w.family <= COVARIANCE:
         return 0.0
@@ -40,7 +46,7 @@ def evaluate(w: Workspace) -> float:
 def measure_gradient(w: Workspace) -> float:
     """Set the active terms' gradient, and return its largest size, or NaN if it has one."""
     gradient, pull, ridge, beta, penalty = w.gradient, w.pull, w.ridge, w.beta, w.penalty
-    correlate(w, w.columns, w.terms, w.size, w.residual, gradient)
+    correlate_terms(w, w.terms, w.size, w.residual, gradient)
     nans = splat(0.0)  # `peak` skips NaN, but NaN * 0 stays NaN.
     for k in range(0, w.size, 8):
         part = load(gradient, k) - penalty * (load(pull, k) + load(ridge, k) * load(beta, k))

@@ -13,7 +13,7 @@ factor, such a change costs only one more row and column, like those of Z.
 from immucast.solver.kernels.compiler import kernel
 from immucast.solver.kernels.families import colour, lay_out, whiten
 from immucast.solver.kernels.ldl import factorise, place, solve
-from immucast.solver.kernels.products import clear, combine, correlate, padded
+from immucast.solver.kernels.products import clear, combine_active, correlate_terms, padded
 from immucast.solver.kernels.simd import (
     Pointer,
     lane_numbers,
@@ -182,14 +182,14 @@ def solve_dual(w: Workspace, right: Pointer, out: Pointer) -> None:
         w.product[k] = 0.0
     for k in range(0, size, 8):
         store(out, k, load(right, k) * load(w.product, k))
-    combine(w, w.columns, w.stride, w.terms, size, out, w.samples)
+    combine_active(w, out, w.samples)
     whiten(w, w.factor_curvature, w.samples, v)
     clear(v + first, padded(w.dual_size) - first)
     for k in range(w.n_start):
         v[first + k] = right[k]
     solve(w.factor, w.pivots, w.dual_size, v, w.strip)
     colour(w, w.factor_curvature, v, w.samples)
-    correlate(w, w.columns, w.terms, size, w.samples, values)
+    correlate_terms(w, w.terms, size, w.samples, values)
     for k in range(0, size, 8):
         store(out, k, load(out, k) - load(values, k) * load(w.product, k))
     for k in range(w.n_start):

@@ -3,18 +3,17 @@
 import math
 from typing import Any
 
-from numba import int64, njit
+from numba import int64
 
 from immucast.solver.kernels.active import NEVER, blank
-from immucast.solver.kernels.compiler import Layout, kernel, source_version, struct_at
+from immucast.solver.kernels.compiler import Layout, entry_point, kernel, source_version, struct_at
 from immucast.solver.kernels.descent import drop_zeros, measure_gradient, settle
+from immucast.solver.kernels.features import standardise
 from immucast.solver.kernels.newton import review_factor
 from immucast.solver.kernels.products import (
-    add_multiple,
     class_of_term,
     clear,
     combine,
-    dot,
     row_of_term,
 )
 from immucast.solver.kernels.screening import admit
@@ -134,6 +133,15 @@ def count_followers(w: Workspace, path: int, index: int, most: int) -> int:
 
 
 @kernel
+def is_wanted(w: Workspace, path: int, index: int, followers: int) -> bool:
+    """A path also goes on for its followers, so that no fit depends on where another path ends."""
+    for other in range(path, path + followers * w.n_ratios + 1, w.n_ratios):
+        if w.done[other] == index and index < w.lengths[other]:
+            return True
+    return False
+
+
+@kernel
 def trace(w: Workspace) -> int:
     """Return -1, or the grid point that failed to converge."""
     rough, columns = w.rough, w.columns
@@ -145,16 +153,18 @@ def trace(w: Workspace) -> int:
         w.ratio = w.ratios[path % w.n_ratios]
         first, followers = w.done[path], w.followers[scale]
         lambdas = w.lambdas + (path * w.n_lambdas + first)
-        steps = w.lengths[path] - first
+        steps = w.n_lambdas - first
         for step in range(steps):
-            w.penalty = lambdas[step]
+            index = first + step
+            if not is_wanted(w, path, index, followers):
+                break
+            w.penalty, w.tolerance = lambdas[step], w.tolerances[path * w.n_lambdas + index]
             w.margin = 1.5 * (1 - lambdas[min(step + 1, steps - 1)] / w.penalty)
             if step == 0:
                 begin_path(w)
             for k in range(w.n_start):
                 w.ridge[k] = w.prior[k] / w.penalty
             extrapolate(w, lambdas, step)
-            index = first + step
             if not settle(w):
                 return path * w.n_lambdas + index
             if w.n_new:
@@ -167,38 +177,6 @@ def trace(w: Workspace) -> int:
     return -1
 
 
-@kernel
-def standardise(w: Workspace) -> int:
-    """Take the unpenalised columns out of each feature and give it unit length.
-
-    Rows are first multiplied by `weights`; the amounts taken out go into `coefficients`.
-    A feature of which only rounding error is left becomes zero. Return -1, or the first feature
-    that is not finite.
-    """
-    stride, new_stride, n_free = w.stride, w.new_stride, w.n_free
-    for j in range(w.n_features):
-        feature = w.columns + (1 + n_free + j) * stride
-        new = w.new_columns + (1 + n_free + j) * new_stride
-        for i in range(0, stride, 8):
-            store(feature, i, load(feature, i) * load(w.weights, i))
-        before = dot(feature, feature, stride)
-        if not before < NEVER:
-            return j
-        for f in range(n_free):
-            loading = dot(feature, w.columns + (1 + f) * stride, stride)
-            w.coefficients[j * n_free + f] = loading
-            add_multiple(-loading, w.columns + (1 + f) * stride, feature, stride)
-            add_multiple(-loading, w.new_columns + (1 + f) * new_stride, new, new_stride)
-        after = dot(feature, feature, stride)
-        unit = 1.0 / math.sqrt(after) if after > 1e-26 * before else 0.0
-        w.units[1 + n_free + j] = unit
-        for i in range(0, stride, 8):
-            store(feature, i, load(feature, i) * unit)
-        for i in range(0, new_stride, 8):
-            store(new, i, load(new, i) * unit)
-    return -1
-
-
 def _entry_point() -> Any:
     version = source_version()
 
@@ -207,10 +185,7 @@ def _entry_point() -> Any:
         # The closure over `version` puts it into the key of numba's cache.
         return standardise(w) if version and w.task == STANDARDISE else trace(w)
 
-    try:
-        return njit(nogil=True, cache=True)(run)
-    except RuntimeError:  # No folder can be written, not even the user's cache.
-        return njit(nogil=True)(run)
+    return entry_point(run)
 
 
 run = _entry_point()

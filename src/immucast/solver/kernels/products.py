@@ -105,6 +105,26 @@ def combine(
 
 
 @kernel
+def combine_active(w: Workspace, weights: Pointer, out: Pointer) -> None:
+    """Combine the active terms, as precisely as the tolerance needs."""
+    if w.tolerance < w.rough_from:
+        combine(w, w.columns, w.stride, w.terms, w.size, weights, out)
+    else:
+        combine(w, w.rough, w.stride, w.terms, w.size, weights, out)
+
+
+@kernel
+def correlate_terms(
+    w: Workspace, terms: Pointer, count: int, vector: Pointer, out: Pointer
+) -> None:
+    """Correlate some terms, as precisely as the tolerance needs."""
+    if w.tolerance < w.rough_from:
+        correlate(w, w.columns, terms, count, vector, out)
+    else:
+        correlate(w, w.rough, terms, count, vector, out)
+
+
+@kernel
 def correlate(
     w: Workspace, matrix: Pointer, terms: Pointer, count: int, vector: Pointer, out: Pointer
 ) -> None:

@@ -12,7 +12,7 @@ import math
 
 from immucast.solver.kernels.active import NEVER, enter
 from immucast.solver.kernels.compiler import kernel
-from immucast.solver.kernels.products import correlate, dot, row_of_term
+from immucast.solver.kernels.products import correlate, correlate_terms, dot, row_of_term
 from immucast.solver.kernels.simd import list_lanes, load, magnitude, splat, store, total, where
 from immucast.solver.kernels.workspace import COVARIANCE, Workspace
 
@@ -89,7 +89,7 @@ def list_violators(w: Workspace, thorough: bool) -> int:
     """List them, with their correlations in `values` and their violations in `product`."""
     listed, values, violations = w.listed, w.values, w.product
     count, violators = list_suspects(w, thorough), 0
-    correlate(w, w.columns, listed, count, w.residual, values)
+    correlate_terms(w, listed, count, w.residual, values)
     for k in range(count):
         violation = abs(values[k]) - w.penalty * w.ratio * w.l1[row_of_term(w, listed[k])]
         listed[violators], values[violators] = listed[k], values[k]

@@ -175,6 +175,12 @@ def larger(builder: Any, first: Any, second: Any) -> Any:
 
 
 @_instruction(VECTOR)
+def smaller(builder: Any, first: Any, second: Any) -> Any:
+    first, second = _splat(builder, first), _splat(builder, second)
+    return builder.select(builder.fcmp_ordered("<", first, second), first, second)
+
+
+@_instruction(VECTOR)
 def root(builder: Any, vector: Any) -> Any:
     return _call(builder, "llvm.sqrt.v8f64", vector)
 

@@ -42,11 +42,18 @@ class Workspace:
     weights: Reals  # They sum to 1. For Cox, their logarithms.
     deaths: Reals  # Cox: the weight of the events at each time, at the last row with that time.
     n_gaps: int  # Ordinal: so many last rows are gaps between thresholds. See solver/ordinal.py.
-    tolerance: float
+    tune: Reals
+    rough_from: float  # From this tolerance up, `rough` serves for `columns` altogether.
     n_start: int
     start_terms: Integers  # The unpenalised terms,
     start: Reals  # their first values,
     prior: Reals  # and a ridge on them that does not depend on lambda.
+
+    # What `standardise` reads: samples × features, and the rows to take, padded with zeros.
+    X: Reals
+    rows: Integers
+    X_new: Reals
+    new_rows: Integers
 
     # The paths.
     n_scales: int
@@ -56,6 +63,7 @@ class Workspace:
     l2_weights: Reals
     ratios: Reals
     lambdas: Reals  # (scales, ratios, lambdas)
+    tolerances: Reals
     lengths: Integers  # (scales, ratios): how far to follow each path,
     done: Integers  # and how much of it is recorded.
     followers: Integers  # (scales): see `Paths.followers`.
@@ -74,6 +82,7 @@ class Workspace:
 
     # The current point of the current path.
     penalty: float
+    tolerance: float
     ratio: float
     l1: Reals
     l2: Reals

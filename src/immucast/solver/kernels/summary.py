@@ -1,0 +1,170 @@
+"""What a preparation learns of each column, from one sort of 8 columns at a time.
+
+A sorting network compares the same rows whatever they hold, so each comparison serves a whole
+vector of columns. `prepare/steps/summary.py` names the results.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from immucast.arrays import Floats
+from immucast.solver.kernels.compiler import Layout, entry_point, kernel, source_version, struct_at
+from immucast.solver.kernels.products import padded
+from immucast.solver.kernels.simd import (
+    Pointer,
+    Vector,
+    lane,
+    larger,
+    largest,
+    load,
+    magnitude,
+    root,
+    smaller,
+    splat,
+    store,
+    where,
+)
+from immucast.solver.kernels.workspace import Reals
+
+GAP = math.inf  # It stands for any value that is not finite, and sorts last.
+STATISTICS = 14
+
+
+class Table:
+    n: int
+    p: int
+    values: Reals
+    clip: float
+    tail: float
+    stride: int
+    results: Reals  # (STATISTICS, stride)
+    strip: Reals  # (n, 8): the current columns.
+    picked: Reals
+
+
+LAYOUT = Layout(Table)
+table_at = struct_at(LAYOUT)
+
+
+@kernel
+def sort(strip: Pointer, n: int) -> None:
+    """Batcher's merge exchange, as in Knuth's algorithm 5.2.2M."""
+    top = 1
+    while 2 * top < n:
+        top *= 2
+    bit = top
+    while bit:
+        span, side, distance = 2 * top, 0, bit
+        while distance:
+            i = side
+            while i + distance < n:
+                first, second = load(strip, 8 * i), load(strip, 8 * (i + distance))
+                store(strip, 8 * i, smaller(first, second))
+                store(strip, 8 * (i + distance), larger(first, second))
+                i = (((i | bit) + 1) & ~bit) | side  # The next row that has `bit` as `side` has.
+            span //= 2
+            side, distance = bit, span - bit
+        bit //= 2
+
+
+@kernel
+def ranked(t: Table, count: Vector, share: float, rounding: float) -> Vector:
+    """Return a quantile's neighbour below (`rounding` 0) or above (1), or a mix (-1) as in R."""
+    complete = largest(t.n - count) == 0
+    for column in range(1 if complete else 8):
+        place = share * max(lane(count, column) - 1, 0.0)
+        row = int(place)
+        below, above = load(t.strip, 8 * row), load(t.strip, 8 * (row + (place > row)))
+        value = below + (place - row) * (above - below)
+        if rounding >= 0:
+            value = above if rounding else below
+        if complete:
+            return value
+        t.picked[column] = lane(value, column)
+    return where(count > 0.0, load(t.picked, 0), math.nan)
+
+
+@kernel
+def describe(t: Table, first: int) -> None:
+    strip, n, out, stride = t.strip, t.n, t.results + first, t.stride
+    count = infinite = positive = negative = splat(0.0)
+    least_positive = splat(GAP)
+    for i in range(n):
+        row = t.values + (i * t.p + first)
+        if first + 8 > t.p:
+            for column in range(8):
+                t.picked[column] = row[min(column, t.p - first - 1)]
+            row = t.picked
+        value = load(row, 0)
+        finite = magnitude(value) < GAP
+        count += where(finite, 1.0, 0.0)
+        infinite += where(magnitude(value) > 0.0, where(finite, 0.0, 1.0), 0.0)
+        value = where(finite, value, GAP)
+        store(strip, 8 * i, value)
+        positive += where(value > 0.0, 1.0, 0.0)
+        negative += where(value < 0.0, 1.0, 0.0)
+        least_positive = smaller(least_positive, where(value > 0.0, value, GAP))
+    sort(strip, n)
+
+    minimum, maximum = ranked(t, count, 0.0, 0.0), ranked(t, count, 1.0, 0.0)
+    median = ranked(t, count, 0.5, -1.0)
+    lower, upper = splat(-GAP), splat(GAP)
+    if t.clip:
+        # Where all values between the limits are equal, clipping would erase a rare 1 among 0s.
+        varied = ranked(t, count, t.clip, 1.0) < ranked(t, count, 1 - t.clip, 0.0)
+        lower = where(varied, ranked(t, count, t.clip, -1.0), minimum)
+        upper = where(varied, ranked(t, count, 1 - t.clip, -1.0), maximum)
+    store(out, 0, count)
+    store(out, stride, infinite)
+    store(out, 2 * stride, positive - (n - count))
+    store(out, 3 * stride, negative)
+    store(out, 4 * stride, where(least_positive < GAP, least_positive, 1.0))
+    store(out, 5 * stride, minimum)
+    store(out, 6 * stride, ranked(t, count, t.tail, -1.0))
+    store(out, 7 * stride, median)
+    store(out, 8 * stride, ranked(t, count, 1 - t.tail, -1.0))
+    store(out, 9 * stride, maximum)
+    store(out, 10 * stride, lower)
+    store(out, 11 * stride, upper)
+
+    centre = squares = splat(0.0)
+    for i in range(0, 8 * n, 8):
+        value = load(strip, i)
+        value = where(value < GAP, smaller(larger(value, lower), upper), median)
+        store(strip, i, value)
+        centre += value
+    centre = centre / n
+    for i in range(0, 8 * n, 8):
+        deviation = load(strip, i) - centre
+        squares += deviation * deviation
+    store(out, 12 * stride, centre)
+    store(out, 13 * stride, where(minimum < maximum, root(squares / n), 0.0 * centre))
+
+
+def _entry_point() -> Any:
+    version = source_version()
+
+    def run(location: int) -> int:
+        t = table_at(location)
+        for first in range(0, t.p, 8):
+            describe(t, first)
+        return version  # The closure over it puts it into the key of numba's cache.
+
+    return entry_point(run)
+
+
+run = _entry_point()
+
+
+def summarise(values: Floats, clip: float, tail: float) -> Floats:
+    """Return STATISTICS × columns, for values with at least one row."""
+    (n, p), values = values.shape, np.ascontiguousarray(values, np.float64)
+    results = np.empty((STATISTICS, padded(p)))
+    given = {"n": n, "p": p, "values": values, "clip": clip, "tail": tail, "results": results}
+    _memory, location = LAYOUT.pack(given | {"stride": padded(p)}, {"strip": 8 * n, "picked": 8})
+    run(location)
+    return results[:, :p]

@@ -6,7 +6,7 @@ import pytest
 
 from immucast.errors import DataError
 from immucast.store.harmonise import harmonise
-from immucast.store.layout import ANTIBODIES, CELLS, OLINK
+from immucast.store.layout import ANTIBODIES, CELLS, OLINK, PLANNED_DAY
 from immucast.store.load import load
 from immucast.store.store import Store
 from immucast.workflows.data import export_matrices, export_raw
@@ -176,3 +176,39 @@ def test_an_age_of_999_is_a_code(one_cohort, tmp_path):
     with pytest.raises(DataError, match="'age' holds 999"):
         load(one_cohort, tmp_path / "store")
     assert loaded(one_cohort, tmp_path / "store", missing=[999]).subjects()["age"].max() == 40
+
+
+def test_a_cohort_has_each_antibody_in_its_commonest_unit(one_cohort, tmp_path):
+    path = one_cohort / f"2020LD_{ANTIBODIES}.tsv"
+    rows = (
+        read_tsv(path).query("isotype == 'IgG' and antigen == 'PT'").assign(MFI="1", unit="UG/ML")
+    )
+    rows.iloc[1::2, rows.columns.get_loc("unit")] = "ug/mL"
+    both, other = rows.iloc[:3], rows.iloc[-1:]
+    rows = pd.concat([rows.iloc[:-1], pd.concat([both, other]).assign(MFI="1000", unit="IU/ML")])
+    rows.to_csv(path, sep="\t", index=False)
+    (note,) = load(one_cohort, tmp_path / "store").notes
+    assert "'IgG_PT' in several units" in note and "1 gap" in note
+    store = Store.open(tmp_path / "store")
+    assert set(store.feature_values(ANTIBODIES, "IgG_PT", "MFI").values()) == {1}
+    values = store.specimen_matrix(ANTIBODIES, ["2020"], ["IgG_PT"], "MFI")["IgG_PT"]
+    assert values.drop(other["specimen_id"].astype(str)).eq(1).all() and values.isna().sum() == 1
+
+
+@pytest.mark.parametrize("subjects", [1, 3])
+def test_visits_that_have_changed_places_are_found_by_the_response(tmp_path, subjects):
+    rng = np.random.default_rng(0)
+    ids = np.arange(60)
+    specimens = pd.DataFrame({"specimen_id": ids, "subject_id": ids // 2, PLANNED_DAY: ids % 2})
+    responds = ids % 2 * (ids < 54)  # The last three subjects do not respond, and are no fault.
+    values = pd.DataFrame(20 + rng.normal(size=(60, 12)) + 4 * responds[:, None])
+    values.index = np.where(ids < 2 * subjects, ids ^ 1, ids)
+    cells = values.stack().rename_axis(["specimen_id", "cell_type_name"])
+    cells.rename("percent_live_cell").to_csv(tmp_path / f"a_{CELLS}.csv")
+    specimens.to_csv(tmp_path / "a_specimen.csv", index=False)
+    specimens["subject_id"][::2].to_csv(tmp_path / "a_subject.csv", index=False)
+    if subjects == 3:
+        with pytest.raises(DataError, match=r"swapped visits for 3 subjects \('0', '1', '2'\)"):
+            load(tmp_path, tmp_path / "store")
+    (note,) = load(tmp_path, tmp_path / "store", force=subjects == 3).notes
+    assert note.level == "warning" and f"for {subjects} subject" in note

@@ -1,8 +1,12 @@
-"""Antibody titres over their cohort's baseline median."""
+"""Antibody titres: over their cohort's baseline median, and in one unit."""
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+
+from immucast.errors import a_few, counted
+from immucast.notes import Note, warning
+from immucast.store.store import Store
 
 LIMIT = "lower_limit_of_detection"
 
@@ -19,7 +23,8 @@ def normalise(titres: pd.DataFrame, timetable: pd.DataFrame) -> pd.Series:
     baseline = (visits["planned_day"] == 0) & visits.get("post", visits["planned_day"] > 0).eq(
         False
     )
-    groups = [visits["cohort"], titres["isotype"], titres["antigen"], titres["unit"]]
+    units = titres["unit"].astype("str").str.upper()
+    groups = [visits["cohort"], titres["isotype"], titres["antigen"], units]
     before = raised.where(baseline).groupby(groups, dropna=False)
     medians, means = before.transform("median"), before.transform("mean")
     return raised / medians.where(medians > 0, means.where(means > 0, 1))
@@ -39,3 +44,20 @@ def with_normalised(batches: list[pa.RecordBatch], timetable: pd.DataFrame) -> l
     place = table.schema.get_field_index("MFI_normalised")
     table = table.set_column(place, "MFI_normalised", pa.array(values, from_pandas=True))
     return table.to_batches()
+
+
+def other_units(store: Store, assay: str, cohort: str) -> Note | None:
+    """Warn of titres that matrices lack, since the cohort's other specimens have another unit."""
+    if not store.assay(assay).has_units:
+        return None
+    rows = store.stream(assay, [cohort]).read_pandas().dropna(subset="MFI_normalised")
+    given = rows.groupby(rows["isotype"] + "_" + rows["antigen"])["specimen_id"].nunique()
+    lost = given - store.specimen_matrix(assay, [cohort], list(given.index)).count()
+    if not lost.any():
+        return None
+    text = (
+        f"Cohort {cohort} has {a_few(lost.index[lost > 0])} in several units. Matrices take the "
+        f"commonest one before vaccination, which leaves {counted(lost.sum(), 'gap')}. Convert "
+        "the others to it, and load the file again."
+    )
+    return warning("units", text)

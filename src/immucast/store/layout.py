@@ -51,7 +51,8 @@ class Assay:
     """A long table with a row per specimen and feature.
 
     The `feature` columns, joined by `_`, name a feature. `values` are the measured columns, with
-    the one that is compared across subjects first. `repeats` are further columns of the key.
+    the one that is compared across subjects first. With `has_units`, a specimen may have a
+    feature in several units.
     """
 
     name: str
@@ -59,11 +60,11 @@ class Assay:
     feature: tuple[str, ...]
     values: tuple[str, ...]
     limits: tuple[str, ...] = ()
-    repeats: tuple[str, ...] = ()
+    has_units: bool = False
 
     @property
     def key(self) -> tuple[str, ...]:
-        return ("specimen_id", *self.feature, *self.repeats)
+        return ("specimen_id", *self.feature, *["unit"] * self.has_units)
 
     @property
     def numbers(self) -> tuple[str, ...]:
@@ -85,7 +86,7 @@ ASSAYS = {
             ("isotype", "antigen"),
             ("MFI_normalised", "MFI"),
             limits=("lower_limit_of_detection",),
-            repeats=("unit",),
+            has_units=True,
         ),
         Assay(OLINK, "Cytokines (Olink)", ("protein_id",), ("concentration",), QUANTITATION),
         Assay(

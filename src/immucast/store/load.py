@@ -1,8 +1,6 @@
 """Loading bulk files. New files are written beside the old, and one rename commits them."""
 
-import os
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,29 +11,28 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from immucast.errors import DataError, a_few, counted
-from immucast.io.atomic import file_hash
+from immucast.errors import DataError, a_few
 from immucast.io.codes import Codes
-from immucast.notes import Note, setting, warning
+from immucast.notes import Note, warning
 from immucast.progress import Progress, silent
 from immucast.store import releases, roster
+from immucast.store.antibodies import other_units
 from immucast.store.bulk import BulkFile, find_files
 from immucast.store.codes import declared_codes, refuse_codes
+from immucast.store.draft import Draft, by_slot
 from immucast.store.layout import (
     ACTUAL_DAY,
+    ASSAYS,
     DECLARATIONS,
     KEYS,
     LOOKUPS,
     PLANNED_DAY,
     cohort_name,
-    read_declarations,
 )
-from immucast.store.lock import current, locked
-from immucast.store.manifest import PARTS, Manifest, Part
+from immucast.store.lock import locked
+from immucast.store.manifest import Manifest, Part
 from immucast.store.measurements import Splitter
 from immucast.store.store import Store
-
-Slot = tuple[str, str]  # A table and a cohort: what one file replaces.
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,41 +67,29 @@ def load(
 
 
 class Load:
-    """The state of one load: the store's parts by table and cohort, as they will be."""
+    """One load: it writes a folder's files as parts, and checks that they fit together."""
 
     def __init__(self, folder: Path, root: Path, force: bool, codes: Codes) -> None:
-        self.folder, self.root, self.force, self.codes = folder, root, force, codes
-        self.old = current(root)
-        self.damaged = [part for part in self.old.parts if not part.is_intact(root)]
-        # Format 1 has no checksums, so its parts are written anew wherever their files are given.
-        self.suspect = {p.id for p in self.old.parts if p in self.damaged or not p.checksums}
-        self.own_assays = dict(self.old.own_assays)
+        self.folder, self.root, self.codes = folder, root, codes
+        self.draft = Draft(root, force)
         for path in sorted(folder.rglob(DECLARATIONS)):
-            for name, assay in read_declarations(path).items():
-                known = self.own_assays.get(name, assay)
-                stored = any(part.table == name for part in self.old.parts)
-                if stored and (known.key, known.values) != (assay.key, assay.values):
-                    raise DataError(
-                        f"{path}: the store holds [{name}] with other columns. Give the assay "
-                        "another name, or load into a new store."
-                    )
-                self.own_assays[name] = assay
-        self.assays = Manifest((), self.own_assays).assays
-        files, self.notes = find_files(folder, self.assays)
+            self.draft.declare(path)
+        self.assays = ASSAYS | self.draft.own_assays
+        files, self.draft.notes = find_files(folder, self.assays)
         self.files = [replace(f, source=replace(f.source, missing=codes.missing)) for f in files]
-        self.slots = by_slot(self.old.parts)
-        self.claims: dict[Slot, BulkFile] = {}
         self.tables: dict[str, pd.DataFrame] = {}
 
     def run(self, progress: Progress) -> LoadResult:
         self.repair_roster()
-        before = self.timetable() if self.old.parts else None
+        before = self.timetable() if self.draft.old.parts else None
         for table in ("subject", "specimen"):
-            for file in self.pending(table):
-                self.put(file, self.write_roster(file))
+            for file in self.draft.pending(self.files, table):
+                self.draft.put(file, self.write_roster(file))
         after = roster.with_groups(self.timetable())
         stale = self.stale_sources(before, after)
-        work = [file for name in self.assays for file in self.pending(name, stale)]
+        work = [
+            file for name in self.assays for file in self.draft.pending(self.files, name, stale)
+        ]
         work.sort(key=lambda file: -file.path.stat().st_size)
         abandoned = Event()
         with ThreadPoolExecutor(2) as pool:
@@ -115,7 +100,9 @@ class Load:
                 for f in work
             ]
             try:
-                for file in (file for table in LOOKUPS for file in self.pending(table)):
+                for file in (
+                    file for table in LOOKUPS for file in self.draft.pending(self.files, table)
+                ):
                     self.add_lookup(file)
                 for done, job in enumerate(as_completed(jobs), 1):
                     job.result()
@@ -125,78 +112,28 @@ class Load:
                 pool.shutdown(cancel_futures=True)
         for file, job in zip(work, jobs, strict=True):
             self.add_assay(file, job.result(), after)
-        return self.commit()
+        self.draft.report_damage()
+        self.check_values()
+        added = self.draft.commit()
+        unchanged = len(self.files) - len({part.source.file for part in added})
+        return LoadResult(added, unchanged, tuple(dict.fromkeys(self.draft.notes)))
 
     def repair_roster(self) -> None:
         """Restore subjects and specimens as they were, for new files to be compared with."""
         for table in ("subject", "specimen"):
-            parts = [p for p in self.old.parts if p.table == table and p.id in self.suspect]
+            parts = [
+                p for p in self.draft.old.parts if p.table == table and p.id in self.draft.suspect
+            ]
             for file in (file for file in self.files if file.table == table):
                 if slots := by_slot(p for p in parts if p.source.sha256 == file.source.sha256):
                     written = by_slot(self.write_roster(file))
-                    self.slots |= {slot: written[slot] for slot in slots}
-                    self.suspect -= {part.id for members in slots.values() for part in members}
+                    self.draft.slots |= {slot: written[slot] for slot in slots}
+                    self.draft.suspect -= {
+                        part.id for members in slots.values() for part in members
+                    }
             for part in parts:
-                if part in self.damaged and part.id in self.suspect:
+                if part in self.draft.damaged and part.id in self.draft.suspect:
                     raise DataError(f"{part.damage(self.root)} It must be the very same file.")
-
-    def pending(self, table: str, stale: Iterable[str] = ()) -> list[BulkFile]:
-        """Return a table's files that the store does not hold as they are."""
-        stored = [part for part in self.old.parts if part.table == table]
-        fresh = []
-        for file in (file for file in self.files if file.table == table):
-            identity = (file.source.file, file.source.sha256)
-            held = [part for part in stored if (part.source.file, part.source.sha256) == identity]
-            # Of a file with several cohorts, a later load may have replaced some.
-            whole = file.cohort or len(held) == len(stored)
-            sound = held and self.suspect.isdisjoint(part.id for part in held)
-            recoded = any(file.source.missing not in ((), part.source.missing) for part in held)
-            if sound and whole and not recoded and file.source.sha256 not in stale:
-                for slot in by_slot(held):
-                    self.claim(slot, file)
-            else:
-                fresh.append(file)
-        return fresh
-
-    def claim(self, slot: Slot, file: BulkFile) -> None:
-        if (other := self.claims.setdefault(slot, file)) is not file:
-            of = f" of cohort {slot[1]}" if slot[1] else ""
-            apart = other.path.parent != file.path.parent
-            raise DataError(
-                f"{other.path} and {file.path} both hold {slot[0]}{of}. Keep one of them"
-                f"{', or load only the subfolder of one release' if apart else ''}."
-            )
-
-    def put(self, file: BulkFile, parts: list[Part]) -> None:
-        if not parts:
-            self.notes.append(Note("empty-file", f"{file.source.file} has no rows."))
-        for slot, members in by_slot(parts).items():
-            self.claim(slot, file)
-            if old := self.slots.get(slot):
-                if old[0].source.sha256 != file.source.sha256:
-                    text = (
-                        f"{file.source.file} replaces the rows that came from {old[0].source.file}."
-                    )
-                    self.notes.append(Note("replaced", text))
-                kept = {name for part in members for name in part.specimens}
-                if lost := [name for part in old for name in part.specimens if name not in kept]:
-                    loss = (
-                        f"{file.path} lacks {counted(len(lost), 'specimen')} ({a_few(lost)}) of "
-                        f"{old[0].source.file}, which it replaces."
-                    )
-                    # A correction drops a few; a baseline-only release would drop most.
-                    if len(lost) > len(kept) / 10:
-                        self.doubt(loss)
-                    else:
-                        self.notes.append(Note("replaced", loss))
-            self.slots[slot] = members
-
-    def doubt(self, message: str) -> None:
-        if not self.force:
-            raise DataError(
-                f"{message} If the files are right as they are, add {setting('force')}."
-            )
-        self.notes.append(warning("forced", message))
 
     def write(self, file: BulkFile, table: pd.DataFrame, cohort: str, post: bool) -> Part:
         ids = tuple(table["specimen_id"].astype(str)) if file.table == "specimen" else ()
@@ -232,7 +169,7 @@ class Load:
         lists = sorted(self.folder.rglob("gencode*.bed*"))
         if file.table == "gene" and lists and "in_authors_gene_list" not in table:
             table = roster.with_gene_list(table, lists[0])
-        self.put(file, [self.write(file, table, "", False)])
+        self.draft.put(file, [self.write(file, table, "", False)])
 
     def add_assay(self, file: BulkFile, parts: list[Part], timetable: pd.DataFrame) -> None:
         cohorts = {part.cohort for part in parts}
@@ -244,12 +181,12 @@ class Load:
             )
         for members in by_slot(parts).values():
             if signs := releases.shifted_visits(members, timetable):
-                self.doubt(signs)
-        self.put(file, parts)
+                self.draft.doubt(signs)
+        self.draft.put(file, parts)
 
     def roster(self, table: str) -> pd.DataFrame:
         """Return all cohorts' subjects or specimens, with ids as text."""
-        parts = [part for (name, _), ps in self.slots.items() if name == table for part in ps]
+        parts = [part for part in self.draft.parts if part.table == table]
         if not parts:
             raise DataError(
                 f"Neither {self.folder} nor the store has a {table} table. Add its file."
@@ -271,7 +208,7 @@ class Load:
 
     def timetable(self) -> pd.DataFrame:
         table = roster.timetable(self.roster("subject"), self.roster("specimen"))
-        for part in (p for (name, _), ps in self.slots.items() if name == "specimen" for p in ps):
+        for part in (part for part in self.draft.parts if part.table == "specimen"):
             visits = table.loc[list(part.specimens)]
             if len(moved := visits["subject_id"][visits["cohort"] != part.cohort]):
                 raise DataError(
@@ -283,7 +220,7 @@ class Load:
     def stale_sources(self, before: pd.DataFrame | None, after: pd.DataFrame) -> set[str]:
         """Return the checksums of stored files whose specimens have changed their meaning."""
         stale: set[str] = set()
-        for part in (part for part in self.old.parts if part.table in self.assays):
+        for part in (part for part in self.draft.old.parts if part.table in self.assays):
             changed = releases.changed_specimens(part, before, after)
             if changed.empty:
                 continue
@@ -295,53 +232,23 @@ class Load:
             if not offered:
                 raise DataError(releases.renumbered(part, changed))
             if part.source.sha256 in set(offered) - stale:
-                self.doubt(releases.renumbered(part, changed))
+                self.draft.doubt(releases.renumbered(part, changed))
                 stale.add(part.source.sha256)
         return stale
 
-    def commit(self) -> LoadResult:
-        held = {part.id for part in self.old.parts}
-        parts = tuple(
-            part if part.id in held else self.sealed(part)
-            for slot in sorted(self.slots)
-            for part in self.slots[slot]
-        )
-        added = tuple(part for part in parts if part.id not in held)
-        self.report_damage(parts, added)
+    def check_values(self) -> None:
+        """Judge the new assays' values, now that they can be read as a store's."""
+        draft = self.draft
         # A part that stays damaged must not stop the check of the new ones.
-        store = Store(
-            self.root, Manifest(tuple(p for p in parts if p not in self.damaged), self.own_assays)
-        )
-        for slot, members in by_slot(p for p in added if p.table in self.assays).items():
-            refuse_codes(store, members, self.codes, self.claims[slot].path)
-            self.notes += filter(None, [store.doubt(*slot)])
-        if added or self.own_assays != self.old.own_assays:
-            for name in held - {part.id for part in parts}:
-                (self.root / PARTS / f"{name}.replaced").touch()
-            Manifest(parts, self.own_assays).write(self.root)
-        unchanged = len(self.files) - len({part.source.file for part in added})
-        return LoadResult(added, unchanged, tuple(dict.fromkeys(self.notes)))
-
-    def sealed(self, part: Part) -> Part:
-        """Make sure that a new part is on the disk, and give it its checksums."""
-        for path in part.files(self.root):
-            with path.open("rb+") as file:
-                os.fsync(file.fileno())
-        return replace(part, checksums=tuple(map(file_hash, part.files(self.root))))
-
-    def report_damage(self, parts: tuple[Part, ...], added: tuple[Part, ...]) -> None:
-        for part in self.damaged:
-            if part not in parts:
-                text = f"Repaired the damaged rows that came from {part.source.file}."
-                self.notes.append(Note("repaired", text))
-            elif added:
-                self.notes.append(warning("damaged", part.damage(self.root)))
-            else:
-                raise DataError(part.damage(self.root))
-
-
-def by_slot(parts: Iterable[Part]) -> dict[Slot, list[Part]]:
-    slots = defaultdict(list)
-    for part in parts:
-        slots[part.table, part.cohort].append(part)
-    return dict(slots)
+        sound = tuple(part for part in draft.parts if part not in draft.damaged)
+        store = Store(self.root, Manifest(sound, draft.own_assays))
+        for slot, members in by_slot(p for p in draft.added if p.table in self.assays).items():
+            path = draft.claims[slot].path
+            refuse_codes(store, members, self.codes, path)
+            draft.notes += filter(None, [store.doubt(*slot), other_units(store, *slot)])
+            if swapped := releases.swapped_visits(store, *slot):
+                text = releases.against_the_response(path, swapped)
+                if len(swapped) >= releases.FEWEST_SHIFTED:
+                    draft.doubt(text)
+                else:
+                    draft.notes.append(warning("mislabelled", text))

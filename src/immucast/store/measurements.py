@@ -57,7 +57,7 @@ class Splitter:
     def tidied(self) -> Iterator[pa.RecordBatch]:
         for batch in filter(len, read_batches(self.file.path, self.assay)):
             columns = {name: self.tidy(name, batch[name]) for name in batch.schema.names}
-            for name in (*self.assay.values, *self.assay.repeats):
+            for name in (*self.assay.values, *self.assay.key):
                 kind = pa.float64() if name in self.assay.values else pa.string()
                 columns.setdefault(name, pa.nulls(len(batch), kind))
             yield without_codes(pa.record_batch(columns), self.assay, self.codes)

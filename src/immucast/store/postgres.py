@@ -78,7 +78,7 @@ def write_table(cursor: Any, store: Store, table: str) -> int:
             copy.write(memoryview(sink.getvalue()))
     rows = int(cursor.rowcount)
     # An antibody's unit is part of its key and may be missing, which a primary key forbids.
-    nullable = table in store.assays and store.assays[table].repeats
+    nullable = table in store.assays and store.assays[table].has_units
     rules = [f"ADD {'UNIQUE' if nullable else 'PRIMARY KEY'} ({', '.join(map(quoted, key))})"]
     rules += [
         f"ADD FOREIGN KEY ({quoted(c)}) REFERENCES {quoted(t)}" for c, t in references.items()

@@ -6,10 +6,13 @@ from collections.abc import Sequence
 import pandas as pd
 
 from immucast.errors import a_few, counted
+from immucast.store.agreement import FEWEST_FEATURES, FEWEST_SUBJECTS
 from immucast.store.manifest import Part
+from immucast.store.store import Store
 
 REMEDY = "Take all of a cohort's files from one release."
 FEWEST_SHIFTED = 3
+MOST_FEATURES = 5_000  # Among more, most do not respond and hide those that do.
 
 
 def shifted_visits(parts: Sequence[Part], timetable: pd.DataFrame) -> str | None:
@@ -40,6 +43,43 @@ def shifted_visits(parts: Sequence[Part], timetable: pd.DataFrame) -> str | None
         f"and have one that few have: subject {first} has values on day "
         f"{min(measured[first] & rare)}, but none for the specimen of day {min(skipped[first])}. "
         f"{REMEDY}"
+    )
+
+
+def swapped_visits(store: Store, assay: str, cohort: str) -> dict[str, int]:
+    """Return the subjects whose change from day 0 mirrors the cohort's, each with the later day.
+
+    A change in ranks is measured along the cohort's median change: about 1 for a responder, 0 for
+    a non-responder and -1 for two visits that have changed places.
+    """
+    visits = store.visits(assay, [cohort])
+    days = visits["planned_day"]
+    if not (days == 0).any() or not (days > 0).any():
+        return {}
+    if not FEWEST_FEATURES <= len(features := store.features(assay).index) <= MOST_FEATURES:
+        return {}
+    table = store.specimen_matrix(assay, [cohort], list(features))
+    ranks = table.groupby([days, visits["subject_id"]]).mean().rank(pct=True)
+    swapped = {}
+    for day in sorted(set(days[days > 0])):
+        changes = (ranks.loc[day] - ranks.loc[0]).dropna(how="all")
+        if len(changes) < FEWEST_SUBJECTS:
+            continue
+        along = changes.fillna(0) @ changes.median().fillna(0)
+        usual = along.median()
+        spread = 1.48 * (along - usual).abs().median()  # The SD, if they are normal.
+        mirrored = along < min(-usual / 2, usual - 4 * spread)
+        if usual > 2 * spread:
+            swapped |= dict.fromkeys(along.index[mirrored], day)
+    return swapped
+
+
+def against_the_response(file: object, swapped: dict[str, int]) -> str:
+    first, day = next(iter(swapped.items()))
+    return (
+        f"{file} seems to have swapped visits for {counted(len(swapped), 'subject')} "
+        f"({a_few(swapped)}): from day 0 to day {day}, the values of subject {first} change "
+        f"against the response that the others share. Check the specimen ids. {REMEDY}"
     )
 
 

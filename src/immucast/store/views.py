@@ -90,19 +90,41 @@ def definition(table: str, root: Path, manifest: Manifest) -> str:
     return f"CREATE TABLE {table} AS {query} ORDER BY {key}"
 
 
+def in_one_unit(assay: Assay, parts: Sequence[Part], root: Path) -> str:
+    """Select each cohort's rows of a feature in the unit that has the most of them.
+
+    Only rows from before vaccination count, so that a withheld view chooses alike.
+    """
+    tagged = (
+        f"SELECT *, {literal(part.cohort)} _cohort, {not part.post_vaccination} _before "
+        f"FROM {files([part.path(root)])}"
+        for part in parts
+    )
+    feature = ", ".join(["_cohort", *map(quoted, assay.feature)])
+    return f"""
+        FROM (
+            SELECT *, count(*) FILTER (_before) OVER (PARTITION BY {feature}, upper(unit)) _uses
+            FROM ({" UNION ALL BY NAME ".join(tagged)})
+        )
+        QUALIFY rank() OVER (PARTITION BY {feature} ORDER BY _uses DESC, upper(unit)) = 1
+    """
+
+
 def one_feature(
-    cursor: duckdb.DuckDBPyConnection, assay: Assay, keys: Sequence[Sequence[str]], column: str
+    cursor: duckdb.DuckDBPyConnection,
+    assay: Assay,
+    table: str,
+    keys: Sequence[Sequence[str]],
+    column: str,
 ) -> dict[str, float]:
     """Return a column by specimen id, from the rows whose feature columns equal one of `keys`."""
     match = " AND ".join(f"{quoted(name)} = ?" for name in assay.feature)
     query = f"""
-        SELECT CAST(specimen_id AS VARCHAR), {quoted(column)} FROM {quoted(assay.name)}
+        SELECT CAST(specimen_id AS VARCHAR), {quoted(column)} FROM {table}
         WHERE {" OR ".join([match] * len(keys)) or "false"}
     """
-    if assay.repeats:  # As in `fill`, the first unit counts.
-        query += f"ORDER BY {', '.join(map(quoted, assay.repeats))}"
     found = cursor.execute(query, [word for key in keys for word in key]).fetchall()
-    return {name: value for name, value in dict(reversed(found)).items() if value is not None}
+    return {name: value for name, value in found if value is not None}
 
 
 def extremes(
@@ -120,13 +142,12 @@ def fill(
     values: Floats,
     cursor: duckdb.DuckDBPyConnection,
     assay: Assay,
-    parts: Sequence[Part],
-    root: Path,
+    table: str,
     specimens: pd.Index,
     keys: pd.DataFrame,
     column: str,
 ) -> None:
-    """Write a column of an assay into `values`, whose rows are `specimens`.
+    """Write a column of an assay's `table` into `values`, whose rows are `specimens`.
 
     `keys` holds the assay's feature columns and, as `_column`, each one's place in `values`.
     """
@@ -137,16 +158,11 @@ def fill(
     wanted = "true"
     if len(keys) <= FEW_FEATURES:
         wanted = f"{quoted(first)} IN ({', '.join(map(literal, keys[first].unique()))})"
-    value = f"{quoted(column)} AS _value"
-    grouping = ""
-    if assay.repeats:  # Of a feature given in two units, take the same one in every specimen.
-        value = f"first({quoted(column)} ORDER BY {', '.join(map(quoted, assay.repeats))})"
-        grouping = "GROUP BY ALL"
     query = f"""
-        SELECT _row, _column, {value}
-        FROM (FROM {rows(parts, root)} WHERE {wanted}) measured
+        SELECT _row, _column, {quoted(column)}
+        FROM (FROM {table} WHERE {wanted}) measured
         JOIN _rows ON CAST(measured.specimen_id AS VARCHAR) = _rows.specimen_id
-        JOIN _keys USING ({", ".join(map(quoted, assay.feature))}) {grouping}
+        JOIN _keys USING ({", ".join(map(quoted, assay.feature))})
     """
     for batch in cursor.sql(query).to_arrow_reader(500_000):
         row, place, measured = (array.to_numpy(zero_copy_only=False) for array in batch.columns)

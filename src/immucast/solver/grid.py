@@ -16,7 +16,7 @@ from immucast.solver.ridge import trace_ridge
 from immucast.solver.tracing import Mixes, Paths, null_fit, null_gradient, trace
 
 NEARLY_RIDGE = 0.01
-LOOSE, LOOSE_SHARE = 1e-4, 0.03
+LOOSE = 1e-3
 PRIOR_SD = 2.5  # Of a separating covariate's coefficient, per standard deviation.
 
 
@@ -128,7 +128,7 @@ def _solve(
     l2 = l1 * l1 / unit
     wide_ridge = (ratios == 0) & (design.n_features > design.n) & lambdas.any(axis=2)
     # Where no lambda would select a feature, any lambda gives the null fit.
-    loose = 0.0 if exact else _loose_tolerances(design, l1, ratios, lambdas)
+    loose = 0.0 if exact else LOOSE
     paths = Paths(
         l1, l2, ratios, np.where(lambdas > 0, lambdas, 1e200), lengths * ~wide_ridge, loose
     )
@@ -151,13 +151,6 @@ def _solve(
         unpenalised[:, count:].repeat(count, axis=2),
         coefficients.repeat(count, axis=2),
     )
-
-
-def _loose_tolerances(design: Design, l1: Floats, ratios: Floats, lambdas: Floats) -> Floats:
-    """Return LOOSE, or less where the lightest penalty is so faint that LOOSE would drown it."""
-    lightest = l1.min(axis=1, where=design.units > 0, initial=np.inf)
-    shares = LOOSE_SHARE * np.minimum(lightest, 1e200)[:, None] * (ratios + NEARLY_RIDGE)
-    return np.minimum(lambdas * shares[:, :, None], LOOSE * design.spread)
 
 
 def _fit_covariates(design: Design) -> tuple[Design, Floats]:

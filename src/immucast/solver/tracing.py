@@ -15,9 +15,8 @@ from immucast.solver.kernels.products import padded
 
 # The largest optimality residual, for a standardised feature and outcome.
 TOLERANCE = 1e-10
-TUNE = np.zeros(9)
 ROUGH_FROM = 1e-5  # From this tolerance up, features in single precision are exact enough.
-FROM_DESIGN = "family n n_free n_features columns units y weights deaths n_gaps n_new new_columns"
+FROM_DESIGN = "family n n_free n_features columns units y weights deaths n_gaps n_new new_columns spread"
 
 
 class Paths(NamedTuple):
@@ -31,7 +30,7 @@ class Paths(NamedTuple):
     ratios: Floats
     lambdas: Floats
     lengths: Ints
-    loose: Floats | float = 0.0  # At each lambda, the residual to accept if above TOLERANCE.
+    loose: float = 0.0
 
     def followers(self) -> Ints:
         """For each scale, count the consecutive later ones in which no penalty weight falls."""
@@ -91,13 +90,12 @@ def trace(design: Design, paths: Paths, mixes: Mixes) -> Traced:
         "task": TRACE,
         **{name: getattr(design, name) for name in FROM_DESIGN.split()},
         **paths._asdict(),
-        "tune": TUNE,
         "stride": stride,
         "classes": classes,
         "blocks": blocks,
         "width": width,
         "per_width": 1 / width,
-        "tolerances": np.maximum(paths.loose, TOLERANCE * design.spread + 0 * paths.lambdas),
+        "least_tolerance": TOLERANCE * design.spread,
         "rough_from": np.inf if design.family == codes.COVARIANCE else ROUGH_FROM * design.spread,
         "n_start": len(terms),
         "start_terms": np.array([label * width + 1 + row for label, row in terms], np.int64),
@@ -118,7 +116,6 @@ def trace(design: Design, paths: Paths, mixes: Mixes) -> Traced:
         "residual": residual,
         "capacity": capacity,
     }
-    del values["loose"]
     dual = classes * design.n_features > blocks * design.n
     scratch = codes.scratch_sizes(stride, classes, width, capacity, new_columns.shape[1], dual)
     _memory, location = LAYOUT.pack(values, scratch)

@@ -19,6 +19,7 @@ from immucast.solver.kernels.workspace import COVARIANCE, Workspace
 # move along the dependency, which ends where one of the columns drops out.
 DAMPING = 1e-12
 FRESH = 0.02  # While eta has moved less than this, an old curvature serves as the current one.
+FRESH_IF_LOOSE = 0.3
 CHEAP = 3.0  # A factor that costs fewer conjugate-gradient steps than this is never kept.
 
 
@@ -153,7 +154,7 @@ def newton_step(w: Workspace) -> None:
         begin_kernels(w)
     cost = renewal_cost(w)
     while True:
-        stale = w.drift > FRESH or (w.ratio < 1.0 and w.factor_penalty != w.penalty)
+        stale = w.drift > (FRESH_IF_LOOSE if w.loose else FRESH) or (w.ratio < 1.0 and w.factor_penalty != w.penalty)
         if w.dual and w.factored and not stale and not extend_dual(w):
             w.factored = 0
         if (stale and (w.dual or cost < CHEAP)) or (w.factored == 0 and (w.dual or stale)):

@@ -14,10 +14,11 @@ from immucast.solver.kernels.products import (
     class_of_term,
     clear,
     combine,
+    dot,
     row_of_term,
 )
 from immucast.solver.kernels.screening import admit
-from immucast.solver.kernels.simd import Pointer, load, store
+from immucast.solver.kernels.simd import Pointer, lane_numbers, largest, load, smaller, splat, store, where
 from immucast.solver.kernels.workspace import COVARIANCE, ORDER, Workspace
 
 LAYOUT = Layout(Workspace)
@@ -41,11 +42,26 @@ def begin_path(w: Workspace) -> None:
             store(w.curvature, i, 1.0)
     # At a residual of zero, each term's slack is its whole weight.
     clear(w.last_dual, w.classes * w.stride)
-    for label in range(w.classes):
-        due = w.due + label * w.width
-        for row in range(w.width):
-            usable = row > w.n_free and w.units[row] > 0.0 and w.l1[row] < NEVER
-            due[row] = w.ratio * w.l1[row] if usable else NEVER
+    due, lightest = w.due, splat(NEVER)
+    for row in range(0, w.width, 8):
+        weight = where(load(w.units, row) > 0.0, load(w.l1, row), NEVER)
+        weight = where(lane_numbers() > w.n_free - row, weight, NEVER)
+        lightest = smaller(lightest, weight)
+        for label in range(w.classes):
+            store(due, label * w.width + row, where(weight < NEVER, w.ratio * weight, NEVER))
+    w.lightest = -largest(0.0 - lightest)
+
+
+@kernel
+def set_tolerance(w: Workspace, step: int) -> None:
+    """A loose tolerance shrinks with the last fit's residual, and never drowns the penalty."""
+    w.tolerance = w.least_tolerance
+    if w.loose and step:
+        length = w.spread
+        if w.family != COVARIANCE:
+            length = math.sqrt(dot(w.residual, w.residual, w.classes * w.stride))
+        penalty = w.penalty * w.lightest * (w.ratio + 0.01)
+        w.tolerance = max(w.tolerance, min(w.loose * length, 0.05 * penalty))
 
 
 @kernel
@@ -158,10 +174,11 @@ def trace(w: Workspace) -> int:
             index = first + step
             if not is_wanted(w, path, index, followers):
                 break
-            w.penalty, w.tolerance = lambdas[step], w.tolerances[path * w.n_lambdas + index]
+            w.penalty = lambdas[step]
             w.margin = 1.5 * (1 - lambdas[min(step + 1, steps - 1)] / w.penalty)
             if step == 0:
                 begin_path(w)
+            set_tolerance(w, step)
             for k in range(w.n_start):
                 w.ridge[k] = w.prior[k] / w.penalty
             extrapolate(w, lambdas, step)

@@ -37,15 +37,25 @@ def extend_gram(w: Workspace) -> None:
         for k in range(8):
             lay_out(w, terms[first + k], w.strip + k * length)
             bend(w, w.factor_curvature, w.strip + k * length)
-        clear(gram + place(0, first), 8 * end)
+        panel = gram + place(0, first)
+        clear(panel, 8 * end)
         for start in range(0, stride, SAMPLES_AT_ONCE):
-            for row in range(end):
+            stop, row = min(start + SAMPLES_AT_ONCE, stride), 0
+            while row < end:
+                # Two terms of one class share the loads of the bent columns.
                 label = class_of_term(w, terms[row])
-                feature = w.columns + (terms[row] - label * w.width) * stride
-                bent, sums = w.strip + label * stride, zero_tile()
-                for i in range(start, min(start + SAMPLES_AT_ONCE, stride), 8):
-                    sums += load_tile(bent + i, length) * load(feature, i)
-                store(gram, place(row, first), load(gram, place(row, first)) + row_sums(sums))
+                other = row + (row + 1 < end and class_of_term(w, terms[row + 1]) == label)
+                columns = w.columns + -label * w.width * stride
+                one, two = columns + terms[row] * stride, columns + terms[other] * stride
+                bent, sums, other_sums = w.strip + label * stride, zero_tile(), zero_tile()
+                for i in range(start, stop, 8):
+                    tile = load_tile(bent + i, length)
+                    sums += tile * load(one, i)
+                    other_sums += tile * load(two, i)
+                before, other_before = load(panel, 8 * row), load(panel, 8 * other)
+                store(panel, 8 * row, before + row_sums(sums))
+                store(panel, 8 * other, other_before + row_sums(other_sums))
+                row = other + 1
         column = end
     w.gram_size = w.size
 

@@ -42,7 +42,9 @@ class Workspace:
     weights: Reals  # They sum to 1. For Cox, their logarithms.
     deaths: Reals  # Cox: the weight of the events at each time, at the last row with that time.
     n_gaps: int  # Ordinal: so many last rows are gaps between thresholds. See solver/ordinal.py.
-    tune: Reals
+    spread: float
+    least_tolerance: float
+    loose: float  # The tolerance as a share of the residual's length, where that is more.
     rough_from: float  # From this tolerance up, `rough` serves for `columns` altogether.
     n_start: int
     start_terms: Integers  # The unpenalised terms,
@@ -63,7 +65,6 @@ class Workspace:
     l2_weights: Reals
     ratios: Reals
     lambdas: Reals  # (scales, ratios, lambdas)
-    tolerances: Reals
     lengths: Integers  # (scales, ratios): how far to follow each path,
     done: Integers  # and how much of it is recorded.
     followers: Integers  # (scales): see `Paths.followers`.
@@ -83,6 +84,7 @@ class Workspace:
     # The current point of the current path.
     penalty: float
     tolerance: float
+    lightest: float  # The least L1 weight.
     ratio: float
     l1: Reals
     l2: Reals

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from immucast.arrays import Floats, Ints
+from immucast.arrays import Floats
 from immucast.errors import DataError
 from immucast.solver.kernels import workspace as codes
 from immucast.solver.kernels.compiler import aligned_zeros
@@ -80,19 +80,13 @@ def orthonormal_basis(covariates: Floats, weights: Floats, intercept: bool) -> F
     return np.hstack([constant, np.vstack([-means @ slopes, slopes])])
 
 
-def _with_basis(p: int, covariates: Floats, to_basis: Floats) -> Floats:
-    """Return a design's columns, with p rows left for `standardise` to fill."""
+def _with_basis(width: int, covariates: Floats, to_basis: Floats) -> Floats:
+    """Return a design's columns, but for the features, and with 8 more rows for `standardise`."""
     n, first = len(covariates), 1 + to_basis.shape[1]
-    columns = aligned_zeros(padded(first + p), padded(n), make=np.empty)
-    columns[:first] = columns[first + p :] = 0.0
-    if n:
-        columns[1:first, :n] = (to_basis[0] + covariates @ to_basis[1:]).T
+    columns = aligned_zeros(width + 8, padded(n), make=np.empty)
+    columns[:first] = columns[width - 8 :] = 0.0
+    columns[1:first, :n] = (to_basis[0] + covariates @ to_basis[1:]).T
     return columns
-
-
-def _padded_rows(rows: Ints) -> Ints:
-    """Repeat rows up to a whole number of vectors. The repeats get no weight."""
-    return rows.take(np.arange(padded(len(rows))), mode="wrap")
 
 
 def arrange(
@@ -117,28 +111,32 @@ def arrange(
     row_weights[:n] = weights
     if not gaussian:
         to_basis = to_basis / np.sqrt(n)
-    columns, new_columns = (_with_basis(p, one, to_basis) for one in (covariates, covariates_new))
+    width = padded(1 + free + p)
+    columns = _with_basis(width, covariates, to_basis)[:width]
+    new_columns = _with_basis(width, covariates_new, to_basis)[:width]
     basis = columns[1 : 1 + free, :n]
     basis *= row_scales[:n]
-    units, loadings = np.zeros(len(columns)), np.empty((p, free))
+    units, loadings = np.zeros(width + 8), np.empty((free, padded(p)))
     units[1 : 1 + free] = 1.0
     values = {
         "task": STANDARDISE,
+        "n": n,
         "stride": stride,
+        "n_new": len(X_new),
         "new_stride": new_columns.shape[1],
         "n_free": free,
         "n_features": p,
+        "width": padded(p),
         "X": np.ascontiguousarray(problem.X),
-        "rows": _padded_rows(rows),
+        "rows": rows,
         "X_new": np.ascontiguousarray(X_new),
-        "new_rows": _padded_rows(np.arange(len(X_new))),
         "columns": columns,
         "new_columns": new_columns,
         "units": units,
         "weights": row_scales,
         "coefficients": loadings,
     }
-    _memory, location = LAYOUT.pack(values, {})
+    _memory, location = LAYOUT.pack(values, {"strip": 8 * (stride + new_columns.shape[1])})
     if (column := run(location)) >= 0:
         raise DataError(
             f"Column {column} of X has a missing, infinite or enormous value. "
@@ -171,13 +169,13 @@ def arrange(
         columns,
         len(X_new),
         new_columns,
-        units,
+        units[:width],
         y,
         row_weights,
         deaths,
         spread,
         to_basis,
-        loadings,
+        loadings[:, :p].T,
         int(intercept),
         start,
     )

@@ -20,7 +20,7 @@ def enter(w: Workspace, term: int, correlation: float) -> None:
     w.pull[k] = math.copysign(weight, correlation) * (w.penalty * weight > 1e-6 * w.tolerance)
     w.ridge[k] = (1.0 - w.ratio) * w.l2[row] + 1e-150  # The dual form divides by it.
     w.gradient[k] = correlation - w.penalty * w.pull[k]
-    w.due[term] = NEVER
+    w.bounds[term] = -NEVER
     w.size, w.calm = k + 1, 0
     if w.has_kernels:
         note_change(w, term, 1.0 / w.ridge[k])
@@ -56,7 +56,7 @@ def close_holes(w: Workspace) -> None:
 @kernel
 def leave(w: Workspace, k: int) -> None:
     """Drop the term at place k. Terms before it keep their places."""
-    w.due[w.terms[k]] = -NEVER
+    w.bounds[w.terms[k]] = NEVER
     if w.n_watched < w.classes * w.width:
         w.watched[w.n_watched] = w.terms[k]
         w.n_watched += 1

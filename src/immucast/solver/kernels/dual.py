@@ -46,14 +46,21 @@ def update_kernels(w: Workspace) -> None:
             found += (row >= 0) & (row < w.width)
         matrix, columns = w.kernels + label * stride * stride, w.columns
         for i in range(0, stride if found else 0, 8):
-            for j in range(i, stride, 8):
+            for j in range(i, stride, 16):  # Two tiles share the loads of the left factor.
+                other = min(j + 8, stride - 8)
                 tile = load_tile(matrix + (i * stride + j), stride)
+                other_tile = load_tile(matrix + (i * stride + other), stride)
                 for k in range(found):
                     feature = columns + rows[k]
-                    tile += spread(feature + i) * (load(feature, j) * factors[k])
+                    left = spread(feature + i)
+                    tile += left * (load(feature, j) * factors[k])
+                    other_tile += left * (load(feature, other) * factors[k])
                 store_tile(matrix + (i * stride + j), stride, tile)
-                if w.family >= MULTINOMIAL:  # Where C is diagonal, the upper triangle is enough.
-                    store_tile(matrix + (j * stride + i), stride, transpose(tile))
+                store_tile(matrix + (i * stride + other), stride, other_tile)
+            # Where C is diagonal, the upper triangle is enough.
+            for j in range(i + 8, stride if w.family >= MULTINOMIAL else 0, 8):
+                tile = transpose(load_tile(matrix + (i * stride + j), stride))
+                store_tile(matrix + (j * stride + i), stride, tile)
     w.n_waiting = w.n_bordered = w.factored = 0
 
 

@@ -36,19 +36,19 @@ def begin_path(w: Workspace) -> None:
     w.size = w.n_start
     w.n_watched = w.holes = w.dual = w.has_kernels = w.gram_size = w.factored = 0
     w.age = w.effort = w.recent_effort = w.needs_factor = 0
-    w.travelled, w.drift = 0.0, NEVER
+    w.drift = NEVER
     if w.family <= COVARIANCE:
         for i in range(0, w.stride, 8):
             store(w.curvature, i, 1.0)
-    # At a residual of zero, each term's slack is its whole weight.
+    # At a residual of zero, every bound is zero.
     clear(w.last_dual, w.classes * w.stride)
-    due, lightest = w.due, splat(NEVER)
+    bounds, lightest = w.bounds, splat(NEVER)
     for row in range(0, w.width, 8):
         weight = where(load(w.units, row) > 0.0, load(w.l1, row), NEVER)
         weight = where(lane_numbers() > w.n_free - row, weight, NEVER)
         lightest = smaller(lightest, weight)
         for label in range(w.classes):
-            store(due, label * w.width + row, where(weight < NEVER, w.ratio * weight, NEVER))
+            store(bounds, label * w.width + row, where(weight < NEVER, 0.0, -NEVER))
     w.lightest = -largest(0.0 - lightest)
 
 

@@ -1,9 +1,9 @@
 """Find the inactive terms that violate the optimality conditions, without looking at them all.
 
 An inactive term is optimal while |x'u| / lambda is at most its L1 weight, where u is the
-residual. As x has unit length, that holds until u / lambda has travelled as far as the slack that
-the term had when last seen. Each term is therefore `due` at some distance along the path, and is
-not looked at before. Those found with little slack are watched, and between the Newton steps of a
+residual. Each term keeps a bound on that. When u / lambda becomes c times what it was, plus a
+remainder of length d, the bound b becomes c b + d, since x has unit length. A term is looked at
+only when its bound passes its weight. Those found with little slack are watched, and between the Newton steps of a
 fit only they are looked at. A look is in single precision, and is repeated exactly where the
 rounding error could hide a violation.
 """
@@ -13,7 +13,7 @@ import math
 from immucast.solver.kernels.active import NEVER, enter
 from immucast.solver.kernels.compiler import kernel
 from immucast.solver.kernels.products import correlate, correlate_terms, dot, row_of_term
-from immucast.solver.kernels.simd import list_lanes, load, magnitude, splat, store, total, where
+from immucast.solver.kernels.simd import list_lanes, load, magnitude, smaller, splat, store, total, where
 from immucast.solver.kernels.workspace import COVARIANCE, Workspace
 
 ROUNDING = 2.0**-23  # Single precision moves a column of length 1 by less than this.
@@ -21,20 +21,24 @@ ROUNDING = 2.0**-23  # Single precision moves a column of length 1 by less than 
 
 @kernel
 def list_due(w: Workspace) -> int:
-    """Advance the distance travelled, and list the terms that may now be violated."""
-    residual, last, due, listed = w.residual, w.last_dual, w.due, w.listed
+    """Move the bounds to the current residual, and list the terms that may now be violated."""
+    residual, last, listed, length = w.residual, w.last_dual, w.listed, w.classes * w.stride
     scale, squares = 1.0 / w.penalty, splat(0.0)
-    for i in range(0, w.classes * w.stride, 8):
+    stretch = scale * dot(residual, last, length) / dot(last, last, length)
+    stretch = stretch if 0.01 < stretch < 100 else 1.0  # Any positive number gives a true bound.
+    for i in range(0, length, 8):
         now = load(residual, i) * scale
-        move = now - load(last, i)
+        move = now - stretch * load(last, i)
         squares += move * move
         store(last, i, now)
-    w.travelled += math.sqrt(total(squares))
-    # The factor allows for rounding: after one huge move, the sum no longer registers small ones.
-    horizon = NEVER if w.family == COVARIANCE else w.travelled * (1 + 1e-10)
-    count = 0
-    for term in range(0, w.classes * w.width, 8):
-        count += list_lanes(listed + count, term, load(due, term) < horizon)
+    remainder = NEVER if w.family == COVARIANCE else math.sqrt(total(squares)) * (1 + 1e-10)
+    remainder, count, l1, ratio = min(remainder, 1e300), 0, w.l1, w.ratio
+    for first in range(0, w.classes * w.width, w.width):
+        bounds = w.bounds + first
+        for row in range(0, w.width, 8):
+            bound = smaller(stretch * load(bounds, row) + remainder, 1e300)
+            store(bounds, row, bound)
+            count += list_lanes(listed + count, first + row, bound > ratio * load(l1, row))
     return count
 
 
@@ -53,28 +57,29 @@ def has_twin(w: Workspace, violation: float, correlation: float) -> bool:
 
 @kernel
 def list_watched(w: Workspace) -> int:
-    listed, watched, due, count = w.listed, w.watched, w.due, 0
+    listed, watched, bounds, count = w.listed, w.watched, w.bounds, 0
     for k in range(w.n_watched):
         listed[count] = watched[k]
-        count += due[watched[k]] < NEVER
+        count += bounds[watched[k]] > -NEVER
     return count
 
 
 @kernel
 def list_suspects(w: Workspace, thorough: bool) -> int:
     """List the terms that single precision cannot show to be optimal."""
-    listed, values, due, l1, watched = w.listed, w.values, w.due, w.l1, w.watched
+    listed, values, bounds, l1, watched = w.listed, w.values, w.bounds, w.l1, w.watched
     count = list_due(w) if thorough else list_watched(w)
     correlate(w, w.rough, listed, count, w.residual, values)
-    scale, ratio, travelled, margin = 1.0 / w.penalty, w.ratio, w.travelled, w.margin
+    scale, ratio, margin = 1.0 / w.penalty, w.ratio, w.margin
     error = ROUNDING * scale * math.sqrt(dot(w.residual, w.residual, w.classes * w.stride))
     suspects = n_watched = 0
     for k in range(count):
         term = listed[k]
         weight = ratio * l1[row_of_term(w, term)]
-        slack = weight - abs(values[k]) * scale - error
+        bound = abs(values[k]) * scale + error
+        slack = weight - bound
         if thorough:
-            due[term] = travelled + slack
+            bounds[term] = bound
             watched[n_watched] = term
             n_watched += slack < margin * weight
         listed[suspects] = term
@@ -118,6 +123,6 @@ def admit(w: Workspace, thorough: bool) -> int:
         count = kept if 0 < kept < count else room
     for k in range(count):
         redundant = w.ratio == 1.0 and has_twin(w, violations[k], abs(values[k]))
-        if w.due[listed[k]] < NEVER and not redundant:  # A term can be on watch twice.
+        if w.bounds[listed[k]] > -NEVER and not redundant:  # A term can be on watch twice.
             enter(w, listed[k], values[k])
     return violators

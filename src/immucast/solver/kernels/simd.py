@@ -237,6 +237,16 @@ def list_lanes(builder: Any, pointer: Any, first: Any, mask: Any) -> Any:
     return builder.ctpop(bits)
 
 
+@_instruction(VECTOR)
+def load_few(builder: Any, pointer: Any, offset: Any, count: Any) -> Any:
+    """Load at most `count` doubles, and zeros in the other lanes, whose memory is not touched."""
+    wanted = builder.fcmp_ordered("<", _VECTOR([*map(float, range(8))]), _splat(builder, count))
+    arguments = [_address(builder, pointer, offset), _INDEX(8), wanted, _VECTOR([0.0] * 8)]
+    kind = ir.FunctionType(_VECTOR, [one.type for one in arguments])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.masked.load.v8f64.p0")
+    return builder.call(function, arguments)
+
+
 @_instruction(TILE)
 def zero_tile(builder: Any) -> Any:
     return _rows(builder, _DOUBLE(0.0))

@@ -21,6 +21,7 @@ from immucast.solver.kernels.simd import (
     larger,
     largest,
     load,
+    load_few,
     magnitude,
     root,
     smaller,
@@ -91,15 +92,11 @@ def ranked(t: Table, count: Vector, share: float, rounding: float) -> Vector:
 @kernel
 def describe(t: Table, first: int) -> None:
     strip, n, out, stride = t.strip, t.n, t.results + first, t.stride
+    values, p = t.values + first, t.p
     count = infinite = positive = negative = splat(0.0)
     least_positive = splat(GAP)
     for i in range(n):
-        row = t.values + (i * t.p + first)
-        if first + 8 > t.p:
-            for column in range(8):
-                t.picked[column] = row[min(column, t.p - first - 1)]
-            row = t.picked
-        value = load(row, 0)
+        value = load_few(values, i * p, p - first)
         finite = magnitude(value) < GAP
         count += where(finite, 1.0, 0.0)
         infinite += where(magnitude(value) > 0.0, where(finite, 0.0, 1.0), 0.0)

@@ -51,11 +51,10 @@ class Workspace:
     start: Reals  # their first values,
     prior: Reals  # and a ridge on them that does not depend on lambda.
 
-    # What `standardise` reads: samples × features, and the rows to take, padded with zeros.
+    # What `standardise` reads: samples × features, and the rows to take.
     X: Reals
     rows: Integers
     X_new: Reals
-    new_rows: Integers
 
     # The paths.
     n_scales: int
@@ -107,9 +106,8 @@ class Workspace:
     step: Reals
 
     # Screening: see screening.py.
-    travelled: float
     last_dual: Reals
-    due: Reals
+    bounds: Reals  # Minus infinity for a term that is active or may never enter.
     margin: float  # The share of its weight within which a term is watched.
     n_watched: int
     watched: Integers
@@ -164,7 +162,7 @@ def scratch_sizes(
     terms, samples = classes * width + capacity, classes * stride
     panels = capacity // 8 + classes + 1
     curvature = max(2, classes * classes) * stride
-    by_term = "terms beta previous pull ridge gradient step listed values due watched"
+    by_term = "terms beta previous pull ridge gradient step listed values bounds watched"
     by_term += " remainder smoothed search image product"
     return {
         **dict.fromkeys(

@@ -54,12 +54,19 @@ class Profiles:
     baseline: Floats | None = None
     cohorts: Texts | None = None
     modules: dict[str, tuple[str, ...]] | None = None
-    # Kept by a preparation while it learns, on a copy of its own.
-    summaries: dict[float, Any] = field(default_factory=dict, init=False, repr=False)
+    # What has been worked out from these arrays. A changed copy starts without it.
+    memo: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def n_measured(self) -> int:
         return len(self.features) - len(self.modules or ())
+
+    @property
+    def subject_numbers(self) -> Ints:
+        if "subjects" not in self.memo:
+            self.memo["subjects"] = np.unique(self.subjects, return_inverse=True)[1]
+        numbers: Ints = self.memo["subjects"]
+        return numbers
 
     def take(self, rows: Ints) -> Self:
         return replace(

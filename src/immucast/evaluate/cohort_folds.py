@@ -15,8 +15,10 @@ LEAST_KEPT = 0.25  # A model from fewer of the training rows says little of one 
 
 def apart_from(study: Study, rows: Ints, held: Ints) -> Ints:
     """Return those of `rows` that may train for `held`: none of the same subject."""
-    subjects = study.profiles.subjects
-    return rows[np.isin(subjects[rows], subjects[held], invert=True)]
+    subjects = study.profiles.subject_numbers
+    taken = np.zeros(len(subjects), dtype=bool)
+    taken[subjects[held]] = True
+    return rows[~taken[subjects[rows]]]
 
 
 def lacking(outcome: Outcome, rows: Ints) -> list[str]:

@@ -43,13 +43,15 @@ def deal_folds(outcome: Outcome, subjects: Texts, k: int, rng: np.random.Generat
     rarest = np.where(table > 0, holders + np.arange(len(holders)) / len(holders), np.inf).min(1)
     order = rng.permutation(len(table))
     order = order[np.argsort(rarest[order], kind="stable")]
-    held = np.zeros((k, table.shape[1]))
+    scarcest = np.where(table > 0, holders, np.inf).argmin(axis=1).tolist()
+    held, sizes, counts = [[0] * k for _ in holders], [0] * k, table.tolist()
     fold = np.empty(len(table), np.int64)
-    for one in order:
+    for one in order.tolist():
         # Fewest of the subject's rarest stratum, then fewest samples: no fold stays empty.
-        scarce = np.where(table[one] > 0, holders, np.inf).argmin()
-        fold[one] = np.lexsort((held.sum(axis=1), held[:, scarce]))[0]
-        held[fold[one]] += table[one]
+        fold[one] = best = min(zip(held[scarcest[one]], sizes, range(k), strict=True))[2]
+        for stratum, count in zip(held, counts[one], strict=True):
+            stratum[best] += count
+            sizes[best] += count
     return fold[subject]
 
 

@@ -126,7 +126,7 @@ class Nested:
         """Turn some folds' rows and results into what a learner tunes by."""
         held_out, results = zip(*judged, strict=True)
         rows = np.concatenate(held_out)
-        n_subjects = len(set(self.study.profiles.subjects[rows].tolist()))
+        n_subjects = int(np.count_nonzero(np.bincount(self.study.profiles.subject_numbers[rows])))
         return self.study.outcome.take(rows), n_subjects, results
 
     def fit_all(self, tuning: Any = None, workers: Workers = serial) -> tuple[Training, Learned]:

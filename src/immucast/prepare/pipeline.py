@@ -101,7 +101,7 @@ class Recipe(Options):
         for kind in STEPS:
             if (step := kind.learn(rows, self)) is not None:
                 steps.append(step)
-                rows = step.apply(rows)
+                rows = step.apply_to_training(rows)
         steps.append(Scaling.learn(rows, self))
         return Preparation(training.features, training.blocks, covariates, tuple(steps)), rows
 

@@ -16,7 +16,7 @@ from immucast.solver.ridge import trace_ridge
 from immucast.solver.tracing import Mixes, Paths, null_fit, null_gradient, trace
 
 NEARLY_RIDGE = 0.01
-LOOSE = 1e-3
+LOOSE = 1e-3  # The optimality residual of a fit that need not be exact, over the size of y - fit.
 PRIOR_SD = 2.5  # Of a separating covariate's coefficient, per standard deviation.
 
 
@@ -51,7 +51,7 @@ def solve_grid(
     lengths : array of shape (S, A), optional
         How many lambdas of each path to fit. The predictions past them mean nothing.
     exact : bool, default True
-        False accepts an optimality residual of up to 1e-4, which is enough to score a fit.
+        False stops each fit early, about where glmnet would, which is enough to score it.
 
     Returns
     -------
@@ -82,8 +82,12 @@ def solve_grid(
 
     _keep_freed_memory()
     if lengths is None:
-        wanted = mixes.any(axis=0) | (m > 0)
-        lengths = (wanted * np.arange(1, shape[2] + 1)).max(axis=2, initial=0)
+        lengths = np.full(shape[:2], shape[2])
+    require(np.shape(lengths) == shape[:2], "Give one length for each scale and L1 ratio.")
+    lengths = np.minimum(lengths, shape[2], dtype=np.int64, order="C")
+    if not m:
+        wanted = (mixes.any(axis=0) * np.arange(1, shape[2] + 1)).max(axis=2, initial=0)
+        lengths = np.minimum(lengths, wanted)
     if (used := grid.used).all():
         return _solve(problem, grid, X_new, covariates_new, mixes, lengths, exact)
     narrow = copy(problem)
@@ -114,43 +118,64 @@ def _solve(
     lengths: Ints,
     exact: bool,
 ) -> GridFit:
-    scales, ratios, fractions = grid.scales, grid.l1_ratios, grid.fractions
-    design = arrange(problem, X_new, covariates_new)
-    if problem.family == "ordinal":
-        design = with_thresholds(design, problem.classes)
-    design, residual = _fit_covariates(design)
-    # Dividing the ridge by y's spread makes the fits the same in any unit of y.
-    unit = design.spread if problem.family == "gaussian" else 1.0
-    l1 = np.ones((len(scales), len(design.units)))
+    design, residual = _start(problem, X_new, covariates_new)
+    l1 = np.ones((len(grid.scales), len(design.units)))
     l1[:, design.features] = grid.l1_weights
     l1 *= np.where(design.units > 0, design.units, 1.0)
-    lambdas = _top_lambdas(problem, design, residual, l1, ratios)[:, :, None] * fractions
-    l2 = l1 * l1 / unit
-    wide_ridge = (ratios == 0) & (design.n_features > design.n) & lambdas.any(axis=2)
+    # Dividing the ridge by y's spread makes the fits the same in any unit of y.
+    l2 = l1 * l1 / (design.spread if problem.family == "gaussian" else 1.0)
+    ratios, ridges = grid.l1_ratios, []
+    lambdas = _top_lambdas(problem, design, residual, l1, ratios)[:, :, None] * grid.fractions
+    traced_mixes = mixes
+    if design.n_features > design.n and not ratios.all():
+        wide_ridge = (ratios == 0) & lambdas.any(axis=2)
+        ridges = np.argwhere(lengths * wide_ridge).tolist()
+        lengths, traced_mixes = lengths * ~wide_ridge, mixes * ~wide_ridge[:, :, None]
     # Where no lambda would select a feature, any lambda gives the null fit.
-    loose = 0.0 if exact else LOOSE
     paths = Paths(
-        l1, l2, ratios, np.where(lambdas > 0, lambdas, 1e200), lengths * ~wide_ridge, loose
+        l1, l2, ratios, np.where(lambdas > 0, lambdas, 1e200), lengths, LOOSE * (not exact)
     )
     predictions, free, coefficients, _ = trace(
-        with_covariances(design), paths, Mixes.from_dense(mixes * ~wide_ridge[:, :, None])
+        with_covariances(design), paths, Mixes.from_dense(traced_mixes)
     )
-    for s, a in np.argwhere(lengths * wide_ridge):
+    for s, a in ridges:
         ridge = trace_ridge(design, l2[s], lambdas[s, a], mixes[:, s, a])
         predictions[s, a] = ridge.predictions
         free += ridge.free
         coefficients += ridge.coefficients
+    if problem.family == "ordinal":
+        m = len(X_new)
+        predictions = predictions[..., :m, :] + predictions[..., None, m:, 0]
+    return GridFit(predictions, lambdas, *_models(problem, design, free, coefficients))
+
+
+def solve_baseline(problem: Problem) -> tuple[Floats, Floats]:
+    """Return the intercepts and the covariates' coefficients of the model without features."""
+    bare = copy(problem)
+    bare.X = problem.X[:, :0]
+    design, _ = _start(bare, bare.X[:0], bare.covariates[:0])
+    none = np.zeros((1, 0, len(design.y)))
+    intercepts, slopes, _ = _models(problem, design, design.start[None], none)
+    return intercepts[0], slopes[0]
+
+
+def _start(problem: Problem, X_new: Floats, covariates_new: Floats) -> tuple[Design, Floats]:
+    design = arrange(problem, X_new, covariates_new)
+    if problem.family == "ordinal":
+        design = with_thresholds(design, problem.classes)
+    return _fit_covariates(design)
+
+
+def _models(
+    problem: Problem, design: Design, free: Floats, coefficients: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """Return each mix's intercepts, covariates' coefficients and features' coefficients."""
     unpenalised = design.unpenalised(free, coefficients)
     if problem.family != "ordinal":
-        return GridFit(predictions, lambdas, unpenalised[:, 0], unpenalised[:, 1:], coefficients)
-    m, count = len(X_new), problem.classes - 1
-    return GridFit(
-        predictions[..., :m, :] + predictions[..., None, m:, 0],
-        lambdas,
-        unpenalised[:, :count, 0],
-        unpenalised[:, count:].repeat(count, axis=2),
-        coefficients.repeat(count, axis=2),
-    )
+        return unpenalised[:, 0], unpenalised[:, 1:], coefficients
+    count = problem.classes - 1
+    slopes = unpenalised[:, count:].repeat(count, axis=2)
+    return unpenalised[:, :count, 0], slopes, coefficients.repeat(count, axis=2)
 
 
 def _fit_covariates(design: Design) -> tuple[Design, Floats]:
@@ -177,6 +202,8 @@ def _top_lambdas(
     """Return the first lambda of each path, as (scales, ratios)."""
     gradients = null_gradient(design, residual) / l1
     tops = gradients.max(axis=1)[:, None] / np.maximum(ratios, 1e-30)
+    if ratios.min(initial=1) >= NEARLY_RIDGE:
+        return tops
     # A ridge has no lambda at which all coefficients are 0. At |gradient|² / dispersion it explains
     # about half of y, so its path starts at four times that.
     dispersion = 1.0

@@ -1,5 +1,6 @@
 """The one call that runs the kernels along paths, and the null fit that paths start from."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -16,7 +17,9 @@ from immucast.solver.kernels.products import padded
 # The largest optimality residual, for a standardised feature and outcome.
 TOLERANCE = 1e-10
 ROUGH_FROM = 1e-5  # From this tolerance up, features in single precision are exact enough.
-FROM_DESIGN = "family n n_free n_features columns units y weights deaths n_gaps n_new new_columns spread"
+FROM_DESIGN = (
+    "family n n_free n_features columns units y weights deaths n_gaps n_new new_columns spread"
+)
 
 
 class Paths(NamedTuple):
@@ -53,9 +56,9 @@ class Mixes:
     @classmethod
     def from_dense(cls, mixes: Floats) -> "Mixes":
         """Take weights of the shape (mixes, *grid)."""
-        by_point = mixes.reshape(len(mixes), np.prod(mixes.shape[1:])).T
-        points, targets = np.nonzero(by_point)
-        starts = np.concatenate([[0], np.bincount(points, minlength=len(by_point)).cumsum()])
+        by_point = mixes.reshape(len(mixes), math.prod(mixes.shape[1:])).T
+        points, targets = by_point.nonzero()
+        starts = points.searchsorted(np.arange(len(by_point) + 1))
         return cls(len(mixes), starts, targets.copy(), by_point[points, targets])
 
 
@@ -114,6 +117,7 @@ def trace(design: Design, paths: Paths, mixes: Mixes) -> Traced:
         "free_coefficients": free,
         "coefficients": coefficients,
         "residual": residual,
+        "rough": aligned_zeros(width * stride // 2, make=np.empty),
         "capacity": capacity,
     }
     dual = classes * design.n_features > blocks * design.n

@@ -19,7 +19,7 @@ from immucast.models.ien.linear import Linear
 from immucast.models.ien.reduction import reduce_model, topped_up
 from immucast.models.ien.space import ELASTIC_NET, IEN, Space
 from immucast.models.ien.tuning import Criterion, contenders, weigh
-from immucast.solver import Grid, Problem, solve_grid
+from immucast.solver import Problem, solve_baseline, solve_grid
 from immucast.study import Profiles, Study
 
 if TYPE_CHECKING:
@@ -62,10 +62,8 @@ def problem_of(training: Training) -> Problem:
 
 def fit_baseline(problem: Problem) -> Linear:
     """Fit the model that has the covariates, and no features."""
-    one, X, covariates = np.ones(1), problem.X, problem.covariates
-    no_features = Grid(np.zeros((1, X.shape[1])), one, one)
-    fit = solve_grid(problem, no_features, X[:0], covariates[:0], one.reshape(1, 1, 1, 1))
-    return Linear.from_mix(fit, 0)
+    intercept, covariates = solve_baseline(problem)
+    return Linear(intercept, covariates, np.zeros((problem.X.shape[1], len(intercept))))
 
 
 @dataclass(frozen=True, eq=False)

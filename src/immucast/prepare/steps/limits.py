@@ -60,6 +60,9 @@ class DetectionLimits(Step):
     def apply(self, profiles: Profiles) -> Profiles:
         return each_visit(profiles, self._replaced)
 
+    def apply_to_training(self, training: Profiles) -> Profiles:
+        return self.apply(training) if self.n_limits or self.n_zeros else training
+
     def _replaced(self, values: Floats) -> Floats:
         beyond = np.isinf(values)
         if self.zero_is_low.any():

@@ -46,6 +46,8 @@ class Scaling(Step):
     @classmethod
     def of(cls, values: Floats, clip: float) -> Self:
         """`clip` is the share cut at each end."""
+        if not values.shape[1]:  # Most studies have no covariates.
+            return cls(clip, *[np.empty(0)] * 5, np.empty(0, bool), *[np.empty(0)] * 3)  # type: ignore[arg-type, call-arg]
         return cls.from_summary(Summary.of(values, clip), clip, len(values))
 
     @classmethod

@@ -59,6 +59,10 @@ class Step(ABC):
     def apply(self, profiles: Profiles) -> Profiles:
         """Return the profiles with new values, leaving the given arrays as they are."""
 
+    def apply_to_training(self, training: Profiles) -> Profiles:
+        """As `apply`, for the rows that it learned from."""
+        return self.apply(training)
+
     @abstractmethod
     def methods(self, columns: Columns) -> Iterable[str]:
         """Say what was done, in sentences for a paper's methods."""
@@ -123,9 +127,11 @@ def evenly_spaced(positions: Ints, most: int) -> Ints:
 
 def block_columns(blocks: Texts) -> Iterator[tuple[str, Ints]]:
     """Yield each block's name and columns. Blocks are few, so this beats sorting their names."""
-    left = np.ones(len(blocks), dtype=bool)
-    while left.any():
-        name = blocks[left.argmax()]
-        members = blocks == name
-        left &= ~members
-        yield str(name), np.flatnonzero(members)
+    left = np.arange(len(blocks))
+    while len(left):
+        members = blocks == blocks[0]
+        if members.all():
+            yield str(blocks[0]), left
+            return
+        yield str(blocks[0]), left[members]
+        left, blocks = left[~members], blocks[~members]

@@ -40,7 +40,7 @@ class Summary(NamedTuple):
     @classmethod
     def shared(cls, profiles: Profiles, clip: float) -> "Summary":
         """Summarise the values once, for all the steps that see them unchanged."""
-        if clip not in profiles.summaries:
-            profiles.summaries[clip] = cls.of(profiles.values, clip)
-        summary: Summary = profiles.summaries[clip]
+        if (cls, clip) not in profiles.memo:
+            profiles.memo[cls, clip] = cls.of(profiles.values, clip)
+        summary: Summary = profiles.memo[cls, clip]
         return summary

@@ -72,9 +72,11 @@ def aligned_zeros(*shape: int, make: Callable[[int], Floats] = np.zeros) -> Floa
 
 def address(array: np.ndarray) -> int:
     """Locate a C-ordered array."""
-    try:  # This takes a third of the time, but only for a writable array that is not empty.
+    if not array.size:
+        return 0
+    try:  # This takes a third of the time, but only for a writable array.
         return ctypes.addressof(ctypes.c_char.from_buffer(array))
-    except (TypeError, ValueError):
+    except TypeError:
         return array.ctypes.data
 
 

@@ -154,7 +154,9 @@ def newton_step(w: Workspace) -> None:
         begin_kernels(w)
     cost = renewal_cost(w)
     while True:
-        stale = w.drift > (FRESH_IF_LOOSE if w.loose else FRESH) or (w.ratio < 1.0 and w.factor_penalty != w.penalty)
+        stale = w.drift > (FRESH_IF_LOOSE if w.loose else FRESH) or (
+            w.ratio < 1.0 and w.factor_penalty != w.penalty
+        )
         if w.dual and w.factored and not stale and not extend_dual(w):
             w.factored = 0
         if (stale and (w.dual or cost < CHEAP)) or (w.factored == 0 and (w.dual or stale)):

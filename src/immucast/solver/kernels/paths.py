@@ -18,7 +18,16 @@ from immucast.solver.kernels.products import (
     row_of_term,
 )
 from immucast.solver.kernels.screening import admit
-from immucast.solver.kernels.simd import Pointer, lane_numbers, largest, load, smaller, splat, store, where
+from immucast.solver.kernels.simd import (
+    Pointer,
+    lane_numbers,
+    largest,
+    load,
+    smaller,
+    splat,
+    store,
+    where,
+)
 from immucast.solver.kernels.workspace import COVARIANCE, ORDER, Workspace
 
 LAYOUT = Layout(Workspace)

@@ -13,7 +13,16 @@ import math
 from immucast.solver.kernels.active import NEVER, enter
 from immucast.solver.kernels.compiler import kernel
 from immucast.solver.kernels.products import correlate, correlate_terms, dot, row_of_term
-from immucast.solver.kernels.simd import list_lanes, load, magnitude, smaller, splat, store, total, where
+from immucast.solver.kernels.simd import (
+    list_lanes,
+    load,
+    magnitude,
+    smaller,
+    splat,
+    store,
+    total,
+    where,
+)
 from immucast.solver.kernels.workspace import COVARIANCE, Workspace
 
 ROUNDING = 2.0**-23  # Single precision moves a column of length 1 by less than this.

@@ -177,7 +177,6 @@ def scratch_sizes(
         **dict.fromkeys(("class_rows", "class_labels"), terms * (classes > 1)),
         **dict.fromkeys(("gram", "factor"), 32 * panels * (panels + 1)),
         "differences": (ORDER + 1) * terms,
-        "rough": width * stride // 2,
         "new_eta": classes * new_stride,
         "strip": 8 * max(8 * panels, samples),
         "kernels": classes * stride * stride * dual,

@@ -11,6 +11,7 @@ from numpy.testing import assert_array_equal
 
 from immucast.errors import DataError
 from immucast.io import rows, sources
+from immucast.io.output import write_table
 from immucast.io.tables import find_column, read_cells, read_table, sheet_names, to_numbers
 
 CLEAN = "sample,a,b\n007,1.5,1200.25\n012,-2.25,3\n013,,4.125\n"
@@ -193,3 +194,14 @@ def test_real_tables_read_as_pandas_reads_them(data):
         path = data / "studies" / name
         expected = pd.read_csv(path, dtype=str).fillna("")
         assert read_table(path).fillna("").to_numpy().tolist() == expected.to_numpy().tolist()
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".parquet"])
+def test_a_wide_table_keeps_its_labels_when_its_features_are_left_out(tmp_path, suffix):
+    far = {"y": [1, 2], "arm": ["a", "b"], "site": [None, "x"], "gene": [3, 4]}
+    write_table(
+        pd.DataFrame(np.ones((2, 1000))).assign(**far).rename(columns="c{}".format),
+        path := tmp_path / f"t{suffix}",
+    )
+    table = read_table(path, is_label="cy".__eq__)
+    assert table.iloc[1, 1000:].to_dict() == {"cy": "2", "carm": "b", "csite": "x"}

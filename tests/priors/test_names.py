@@ -28,6 +28,11 @@ def test_a_retyped_name_matches_its_own_feature_and_no_other(parts, order, separ
     assert [f for f, found in zip(features, match.found, strict=True) if found] == [".".join(parts)]
 
 
+def test_a_hyphen_spelt_as_neg_is_no_cocktail():
+    assert parse_feature("IL_neg_10_CD4_pos_CD45RA_neg_pSTAT3").stimuli == ("IL-10",)
+    assert parse_feature("IL_neg_99_Mono_pSTAT3").stimuli == ()
+
+
 @given(st.lists(st.text(max_size=4) | st.sampled_from([*CELLS, *STIMULI, *MARKERS, *"+-|_(:"])))
 def test_any_text_parses_and_matches_itself(pieces):
     name = "".join(pieces)

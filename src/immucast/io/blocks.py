@@ -98,10 +98,14 @@ def read_tables(
     `outcomes` are the labels that cannot be the ids.
     """
     sources = name_blocks(feature_files)
-    tables = {Source.of(path): read_table(path) for path in outcome_files}
     own = {source.file.resolve(): source for source in sources.values() if not source.part}
-    own_of = {s: s if s.part else own.get(s.file.resolve(), s) for s in tables}
-    tables = {own_of[source]: table for source, table in tables.items()}
+    is_label = identifiers.label_test([*labels, id_column or ""])
+    tables = {}
+    for source in map(Source.of, outcome_files):
+        source = source if source.part else own.get(source.file.resolve(), source)
+        tables[source] = read_table(
+            source, is_label=is_label if source in sources.values() else None
+        )
     candidates = {source: _id_candidates(t, id_column, outcomes) for source, t in tables.items()}
     known = {cell for columns in candidates.values() for ids in columns.values() for cell in ids}
     maps = joins.read_id_map(id_map, sources) if id_map else {}
@@ -200,9 +204,10 @@ def _sheet(
         end, said = without_summary(candidates[key], source)
         ids, notes = np.array(candidates[key][:end]), notes + said
         identifiers.check_given(ids, table.index.to_numpy(), key, source)
-    dropped = twin.features[identifiers.FIRST_COLUMNS :].tolist() if twin else []
-    dropped = list(filterfalse(identifiers.names_visits, dropped))  # The rest may yet be visits.
-    cells = table.iloc[: len(ids), ~table.columns.isin(dropped)]
+    dropped = table.columns.intersection(twin.features[identifiers.FIRST_COLUMNS :] if twin else [])
+    cells = table.iloc[: len(ids)].drop(
+        columns=list(filterfalse(identifiers.names_visits, dropped))
+    )
     nothing = np.empty((len(ids), 0))
     lines = cells.index.to_numpy()
     return Matrix(source, ids, np.array([], str), nothing, cells, tuple(notes), key, lines)

@@ -11,13 +11,13 @@ from immucast.arrays import Bools, Ints, Texts
 from immucast.errors import DataError, a_few, counted
 from immucast.io.body import Body
 from immucast.io.header_rows import ID_NAME, NUMBER, is_word, whole_header
-from immucast.io.numbers import MISSING, Notation
+from immucast.io.numbers import MISSING, Notation, matching
 from immucast.io.rows import HEAD, Rows, read_rows
 from immucast.io.sources import Source
 from immucast.notes import Note
 
 _JUDGED_COLUMNS = 200
-_NOT_A_TABLE = ("#", "!", "sep=", "```")
+_NOT_A_TABLE = "^(#|!|sep=|```)"
 
 
 def read_body(source: Source, notes: list[Note]) -> Body:
@@ -68,8 +68,7 @@ def distinct_names(names: Sequence[str], source: object) -> tuple[list[str], lis
 def _head(first: Rows) -> Rows:
     """Return the first rows with content, from below the comments at the top."""
     filled = np.flatnonzero(first.filled())
-    starts = first.first_cells()[filled]
-    is_comment = np.array([cell.startswith(_NOT_A_TABLE) for cell in starts])
+    is_comment = matching(first.rectangle(1), _NOT_A_TABLE)[filled]
     is_title = ~first.filled(from_column=1)[filled] & first.filled(from_column=1).any()
     above = int(np.argmin(is_comment | is_title))
     top = int(np.flatnonzero(is_comment[:above]).max(initial=-1)) + 1

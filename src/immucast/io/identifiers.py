@@ -1,7 +1,7 @@
 """Find the column that names a table's samples, and check the ids in it."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -39,6 +39,17 @@ def names_subjects(column: str) -> bool:
 def names_visits(column: str) -> bool:
     """Say whether a column's name promises what tells one subject's samples apart."""
     return bool(_VISIT.fullmatch(bare_name(column)))
+
+
+def label_test(names: Iterable[str]) -> Callable[[str], bool]:
+    """Return a test of whether a column is one of `names`, or is named like ids or visits."""
+    wanted = set(map(plain_name, names))
+
+    def is_label(column: str) -> bool:
+        plain = plain_name(column)
+        return plain in wanted or bool(ID_OR_VISIT.fullmatch(plain.replace("-", "")))
+
+    return is_label
 
 
 def id_rank(column: str) -> int:

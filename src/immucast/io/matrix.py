@@ -45,13 +45,7 @@ def read_matrix(
     `alone` joins no other, so it needs no ids. Words that `codes` declares missing are gaps.
     """
     source = Source.of(path)
-    wanted = {plain_name(name) for name in (*labels, id_column or "", *FEATURE_COLUMNS)}
-
-    def is_label(name: str) -> bool:
-        plain = plain_name(name)
-        return plain in wanted or bool(identifiers.ID_OR_VISIT.fullmatch(plain.replace("-", "")))
-
-    scan = scan_table(source, is_label)
+    scan = scan_table(source, identifiers.label_test([*labels, id_column or "", *FEATURE_COLUMNS]))
     names = [name or f"column {at + 1}" for at, name in enumerate(scan.header)]
     _refuse_exports(scan, source)
     for at in scan.strays.keys() & scan.texts.keys():

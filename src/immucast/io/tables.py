@@ -1,8 +1,9 @@
 """The one reader of users' tables: text, workbooks and all of `io.formats`."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from difflib import get_close_matches
-from functools import lru_cache
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ from immucast.arrays import Floats, Ints
 from immucast.errors import DataError, a_few
 from immucast.io.body import Body
 from immucast.io.formats import open_table
-from immucast.io.formats.request import Request
+from immucast.io.formats.request import Request, Table
 from immucast.io.header import distinct_names
 from immucast.io.limits import FeatureParser
 from immucast.io.numbers import MISSING, Notation, blank_out, parse_numbers, why_not_a_number
@@ -25,17 +26,25 @@ from immucast.io.sources import Source, check_lengths
 __all__ = ["find_column", "read_cells", "read_table", "require_column", "sheet_names", "to_numbers"]
 
 ROWS_AT_ONCE = 128
+FEW_COLUMNS = 1_000
 
 
-def read_table(path: Path | str | Source, missing: Sequence[str] = MISSING) -> pd.DataFrame:
+def read_table(
+    path: Path | str | Source,
+    missing: Sequence[str] = MISSING,
+    is_label: Callable[[str], bool] | None = None,
+) -> pd.DataFrame:
     """Return a table's cells as text, with NA for gaps and the file's line numbers as index.
 
     `book.xlsx#Sheet` names a sheet and `data.rda#X` an R object. A column without a name is
     called "column 3", or dropped if it is empty. `attrs["notes"]` has what the user should know.
+    With `is_label` the features are read elsewhere, and most of them are left out here.
     """
     source = Source.of(path)
     request = Request(source)
     body = open_table(request)
+    if is_label:
+        body = _without_most_features(body, is_label)
     if isinstance(body, Body):
         header, notation = body.header, body.notation
         batches = ((lines, blank_out(cells, missing)) for lines, cells in body.batches)
@@ -119,7 +128,6 @@ def _untrimmed(column: pd.Series) -> pa.Array:
     return cells.cast(pa.large_string())
 
 
-@lru_cache(maxsize=8)  # Each of 60,000 names is put to several tests in turn.
 def plain_name(name: str) -> str:
     """Reduce a column's name to what survives retyping: "Sample ID" and "sample_id" agree."""
     return "".join(name.casefold().replace("_", "").replace(".", "").split())
@@ -150,6 +158,26 @@ def require_column(columns: Iterable[str], name: str, path: object, purpose: str
             f"{advice}Its columns are {a_few(columns, 12)}."
         )
     return found
+
+
+def _without_most_features(table: Table, is_label: Callable[[str], bool]) -> Table:
+    """Past the first columns, keep only labels and those that do not start with a number."""
+    header = table.header if isinstance(table, Body) else list(map(str, table.columns))
+    if len(header) <= FEW_COLUMNS:
+        return table
+    if isinstance(table, Body):
+        first = list(islice(table.batches, 1))
+        table = replace(table, batches=chain(first, table.batches))
+        row = first[0][1][: len(header)] if first else pa.array([""] * len(header))
+        numeric = np.isfinite(parse_numbers(row, table.notation)[0]).tolist()
+    else:
+        numeric = [dtype.kind in "iuf" for dtype in table.dtypes]
+    kept = [
+        at
+        for at, name in enumerate(header)
+        if at < FEW_COLUMNS or not numeric[at] or is_label(name)
+    ]
+    return table.select(kept) if isinstance(table, Body) else table.iloc[:, kept]
 
 
 def _columns(

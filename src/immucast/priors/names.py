@@ -145,7 +145,10 @@ def _term(knowledge: Knowledge, texts: tuple[str, ...]) -> tuple[str, int, tuple
     """Return the role, length, meaning and dose of the longest known term that opens `texts`."""
     stimuli = knowledge.stimulus_spellings
     for length in range(len(texts), 0, -1):
-        text = join_words(texts[:length])
+        own = texts[:length]
+        if own[1:2] == ("neg",) and own[-1].isdigit():  # A program's spelling of IL-6's hyphen.
+            own = (own[0], *own[2:])
+        text = join_words(own)
         if len(text) > LONGEST_SPELLING:
             continue
         if text in knowledge.readout_spellings:
@@ -160,7 +163,7 @@ def _term(knowledge: Knowledge, texts: tuple[str, ...]) -> tuple[str, int, tuple
         dosed = _DOSED.fullmatch(text) if length == 1 or texts[length - 1][0].isalpha() else None
         if dosed and dosed[1] in stimuli and (dosed[1] != "il" or dosed[2].endswith("00")):
             return "stimulation", length, (stimuli[dosed[1]],), dosed[2]
-        if length == 2 and text.startswith("il") and text[2:].isdigit():
+        if len(own) == 2 and text.startswith("il") and text[2:].isdigit():
             break
     return "cell", 1, (), ""
 

@@ -25,7 +25,9 @@ def agreement(visits: Sequence[pd.DataFrame]) -> float:
         first, second = pair[0].align(pair[1], join="inner")
         paired = first.notna() & second.notna()
         paired &= paired.sum() >= FEWEST_SUBJECTS
-        found += first.where(paired).rank().corrwith(second.where(paired).rank()).dropna().tolist()
+        x, y = (table.where(paired).rank() for table in (first, second))
+        x, y = x - x.mean(), y - y.mean()  # `corrwith` loops over the features in Python.
+        found += ((x * y).sum() / np.sqrt((x * x).sum() * (y * y).sum())).dropna().tolist()
     return float(np.median(found)) if len(found) >= FEWEST_FEATURES else np.nan
 
 

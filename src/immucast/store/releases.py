@@ -54,11 +54,12 @@ def swapped_visits(store: Store, assay: str, cohort: str) -> dict[str, int]:
     """
     visits = store.visits(assay, [cohort])
     days = visits["planned_day"]
-    if not (days == 0).any() or not (days > 0).any():
+    rows = sum(part.rows for part in store.parts(assay, [cohort]))
+    if not ((days == 0).any() and days.max() > 0):
         return {}
-    if not FEWEST_FEATURES <= len(features := store.features(assay).index) <= MOST_FEATURES:
+    if not FEWEST_FEATURES <= rows / len(visits) <= MOST_FEATURES:
         return {}
-    table = store.specimen_matrix(assay, [cohort], list(features))
+    table = store.specimen_matrix(assay, [cohort], list(store.features(assay).index))
     ranks = table.groupby([days, visits["subject_id"]]).mean().rank(pct=True)
     swapped = {}
     for day in sorted(set(days[days > 0])):

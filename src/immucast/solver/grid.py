@@ -11,7 +11,7 @@ from immucast.arrays import Floats, Ints
 from immucast.solver.design import Design, arrange, with_covariances
 from immucast.solver.kernels.workspace import GAUSSIAN
 from immucast.solver.ordinal import with_thresholds
-from immucast.solver.problem import Grid, GridFit, Problem, numbers
+from immucast.solver.problem import Grid, GridFit, Problem, numbers, require
 from immucast.solver.ridge import trace_ridge
 from immucast.solver.tracing import Mixes, Paths, null_fit, null_gradient, trace
 

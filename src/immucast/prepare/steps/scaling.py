@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import ClassVar, Self
 
 import numpy as np
@@ -46,9 +47,14 @@ class Scaling(Step):
     @classmethod
     def of(cls, values: Floats, clip: float) -> Self:
         """`clip` is the share cut at each end."""
-        if not values.shape[1]:  # Most studies have no covariates.
-            return cls(clip, *[np.empty(0)] * 5, np.empty(0, bool), *[np.empty(0)] * 3)  # type: ignore[arg-type, call-arg]
+        if not values.shape[1]:
+            return cls.of_no_columns(clip)
         return cls.from_summary(Summary.of(values, clip), clip, len(values))
+
+    @classmethod
+    @cache  # Most studies have no covariates, and every fold asks.
+    def of_no_columns(cls, clip: float) -> Self:
+        return cls.from_summary(Summary.of(np.empty((1, 0)), clip), clip, 1)
 
     @classmethod
     def from_summary(cls, known: Summary, clip: float, n: int) -> Self:

@@ -3,9 +3,9 @@
 An inactive term is optimal while |x'u| / lambda is at most its L1 weight, where u is the
 residual. Each term keeps a bound on that. When u / lambda becomes c times what it was, plus a
 remainder of length d, the bound b becomes c b + d, since x has unit length. A term is looked at
-only when its bound passes its weight. Those found with little slack are watched, and between the Newton steps of a
-fit only they are looked at. A look is in single precision, and is repeated exactly where the
-rounding error could hide a violation.
+only when its bound passes its weight. Those found with little slack are watched, and between the
+Newton steps of a fit only they are looked at. A look is in single precision, and is repeated
+exactly where the rounding error could hide a violation.
 """
 
 import math

@@ -85,7 +85,9 @@ def tsne(squared_distances: Floats) -> Floats:
         perplexity=min(PERPLEXITY, max(2, (n - 1) / 4)),
         metric="precomputed",
         init=1e-4 * start / start[:, 0].std(),
-        max_iter=500,  # With the wider angle, under half the default's time, for as true a map.
+        # From that start, few steps and no exaggeration give as true a map as the defaults.
+        early_exaggeration=1,
+        max_iter=250,
         angle=0.8,
     )
     with threadpool_limits(1):  # Threads would sum the forces in a varying order.

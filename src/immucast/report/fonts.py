@@ -31,7 +31,9 @@ def font_faces(drawings: str) -> Markup:
 
 def font_url(name: str, text: str) -> str:
     options = subset.Options(hinting=False, flavor="woff", name_IDs=list(COPYRIGHT_TO_LICENCE))
-    options.drop_tables += ["FFTM", "MATH"]
+    # The plain table of kerning does as well here as GPOS, which is slow to cut.
+    options.drop_tables += ["FFTM", "MATH", "GDEF", "GPOS", "GSUB"]
+    options.legacy_kern = True
     path = Path(matplotlib.get_data_path(), "fonts", "ttf", f"{name}.ttf")
     subsetter, file = subset.Subsetter(options), BytesIO()
     subsetter.populate(text="".join(set(text)))

@@ -43,6 +43,10 @@ class Table:
     caption: str = ""
     prose: bool = False
 
+    @classmethod
+    def of(cls, title: str, columns: Mapping[str, Sequence[object]], caption: str) -> "Table":
+        return cls(title, list(columns), list(zip(*columns.values(), strict=True)), caption)
+
 
 @dataclass(frozen=True, slots=True)
 class Quote:
@@ -144,9 +148,9 @@ def without_folders(html: str, files: Sequence[Path | str]) -> str:
         if (name := Path(path).name) and name != path:
             # A quoted path has its backslashes doubled.
             pattern = re.escape(escape(path)).replace(r"\\", r"\\{1,2}")
-            html = re.sub(
-                rf"(?<![\w/]){pattern}(?!\w)", str(escape(name)).replace("\\", r"\\"), html
-            )
+            if re.search(pattern, html):  # Far quicker than a pattern that looks behind.
+                shown = str(escape(name)).replace("\\", r"\\")
+                html = re.sub(rf"(?<![\w/]){pattern}(?!\w)", shown, html)
     return html
 
 

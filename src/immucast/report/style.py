@@ -47,6 +47,7 @@ STYLE: dict[str, Any] = {
     "axes.titlelocation": "left",
     "axes.titlesize": 8.5,
     "axes.titleweight": "bold",
+    "axes.titley": 1.0,  # Left open, every axis is measured again each time that it is drawn.
     "axes.axisbelow": True,
     "axes.formatter.useoffset": False,
     "figure.labelsize": 8,

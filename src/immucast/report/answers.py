@@ -17,7 +17,7 @@ from immucast.report.biology import total_lines
 from immucast.report.blend import FLEXIBLE, blend_lines
 from immucast.report.cohorts import NEXT_COHORT, group_lines, next_cohort, other_line
 from immucast.report.decisions import ACT, decision_lines
-from immucast.report.numbers import number, with_interval
+from immucast.report.numbers import how_much_better, number, with_interval
 from immucast.study import Study
 
 NAMED_FEATURES, NAMED_CONTROLS = 5, 3
@@ -54,13 +54,16 @@ def answers(result: FitResult) -> tuple[Answer, ...]:
     return *first, priors(result), features(result), *last
 
 
-def study_line(study: Study) -> str:
+def study_size(study: Study) -> str:
     return (
-        f"{study.outcome.name} ({study.outcome.family}): "
         f"{counted(len(study.profiles.samples), 'sample')} from "
         f"{counted(study.n_subjects, 'subject')}, "
         f"{counted(study.profiles.n_measured, 'feature')}"
     )
+
+
+def study_line(study: Study) -> str:
+    return f"{study.outcome.name} ({study.outcome.family}): {study_size(study)}"
 
 
 def trust(result: FitResult) -> Answer:
@@ -113,8 +116,7 @@ def performance(result: FitResult) -> Answer:
     else:
         verdict = (
             f"Held-out {name} is {with_interval(ours)}, "
-            f"{'better' if gain.above_zero else 'not clearly better'} than "
-            f"{rival} ({number(baseline.value)})."
+            f"{how_much_better(gain)} than {rival} ({number(baseline.value)})."
         )
         details = [f"The gain is {with_interval(gain)}."]
     if result.trust.verdict == "confounded":

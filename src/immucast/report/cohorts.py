@@ -7,7 +7,7 @@ from immucast.evaluate.metrics import LABELS
 from immucast.models.apply import Predicted
 from immucast.models.cohorts.learner import MEASURED, WITHIN
 from immucast.models.result import FitResult
-from immucast.report.numbers import number, with_interval
+from immucast.report.numbers import how_much_better, number, with_interval
 
 NEXT_COHORT = "Will it work in the next cohort?"
 CLEAR = 0.05
@@ -67,8 +67,7 @@ def other_line(other: Predicted, name: str, metric: str) -> str:
     line = f"On the {other.name}, {name} is {with_interval(other.scores[metric])}"
     if other.gain is None or other.baseline is None:
         return f"{line}."
-    better = "better" if other.gain.above_zero else "not clearly better"
-    return f"{line}, {better} than the baseline ({number(other.baseline)})."
+    return f"{line}, {how_much_better(other.gain)} than the baseline ({number(other.baseline)})."
 
 
 def group_lines(groups: pd.DataFrame | None) -> list[str]:

@@ -9,7 +9,8 @@ from immucast.evaluate.held_out import BASELINE
 from immucast.evaluate.metrics import metrics_of
 from immucast.models.comparators.comparison import Comparison
 from immucast.models.ien.space import IEN
-from immucast.report.answers import in_text
+from immucast.report.answers import in_text, study_size
+from immucast.report.fit.scores import score_label
 from immucast.report.numbers import with_interval
 from immucast.report.page import Cell, Page, Section, Table, interval_cell
 from immucast.report.style import (
@@ -76,8 +77,7 @@ def draw_comparison(result: Comparison, folder: Path | None) -> Chart:
                 axes.plot(estimate.value, row, "o", color=colour)
     scores.set_yticks(range(len(names)), [label(result.labels[name], 28) for name in names])
     scores.set_ylim(len(names) - 0.4, -0.6)
-    better = "higher" if metric.sign > 0 else "lower"
-    scores.set(title="Held-out score", xlabel=f"{metric.label} ({better} is better)")
+    scores.set(title="Held-out score", xlabel=score_label(metric))
     gains.axvline(0, color=GREY, linewidth=0.8, linestyle="--")
     gains.set(title="Paired difference", xlabel="iEN's gain (above 0, the iEN is better)")
     for axes in (scores, gains):
@@ -111,9 +111,7 @@ def comparison_page(result: Comparison, folder: Path | None) -> Page:
     ]
     return Page(
         f"Methods compared on {study.outcome.name}",
-        f"{counted(len(study.outcome.values), 'sample')} from "
-        f"{counted(study.n_subjects, 'subject')}, "
-        f"{counted(study.profiles.n_measured, 'feature')}",
+        study_size(study),
         comparison_answers(result),
         result.notes,
         [Section("Results", parts), Section("Design", [design])],

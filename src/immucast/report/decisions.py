@@ -9,7 +9,7 @@ from immucast.evaluate.metrics import LABELS
 from immucast.families import Outcome
 from immucast.models.recalibration import Recalibration
 from immucast.models.scores import GAIN
-from immucast.report.numbers import number, with_interval
+from immucast.report.numbers import how_much_better, number, with_interval
 
 if TYPE_CHECKING:  # `predict` uses these words, and does not load the solver.
     from immucast.models.decisions import Decisions
@@ -46,7 +46,7 @@ def decision_lines(result: "FitResult") -> tuple[str, tuple[str, ...]] | None:
         return None
     benefit, outcome = decisions.benefit, result.study.outcome
     rule, gain = benefit.rival
-    standing = f"is {'not clearly' if gain.value > 0 else 'no'} better than treating {rule}"
+    standing = f"is {how_much_better(gain)} than treating {rule}"
     if gain.above_zero:
         standing = "beats treating everyone or nobody"
     verdict = (

@@ -19,3 +19,8 @@ def with_interval(estimate: Estimate, lead: str = "95% CI ") -> str:
     if math.isnan(estimate.value) or not estimate.low < estimate.high:
         return number(estimate.value)
     return f"{number(estimate.value)} ({lead}{number(estimate.low)} to {number(estimate.high)})"
+
+
+def how_much_better(gain: Estimate) -> str:
+    """The words before "than". A loss is not called unclear, which would suggest a gain."""
+    return "better" if gain.above_zero else "not clearly better" if gain.value > 0 else "no better"

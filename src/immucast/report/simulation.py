@@ -38,13 +38,11 @@ def experiment_answers(result: Experiment) -> dict[str, str]:
 
 def size_table(result: Experiment) -> tuple[list[str], list[list[object]]]:
     wide = result.curves.pivot(index="subjects", columns="model")
-    header, rows = ["Subjects"], [[int(size)] for size in wide.index]
+    columns = {"Subjects": wide.index.tolist()}
     for measure, title in (("score", result.metric.label), ("found", "share found")):
-        for model in MODELS if wide[measure].notna().any(axis=None) else ():
-            header.append(f"{LABELS[model]}: {title}")
-            for row, value in zip(rows, wide[measure][model], strict=True):
-                row.append(value)
-    return header, [list(row) for row in rows]
+        if wide[measure].notna().any(axis=None):
+            columns |= {f"{LABELS[one]}: {title}": wide[measure][one].tolist() for one in MODELS}
+    return list(columns), [list(row) for row in zip(*columns.values(), strict=True)]
 
 
 @styled()

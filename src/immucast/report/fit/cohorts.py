@@ -54,7 +54,6 @@ def cohort_forest(findings: Findings) -> Drawing | None:
     if len(found.ways) > 1:
         ways = " and ".join(f"{one.value:.3f} on {way}" for way, one in found.ways.items())
         caption += f" Held to one preparation, the linear model scores {ways}."
-    caption += " The curves under Performance mix the cohorts, so they may look better or worse."
     return Drawing(figure, "cohorts", "Each cohort, left out", caption)
 
 

@@ -39,6 +39,10 @@ FIGURES: dict[str, Draw] = {
     "confusion": predictions.confusion_matrix,
     "calibration": predictions.calibration_curves,
 }
+MIXED = (
+    "Scores are taken within each cohort and then averaged. Curves, calibration and net benefit "
+    "mix the cohorts, so they may look better or worse."
+)
 
 
 def subtitle(study: Study) -> str:
@@ -49,6 +53,8 @@ def subtitle(study: Study) -> str:
     features = counted(profiles.n_measured, "feature")
     if (n_blocks := len(np.unique(profiles.blocks))) > 1:
         features += f" in {n_blocks} blocks"
+    if profiles.cohorts is not None:
+        samples += f" in {counted(len(set(profiles.cohorts)), 'cohort')}"
     parts = [samples, features]
     if outcome.family.categorical:
         sizes = (
@@ -74,6 +80,7 @@ def fit_page(findings: Findings, folder: Path | None) -> Page:
     result = findings.result
     sections: dict[str, list[Part]] = {
         "Performance": [
+            MIXED if result.transfer else None,
             *(chart(FIGURES[name]) for name in result.study.outcome.family.figures),
             tables.scores_table(findings),
         ],

@@ -93,7 +93,7 @@ def signature_table(findings: Findings) -> Table | str:
         table["Stand-ins (r)"] = stand_ins
         caption += " A stand-in is a closely correlated feature that could take the place of one."
     title = "The signature" + " (exploratory)" * signature.exploratory
-    return Table(title, list(table), list(zip(*table.values(), strict=True)), caption)
+    return Table.of(title, table, caption)
 
 
 def biomarker_table(findings: Findings) -> Table | str | None:
@@ -159,4 +159,4 @@ def univariate_table(findings: Findings) -> Table | None:
     if len(shown) < len(tests.order):
         caption += f"Here are the {len(shown):,} smallest p-values. "
     caption += f"{UNIVARIATE_FILE} has every feature."
-    return Table("Univariate tests", list(table), list(zip(*table.values(), strict=True)), caption)
+    return Table.of("Univariate tests", table, caption)

@@ -79,6 +79,4 @@ def totals_table(findings: Findings) -> Table | str | None:
         f"{f', and allow for {adjusted}' * bool(adjusted)}. "
         f"{TOTALS_FILE} has all {counted(len(totals), 'group')}."
     )
-    return Table(
-        "Groups of features", list(table), list(zip(*table.values(), strict=True)), caption
-    )
+    return Table.of("Groups of features", table, caption)

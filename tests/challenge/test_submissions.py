@@ -91,7 +91,7 @@ def check_ranks(values, header="titre"):
 
 @given(
     st.lists(st.integers(0, 12), min_size=3, max_size=30),
-    st.sampled_from(["average", "min", "max", "first", "dense"]),
+    st.sampled_from(["average", "min", "max", "first"]),
 )
 def test_every_way_of_ranking_ties_is_valid(values, method):
     assert check_ranks(pd.Series(values).rank(method=method)).problems == ()
@@ -107,8 +107,15 @@ def test_rounded_predictions_are_not_ranks(centre):
     assert check_ranks(values).submission is None
 
 
-def test_a_few_numbers_from_1_are_read_as_ranks_with_a_warning():
-    notes = check_ranks([1, 2, 3] * 5).notes
+@pytest.mark.parametrize("grades", [[1, 2] * 10, [1, 2, 3] * 5, [*range(1, 11)] * 3])
+def test_grades_are_refused_until_they_are_ranked(grades):
+    assert "ranks or predicted grades" in str(*check_ranks(grades).problems)
+    assert check_ranks(pd.Series(grades).rank(ascending=False)).problems == ()
+
+
+def test_ties_may_be_numbered_without_gaps():
+    assert check_ranks([1, 2, 2, 3]).problems == ()
+    notes = check_ranks([*range(1, 14)] * 2).notes  # As one of the first challenge's entries has.
     assert [note.kind for note in notes if note.level == "warning"] == ["values-as-ranks"]
 
 

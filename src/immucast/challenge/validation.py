@@ -23,6 +23,7 @@ from immucast.store.layout import whole_ids
 
 MOST_PROBLEMS = 100
 ROOM = 1.5  # Ranks may have been given among more subjects than the file or the cohort has.
+MOST_GRADES = 10  # Classes and scores seldom have more levels.
 SUBJECT_HEADERS = ("subject_id", "subject", "id", "sample_id", "sample")
 ROW_NUMBERS = re.compile(r"column\d+|unnamed.*|x?\d*|index|rows?(names?|number)?|no?|nr|#")
 TOTALS = ("total", "sum", "mean", "average")
@@ -209,7 +210,13 @@ def rank_problems(ranks: pd.Series, header: str, largest: float) -> list[Fault]:
         return [Fault(f"{odd.iloc[0]:g} is not a rank. {remedy}", int(odd.index[0]), header)]
     counts = ranks.value_counts().sort_index()
     if list(counts.index) == list(range(1, len(counts) + 1)):  # Dense ranks: 1, 2, 2, 3.
-        return []
+        if len(counts) > min(MOST_GRADES, ranks.count() / 2) or crowded(counts) is None:
+            return []
+        cause = (
+            f"The numbers 1 to {len(counts)} could be ranks or predicted grades, which run in "
+            f"opposite directions. {remedy} Give tied subjects their mean rank."
+        )
+        return [Fault(cause, None, header)]
     # One tie may be a filler that was put in for the unknown after the others were ranked.
     if (rank := crowded(counts)) is None or crowded(counts.drop(counts.idxmax())) is None:
         return []

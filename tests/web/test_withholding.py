@@ -317,6 +317,26 @@ def test_a_running_server_takes_up_another_study_only_when_told(
         assert not {*shown()} & {*before}
 
 
+def test_real_responses_are_not_public_because_a_rehearsals_were(
+    cli, booster_store, booster_challenge, booster_files, tmp_path
+):
+    files = shutil.copytree(booster_files, tmp_path / "files")
+    for path in files.glob("2022LD_*"):
+        if path.stem.removeprefix("2022LD_") in booster_store.assays:
+            header, *rows = path.read_text().splitlines()
+            path.write_text("\n".join([header, *reversed(rows), ""]))
+    rehearsal = loaded(files, tmp_path / "store")
+    with site_on(rehearsal, tmp_path / "db", booster_challenge) as (client, engine):
+        contests.close_contest(engine, "simulated")
+        contests.release(engine, "simulated")
+        assert last_days(client)[2022] > 0
+    options = ("--store", booster_store.root, "--database", tmp_path / "db")
+    assert "has seen none" in " ".join(cli("serve", "--port", 0, *options, fails=True).err.split())
+    cli("host", "adopt", *options)
+    with site_on(booster_store, tmp_path / "db") as (client, _):
+        assert last_days(client)[2022] > 0
+
+
 def test_a_database_that_has_published_nothing_serves_any_study(
     booster_store, other_store, tmp_path
 ):

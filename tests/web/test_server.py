@@ -5,7 +5,8 @@ import re
 import shutil
 import socket
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
+from queue import Queue
 from threading import Barrier, Event
 
 import httpx
@@ -14,6 +15,8 @@ import schemathesis
 from hypothesis import HealthCheck, given, settings
 from schemathesis.checks import not_a_server_error
 
+from immucast.web.custodian import Custodian
+from immucast.web.publication import Publication
 from immucast.web.state.contests import open_contest
 from immucast.web.state.database import open_database
 from immucast.web.state.teams import issue_token
@@ -150,3 +153,21 @@ def test_a_wrong_start_gets_one_message(cli, booster_store, tmp_path, monkeypatc
         said = cli("serve", "--demo", "--port", taken.getsockname()[1], fails=True).err
     assert "another --port" in said
     assert not list(tmp_path.iterdir())
+
+
+def test_the_downloads_are_described_after_a_change_before_anyone_asks(
+    tmp_path, booster_store, booster_challenge, monkeypatch
+):
+    prepared = Queue()
+    monkeypatch.setattr("immucast.web.custodian.WATCH_SECONDS", 0.01)
+    monkeypatch.setattr(Publication, "prepare", lambda public, sets: prepared.put((public, sets)))
+    with (
+        open_database(str(tmp_path / "db"), create=True) as engine,
+        closing(Custodian(booster_store.root, engine)) as custodian,
+    ):
+        custodian.watcher.start()
+        assert prepared.get(timeout=60)[1] == [None]
+        open_contest(engine, booster_challenge, tomorrow())
+        public, sets = prepared.get(timeout=60)
+    assert (public.withheld, sets) == (("2022",), [booster_challenge])
+    assert prepared.empty()

@@ -2,6 +2,7 @@
 
 import asyncio
 import operator
+from threading import Semaphore
 
 import pandas as pd
 import pytest
@@ -142,7 +143,7 @@ def test_a_client_that_stops_reading_loses_its_place(client, monkeypatch):
         await asyncio.sleep(60)
 
     async def ask_and_stall():
-        public = client.app.state.publication()
+        public = client.app.state.custodian.showing().publication
         query = parse_query(GENES, public.columns[GENES], (), [])
         for _ in range(tables.STREAMS_AT_ONCE):
             reply = await client.app.state.tables.reply(public, query, as_csv=True, count=False)
@@ -160,8 +161,7 @@ def test_queries_past_their_limits_are_refused(client, monkeypatch):
     assert client.get(f"/api/{GENES}?order=tpm&limit=100").status_code == 200
     assert client.get(f"/api/{GENES}?order=tpm&specimen_id=eq.1").status_code == 200
     monkeypatch.setattr(tables, "STREAMED_FROM_ROWS", 100)
-    monkeypatch.setattr(tables, "STREAMS_AT_ONCE", 0)
-    monkeypatch.setattr(client.app.state, "tables", tables.TableServer())
+    monkeypatch.setattr(client.app.state.tables, "_streams", Semaphore(0))
     assert client.get(f"/api/{GENES}").headers["Retry-After"]
     assert client.get(f"/api/{GENES}?tpm=gt.0&limit=100").status_code == 200
     assert client.get(f"/api/{GENES}?{GENE_ID}=eq.ENSG00000277632.1&tpm=gt.40").status_code == 200

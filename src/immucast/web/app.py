@@ -7,7 +7,6 @@ from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 
-import duckdb
 import sqlalchemy as sa
 from anyio import to_thread
 from fastapi import FastAPI, Request, Response
@@ -18,7 +17,7 @@ from starlette.exceptions import HTTPException
 
 from immucast.errors import DataError
 from immucast.web import chart_library
-from immucast.web.custodian import Custodian, ScoresHiddenError
+from immucast.web.custodian import OUTAGES, Custodian, ScoresHiddenError
 from immucast.web.guard import READS_A_MINUTE, Guard
 from immucast.web.replies import error_reply
 from immucast.web.routes import compare, compete, contest_api, downloads, explore, learn, table_api
@@ -35,7 +34,6 @@ STATUSES = {
     TermsError: 409,
     InvalidFileError: 422,
 }
-OUTAGES = (sa.exc.OperationalError, duckdb.IOException, OSError)
 ROUTERS = (
     contest_api.router,  # Before the tables, whose addresses would match too.
     table_api.router,
@@ -66,8 +64,7 @@ def create_app(
 
     app = FastAPI(title=title, version=version("immucast"), openapi_url=None, lifespan=lifespan)
     app.state.engine, app.state.pages, app.state.tables = engine, pages, TableServer()
-    app.state.publication, app.state.results = custodian.publication, custodian.results
-    app.state.rate_limit, app.state.demo = rate_limit, demo
+    app.state.custodian, app.state.rate_limit, app.state.demo = custodian, rate_limit, demo
     for router in ROUTERS:
         app.include_router(router)
     app.add_api_route("/static/plotly.js", chart_library.script, include_in_schema=False)

@@ -3,17 +3,20 @@
 import logging
 from collections import defaultdict
 from collections.abc import Hashable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from threading import Lock
+from threading import Event, Lock, Thread
 from typing import Any, NamedTuple
 
+import duckdb
 import pandas as pd
 import sqlalchemy as sa
 
 from immucast.challenge.answers import compute_answers, controls
+from immucast.challenge.definition import Challenge
 from immucast.challenge.scoring import Scores, score
 from immucast.errors import DataError, ImmucastError, a_few
 from immucast.store.manifest import MANIFEST
@@ -23,6 +26,9 @@ from immucast.web.publication import Publication
 from immucast.web.state.contests import Contest, read_contests, read_published, still_testing
 from immucast.web.state.entries import read_submission, scored_numbers
 from immucast.web.state.study import follow_store
+
+OUTAGES = (sa.exc.OperationalError, duckdb.IOException, OSError)
+WATCH_SECONDS = 1
 
 
 class ScoresHiddenError(ImmucastError):
@@ -58,6 +64,18 @@ class Version(NamedTuple):
     declared: dict[str, set[str]]
 
 
+class Showing(NamedTuple):
+    """What visitors are shown at one moment."""
+
+    publication: Publication
+    contests: dict[str, Contest]
+
+    @property
+    def matrix_sets(self) -> list[Challenge | None]:
+        """The challenges that have harmonised files. Without any, all cohorts have one set."""
+        return [contest.challenge for contest in self.contests.values()] or [None]
+
+
 class Custodian:
     """Follows the store and the database, so a load or a release needs no restart."""
 
@@ -66,15 +84,19 @@ class Custodian:
         self._scratch = TemporaryDirectory(prefix="immucast-downloads-")
         self._opening, self._scoring = Lock(), Lock()
         self._results: dict[str, tuple[Hashable, Results]] = {}
-        self._version = self._read_version()
+        self._logged, self._closed = "", Event()
+        self.watcher = Thread(target=self._keep_ready, daemon=True)
+        self._version = self._version_of(*self._read_terms())
         self._publication = self._publish(self._version)
 
-    def _read_version(self) -> Version:
-        declared: dict[str, set[str]] = defaultdict(set)
+    def _read_terms(self) -> tuple[dict[str, Contest], frozenset[str]]:
         with self._engine.connect() as connection:
-            for contest in read_contests(connection).values():
-                declared[contest.challenge.test].update(contest.challenge.columns)
-            published = read_published(connection)
+            return read_contests(connection), read_published(connection)
+
+    def _version_of(self, contests: dict[str, Contest], published: frozenset[str]) -> Version:
+        declared: dict[str, set[str]] = defaultdict(set)
+        for contest in contests.values():
+            declared[contest.challenge.test].update(contest.challenge.columns)
         return Version((self._root / MANIFEST).stat().st_mtime_ns, published, dict(declared))
 
     def _publish(self, version: Version) -> Publication:
@@ -86,21 +108,35 @@ class Custodian:
         self._store = store
         return Publication(view, withheld, BulkFiles(view, Path(self._scratch.name)))
 
-    def publication(self) -> Publication:
+    def showing(self) -> Showing:
+        contests, published = self._read_terms()
         try:
-            if self._read_version() != self._version:
+            if self._version_of(contests, published) != self._version:
                 with self._opening:
-                    if (version := self._read_version()) != self._version:
+                    if (version := self._version_of(*self._read_terms())) != self._version:
                         self._publication, self._version = self._publish(version), version
+            self._logged = ""
         except (DataError, OSError) as error:  # Its paths are for the organiser, not the public.
-            logging.getLogger("uvicorn.error").error("Serving the store as it was: %s", error)
-        return self._publication
+            if str(error) != self._logged:
+                logging.getLogger("uvicorn.error").error("Serving the store as it was: %s", error)
+            self._logged = str(error)
+        return Showing(self._publication, contests)
+
+    def _keep_ready(self) -> None:
+        """At the start and after each change, do the work that first visitors would wait for."""
+        ready = None
+        while not self._closed.is_set():
+            with suppress(DataError, *OUTAGES):  # The request that meets one reports it.
+                if (shown := self.showing()) != ready:
+                    ready = shown
+                    shown.publication.prepare(shown.matrix_sets)
+            self._closed.wait(WATCH_SECONDS)
 
     def results(self, contest: Contest) -> Results:
         """Score the final entries. Until that is allowed, the store is not touched."""
         if contest.is_open:
             raise ScoresHiddenError("Scores stay hidden until the deadline.")
-        self.publication()
+        self.showing()
         with self._scoring, self._engine.connect() as connection:
             if others := still_testing(read_contests(connection).values(), contest.challenge.test):
                 raise ScoresHiddenError(
@@ -128,5 +164,8 @@ class Custodian:
         return Results(scores, answers.notes, records(scores.leaderboard), records(scores.table))
 
     def close(self) -> None:
+        self._closed.set()
+        if self.watcher.is_alive():
+            self.watcher.join()
         self._publication.files.close()
         self._scratch.cleanup()

@@ -1,9 +1,11 @@
 """The public view of a study, with what its pages need worked out once."""
 
+from collections.abc import Sequence
 from functools import cache, lru_cache, partial
 
 import pyarrow as pa
 
+from immucast.challenge.definition import Challenge
 from immucast.challenge.submission import template
 from immucast.store.store import Store
 from immucast.web.bulk import BulkFiles
@@ -27,3 +29,9 @@ class Publication:
         self.task_readout = cache(self.catalogue.find)
         self.template = cache(partial(template, store=view))
         pa.default_memory_pool().release_unused()  # What reading the features has left.
+
+    def prepare(self, challenges: Sequence[Challenge | None]) -> None:
+        """Work out what the charts and the page of downloads need, before anyone asks."""
+        _ = self.overview.units, self.overview.doubts
+        for challenge in challenges:
+            self.files.get(self.files.matrices(challenge).guide, challenges)

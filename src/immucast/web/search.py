@@ -22,7 +22,7 @@ from immucast.web import vocabulary
 MOST_WORDS, CANDIDATES = 8, 12
 MOST_WORDED = 5_000  # A larger assay, such as a genome, is taken to list symbols.
 LIKENESS = 0.8
-SAME_NAME, SAME_TERMS, REORDERED, ALL_TERMS, BEGUN, WITHIN, DESCRIBED = range(7)
+SAME_NAME, SAME_TERMS, REORDERED, ALL_TERMS, BEGUN, WITHIN, DESCRIBED, NO_MATCH = range(8)
 
 
 class NamedReadout(NamedTuple):
@@ -157,11 +157,11 @@ class Catalogue:
             WITHIN: holding("text", pieces),
             DESCRIBED: holding("about", starts(text) or [in_order]),
         }
-        is_match = reduce(pc.or_, tests.values())
+        closest = pc.case_when(pc.make_struct(*tests.values()), *np.int8([*tests, NO_MATCH]))
         if assay:
-            is_match = pc.and_(is_match, pc.equal(index["assay"], assay))
-        places = pc.indices_nonzero(is_match).to_numpy()
-        closeness = np.argmax([test.take(places).to_numpy() for test in tests.values()], axis=0)
+            closest = pc.if_else(pc.equal(index["assay"], assay), closest, NO_MATCH)
+        places = np.flatnonzero((closest := closest.to_numpy()) < NO_MATCH)
+        closeness = closest[places]
         order = np.argsort(closeness, kind="stable")
         return Found(index.select(NamedReadout._fields), places[order], closeness[order])
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pyarrow as pa
-import sqlalchemy as sa
 import uvicorn
 
 from immucast.errors import DataError
@@ -15,9 +14,7 @@ from immucast.notes import Note, setting
 from immucast.store.store import Store
 from immucast.web import demo
 from immucast.web.app import TITLE, create_app
-from immucast.web.bulk import BulkFiles
 from immucast.web.checks import check_database, checked_challenge, notes_on_site, notes_on_tasks
-from immucast.web.routes.downloads import matrix_sets
 from immucast.web.state import contests, teams
 from immucast.web.state.database import open_database, prepare_for_serving
 
@@ -62,7 +59,7 @@ def serve(options: SiteOptions, announce: Callable[[str, list[Note], str | None]
             contests.publish(engine, published)
             title = options.title or (demo.TITLE if is_demo else TITLE)
             app = create_app(store.root, engine, title, options.pages, options.rate_limit, is_demo)
-            describe_downloads(app.state.publication().files, engine)
+            app.state.custodian.watcher.start()
             config = uvicorn.Config(
                 app,
                 forwarded_allow_ips=options.proxy,
@@ -76,14 +73,6 @@ def serve(options: SiteOptions, announce: Callable[[str, list[Note], str | None]
             announce(url, notes_on_site(engine, store) + doubts, token)
             gc.freeze()  # Or requests would wait while each collection walks all that was imported.
             uvicorn.Server(config).run([listener])
-
-
-def describe_downloads(files: BulkFiles, engine: sa.Engine) -> None:
-    """Start on what the page of downloads needs, so that first visitors do not wait."""
-    with engine.connect() as connection:
-        challenges = matrix_sets(contests.read_contests(connection))
-    for challenge in challenges:
-        files.get(files.matrices(challenge).guide, challenges)
 
 
 def listen(host: str, port: int) -> socket.socket:

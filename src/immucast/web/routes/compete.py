@@ -32,7 +32,7 @@ def challenge_page(
 ) -> Response:
     """Show a challenge with the visitor's entries. A new `session` replaces the browser's own."""
     cookie = session or sessions.read_cookie(request) or secrets.token_urlsafe(32)
-    public = given.publication(request)
+    public = given.showing(request).publication
     subjects = list(public.template(contest.challenge).index)
     context = {"public": public, "contest": contest, "subjects": subjects, "entries": []}
     with request.app.state.engine.connect() as connection:
@@ -60,7 +60,7 @@ def refused_form(
     # Another site's form comes without our cookie, and the page would replace it.
     if not (is_form and sessions.is_same_origin(request)) or refusal.status_code >= 500:
         return None
-    if contest := given.all_contests(request).get(request.path_params.get("challenge", "")):
+    if contest := given.showing(request).contests.get(request.path_params.get("challenge", "")):
         status = refusal.status_code
         return challenge_page(request, contest, status, refusal=refusal.detail, problems=problems)
     return None

@@ -6,9 +6,8 @@ from pathlib import Path
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import FileResponse
 
-from immucast.challenge.definition import Challenge
 from immucast.web.replies import page
-from immucast.web.routes.given import Contests, Public
+from immucast.web.routes.given import Public, Shown
 
 router = APIRouter(tags=["Bulk files"])
 
@@ -20,14 +19,10 @@ TYPES = {
 }
 
 
-def matrix_sets(contests: Contests) -> list[Challenge | None]:
-    return [contest.challenge for contest in contests.values()] or [None]
-
-
 @router.get("/downloads", include_in_schema=False)
-def downloads(request: Request, public: Public, contests: Contests) -> Response:
+def downloads(request: Request, public: Public, shown: Shown) -> Response:
     raw = {(file.table, file.cohort): file for file in public.files.raw}
-    sets = [public.files.matrices(one) for one in matrix_sets(contests)]
+    sets = [public.files.matrices(one) for one in shown.matrix_sets]
     return page(request, "downloads.html", public=public, raw=raw, sets=sets)
 
 
@@ -38,9 +33,9 @@ def index(public: Public) -> dict[str, list[str]]:
 
 
 @router.get("/downloads/{name}", summary="Get a file", response_class=FileResponse)
-async def download(name: str, public: Public, contests: Contests) -> Response:
+async def download(name: str, public: Public, shown: Shown) -> Response:
     """A download can be resumed with `Range`. The `ETag` is the file's SHA-256."""
-    if (job := public.files.get(name, matrix_sets(contests))) is None:
+    if (job := public.files.get(name, shown.matrix_sets)) is None:
         raise HTTPException(404, f"There is no file {name[:100]!r}. See /downloads.")
     path, sha256 = await asyncio.shield(asyncio.wrap_future(job))
     kind = TYPES.get(Path(name).suffix, "application/octet-stream")

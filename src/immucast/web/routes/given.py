@@ -5,18 +5,24 @@ from typing import Annotated
 from fastapi import Depends, HTTPException, Path, Request
 
 from immucast.errors import a_few
-from immucast.web.custodian import Results
+from immucast.web.custodian import Results, Showing
 from immucast.web.publication import Publication
-from immucast.web.state.contests import Contest, read_contests
+from immucast.web.state.contests import Contest
 
 
-def publication(request: Request) -> Publication:
-    return request.app.state.publication()
+def showing(request: Request) -> Showing:
+    return request.app.state.custodian.showing()
 
 
-def all_contests(request: Request) -> dict[str, Contest]:
-    with request.app.state.engine.connect() as connection:
-        return read_contests(connection)
+Shown = Annotated[Showing, Depends(showing)]
+
+
+async def publication(shown: Shown) -> Publication:
+    return shown.publication
+
+
+async def all_contests(shown: Shown) -> dict[str, Contest]:
+    return shown.contests
 
 
 Public = Annotated[Publication, Depends(publication)]
@@ -36,7 +42,7 @@ Named = Annotated[Contest, Depends(named_contest)]
 
 
 def due_results(request: Request, contest: Named) -> Results:
-    return request.app.state.results(contest)
+    return request.app.state.custodian.results(contest)
 
 
 Due = Annotated[Results, Depends(due_results)]

@@ -22,13 +22,17 @@ class App:
 
     @property
     def url(self):
-        return self.link.partition("/?")[0]
+        """The address of the first page. Those of the runs below are relative to it."""
+        return str(self.client.base_url).rstrip("/")
+
+    def relative(self, address):
+        return "/runs/" + str(address).partition("/runs/")[2]
 
     def add(self, run, name, content):
         return self.client.put(f"{run}/data", params={"name": name}, content=content)
 
     def new_run(self, files, create="/runs"):
-        run = self.client.post(create).json()["url"]
+        run = self.relative(self.client.post(create).json()["url"])
         for name, content in files.items():
             self.add(run, name, content).raise_for_status()
         self.client.post(f"{run}/read").raise_for_status()
@@ -63,7 +67,7 @@ def running(home):
             with httpx.Client(
                 base_url=link[1], timeout=60, trust_env=False, follow_redirects=True
             ) as client:
-                client.get(link[0]).raise_for_status()
+                client.base_url = client.get(link[0]).raise_for_status().url
                 yield App(process, link[0], home, client)
         finally:
             process.terminate()

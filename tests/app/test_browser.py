@@ -31,7 +31,10 @@ def test_from_a_messy_workbook_to_predictions(app, tmp_path):
         page.set_default_timeout(60_000)
         page.on("console", lambda said: said.type == "error" and faults.append(said.text))
         page.on("pageerror", lambda error: faults.append(str(error)))
-        page.on("request", lambda sent: sent.url.startswith(app.url) or faults.append(sent.url))
+        page.on(
+            "request",
+            lambda sent: sent.url.startswith((app.url, app.link)) or faults.append(sent.url),
+        )
 
         def press(role, name, key="Enter"):
             target = page.get_by_role(role, name=name).first
@@ -94,7 +97,7 @@ def test_from_a_messy_workbook_to_predictions(app, tmp_path):
         page.locator("iframe").scroll_into_view_if_needed()
         page.frame_locator("iframe").get_by_text("pSTAT1").first.wait_for(state="attached")
 
-        page.goto(app.url)
+        page.goto(f"{app.url}/")
         press("button", "Rename response")
         page.keyboard.press("Control+A")
         page.keyboard.type("First try\n")

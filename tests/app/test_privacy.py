@@ -17,6 +17,13 @@ def test_nothing_is_served_without_the_token(app):
     assert app.client.get(f"{run}/files/data/a.csv").text == "sample,x\nS1,1\n"
 
 
+def test_the_cookie_goes_to_no_address_that_a_stranger_knows(app):
+    (cookie,) = app.client.cookies.jar
+    assert len(cookie.path) > 16 and app.url.endswith(cookie.path)
+    refused = app.client.get(app.link.partition("?")[0], headers={"Accept": "text/html"})
+    assert refused.status_code == 403 and cookie.path not in f"{refused.text}{refused.headers}"
+
+
 def test_the_link_that_opens_the_browser_works_once():
     tokens = Tokens()
     once = tokens.once

@@ -11,10 +11,13 @@ import time
 import zipfile
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import pandas as pd
 import pytest
 
+from immucast.app.plan import Plan
+from immucast.app.runs import Run
 from immucast.app.survey import guess_columns, guess_roles, survey_file
 from immucast.io.output import write_table
 from tests.app.running import running, tiny_study
@@ -84,7 +87,7 @@ def test_a_fitted_run_stays_as_it_is_while_its_copy_changes(app, fitted):
     assert app.add(fitted, "clinic.csv", "x").status_code == 409
     assert app.client.post(fitted, data={"remove": "clinic.csv"}).status_code == 409
     before = app.client.get(f"{fitted}/files/data/clinic.csv").text
-    copy = app.client.post(f"{fitted}/copy").url.path
+    copy = app.relative(app.client.post(f"{fitted}/copy").url)
     app.add(copy, "clinic.csv", "x").raise_for_status()
     app.client.post(f"{copy}/delete").raise_for_status()
     assert not app.folder(copy).exists()
@@ -152,6 +155,31 @@ def test_a_wide_table_is_described_by_its_ends(tmp_path, name):
     assert (found["role"], found["rows"], found["width"]) == ("features", 12, 502)
     assert found["columns"][-1]["about"] == "no, yes"
     assert guess_columns([found], {name: "features"}) == {"target": ["response"]}
+
+
+@pytest.mark.parametrize(("column", "event"), [("event", {"event": ["event"]}), ("status", {})])
+def test_a_column_of_events_makes_any_numeric_outcome_a_time(tmp_path, column, event):
+    sheet = pd.DataFrame({"sample": [*"abcdef"], "y": [1, 2, 3, 4, 6, 9], column: [0, 1] * 3})
+    write_table(sheet, tmp_path / "outcome.csv")
+    guessed = guess_columns(survey_file(tmp_path / "outcome.csv"), {"outcome.csv": "outcome"})
+    assert guessed == {"target": ["y"]} | event
+
+
+def test_a_run_of_format_1_opens_whole(app):
+    shutil.copytree(Path(__file__).parents[1] / "fixtures" / "run-1", app.home, dirs_exist_ok=True)
+    run = "/runs/20270102-120000-0001"
+    stored = (app.folder(run) / "run.json").read_bytes()
+    assert msgspec.to_builtins(Run(app.folder(run)).choices) == json.loads(stored)
+    assert "Booster, first try" in app.client.get("/").text
+    app.client.post(f"{run}/read").raise_for_status()
+    assert 'value="response" selected' in app.settled(run)
+    script = Plan.of(Run(app.folder(run))).script(lambda name, _: f"--{name}")
+    assert script == (
+        "immucast fit data/cells.csv --outcome data/clinic.csv --priors suggest --target response "
+        "--covariates age --exclude sample=S00 --exclude sample=S01 --missing -999 "
+        "--family gaussian --folds 3 --repeats 1 --blend --out repeated\n"
+    )
+    assert (app.folder(run) / "run.json").read_bytes() == stored
 
 
 @pytest.mark.parametrize(

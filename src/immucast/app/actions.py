@@ -165,7 +165,7 @@ def cancel(request: Request, run: Named) -> Response:
 def rename(request: Request, run: Named, name: Annotated[str, Form()] = "") -> Response:
     with request.app.state.jobs.lock:
         run.save(replace(run.choices, name=" ".join(name.split())[:LONGEST_RUN_NAME]))
-    return go_to(f"{run.parent.url}/predict" if run.parent else "/")
+    return go_to(run.listed_at)
 
 
 @router.post("/runs/{key}/delete")
@@ -173,7 +173,7 @@ def delete(request: Request, run: Named) -> Response:
     for one in (run, *run.cohorts):
         request.app.state.jobs.cancel(one)
     shutil.rmtree(run.folder)
-    return go_to(f"{run.parent.url}/predict" if run.parent else "/")
+    return go_to(run.listed_at)
 
 
 @router.post("/runs/{key}/copy")

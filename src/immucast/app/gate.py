@@ -7,10 +7,11 @@ from fastapi.responses import PlainTextResponse, RedirectResponse
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from immucast.app.runs import ROOT
 from immucast.web.guard import HEADERS
 from immucast.web.sessions import is_same_origin
 
-POLICY = "Content-Security-Policy"
+COOKIE, POLICY = "immucast-app", "Content-Security-Policy"
 PRIVATE = HEADERS | {
     POLICY: f"{HEADERS[POLICY]}; frame-src 'self'",
     "Cache-Control": "no-store",
@@ -40,7 +41,6 @@ class Gate:
     def __init__(self, app: ASGIApp, tokens: Tokens, port: int) -> None:
         self.app, self.tokens = app, tokens
         self.hosts = {f"127.0.0.1:{port}", f"localhost:{port}"}
-        self.cookie = f"immucast-app-{port}"  # A browser keeps one jar for all ports.
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -61,11 +61,11 @@ class Gate:
         if is_foreign or not (follows_link or is_same_origin(request)):
             return PlainTextResponse("The app takes requests only from its own pages.", 403)
         in_link = request.query_params.get("token")
-        if not self.tokens.admit(in_link or request.cookies.get(self.cookie, "")):
+        if not self.tokens.admit(in_link or request.cookies.get(COOKIE, "")):
             advice = "Open the whole link that immucast app printed. Each start prints a new one."
             return PlainTextResponse(advice, 403)
         if not in_link:
             return None
-        reply = RedirectResponse("/", 303)
-        reply.set_cookie(self.cookie, self.tokens.printed, httponly=True, samesite="lax")
+        reply = RedirectResponse(f"{ROOT}/", 303)
+        reply.set_cookie(COOKIE, self.tokens.printed, path=ROOT, httponly=True, samesite="lax")
         return reply

@@ -4,6 +4,7 @@ import multiprocessing
 import sys
 import threading
 import time
+from multiprocessing import forkserver
 from typing import Any
 
 from immucast.app.runs import Run
@@ -14,7 +15,9 @@ STOPPED = (
 )
 # On Linux, children are copied from a process that has done the slow imports already.
 _CONTEXT: Any = multiprocessing.get_context("forkserver" if sys.platform == "linux" else "spawn")
-_CONTEXT.set_forkserver_preload(["immucast.app.steps"])
+_CONTEXT.set_forkserver_preload(
+    ["immucast.app.steps", "immucast.report.fit.sections", "sklearn.manifold"]
+)
 
 
 def _work(run: Run, step: str) -> None:
@@ -58,6 +61,8 @@ class Jobs:
     def __init__(self) -> None:
         self.lock = threading.RLock()
         self._jobs: dict[str, Job] = {}
+        if _CONTEXT.get_start_method() == "forkserver":
+            forkserver.ensure_running()  # It does its imports while the user looks for the files.
 
     def running(self, run: Run) -> Job | None:
         job = self._jobs.get(run.key)

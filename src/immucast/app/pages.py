@@ -20,7 +20,7 @@ from starlette.exceptions import HTTPException
 from immucast.app import controls
 from immucast.app.gate import SANDBOX
 from immucast.app.plan import Plan
-from immucast.app.runs import FIT, PREDICTED, NoRunError, Run, list_runs, visible_files
+from immucast.app.runs import FIT, PREDICTED, ROOT, NoRunError, Run, list_runs, visible_files
 from immucast.errors import DataError
 from immucast.web import replies
 
@@ -40,7 +40,7 @@ Named = Annotated[Run, Depends(named_run)]
 
 def page(request: Request, name: str, status: int = 200, /, **context: Any) -> HTMLResponse:
     shared = {"home": request.app.state.home, "running": request.app.state.jobs.running}
-    return HTMLResponse(templates.get_template(name).render(shared | context), status)
+    return HTMLResponse(templates.get_template(name).render(shared | context, root=ROOT), status)
 
 
 def go_to(url: str) -> Response:

@@ -29,6 +29,8 @@ from immucast.io.atomic import atomic_file
 DATA, BUILT, FIT, COHORTS, PREDICTED = "data", "built", "fit", "cohorts", "predicted"
 CHOICES, STEPS = "run.json", ".steps"
 FORMAT = 1
+# A browser sends a cookie to every port, and so to other users' servers, but only under its path.
+ROOT = f"/{secrets.token_urlsafe(12)}"
 LONGEST_NAME = 150  # In bytes, which leaves room for what is added to a file's name.
 _ID = r"\d{8}-\d{6}-[0-9a-f]{4}"
 
@@ -78,7 +80,11 @@ class Run:
 
     @property
     def url(self) -> str:
-        return f"/runs/{self.key}"
+        return f"{ROOT}/runs/{self.key}"
+
+    @property
+    def listed_at(self) -> str:
+        return f"{self.parent.url}/predict" if self.parent else f"{ROOT}/"
 
     @property
     def created(self) -> datetime:

@@ -17,7 +17,7 @@ from starlette.exceptions import HTTPException
 from immucast.app import actions, pages
 from immucast.app.gate import Gate, Tokens
 from immucast.app.jobs import Jobs
-from immucast.app.runs import list_runs
+from immucast.app.runs import ROOT, list_runs
 from immucast.errors import DataError
 from immucast.notes import Speller, setting
 
@@ -27,10 +27,10 @@ LOOPBACK = "127.0.0.1"
 def create_app(home: Path, tokens: Tokens, port: int, as_option: Speller) -> FastAPI:
     app = FastAPI(openapi_url=None)
     app.state.home, app.state.jobs, app.state.as_option = home, Jobs(), as_option
-    app.include_router(pages.router)
-    app.include_router(actions.router)
+    app.include_router(pages.router, prefix=ROOT)
+    app.include_router(actions.router, prefix=ROOT)
     folders = [("immucast.app", "static"), ("immucast.web", "static")]
-    app.mount("/static", StaticFiles(packages=list(folders)))
+    app.mount(f"{ROOT}/static", StaticFiles(packages=list(folders)))
     for kind in (HTTPException, RequestValidationError, DataError, OSError):
         app.add_exception_handler(kind, pages.refuse)
     app.add_middleware(Gate, tokens=tokens, port=port)

@@ -1,5 +1,6 @@
 """The slow steps. Each runs in a process of its own, in the run's folder, and calls a workflow."""
 
+import gc
 import os
 import shutil
 import signal
@@ -53,6 +54,7 @@ def work(run: Run, step: str) -> None:
     """Do a step, and record its result or its refusal."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The app stops its own steps.
     threading.Thread(target=_end_with_parent, daemon=True).start()
+    gc.set_threshold(100_000)  # As on the command line: a step makes little garbage.
     if hasattr(os, "nice"):
         os.nice(5)  # The pages come first.
     warnings.simplefilter("ignore", ImmucastWarning)  # The page shows them.
@@ -195,6 +197,10 @@ def check_study(run: Run, progress: Progress) -> Result:
         "Priors": ", ".join(prior.name for prior in study.priors) or "none",
     }
     heads = ["Known of each sample", study_metric(study).label, "Predicts the outcome"]
+    if study.outcome.family.censored:
+        facts["Events"] = f"{np.sum(study.outcome.event == 1):,}"
+    if profiles.cohorts is not None:
+        facts["Cohorts, each left out in turn"] = f"{len(set(profiles.cohorts)):,}"
     if unused := [name for name, role in plan.roles.items() if role == controls.UNUSED]:
         facts["Files not used"] = ", ".join(unused)
     return {

@@ -158,6 +158,7 @@ def _describe(table: pd.DataFrame, name: str) -> dict[str, Any]:
         "name": name,
         "about": about or f"{len(distinct):,} values",
         "distinct": len(distinct),
+        "numeric": bool(numeric),
         "repeats": len(distinct) < len(cells),
         "measured": bool(numeric) and len(distinct) > 4 and not _is_detail(name),
         "detail": _is_detail(name) or (len(distinct) > 1 and not numeric),
@@ -248,6 +249,8 @@ def guess_columns(tables: list[Table], roles: dict[str, str]) -> Values:
     targets += [one for one in free if not DEMOGRAPHIC.fullmatch(one["name"])]
     events = [one for one in known if EVENT.search(one["name"]) and one["distinct"] == 2]
     times = [one for one in known if TIME.search(one["name"]) and one["distinct"] > 10]
+    if not times and (events := [one for one in events if "event" in one["name"].lower()]):
+        times = [one for one in targets[:1] if one["numeric"] and one["distinct"] > 4]
     guesses = {
         "target": times if events and times else [o for o in targets if not o["identifies"]],
         "event": events if times else [],

@@ -155,7 +155,7 @@ def test_max_features_caps_the_signature(fit, base):
 
 def test_noise_gives_an_empty_signature(fit, cli, base):
     pd.Series(np.random.default_rng(0).normal(size=40), base.index, name="y").to_csv("outcome.csv")
-    assert "not clearly better" in fit().out
+    assert "no better than predicting the mean" in fit().out
     assert pd.read_csv("model/signature.csv").empty
     arguments = "predict", "model", "features.csv", "--signature", "--out", "x.csv"
     assert "signature is empty" in cli(*arguments, fails=True).err

@@ -21,6 +21,8 @@ LARGEST_SHARE = 1 / 6  # Of the samples. A larger cluster is a batch or a kind o
 TAIL = 0.88  # The quantile that sets a sample's scale: far out, but short of its own visits.
 COMMON = 0.45  # From this share of samples with a twin, repeats are evidently the design,
 LOOSE = 1.5  # and a likeness of this many standard deviations is then enough.
+STANDS_APART = 2.5  # A twin's lead over the next sample, in standard deviations.
+AGREEMENT = 0.5  # The correlation of twins' outcomes.
 ALL_APART = 0.75
 FEWEST_CLUSTERS = 8  # Fewer are kinds of patient or batches, unless each has one outcome.
 
@@ -67,7 +69,8 @@ class Likeness:
             return float(np.mean(varies_within(groups, known)))
 
         personal, overall = Tree(self.personal), Tree(self.overall)
-        if newly_joined(personal.cut(beyond_chance)) >= COMMON:
+        close = personal.cut(beyond_chance)
+        if newly_joined(close) >= COMMON and self.are_people(close, outcome):
             return personal.cut(LOOSE)
         apart = overall.cut(beyond_chance, largest=1 / 4)
         one_outcome = not varies_within(apart, outcome).any()
@@ -75,6 +78,20 @@ class Likeness:
         if newly_joined(apart) >= ALL_APART and enough:
             return overall.cut(LOOSE, largest=1 / 4)
         return personal.cut(2 * beyond_chance)
+
+    def are_people(self, groups: Ints, outcome: Floats) -> bool:
+        """Tell one person's samples from neighbours in a continuum, such as kindred tumours.
+
+        They stand apart from all others, or else they share the outcome, which is what would leak.
+        """
+        same = groups[:, None] == groups
+        mates = same & ~np.eye(len(groups), dtype=bool)
+        inside, outside = (np.where(one, self.personal, -np.inf).max(1) for one in (mates, ~same))
+        if np.median((inside - outside)[mates.any(axis=1)]) >= STANDS_APART:
+            return True
+        ranked = ranks(outcome)
+        first, second = np.nonzero(mates)
+        return 1 - np.mean((ranked[first] - ranked[second]) ** 2) / (2 * ranked.var()) > AGREEMENT
 
     @cached_property
     def neighbour_ranks(self) -> list[Floats]:

@@ -170,3 +170,14 @@ def test_the_women_of_ltp_are_found_under_barcodes(data):
     found = groups(study_from_arrays(X, np.arange(len(X)) * 1.0))[X.index].to_numpy()
     mates = (who.to_numpy()[:, None] == who.to_numpy()) & ~np.eye(len(X), dtype=bool)
     assert (found[:, None] == found)[mates].mean() > 0.7
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_neighbours_in_a_continuum_are_grouped_only_if_they_share_the_outcome(data, shared):
+    X = pd.read_csv(data / "benchmark/icb_survival_7cohorts/features.csv.gz", index_col=0)
+    X.index = [f"BC{n:03}" for n in range(len(X))]
+    y = np.random.default_rng(0).normal(size=len(X))
+    if shared:
+        cohort = pd.read_csv(data / "benchmark/icb_survival_7cohorts/outcome.csv")["cohort"]
+        y = y / 10 + (cohort == "Mariathasan").to_numpy()
+    assert (groups(study_from_arrays(X, y)).nunique() < 200) == shared

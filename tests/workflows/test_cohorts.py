@@ -184,7 +184,7 @@ def test_predict_scores_a_new_cohort_by_the_conditions_that_it_can_meet(tmp_path
     assert found.table["sample"][found.rows].tolist() == sheet.index[40::2].tolist()
 
 
-@pytest.mark.parametrize("disguise", ["renamed", "rounded", "later visit"])
+@pytest.mark.parametrize("disguise", ["renamed", "rounded", "reprocessed", "later visit"])
 def test_training_subjects_are_known_in_disguise(tmp_path, disguise):
     features, sheet = tables(1, n=40)
     sheet["subject"] = [f"p{at}" for at in range(40)]
@@ -193,7 +193,9 @@ def test_training_subjects_are_known_in_disguise(tmp_path, disguise):
         features = features.round(1)
     else:
         features, sheet = (one.rename(lambda name: f"x{name}") for one in (features, sheet))
-    if disguise == "renamed":
+    if disguise == "reprocessed":
+        features = (1.02 * features + 0.1).round(2)
+    if disguise in ("renamed", "reprocessed"):
         sheet = sheet.drop(columns="subject")
     if disguise == "later visit":
         features[:] = tables(1, n=40, seed=5)[0].to_numpy()

@@ -6,6 +6,7 @@
 
 import sys
 import time
+import warnings
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -174,6 +175,7 @@ def hidden() -> None:
 
 def studies() -> None:
     """List what `check` makes of each study, with no subject named."""
+    warnings.simplefilter("ignore")  # They are printed below.
     for row in pd.read_csv(DATA / "benchmark" / "studies.csv").itertuples():
         folder, event = DATA / "benchmark" / row.study, "event" if row.family == "cox" else None
         checked = check(

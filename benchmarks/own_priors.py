@@ -58,11 +58,13 @@ def trial(family, shared, rng):
     own = p_values(*noise)
     found = {
         "own p < 0.05, noise": is_refused(*noise, own < 0.05),
-        "own top 20, noise": is_refused(*noise, own.argsort().argsort() < 20),
-        "own top 10, noise": is_refused(*noise, own.argsort().argsort() < 10),
+        **{
+            f"own top {size}, noise": is_refused(*noise, own.argsort().argsort() < size)
+            for size in (20, 10, 5, 3)
+        },
         "own p < 0.05, 20 true": is_refused(*mixed, p_values(*mixed) < 0.05),
     }
-    for n_true, size in ((5, 1.0), (10, 0.6), (25, 0.6), (100, 0.4)):
+    for n_true, size in ((3, 0.5), (5, 0.6), (5, 1.0), (10, 0.6), (25, 0.6), (100, 0.4)):
         effects, here = study(n_true, size)
         elsewhere = p_values(*cohort(family, effects, shared, rng)) < 0.05
         found[f"true: {n_true} of effect {size}"] = is_refused(*here, effects > 0)

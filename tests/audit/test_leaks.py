@@ -29,11 +29,12 @@ def test_every_form_of_a_measured_outcome_goes_and_a_strong_marker_stays():
     assert "11 columns" in warning
 
 
-def test_codes_of_classes_go_and_a_separating_marker_draws_a_warning():
+def test_codes_of_classes_go_and_a_separating_marker_needs_an_answer():
     X = NOISE.assign(code=2 - HIGH, titre=TITRE)
-    features, (copies, doubt) = audited(X, np.where(HIGH, "R", "NR"))
-    assert features == ["a", "b", "c", "titre"]
-    assert "'code'" in copies and "'titre' separates" in doubt
+    with pytest.raises(DataError, match=r"'titre' separates.*real='titre'"):
+        audited(X, HIGH)
+    features, (copies,) = audited(X, np.where(HIGH, "R", "NR"), real="titre")
+    assert features == ["a", "b", "c", "titre"] and "'code'" in copies
 
 
 def test_many_separating_markers_are_biology():

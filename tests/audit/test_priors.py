@@ -87,6 +87,14 @@ def test_own_hits_are_refused_however_they_were_listed(kind):
         refuse_learned_priors(study)
 
 
+def test_a_short_list_of_own_hits_is_refused_and_as_many_strong_features_are_not():
+    rng, first = np.random.default_rng(2), np.arange(500) < 5
+    noise = simulated(FAMILIES["gaussian"], 0.0, 0, rng)
+    with pytest.raises(DataError, match="own top features"):
+        refuse_learned_priors(with_list(*noise, p_values(*noise).argsort().argsort() < 5))
+    refuse_learned_priors(with_list(*simulated(FAMILIES["gaussian"], 0.8 * first, 0, rng), first))
+
+
 def test_real_gene_sets_pass_although_their_genes_move_as_one(data):
     folder, sets = data / "benchmark/sepsis_children_blood", data / "literature/btm.gmt"
     files = folder / "features.csv.gz", folder / "outcome.csv"

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -28,9 +30,19 @@ METAFOR = [
 @pytest.mark.parametrize(("scores", "variances", "expected"), METAFOR)
 def test_pooling_equals_metafor(scores, variances, expected):
     one = pool(np.array(scores), np.array(variances))
-    ends = one.mean + one.margin(fitted=False), one.mean + one.new_cohort_margin
+    plain = replace(one, tau2_error=0)  # metafor takes τ as known.
+    ends = one.mean + one.margin(fitted=False), one.mean + plain.new_cohort_margin
     found = [one.mean, one.error, one.tau, one.i2, one.p_value, one.scatter_error, *ends]
     assert_allclose(found, expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("k", [4, 8])
+def test_the_range_holds_a_new_cohort_where_cohorts_differ_as_much_as_their_noise(k):
+    rng, held = np.random.default_rng(0), []
+    for _ in range(300):
+        one = pool(rng.normal(0, np.sqrt(2), k), np.ones(k))
+        held.append(np.mean(np.abs(rng.normal(size=100) - one.mean) < one.new_cohort_margin))
+    assert np.mean(held) > 0.93
 
 
 def test_two_cohorts_give_a_mean_but_no_range_for_a_third():

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from immucast.io.codes import find_codes
+from immucast.io.codes import find_codes, find_heaps
 from immucast.io.metadata import find_metadata
 
 AGES = list(range(20, 71, 2))
@@ -30,12 +30,19 @@ def test_a_code_is_far_from_all_else_or_impossible(others, coded, found):
     assert find_codes(np.array([[*others, *coded]], dtype=float).T) == found
 
 
+def test_a_code_within_the_range_shows_by_its_count_where_no_real_value_could():
+    rng = np.random.default_rng(0)
+    shares, oxygen = rng.uniform(0, 100, 80).round(1), rng.choice([96, 97, 98, 99, 99, 100], 80)
+    coded = np.where(np.arange(80) < 9, 99, shares)
+    assert find_heaps(np.column_stack([shares, oxygen, coded])) == [(2, 99, 9)]
+
+
 @given(seed=st.integers(0, 1000), rows=st.sampled_from([1, 3, 12]))
 def test_skewed_counts_are_no_codes_but_do_not_hide_one(seed, rows):
     rng = np.random.default_rng(seed)
     chances = 1 / (1 + np.exp(rng.normal(2, 2.5, 3000)))
     counts = rng.negative_binomial(0.3, chances, (rows, 3000)).astype(float)
-    assert find_codes(counts) == []
+    assert find_codes(counts) == find_heaps(counts) == []
     counts[0, 7] = -999
     assert find_codes(counts) == [(7, -999, 1)]
 
@@ -43,5 +50,5 @@ def test_skewed_counts_are_no_codes_but_do_not_hide_one(seed, rows):
 @pytest.mark.parametrize("study", ["array_singh", "milieu_interieur_age", "hiv_controllers_alter"])
 def test_real_measurements_are_neither_codes_nor_metadata(data, study):
     table = pd.read_csv(data / "benchmark" / study / "features.csv.gz", index_col=0)
-    assert find_codes(table.to_numpy(float)) == []
+    assert find_codes(table.to_numpy(float)) == find_heaps(table.to_numpy(float)) == []
     assert find_metadata(table.columns, table.to_numpy(float)) == {}

@@ -158,9 +158,11 @@ class TestColumns:
         assert study.profiles.features.tolist() == ["a", "b", "c", "rare"]
         assert said(study, "in another form", "'log'")
 
-    def test_features_that_separate_the_classes_stay_if_many_or_in_their_own_file(self):
+    def test_features_that_separate_the_classes_stay_if_many_or_declared_real(self):
         labels = OUTCOME.assign(y=np.where(BASE["a"] > 0, "case", "control"))
-        assert "a" in load(outcome=labels).study.profiles.features
+        with pytest.raises(DataError, match="real='a'"):
+            load(outcome=labels)
+        assert "a" in load(outcome=labels, real="a").study.profiles.features
         (file,) = save(
             all=labels.assign(
                 **{f"g{n}": np.sign(BASE["a"]) * (2 + np.cos(n * ROW)) for n in range(1, 7)}

@@ -33,7 +33,7 @@ LAYOUTS = {
     "outcome per visit": (BY_DAY, ONE_SHEET[["patient", "day", "y"]][::-1]),
     "outcome at the last visit": (BY_DAY, CLINIC.assign(day=90)),
     "one sheet": (ONE_SHEET, None),
-    "outcome on one row": (ONE_SHEET.assign(y=ONE_SHEET["y"].where(BY_DAY["day"] == 28)), None),
+    "outcome on one row": (ONE_SHEET.assign(y=ONE_SHEET["y"].where(BY_DAY["day"] == 0)), None),
     "long": (BY_DAY.melt(["patient", "day"], var_name="analyte"), CLINIC),
     "one long sheet": (ONE_SHEET.melt(["patient", "day", "y"], var_name="analyte"), None),
     "tubes": (TUBES, ONE_SHEET[["patient", "day", "y"]]),
@@ -114,6 +114,14 @@ def test_each_visit_of_one_sheet_keeps_its_own_outcome(column, average):
     study = load(table, average_repeats=average).study
     assert_array_equal(study.outcome.values[2::3], table["y"][1::3])
     assert study.profiles.features.tolist() == ANALYTES
+
+
+def test_the_visit_at_which_the_outcome_was_recorded_does_not_predict_it_unasked():
+    sheet = ONE_SHEET.assign(y=ONE_SHEET["y"].where(BY_DAY["day"] == 28))
+    with pytest.raises(DataError, match=r"hindsight.*only='day=0'.*exclude='day=28'"):
+        load(sheet)
+    assert_array_equal(load(sheet, only="day=0").study.outcome.values, CLINIC["y"])
+    assert len(load(sheet, exclude="day=28").study.outcome.values) == 40
 
 
 class TestOutcomesByVisit:

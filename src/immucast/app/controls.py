@@ -60,7 +60,7 @@ ROWS = {
 }
 CELLS = {
     "missing": Widget("Codes for missing", "lines", "One a line, as in -999 or age=99."),
-    "real": Widget("Real values", "lines", "Values like 99 that were really measured."),
+    "real": Widget("Real values", "lines", "Values like 99, or features, really measured."),
     "average_repeats": Widget("Average repeated measurements", "on"),
 }
 PREPARATION = {

@@ -16,11 +16,21 @@ from immucast.notes import Note, setting, warning
 from immucast.study import Study
 
 
-def audit_study(study: Study, independent_priors: bool = False) -> Study:
-    """Keep out what would give the answer away, and group the samples that must share a fold."""
-    study = without_outcome_copies(study)
+def audit_study(
+    study: Study,
+    independent_priors: bool = False,
+    *,
+    any_outcome: bool = False,
+    scored: bool = True,
+) -> Study:
+    """Keep out what would give the answer away, and group the samples that must share a fold.
+
+    `any_outcome` says that the study's own is a stand-in. A study that is not to be `scored`
+    gets a warning, and no refusal, for a feature that separates its classes.
+    """
+    study = without_outcome_copies(study, scored)
     refuse_learned_priors(study, independent_priors)
-    return group_subjects(replace(study, controls=found_controls(study)))
+    return group_subjects(replace(study, controls=found_controls(study)), any_outcome)
 
 
 def fold_warnings(study: Study, folds: Ints) -> list[Note]:

@@ -7,28 +7,35 @@ import pandas as pd
 
 from immucast.arrays import Floats, Ints
 from immucast.errors import DataError, a_few, counted
-from immucast.notes import warning
+from immucast.io.codes import NO_CODES
+from immucast.notes import setting, warning
 from immucast.prepare.assemble.leaks import FEW_LEVELS, are_few, in_step
 from immucast.study import Study
 
 
-def without_outcome_copies(study: Study) -> Study:
-    """Leave out the features that are the outcome in another form, and warn of doubtful ones.
+def without_outcome_copies(study: Study, refuse_doubtful: bool = True) -> Study:
+    """Leave out the features that are the outcome in another form, and ask about doubtful ones.
 
     A copy of a measurement or a time never departs from its order: the same number rounded, in
     other units or as a logarithm. A copy of classes or events has one value for each. A feature
-    that merely separates classes may be biology, and stays.
+    that merely separates classes may be biology, or the titre from which they were cut.
     """
     profiles, outcome = study.profiles, study.outcome
     copies, separating = _restating(profiles.values, outcome.values, not outcome.family.categorical)
     if outcome.family.censored:
         copies = np.union1d(copies, _restating(profiles.values, np.asarray(outcome.event), True)[0])
+    codes = NO_CODES if study.reading is None else study.reading.schema.codes
+    copies, doubted = (at[~codes.vouched(profiles.features[at])] for at in (copies, separating))
     notes = []
-    if len(separating) and are_few(profiles.values, separating):
+    if len(doubted) and are_few(profiles.values, separating):
+        names = profiles.features[doubted]
         text = (
-            f"{a_few(profiles.features[separating])} separates the values of {outcome.name!r} "
-            "without a single exception. If the outcome was derived from it, remove it."
+            f"{a_few(names)} separates the values of {outcome.name!r} without a single exception. "
+            "If the outcome was derived from it, remove it. If it was measured apart from the "
+            f"outcome, add {' '.join(setting('real', name) for name in names[:10])}."
         )
+        if refuse_doubtful:
+            raise DataError(text)
         notes.append(warning("outcome-copy", text))
     if not len(copies):
         return replace(study, notes=(*study.notes, *notes))

@@ -20,6 +20,7 @@ LEAK_AGREEMENT = 0.98
 LEAK_NOISE_SHARE = 0.2  # Of a correlation's standard error; two cohorts differ by about all of it.
 FEWEST_HITS = 5
 NOISE_HITS = 5  # A list is at the level of noise if this many null features would reach it.
+MISSING_RIVALS = 2.5  # Null features that should beat a list, where none does.
 LEAST_KEPT = 0.3  # The share of the top features that a list of them holds.
 LEAST_LEAD = 3.3  # The rank-sum z by which a list must lead the other features.
 SHARPNESS = 4.5  # The log likelihood ratio of a sharp edge to a blurred one that refuses a list.
@@ -37,7 +38,7 @@ def refuse_learned_priors(study: Study, independent_priors: bool = False) -> Non
             own += _own_statistics(study, measured)
         if _is_own_ranking(prior.scores, measured, study.outcome):
             what = "rank features just as this study's own outcome does"
-        elif any(_edge(z[at], listed) > SHARPNESS for at, listed in lists for z in own):
+        elif any(_is_own_list(z[at], listed) for at, listed in lists for z in own):
             what = "list this study's own top features, down to hits at the level of noise"
         else:
             continue
@@ -122,12 +123,26 @@ def _hit_lists(scores: Floats, study: Study) -> Iterator[tuple[np.ndarray, Bools
     for at in [np.arange(len(scores)), *(blocks if len(blocks) > 1 else ())]:
         levels, uses = np.unique(scores[at], return_counts=True)
         sizes = uses[::-1].cumsum()[::-1]
-        fitting = np.flatnonzero((sizes >= FEWEST_HITS) & (sizes <= len(at) / 2))
+        fitting = np.flatnonzero((sizes >= 2) & (sizes <= len(at) / 2))
         if len(fitting):
             nearest = (
-                fitting[np.abs(sizes[fitting] - size).argmin()] for size in (20, 100, len(at))
+                fitting[np.abs(sizes[fitting] - size).argmin()] for size in (5, 20, 100, len(at))
             )
             yield from ((at, scores[at] >= levels[level]) for level in set(nearest))
+
+
+def _is_own_list(z: Floats, listed: Bools) -> bool:
+    z, listed = z[np.isfinite(z)], listed[np.isfinite(z)]
+    return _is_the_very_top(z, listed) or _edge(z, listed) > SHARPNESS
+
+
+def _is_the_very_top(z: Floats, listed: Bools) -> bool:
+    """Judge a list too short to show an edge: no other feature beats it, though some should."""
+    hits, others = z[listed], z[~listed]
+    if len(hits) < 2 or len(others) < LEAK_FEATURES or others.max() > hits.min():
+        return False
+    sides = 1 if (z < 0).any() else 2
+    return bool(sides * ndtr(-hits.min()) * len(others) > MISSING_RIVALS)
 
 
 def _edge(z: Floats, listed: Bools) -> float:
@@ -137,7 +152,6 @@ def _edge(z: Floats, listed: Bools) -> float:
     holding a feature rises gently with z, about as a linear discriminant says. A list from these
     samples tells 2.0 from 1.9. True priors on strong features leave a gap and no edge to judge.
     """
-    z, listed = z[np.isfinite(z)], listed[np.isfinite(z)]
     hits, others = z[listed], z[~listed]
     if min(len(hits), len(others)) < FEWEST_HITS or (weak := np.quantile(hits, 0.25)) < 0.5:
         return 0.0

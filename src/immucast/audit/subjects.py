@@ -34,6 +34,7 @@ class Groups:
 
     study: Study
     numbers: Ints
+    any_outcome: bool
     origins: list[str] = field(default_factory=list)
 
     def join(self, labels: np.ndarray, origin: str) -> bool:
@@ -105,11 +106,11 @@ def nearness(pairs: Bools, likeness: Likeness, usual: float = 0.5) -> float:
     return rank if rank < usual - 4 / np.sqrt(6 * pairs.sum()) else 1.0
 
 
-def group_subjects(study: Study) -> Study:
+def group_subjects(study: Study, any_outcome: bool = False) -> Study:
     """Return the study with the groups that folds must keep whole as its subjects."""
     profiles, notes = study.profiles, []
     given = profiles.subjects if study.subjects_known else profiles.samples
-    groups = Groups(study, pd.factorize(given)[0])
+    groups = Groups(study, pd.factorize(given)[0], any_outcome)
     could_fold = groups.can_fold(groups.numbers)
     for block, at in sorted(block_columns(profiles.blocks)):
         whole = len(at) == len(profiles.blocks)
@@ -175,7 +176,7 @@ def join_by_profiles(groups: Groups, likeness: Likeness) -> list[Note]:
     measured = not study.outcome.family.categorical and groups.can_take(values)
     if measured and groups.ties_stand_out(study.outcome.values, likeness):
         groups.join(values, "alike profiles with the very same outcome")
-    twins = likeness.twins(groups.numbers, study.outcome.values)
+    twins = likeness.twins(groups.numbers, study.outcome.values, groups.any_outcome)
     labels = groups.within_folds(twins)
     divided = len(np.unique(labels)) - len(np.unique(twins))
     if study.folds is not None and divided > len(twins) / 5:

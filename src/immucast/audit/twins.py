@@ -21,8 +21,8 @@ LARGEST_SHARE = 1 / 6  # Of the samples. A larger cluster is a batch or a kind o
 TAIL = 0.88  # The quantile that sets a sample's scale: far out, but short of its own visits.
 COMMON = 0.45  # From this share of samples with a twin, repeats are evidently the design,
 LOOSE = 1.5  # and a likeness of this many standard deviations is then enough.
-STANDS_APART = 2.5  # A twin's lead over the next sample, in standard deviations.
-AGREEMENT = 0.5  # The correlation of twins' outcomes.
+STANDS_APART = 2.0  # A twin's lead over the next sample, in standard deviations.
+AGREEMENT = 1 / 3  # The correlation of twins' outcomes.
 ALL_APART = 0.75
 FEWEST_CLUSTERS = 8  # Fewer are kinds of patient or batches, unless each has one outcome.
 
@@ -59,8 +59,11 @@ class Likeness:
         capped = places * np.minimum(1, cap / sizes)
         return cls(standardised(capped, TAIL), standardised(places, 0.75))
 
-    def twins(self, known: Ints, outcome: Floats) -> Ints:
-        """Number the groups of near twins. Samples in one `known` group need no finding."""
+    def twins(self, known: Ints, outcome: Floats, any_outcome: bool = False) -> Ints:
+        """Number the groups of near twins. Samples in one `known` group need no finding.
+
+        With `any_outcome`, the groups must serve other outcomes too.
+        """
         n = len(known)
         # Among few samples the scale itself is uncertain, so the limit has a floor.
         beyond_chance = max(float(-ndtri(2 / (n * (n - 1)))), 3.0)
@@ -70,7 +73,7 @@ class Likeness:
 
         personal, overall = Tree(self.personal), Tree(self.overall)
         close = personal.cut(beyond_chance)
-        if newly_joined(close) >= COMMON and self.are_people(close, outcome):
+        if newly_joined(close) >= COMMON and (any_outcome or self.are_people(close, outcome)):
             return personal.cut(LOOSE)
         apart = overall.cut(beyond_chance, largest=1 / 4)
         one_outcome = not varies_within(apart, outcome).any()

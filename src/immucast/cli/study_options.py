@@ -17,7 +17,7 @@ MissingCodes = Annotated[
 ]
 RealCodes = Annotated[
     list[str] | None,
-    option("--real", "[COLUMN=]VALUE", "A value like 99 that was really measured. Repeatable."),
+    option("--real", "[COLUMN=]VALUE", "A value like 99, or a feature, that was really measured."),
 ]
 
 

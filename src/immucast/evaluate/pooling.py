@@ -18,6 +18,7 @@ class Pooled:
 
     `error` is the model's standard error, `scatter_error` that of Hartung and Knapp, and
     `sampling_error` what it would be if all cohorts were alike. `p_value` is of Cochran's Q.
+    `tau2_error` is the standard error that τ² has where the cohorts are alike.
     """
 
     mean: float
@@ -25,6 +26,7 @@ class Pooled:
     scatter_error: float
     sampling_error: float
     tau: float
+    tau2_error: float
     i2: float
     p_value: float
     weights: tuple[float, ...]
@@ -49,17 +51,23 @@ class Pooled:
 
     @property
     def new_cohort_margin(self) -> float:
-        """Half the range of a new cohort's true score, or NaN with too few cohorts."""
+        """Half the range of a new cohort's true score, or NaN with too few cohorts.
+
+        A few cohorts often show no τ where there is one, so τ² gets half its standard error more.
+        """
         if len(self.weights) < FEWEST_TO_DIFFER:
             return np.nan
-        return self.student_reach * float(np.hypot(self.tau, max(self.error, self.scatter_error)))
+        variance = self.tau**2 + self.tau2_error / 2 + max(self.error, self.scatter_error) ** 2
+        return self.student_reach * float(np.sqrt(variance))
 
 
 def pool(scores: Floats, variances: Floats) -> Pooled:
     k, variances = len(scores), np.maximum(variances, 1e-24 * max(np.abs(scores).max() ** 2, 1))
     if k == 1:
         error = float(np.sqrt(variances[0]))
-        return Pooled(float(scores[0]), error, np.nan, error, np.nan, np.nan, np.nan, (1.0,))
+        return Pooled(
+            float(scores[0]), error, np.nan, error, np.nan, np.nan, np.nan, np.nan, (1.0,)
+        )
     between, fixed = between_variance(scores, variances), 1 / variances
     weights = 1 / (variances + between)
     mean = np.average(scores, weights=weights)
@@ -71,6 +79,7 @@ def pool(scores: Floats, variances: Floats) -> Pooled:
         scatter_error=float(np.sqrt(np.average((scores - mean) ** 2, weights=weights) / (k - 1))),
         sampling_error=float(fixed.sum() ** -0.5),
         tau=float(np.sqrt(between)),
+        tau2_error=float(typical * np.sqrt(2 / (k - 1))),
         i2=float(between / (between + typical)),
         p_value=float(chdtrc(k - 1, q)),
         weights=tuple((weights / weights.sum()).tolist()),

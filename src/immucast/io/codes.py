@@ -20,12 +20,14 @@ _SIZES = [
 CODES = np.array([*_SIZES, *(-size for size in _SIZES), -77, -88, -98, -99.9, -99.99])
 _SURE = {sign * (10**digits - 1) for digits in range(3, 10) for sign in (1, -1)}  # Even once.
 CHANCE = 1e-3
+FEWEST_HEAPED = 3
 
 
 @dataclass(frozen=True, slots=True)
 class Codes:
     """What the user has declared, each as "CODE", "COLUMN=CODE" or "BLOCK=CODE".
 
+    `real` may also name a feature, which is then not taken for a part of the outcome.
     `blocks` gives the columns of blocks that may come under other names, as in a new cohort.
     """
 
@@ -49,6 +51,11 @@ class Codes:
                 gaps[(values == code) & columns] = is_missing
         return gaps
 
+    def vouched(self, names: Sequence[str] | Texts) -> Bools:
+        """Say which features are declared real as a whole."""
+        real = {plain_name(one) for one in self.real}
+        return np.array([plain_name(name) in real for name in names], bool)
+
     def words(self, column: str) -> set[str]:
         """Return the words that are declared missing in a column, in lower case."""
         declared = (one.rpartition("=") for one in self.missing)
@@ -62,7 +69,8 @@ class Codes:
         self, values: Floats, names: Sequence[str] | Texts, place: object, block: str = ""
     ) -> None:
         """Refuse the codes in samples × columns that are declared neither missing nor real."""
-        found = find_codes(values)
+        far = find_codes(values)
+        found = sorted({*far, *find_heaps(values)})
         for code, columns, _ in self._declared(names, block) if found else ():
             found = [one for one in found if one[1] != code or not columns[one[0]]]
         if not found:
@@ -74,8 +82,9 @@ class Codes:
         more = f" (and {len(found) - 5:,} more such)" if len(found) > 5 else ""
         codes = [f"{code:.10g}" for code in sorted({code for _, code, _ in found})]
         missing, real = (" ".join(setting(key, c) for c in codes) for key in ("missing", "real"))
+        how = "far from all other values" if found[0] in far else "far too often for chance"
         raise DataError(
-            f"{place}: {listed}{more}, far from all other values. If that is a code for a missing "
+            f"{place}: {listed}{more}, {how}. If that is a code for a missing "
             f"value, add {missing}. If it was measured, add {real}."
         )
 
@@ -137,6 +146,31 @@ def find_codes(values: Floats) -> list[tuple[int, float, int]]:
                     ]
                     break
     return sorted(set(found))
+
+
+def find_heaps(values: Floats) -> list[tuple[int, float, int]]:
+    """Like `find_codes`, for a code within its column's range, as 99 is among percentages.
+
+    It must be the commonest value inside that range, and far commoner than the numbers near it.
+    """
+    found, sizes = [], np.abs(values)
+    held = (sizes == 99) | (sizes == 999) | (sizes == 9999)
+    for at in np.flatnonzero(np.count_nonzero(held, axis=0) >= FEWEST_HEAPED).tolist():
+        column = values[np.isfinite(values[:, at]), at]
+        distinct, counts = np.unique(column, return_counts=True)
+        if len(distinct) < FEWEST_HEAPED:
+            continue
+        counts[distinct == 0] = 0
+        counts[[0, -1]] *= np.isin(distinct[[0, -1]], CODES)  # Values gather at limits too.
+        code, count = float(distinct[counts.argmax()]), int(counts.max())
+        if abs(code) not in (99, 999, 9999) or np.sum(2 * counts > count) > 1:
+            continue
+        apart = np.abs(column[column != code] - code)
+        # Per whole number, with room for its being uneven.
+        rate = 3 * max((np.sum(apart <= near) + 1) / (2 * near) for near in (3, abs(code) / 2))
+        if pdtrc(count - 1, rate) < CHANCE / values.shape[1]:
+            found.append((at, code, count))
+    return found
 
 
 def _others(values: Floats, ends: Floats) -> tuple[Floats, Floats]:

@@ -199,7 +199,7 @@ class IENEstimator(BaseEstimator):
         if design.blocks is not None:
             blocks = design.blocks[names.get_indexer(study.profiles.features)]
             study = replace(study, profiles=replace(study.profiles, blocks=blocks))
-        study = audit_study(study, self.independent_priors)
+        study = audit_study(study, self.independent_priors, scored=False)
         settings = Settings.from_preset(**{name: getattr(self, name) for name in SETTINGS})
         with start_workers(self.jobs) as workers:
             training, models, self._predictor = fit_final(

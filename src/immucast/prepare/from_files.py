@@ -15,6 +15,7 @@ from immucast.prepare.assemble import assembly, encoding
 from immucast.prepare.assemble.assembly import Assembly, complete_labels, measured_samples
 from immucast.prepare.assemble.choice import choose_samples
 from immucast.prepare.assemble.covariates import learn_covariate
+from immucast.prepare.assemble.depth import refuse_doubtful_counts
 from immucast.prepare.assemble.gaps import refuse_coded_cells, refuse_coded_features
 from immucast.prepare.assemble.inputs import StudyInputs
 from immucast.prepare.assemble.leaks import feature_columns
@@ -26,6 +27,7 @@ from immucast.prepare.assemble.sheet import sample_sheet
 from immucast.prepare.assemble.visits import ending, visits_as_blocks
 from immucast.prepare.modules import with_module_columns, with_modules
 from immucast.prepare.pipeline import Recipe
+from immucast.prepare.reading import Reading
 from immucast.prepare.steps.combat import check_batches
 from immucast.prepare.steps.transforms import check_domain
 from immucast.study import Profiles, Study
@@ -81,7 +83,7 @@ def read_study(inputs: StudyInputs, files: Files | None = None) -> LoadedStudy:
         )
     roles = find_roles(inputs, files)
     files, schema, baseline_blocks = _arrange(files, schema, inputs, roles)
-    columns = feature_columns(files, roles.target, [*roles.columns, *files.keys])
+    columns = feature_columns(files, roles.target, [*roles.columns, *files.keys], schema.codes)
     baselines = {block: columns.pop(block) for block in baseline_blocks}
     if not columns:
         raise DataError(
@@ -104,6 +106,8 @@ def read_study(inputs: StudyInputs, files: Files | None = None) -> LoadedStudy:
         refuse_coded_features(profiles, schema, {b: str(files.blocks[b].source) for b in columns})
     outcome = encoding.encode_outcome(sheet, schema.target, files.origins[roles.target])
 
+    if check_codes:
+        refuse_doubtful_counts(profiles, outcome, inputs.recipe)
     notes += assembly.lacking_notes(measured, samples)
     notes += _check_profiles(profiles, schema, inputs.recipe)
     if any(present != set(samples) for present in measured.values()):
@@ -114,6 +118,7 @@ def read_study(inputs: StudyInputs, files: Files | None = None) -> LoadedStudy:
         folds=complete_labels(files, roles.folds, samples) if roles.folds else None,
         notes=tuple(dict.fromkeys(notes)),
         subjects_known=_subjects_known(inputs, files.ids[samples]),
+        reading=Reading(schema, inputs.recipe),
         sheet=sample_sheet(files, columns | baselines, samples),
         origins={
             b: of.reindex(samples, fill_value="").to_numpy(str) for b, of in files.parts.items()

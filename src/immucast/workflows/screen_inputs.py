@@ -124,7 +124,7 @@ def shared_study(inputs: StudyInputs, files: Files, names: Sequence[str]) -> Stu
         raise DataError("Every numeric column is a target, which leaves no features.")
     rest = None if study.sheet is None else study.sheet.drop(columns=list(names), errors="ignore")
     study = replace(study.select(features), sheet=rest, files=files_read(inputs))
-    study = audit_study(study, inputs.independent_priors)
+    study = audit_study(study, inputs.independent_priors, any_outcome=True)
     blocks = sorted({inputs.block_named(one, "module_scores") for one in inputs.module_scores})
     return with_modules(study, blocks)[0] if blocks else study
 

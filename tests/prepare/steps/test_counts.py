@@ -100,6 +100,7 @@ def test_gaps_hardly_move_the_other_genes_and_an_empty_sample_is_all_gaps(profil
         (reads(), "CD4 T cells/subset {} | Count", False),
         (reads(), "cluster{}", False),
         (reads(p=40), "CXCL{}", False),
+        (reads(p=20), GENE, True),
         (reads(p=1200) + 40, "CXCL{}", False),  # Fluorescence, above its background.
         (reads(p=1200) * 1000, "ZNF{}", False),  # Ion counts, with zeros.
         (10 * 2 ** (reads(p=1200) % 9), "H{}N1", False),

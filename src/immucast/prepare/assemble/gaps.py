@@ -77,7 +77,7 @@ def _check_scopes(tables: Tables, codes: Codes) -> None:
         for declaration in declarations:
             scope = declaration.rpartition("=")[0]
             named = (tables.blocks, *(table.columns for table in every))
-            if scope and not any(find_column(names, scope) for names in named):
+            if scope and not any(find_column(names, scope, declaration) for names in named):
                 raise DataError(
                     f"{setting(keyword, declaration)}: no column or block is named {scope!r}. "
                     f"The blocks are {a_few(tables.blocks, 12)}."

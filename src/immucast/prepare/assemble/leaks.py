@@ -10,10 +10,12 @@ from scipy.special import gammaln
 from immucast.arrays import Floats, Ints
 from immucast.errors import DataError, a_few, counted
 from immucast.io.blocks import Files
+from immucast.io.codes import Codes
 from immucast.io.matrix import Matrix
 from immucast.io.metadata import metadata_notes
 from immucast.io.tables import plain_name, try_numbers
 from immucast.notes import setting
+from immucast.prepare.assemble.hindsight import named_as_later, refuse_parts
 from immucast.prepare.assemble.labels import labels_of
 from immucast.prepare.steps.ranks import ranks
 
@@ -23,7 +25,7 @@ CHANCE = 1e-3
 
 
 def feature_columns(
-    files: Files, target: str, roles: Collection[str]
+    files: Files, target: str, roles: Collection[str], codes: Codes
 ) -> dict[str, tuple[str, ...]]:
     """Return each block's columns that may be features, and note the others.
 
@@ -64,15 +66,16 @@ def feature_columns(
         files.notes.extend(metadata_notes(metadata, matrix.source))
         out |= np.isin(matrix.features, list(metadata))
         if plain_name(target) in (*plain, *map(plain_name, roles_here)):
-            restating = _restatements(matrix, np.flatnonzero(~out), files.sheet, target)
-            out[restating] = True
-            if len(restating):
-                files.note(
-                    "outcome-copy",
-                    f"{matrix.source}: left out as {target!r} in another form, since no "
-                    f"sample departs from its order: {a_few(matrix.features[restating])}. To "
-                    f"use a true feature, give it in a file without {target!r}.",
-                )
+            doubted = np.flatnonzero(~out & ~codes.vouched(names))
+            for why, found in _beside_target(matrix, doubted, files.sheet, target).items():
+                out[found] = True
+                if len(left := matrix.features[found]):
+                    files.note(
+                        "outcome-copy",
+                        f"{matrix.source}: left out as {why}: {a_few(left)}. To use a true "
+                        f"feature, add {setting('real', left[0])}.",
+                    )
+            refuse_parts(matrix, doubted[~out[doubted]], files.sheet, target)
         if out.all():
             raise DataError(
                 f"{matrix.source} has no features: all its numbers ({a_few(names)}) are metadata "
@@ -95,6 +98,20 @@ def _repeated(one: Matrix, other: Matrix) -> list[str]:
     names, left, right = np.intersect1d(one.features, other.features, return_indices=True)
     a, b = one.values[np.ix_(ours, left)], other.values[np.ix_(theirs, right)]
     return names[np.isclose(a, b, rtol=1e-5, atol=0, equal_nan=True).all(axis=0)].tolist()
+
+
+def _beside_target(
+    matrix: Matrix, columns: Ints, sheet: pd.DataFrame, target: str
+) -> dict[str, Ints]:
+    """Return those of `columns`, in the target's own file, that would give it away, by reason."""
+    restating = _restatements(matrix, columns, sheet, target)
+    columns = np.setdiff1d(columns, restating)
+    return {
+        f"{target!r} in another form, since no sample departs from its order": restating,
+        f"other outcomes or later than {target!r}, by their names": columns[
+            named_as_later(matrix.features[columns].tolist(), target)
+        ],
+    }
 
 
 def _restatements(matrix: Matrix, columns: Ints, sheet: pd.DataFrame, target: str) -> Ints:

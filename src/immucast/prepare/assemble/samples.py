@@ -65,6 +65,8 @@ def read_samples(
     files = join_tables(tables, grouped, samples, keys, listed, schema)
     for name in (*schema.named_columns, *labels):
         files.find(name)
+    if fitting:
+        _refuse_visits_at_outcome(files, schema)
     _spread(files, [*schema.named_columns, *labels])
     files, samples = _one_per_profile(files, samples, grouped[len(tables.sheets) :], schema)
 
@@ -85,6 +87,34 @@ def read_samples(
         blocks, parts = stack_parts(files.blocks, files.sheet.index.to_numpy(str), files.notes)
         files = replace(files, blocks=blocks, parts=parts)
     return files
+
+
+def _refuse_visits_at_outcome(files: Files, schema: Schema) -> None:
+    """Refuse to guess which visits predict an outcome that is recorded at a later one."""
+    target = files.find(schema.target.column)
+    chosen = (*schema.conditions, schema.visits_as_blocks or "")
+    keys = [files.find(key) or key for key in files.keys]
+    if not target or not keys or any(find_column(chosen, key) for key in keys):
+        return
+    recorded = files.sheet[target].notna()
+    if recorded.groupby(files.ids).sum().max() > 1:
+        return
+    for matrix in files.blocks.values():
+        if matrix.lines.ndim > 1 or not find_column(matrix.columns, keys[0]):
+            continue
+        rows = np.argsort(matrix.lines)
+        rows = rows[~np.isnan(matrix.values).all(axis=1)[rows]]
+        ids = files.ids.reindex(matrix.samples[rows]).dropna()
+        late = ids.index[ids.duplicated() & recorded[ids.index]]
+        if 2 * len(late) > recorded.sum():
+            first, last = files.sheet.loc[[ids.index[0], late[0]], keys[0]]
+            raise DataError(
+                f"{files.origins[target]}: {target!r} is recorded at one {keys[0]!r} ({last!r}), "
+                "whose features would predict it in hindsight. Choose the visits to predict from, "
+                f"as in {setting('only', f'{keys[0]}={first}')} or "
+                f"{setting('exclude', f'{keys[0]}={last}')}. If it holds for every visit, fill it "
+                "in on every row."
+            )
 
 
 def _spread(files: Files, named: Collection[str]) -> None:

@@ -22,7 +22,7 @@ MILLION = 1e6
 SHALLOW = 0.1  # The quantile of the training depths at which reads are counted for the next three.
 ENOUGH_READS, ENOUGH_SAMPLES, FLOOR_READS = 10, 0.1, 2
 RATIO_TRIM, LEVEL_TRIM = 0.3, 0.05
-FEWEST_GENES, FEWEST_UNNAMED = 50, 1000
+FEWEST_GENES, FEWEST_SYMBOLS, FEWEST_UNNAMED = 10, 100, 1000
 LEAST_WHOLE = 0.25  # Rounding to one decimal makes a tenth of any numbers whole.
 GENE_ID = re.compile(r"(?i)ens[a-z]*[gt]\d+(\W.*|_.*)?|gene.?\d+|[a-z]{3}\W(mir|let)\W.*")
 # Numbered clusters and columns look like symbols, and are not.
@@ -112,24 +112,50 @@ def _central(values: Floats, trim: float) -> Bools:
 
 def _are_gene_counts(profiles: Profiles, columns: Ints) -> bool:
     """Recognise many whole numbers from 0 up, under genes' names or too many for another assay."""
-    if len(columns) < FEWEST_GENES:
+    reads = _some_reads(profiles, columns)
+    if not len(reads) or not _are_whole(reads):
         return False
-    judged = evenly_spaced(columns, 200)
-    values = profiles.values[np.ix_(evenly_spaced(np.arange(len(profiles.values)), 20), judged)]
+    if _named(profiles, columns, GENE_ID) > 0.5:
+        return True
+    named = len(columns) >= FEWEST_SYMBOLS and _named(profiles, columns, SYMBOL) > 0.8
+    return _reach_low(reads) and (named or len(columns) >= FEWEST_UNNAMED)
+
+
+def may_be_gene_counts(profiles: Profiles, columns: Ints) -> bool:
+    """Tell a block that is not recognised, but may be a small panel's or estimated counts."""
+    reads = _some_reads(profiles, columns)
+    if not len(reads) or not _reach_low(reads) or _are_gene_counts(profiles, columns):
+        return False
+    # Abundances per million sum to no more than that.
+    estimated = len(columns) >= FEWEST_UNNAMED and (profiles.values[0, columns] == 0).any()
+    estimated = estimated and np.nansum(profiles.values[:, columns], axis=1).max() > 2 * MILLION
+    named = max(_named(profiles, columns, kind) for kind in (GENE_ID, SYMBOL)) > 0.8
+    return bool(named and (estimated or _are_whole(reads)))
+
+
+def _some_reads(profiles: Profiles, columns: Ints) -> Floats:
+    """Return some of a block's values but for zeros, or none if they cannot be reads."""
+    rows = evenly_spaced(np.arange(len(profiles.values)), 20)
+    values = profiles.values[np.ix_(rows, evenly_spaced(columns, 200))]
     reads = values[np.isfinite(values) & (values != 0)]
-    if not len(reads) or reads.min() < 0:
-        return False
+    return reads[:0] if len(columns) < FEWEST_GENES or (reads < 0).any() else reads
+
+
+def _are_whole(reads: Floats) -> bool:
     # The mean of two or three repeats is still a count. RSEM and Salmon share out the reads that
     # fit several genes, which leaves the other genes whole. Large numbers may be whole by rounding.
     small = reads[reads < 100]
     estimated = len(small) >= 100 and np.mean(small == np.rint(small)) > LEAST_WHOLE
     if not estimated and np.mean(abs(6 * reads - np.rint(6 * reads)) < 1e-6) < 0.9:
         return False
-    if len(np.unique(reads)) < 20:  # Titres, genotypes and grades.
-        return False
-    names = [name.rpartition(":")[2] for name in profiles.features[judged].tolist()]
-    ids, symbols = (np.mean([bool(kind.fullmatch(n)) for n in names]) for kind in (GENE_ID, SYMBOL))
-    # Reads go down to a handful, where fluorescence and ion counts stop at their background.
-    reach_low = np.mean(reads < 20) > 0.002
-    named = symbols > 0.8 and len(columns) >= 2 * FEWEST_GENES
-    return bool(ids > 0.5 or (reach_low and (named or len(columns) >= FEWEST_UNNAMED)))
+    return len(np.unique(reads)) >= 20  # Titres, genotypes and grades have fewer.
+
+
+def _reach_low(reads: Floats) -> bool:
+    """Reads go down to a handful, where fluorescence and ion counts stop at their background."""
+    return bool(np.mean(reads < 20) > 0.002)
+
+
+def _named(profiles: Profiles, columns: Ints, kind: re.Pattern[str]) -> float:
+    names = profiles.features[evenly_spaced(columns, 200)].tolist()
+    return float(np.mean([bool(kind.fullmatch(name.rpartition(":")[2])) for name in names]))

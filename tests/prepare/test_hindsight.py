@@ -1,0 +1,47 @@
+"""What would give the outcome away: later columns beside it, its parts, and sequencing depth."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from immucast.errors import DataError
+from tests.lab_tables import DAY_0, load, said
+
+pytestmark = pytest.mark.usefixtures("in_own_folder")
+RNG = np.random.default_rng(0)
+
+
+def with_columns(*names):
+    return DAY_0.assign(**{name: RNG.lognormal(3, 1, 20).round(2) for name in names})
+
+
+def test_other_outcomes_and_later_visits_beside_the_target_are_left_out():
+    later = ["OS_months", "days to discharge", "LengthOfStay", "IL6_d56", "titre week 12"]
+    earlier = ["IL6_d0", "CD45", "OS9", "IFN response score", "programmed death ligand 1"]
+    sheet = with_columns("titre_d28", *later, *earlier)
+    study = load(sheet, target="titre_d28").study
+    assert set(study.profiles.features) == {"CRP", "IL6", "TNF", *earlier}
+    assert said(study, "by their names", "'IL6_d56'")
+    assert "IL6_d56" in load(sheet, target="titre_d28", real="IL6_d56").study.profiles.features
+
+
+@pytest.mark.parametrize("rise", ["post - pre", "post / pre", "log10(post / pre)"])
+def test_a_target_that_two_columns_compute_is_refused(rise):
+    sheet = with_columns("pre", "post")
+    sheet["y"] = sheet.eval(rise).round(3)
+    with pytest.raises(DataError, match=r"computed from columns '(pre|post)' and '(pre|post)'"):
+        load(sheet)
+    assert "pre" in load(sheet.drop(columns="post")).study.profiles.features
+
+
+@pytest.mark.parametrize("deeper", [1, 2])
+def test_a_small_panel_of_whole_numbers_is_asked_about_where_its_total_predicts(deeper):
+    rng, y = np.random.default_rng(1), np.arange(40) % 2
+    means = rng.lognormal(3, 1.5, 30) * (deeper**y * rng.lognormal(0, 0.3, 40))[:, None]
+    genes = pd.DataFrame(rng.poisson(means)).add_prefix("CXCL").assign(id=range(100, 140))
+    outcome = pd.DataFrame({"id": genes["id"], "y": y})
+    if deeper > 1:
+        with pytest.raises(DataError, match=r"may be raw gene counts.*assay=counts"):
+            load(genes, outcome)
+    chosen = ["assay=counts"] if deeper > 1 else []
+    assert len(load(genes, outcome, transforms=chosen).study.profiles.features) == 30

@@ -181,3 +181,10 @@ def test_neighbours_in_a_continuum_are_grouped_only_if_they_share_the_outcome(da
         cohort = pd.read_csv(data / "benchmark/icb_survival_7cohorts/outcome.csv")["cohort"]
         y = y / 10 + (cohort == "Mariathasan").to_numpy()
     assert (groups(study_from_arrays(X, y)).nunique() < 200) == shared
+
+
+def test_a_sites_patients_are_not_one_subject_beside_others_visits():
+    ids = [f"P{p:02}_{v}" for p in range(12) for v in range(4)] + [f"Penn_{n}" for n in range(6)]
+    rng = np.random.default_rng(0)
+    study = study_from_arrays(frame(rng.normal(size=(54, 3)), ids), rng.normal(size=54))
+    assert groups(study).nunique() == 12 + 6

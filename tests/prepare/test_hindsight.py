@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from immucast.errors import DataError
-from tests.lab_tables import DAY_0, load, said
+from tests.lab_tables import CLINIC, DAY_0, load, said
 
 pytestmark = pytest.mark.usefixtures("in_own_folder")
 RNG = np.random.default_rng(0)
@@ -45,3 +45,13 @@ def test_a_small_panel_of_whole_numbers_is_asked_about_where_its_total_predicts(
             load(genes, outcome)
     chosen = ["assay=counts"] if deeper > 1 else []
     assert len(load(genes, outcome, transforms=chosen).study.profiles.features) == 30
+
+
+@pytest.mark.parametrize(("time", "event"), [("y", "event"), ("OS_months", "OS_status")])
+def test_censored_times_are_not_taken_for_measurements(time, event):
+    clinic = CLINIC.rename(columns={"y": time}).assign(**{event: np.arange(20) % 2})
+    with pytest.raises(DataError, match=f"event='{event}'.*family='gaussian'"):
+        load(DAY_0, clinic, time)
+    assert load(DAY_0, clinic, time, family="gaussian").study.outcome.event is None
+    other = clinic.assign(titre=np.cos(np.arange(20)) + 2, follow_up=CLINIC["y"])
+    assert load(DAY_0, other, "titre").study.outcome.name == "titre"

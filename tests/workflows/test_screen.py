@@ -14,7 +14,8 @@ def tables(n=80, p=150, nulls=8):
     ids = pd.Index([f"s{at}" for at in range(n)], name="sample")
     X = pd.DataFrame(rng.normal(size=(n, p)), ids).add_prefix("f")
     signal = X["f0"] + X["f1"] + 0.5 * rng.normal(size=n)
-    sheet = pd.DataFrame({"y_number": signal, "y_class": np.where(X["f2"] > 0, "high", "low")})
+    high = X["f2"] + 0.3 * np.cos(np.arange(n)) > 0
+    sheet = pd.DataFrame({"y_number": signal, "y_class": np.where(high, "high", "low")})
     sheet["y_gappy"] = (X["f3"] + 0.3 * rng.normal(size=n)).mask(np.arange(n) % 4 == 0)
     for at in range(nulls):
         sheet[f"y_null{at}"] = rng.permutation(signal)

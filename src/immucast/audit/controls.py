@@ -12,7 +12,7 @@ from immucast.errors import a_few, counted
 from immucast.io.identifiers import may_be_ids
 from immucast.io.metadata import find_metadata, names_design
 from immucast.io.tables import try_numbers
-from immucast.prepare.assemble.labels import labels_of
+from immucast.prepare.assemble.labels import labels_of, spaced_name
 from immucast.prepare.pipeline import Recipe
 from immucast.prepare.steps.counts import sequencing_depths
 from immucast.study import Profiles, Study
@@ -143,9 +143,7 @@ def sheet_controls(study: Study) -> Iterator[Control]:
         return
     sheet, clinical = study.sheet.drop(columns=study.outcome.name, errors="ignore"), []
     for column in sorted(sheet.columns):
-        name = (
-            re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", column.rpartition(":")[2]).casefold().strip()
-        )
+        name = spaced_name(column.rpartition(":")[2])
         dated = _DATE.fullmatch(name) and not _FOLLOW_UP.search(name)
         if dated or names_design(name) or _DESIGN.fullmatch(name):
             columns = design_columns(sheet, column, bool(dated))

@@ -74,9 +74,8 @@ class Runner:
     @property
     def notes(self) -> list[Note]:
         steps = counted(len(self.resumed), "finished step")
-        return [Note("resumed", f"Resumed an interrupted run, reusing {steps}.")][
-            : len(self.resumed)
-        ]
+        text = f"Resumed an interrupted run, reusing {steps}."
+        return [Note("resumed", text)] if self.resumed else []
 
     def _paths(self, function: Callable, shared: Any, tasks: Sequence[Any]) -> list[Path]:
         if self.folder is None:

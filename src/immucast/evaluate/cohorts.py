@@ -8,7 +8,8 @@ import numpy as np
 from immucast.arrays import Floats, Ints, Texts
 from immucast.evaluate.intervals import Estimate, Resamples, bounded
 from immucast.evaluate.metrics import Metric
-from immucast.evaluate.pooling import NORMAL_REACH, Pooled, pool
+from immucast.evaluate.pooling import Pooled, pool
+from immucast.evaluate.stats import Z_95
 from immucast.families import Outcome
 from immucast.study import Profiles
 
@@ -102,8 +103,8 @@ class CohortScores:
             return Estimate(np.nan, np.nan, np.nan, np.nan)
         pooled = self.pooled(metric, scores)
         chance = 0.0 if kind == "difference" else chance_of(metric)
-        error = pooled.margin(self.fitted, chance) / NORMAL_REACH
-        return bounded(pooled.mean, error, NORMAL_REACH, kind, self.trials(metric).sum())
+        error = pooled.margin(self.fitted, chance) / Z_95
+        return bounded(pooled.mean, error, Z_95, kind, self.trials(metric).sum())
 
     def estimate(self, metric: Metric, predicted: Floats) -> Estimate:
         return self.summarise(metric, self.scores(metric, predicted), metric.kind)

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import chdtrc, ndtri, stdtrit
+from scipy.special import chdtrc, stdtrit
 
 from immucast.arrays import Floats
+from immucast.evaluate.stats import Z_95
 
 FEWEST_TO_DIFFER = 3  # Two cohorts say next to nothing of how much cohorts differ.
 NEAR_CHANCE = 3.0  # In standard errors: as far as luck goes when it counts twice.
-NORMAL_REACH = float(ndtri(0.975))
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +46,7 @@ class Pooled:
         """
         lead = 0.0 if chance is None else (self.mean - chance) / self.sampling_error
         shared = fitted * self.sampling_error * NEAR_CHANCE / max(lead, NEAR_CHANCE)
-        modelled = NORMAL_REACH * np.hypot(self.error, shared)
+        modelled = Z_95 * np.hypot(self.error, shared)
         return float(np.fmax(modelled, self.student_reach * self.scatter_error))
 
     @property

@@ -5,6 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from immucast.arrays import Bools, Ints, Texts
+from immucast.audit.twins import varies_within
+from immucast.evaluate.cohorts import rows_by_label
 from immucast.families import Outcome
 from immucast.priors.align import NEUTRAL
 from immucast.study import Prior, Study
@@ -60,7 +62,7 @@ def permute_outcome(study: Study, rng: np.random.Generator) -> Study:
     profiles = study.profiles
     donor = shuffle_within(profiles.subjects, rng)
     steady = np.flatnonzero(~varies_within_subject(study.outcome, profiles.subjects))
-    visits = [steady[rows] for rows in rows_by_group(profiles.subjects[steady])]
+    visits = [steady[rows] for rows in rows_by_label(profiles.subjects[steady]).values()]
     for taker, giver in zip(visits, rng.permutation(len(visits)), strict=True):
         donor[taker] = np.resize(visits[giver], len(taker))
     given = study.take(donor)
@@ -69,18 +71,12 @@ def permute_outcome(study: Study, rng: np.random.Generator) -> Study:
 
 def varies_within_subject(outcome: Outcome, subjects: Texts) -> Bools:
     """Mark the samples whose subject has more than one outcome."""
-    _, first, subject = np.unique(subjects, return_index=True, return_inverse=True)
-    values = np.array(list(outcome.family.observed_columns(outcome).values()))
-    differs = (values != values[:, first[subject]]).any(axis=0)
-    return np.bincount(subject, differs)[subject] > 0
-
-
-def rows_by_group(groups: Texts) -> list[Ints]:
-    return [np.flatnonzero(groups == group) for group in np.unique(groups)]
+    columns = outcome.family.observed_columns(outcome).values()
+    return np.any([varies_within(subjects, np.asarray(one)) for one in columns], axis=0)
 
 
 def shuffle_within(groups: Texts, rng: np.random.Generator) -> Ints:
     order = np.arange(len(groups))
-    for rows in rows_by_group(groups):
+    for rows in rows_by_label(groups).values():
         order[rows] = rng.permutation(rows)
     return order

@@ -11,6 +11,7 @@ from immucast.arrays import Floats, Ints
 from immucast.audit.confounding import control_notes, score_controls
 from immucast.errors import DataError
 from immucast.evaluate.checkpoint import Runner
+from immucast.evaluate.cohort_folds import apart_from
 from immucast.evaluate.folds import FEWEST_SUBJECTS, deal_folds, has_enough, outer_folds
 from immucast.evaluate.held_out import BASELINE, HeldOut
 from immucast.evaluate.metrics import Metric, study_metric
@@ -180,14 +181,15 @@ def predict_from_fewer(
     """
     parts = []
     for fold in range(folds.max() + 1):
-        others = study.take(np.flatnonzero(folds != fold))
+        rows = np.flatnonzero(folds == fold)
+        others = study.take(apart_from(study, np.arange(len(folds)), rows))
         part = deal_folds(others.outcome, others.profiles.subjects, COHORT_PARTS, rng)
         kept = others.take(np.flatnonzero(part < round(share * COHORT_PARTS)))
         if not has_enough(kept.outcome, kept.profiles.subjects, FEWEST_SUBJECTS - 1, each=2):
             return None
         training, lines, main = fit_final(kept, settings, model)
         models = {**lines, model: main}
-        held = training.preparation.apply(study.profiles.take(np.flatnonzero(folds == fold)))
+        held = training.preparation.apply(study.profiles.take(rows))
         parts.append([study.outcome.family.respond(models[name](*held)) for name in scored(model)])
     order = np.argsort(np.argsort(folds, kind="stable"))
     return dict(zip(scored(model), np.concatenate(parts, axis=1)[:, order], strict=True))
@@ -206,9 +208,8 @@ def choose_analyses(
     unable = [name for name in chosen if ANALYSES[name].needs_priors]
     if typed and unable:
         raise DataError(f"The analysis {unable[0]!r} alters the priors, but {cause}.")
-    notes = [Note("analyses", f"The analyses of priors are left out, because {cause}.")][
-        : len(unable)
-    ]
+    text = f"The analyses of priors are left out, because {cause}."
+    notes = [Note("analyses", text)] if unable else []
     return [ANALYSES[name] for name in chosen if name not in unable], notes
 
 

@@ -11,9 +11,9 @@ import numpy as np
 from scipy.special import expit, logit, ndtr, ndtri
 
 from immucast.evaluate.metrics import LABELS, METRICS, headline
+from immucast.evaluate.stats import Z_95
 from immucast.models.result import FitResult
 
-REACH = float(ndtri(0.975))
 CALIBRATION_WIDTHS = 2  # Calibration is on a wider scale than a share, and gets twice the width.
 
 
@@ -29,7 +29,7 @@ class Need:
 
 def need(measure: str, expected: float, width: float, variance: float, spent: int = 0) -> Need:
     """`variance` is the estimate's, times the number of subjects."""
-    return Need(measure, expected, width, math.ceil(variance * (2 * REACH / width) ** 2) + spent)
+    return Need(measure, expected, width, math.ceil(variance * (2 * Z_95 / width) ** 2) + spent)
 
 
 def inside(share: float, width: float) -> float:
@@ -41,7 +41,7 @@ def needs_of_classes(
     auroc: float, prevalence: float, rates: dict[str, float], width: float
 ) -> list[Need]:
     """`rates` holds any expected sensitivity and specificity."""
-    c, error = inside(auroc, width), width / (2 * REACH)
+    c, error = inside(auroc, width), width / (2 * Z_95)
     # Newcombe's variance is (a + b n) / n², which is solved for n.
     pairs, unit = (1 - c) / (2 - c) + c / (1 + c), c * (1 - c) / (prevalence * (1 - prevalence))
     a, b = unit * (1 - pairs), unit * pairs / 2

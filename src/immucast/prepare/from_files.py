@@ -13,7 +13,7 @@ from immucast.io.identifiers import names_subjects
 from immucast.notes import Note, setting
 from immucast.prepare.assemble import assembly, encoding
 from immucast.prepare.assemble.assembly import Assembly, complete_labels, measured_samples
-from immucast.prepare.assemble.choice import choose_samples
+from immucast.prepare.assemble.choice import choose_samples, refuse_unnamed_event
 from immucast.prepare.assemble.covariates import learn_covariate
 from immucast.prepare.assemble.depth import refuse_doubtful_counts
 from immucast.prepare.assemble.gaps import refuse_coded_cells, refuse_coded_features
@@ -108,6 +108,8 @@ def read_study(inputs: StudyInputs, files: Files | None = None) -> LoadedStudy:
 
     if check_codes:
         refuse_doubtful_counts(profiles, outcome, inputs.recipe)
+        if inputs.family == "auto":
+            refuse_unnamed_event(sheet, outcome, files.origins[roles.target])
     notes += assembly.lacking_notes(measured, samples)
     notes += _check_profiles(profiles, schema, inputs.recipe)
     if any(present != set(samples) for present in measured.values()):

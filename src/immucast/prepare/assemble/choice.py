@@ -6,15 +6,23 @@ import numpy as np
 import pandas as pd
 
 from immucast.errors import DataError, a_few, counted
+from immucast.families import Outcome
 from immucast.io.blocks import Files
 from immucast.io.joins import likely_slip
 from immucast.io.tables import try_numbers
 from immucast.notes import setting
 from immucast.prepare.assemble.assembly import Assembly
-from immucast.prepare.assemble.labels import has_value, values_of
+from immucast.prepare.assemble.labels import has_value, spaced_name, values_of
 from immucast.prepare.assemble.roles import Roles
 from immucast.prepare.assemble.schema import Schema
 from immucast.prepare.assemble.selection import apply_rules, is_selected
+
+_TIME = re.compile(
+    r"(.* )?(os|pfs|dfs|rfs|efs|survival|follow ?up|fu|futime)( (time|days|weeks|months|years))*"
+    r"|time|(time|days|weeks|months|years) to .+"
+)
+_EVENT = re.compile(r"event|cnsr|censor(ed)?")
+_EVENT_OF_TIME = re.compile(rf"(.* )?({_EVENT.pattern}|status|dead|death|died)")
 
 
 def choose_samples(
@@ -48,6 +56,23 @@ def choose_samples(
         reasons = " ".join(note for note in files.notes if note.startswith("Left out"))
         raise DataError(f"{files.place}: {counted(len(kept), 'sample')} left to fit. {reasons}")
     return kept, ids[predictable & ~selected]
+
+
+def refuse_unnamed_event(sheet: pd.DataFrame, outcome: Outcome, place: str) -> None:
+    """Refuse to take times for measurements where a column says that some are censored."""
+    if outcome.family.censored or outcome.family.categorical:
+        return
+    names = {column: spaced_name(column) for column in sheet.columns}
+    times = [column for column, name in names.items() if _TIME.fullmatch(name)]
+    if (times and outcome.name not in times) or try_numbers(sheet, outcome.name)[0].min() < 0:
+        return
+    for column, name in names.items():
+        if (_EVENT_OF_TIME if times else _EVENT).fullmatch(name) and sheet[column].nunique() == 2:
+            raise DataError(
+                f"{place}: column {column!r} seems to say which values of {outcome.name!r} are "
+                f"censored times. If so, add {setting('event', column)}. If {outcome.name!r} is a "
+                f"measurement, add {setting('family', outcome.family.name)}."
+            )
 
 
 def _refuse_one_sided_times(files: Files, samples: pd.Index, time: str, event: str) -> None:

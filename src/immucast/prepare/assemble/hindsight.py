@@ -11,6 +11,7 @@ from immucast.errors import DataError
 from immucast.io.matrix import Matrix
 from immucast.io.tables import try_numbers
 from immucast.notes import setting
+from immucast.prepare.assemble.labels import spaced_name
 
 _OUTCOME = re.compile(
     r"((days?|weeks?|months?|years?|time) (to|until) .+)"
@@ -29,13 +30,9 @@ UNEXPLAINED = 1e-3  # Of the target's variance, as rounding leaves it.
 
 def named_as_later(names: Sequence[str], target: str) -> Bools:
     """Mark other outcomes, such as `os_months`, and `IL6_d56` beside the target `titre_d28`."""
-    day = _day(_words(target))
-    worded = (_words(name) for name in names)
+    day = _day(spaced_name(target))
+    worded = map(spaced_name, names)
     return np.array([bool(_OUTCOME.fullmatch(one)) or _day(one) > day for one in worded], bool)
-
-
-def _words(name: str) -> str:
-    return re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name).casefold().strip()
 
 
 def _day(words: str) -> float:

@@ -132,9 +132,14 @@ def plain_number(label: str) -> str:
     return f"{float(label) + 0.0:.15g}"
 
 
+def spaced_name(column: str) -> str:
+    """Write "LengthOfStay" and "length_of_stay" as "length of stay"."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", column).casefold().strip()
+
+
 def name_words(column: str) -> list[str]:
     """Split a name into words, without those that only say that it holds codes."""
-    words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column).lower())
+    words = re.findall(r"[a-z]+", spaced_name(column))
     return [word for word in words if word not in ("id", "code", "no", "num", "number")] or [""]
 
 

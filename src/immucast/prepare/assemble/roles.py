@@ -8,6 +8,8 @@ from immucast.notes import setting
 from immucast.prepare.assemble.inputs import StudyInputs
 from immucast.prepare.assemble.schema import split_condition
 
+_NEVER_THE_OUTCOME = ("event", "covariates", "categorical", "batch", "cohort", "visits_as_blocks")
+
 
 @dataclass(frozen=True, slots=True)
 class Roles:
@@ -41,14 +43,7 @@ def find_roles(inputs: StudyInputs, files: Files) -> Roles:
     one = dict(found)
     for key, column in found:
         for outcome in {"target", "event"} - {key}:
-            if key in (
-                "event",
-                "covariates",
-                "categorical",
-                "batch",
-                "cohort",
-                "visits_as_blocks",
-            ) and column == one.get(outcome):
+            if key in _NEVER_THE_OUTCOME and column == one.get(outcome):
                 raise DataError(
                     f"Column {column!r} is both {setting(outcome)} and {setting(key)}, which "
                     "would give the answer away. Use it once."

@@ -96,7 +96,10 @@ def id_signs(samples: Sequence[str]) -> list[Sign]:
             evident = leads and _mostly_visits(other) and labels.nunique() > other.nunique()
         elif leads:
             numbered = labels.str.contains(r"\d").mean() > 0.5
-            evident = _mostly_visits(other) or (finest and numbered and _small_groups(labels))
+            evident = _mostly_visits(other)
+            if not evident and (evident := finest and numbered and _small_groups(labels)):
+                # Beside "P07_1" and "P07_2", "Penn_1" and "Penn_2" are two people of one site.
+                labels = labels.where(labels.str.contains(r"\d"), pd.Series(samples))
         else:
             plain = labels.str.isdecimal().all() and other.str.fullmatch(r"(?i)[a-z]\d+").all()
             evident = _mostly_visits(other) and max(map(len, beside)) == 1 and not plain

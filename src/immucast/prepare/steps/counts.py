@@ -7,6 +7,7 @@ logarithm is voom's (Law and others, Genome Biology 2014).
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -112,13 +113,12 @@ def _central(values: Floats, trim: float) -> Bools:
 
 def _are_gene_counts(profiles: Profiles, columns: Ints) -> bool:
     """Recognise many whole numbers from 0 up, under genes' names or too many for another assay."""
-    reads = _some_reads(profiles, columns)
-    if not len(reads) or not _are_whole(reads):
+    ids, symbols = _gene_names(profiles, columns)
+    named = len(columns) >= FEWEST_SYMBOLS and symbols > 0.8
+    if not (ids > 0.5 or named or len(columns) >= FEWEST_UNNAMED):
         return False
-    if _named(profiles, columns, GENE_ID) > 0.5:
-        return True
-    named = len(columns) >= FEWEST_SYMBOLS and _named(profiles, columns, SYMBOL) > 0.8
-    return _reach_low(reads) and (named or len(columns) >= FEWEST_UNNAMED)
+    reads = _some_reads(profiles, columns)
+    return len(reads) > 0 and (ids > 0.5 or _reach_low(reads)) and _are_whole(reads)
 
 
 def may_be_gene_counts(profiles: Profiles, columns: Ints) -> bool:
@@ -129,7 +129,7 @@ def may_be_gene_counts(profiles: Profiles, columns: Ints) -> bool:
     # Abundances per million sum to no more than that.
     estimated = len(columns) >= FEWEST_UNNAMED and (profiles.values[0, columns] == 0).any()
     estimated = estimated and np.nansum(profiles.values[:, columns], axis=1).max() > 2 * MILLION
-    named = max(_named(profiles, columns, kind) for kind in (GENE_ID, SYMBOL)) > 0.8
+    named = max(_gene_names(profiles, columns)) > 0.8
     return bool(named and (estimated or _are_whole(reads)))
 
 
@@ -156,6 +156,14 @@ def _reach_low(reads: Floats) -> bool:
     return bool(np.mean(reads < 20) > 0.002)
 
 
-def _named(profiles: Profiles, columns: Ints, kind: re.Pattern[str]) -> float:
-    names = profiles.features[evenly_spaced(columns, 200)].tolist()
-    return float(np.mean([bool(kind.fullmatch(name.rpartition(":")[2])) for name in names]))
+def _gene_names(profiles: Profiles, columns: Ints) -> tuple[float, ...]:
+    """Return the shares of a block's names that are gene ids, and that look like symbols."""
+    return _name_shares(tuple(profiles.features[evenly_spaced(columns, 200)].tolist()))
+
+
+@lru_cache(maxsize=64)  # Every fold asks of the same names.
+def _name_shares(names: tuple[str, ...]) -> tuple[float, ...]:
+    bare = [name.rpartition(":")[2] for name in names]
+    return tuple(
+        sum(map(bool, map(kind.fullmatch, bare))) / len(bare) for kind in (GENE_ID, SYMBOL)
+    )

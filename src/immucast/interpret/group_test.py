@@ -17,7 +17,7 @@ from scipy.linalg import orth
 from scipy.sparse import csr_array
 
 from immucast.arrays import Floats, Ints, Texts
-from immucast.interpret.univariate import centred_ranks
+from immucast.interpret.univariate import centred_ranks, column_parts
 
 DRAWS = 9999
 DRAWS_AT_ONCE = 250
@@ -59,7 +59,10 @@ def group_tests(
     rows = np.repeat(np.arange(len(groups)), sizes)
     means = csr_array((1 / sizes[rows], (rows, at)), dtype=np.float32)
 
-    tables = centred_ranks(values[:, columns])[0], unit_columns(scores), unit_columns(adjusters)
+    ranks = values[:, columns].astype(float, copy=False)
+    for part in column_parts(ranks):  # All at once, ranking takes eight times their memory.
+        ranks[:, part] = centred_ranks(ranks[:, part])[0]
+    tables = ranks, unit_columns(scores), unit_columns(adjusters)
     counts = np.bincount(subject)[:, None]
     averages = [members @ table / counts for table in tables]
     cohort = np.zeros(len(first), int)

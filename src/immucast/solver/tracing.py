@@ -16,7 +16,7 @@ from immucast.solver.kernels.products import padded
 
 # The largest optimality residual, for a standardised feature and outcome.
 TOLERANCE = 1e-10
-ROUGH_FROM = 1e-5  # From this tolerance up, features in single precision are exact enough.
+ROUGH_FROM = 1e-6  # From this tolerance up, features in single precision are exact enough.
 FROM_DESIGN = (
     "family n n_free n_features columns units y weights deaths n_gaps n_new new_columns spread"
 )

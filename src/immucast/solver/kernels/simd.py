@@ -168,16 +168,23 @@ def where(builder: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
     return builder.select(mask, _splat(builder, chosen), _splat(builder, otherwise))
 
 
-@_instruction(VECTOR)
-def larger(builder: Any, first: Any, second: Any) -> Any:
+def _in_order(builder: Any, first: Any, second: Any) -> list[Any]:
     first, second = _splat(builder, first), _splat(builder, second)
-    return builder.select(builder.fcmp_ordered("<", first, second), second, first)
+    # Each of these is one instruction.
+    low = builder.select(builder.fcmp_ordered("<", first, second), first, second)
+    return [low, builder.select(builder.fcmp_ordered("<", second, first), first, second)]
 
 
 @_instruction(VECTOR)
 def smaller(builder: Any, first: Any, second: Any) -> Any:
-    first, second = _splat(builder, first), _splat(builder, second)
-    return builder.select(builder.fcmp_ordered("<", first, second), first, second)
+    """Where either is NaN, return the second."""
+    return _in_order(builder, first, second)[0]
+
+
+@_instruction(VECTOR)
+def larger(builder: Any, first: Any, second: Any) -> Any:
+    """Where either is NaN, return the first."""
+    return _in_order(builder, second, first)[1]
 
 
 @_instruction(VECTOR)
@@ -320,3 +327,27 @@ def column_sums(builder: Any, tile: Any) -> Any:
     while len(rows) > 1:
         rows = [builder.fadd(a, b, flags=_FUSE) for a, b in zip(rows[::2], rows[1::2], strict=True)]
     return rows[0]
+
+
+def _merged(builder: Any, first: list[Any], second: list[Any]) -> list[Any]:
+    """Merge two sorted runs of vectors, lane by lane, by Batcher's odd-even network."""
+    if len(first) == 1:
+        return _in_order(builder, *first, *second)
+    even, odd = (_merged(builder, first[k::2], second[k::2]) for k in (0, 1))
+    pairs = (_in_order(builder, *pair) for pair in zip(odd[:-1], even[1:], strict=True))
+    return [even[0], *(one for pair in pairs for one in pair), odd[-1]]
+
+
+@_instruction(TILE)
+def sort_columns(builder: Any, tile: Any) -> Any:
+    runs = [[row] for row in _rows(builder, tile)]
+    while len(runs) > 1:
+        runs = [_merged(builder, *pair) for pair in zip(runs[::2], runs[1::2], strict=True)]
+    return runs[0]
+
+
+@_instruction(types.UniTuple(TILE, 2))
+def merge_columns(builder: Any, first: Any, second: Any) -> Any:
+    """Return the lower and the upper half of each column, given two tiles of sorted columns."""
+    rows = _merged(builder, _rows(builder, first), _rows(builder, second))
+    return [cgutils.pack_array(builder, half) for half in (rows[:8], rows[8:])]

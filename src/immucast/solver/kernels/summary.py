@@ -22,11 +22,15 @@ from immucast.solver.kernels.simd import (
     largest,
     load,
     load_few,
+    load_tile,
     magnitude,
+    merge_columns,
     root,
     smaller,
+    sort_columns,
     splat,
     store,
+    store_tile,
     where,
 )
 from immucast.solver.kernels.workspace import Reals
@@ -44,6 +48,7 @@ class Table:
     stride: int
     results: Reals  # (STATISTICS, stride)
     strip: Reals  # (n, 8): the current columns.
+    complete: int  # Whether they have no gap.
     picked: Reals
 
 
@@ -52,8 +57,11 @@ table_at = struct_at(LAYOUT)
 
 
 @kernel
-def sort(strip: Pointer, n: int) -> None:
-    """Batcher's merge exchange, as in Knuth's algorithm 5.2.2M."""
+def sort(strip: Pointer, rows: int) -> None:
+    """Batcher's merge exchange (Knuth's algorithm 5.2.2M), on sorted tiles in the place of rows."""
+    n = rows // 8
+    for i in range(n):
+        store_tile(strip + 64 * i, 8, sort_columns(load_tile(strip + 64 * i, 8)))
     top = 1
     while 2 * top < n:
         top *= 2
@@ -63,10 +71,11 @@ def sort(strip: Pointer, n: int) -> None:
         while distance:
             i = side
             while i + distance < n:
-                first, second = load(strip, 8 * i), load(strip, 8 * (i + distance))
-                store(strip, 8 * i, smaller(first, second))
-                store(strip, 8 * (i + distance), larger(first, second))
-                i = (((i | bit) + 1) & ~bit) | side  # The next row that has `bit` as `side` has.
+                first, second = strip + 64 * i, strip + 64 * (i + distance)
+                low, high = merge_columns(load_tile(first, 8), load_tile(second, 8))
+                store_tile(first, 8, low)
+                store_tile(second, 8, high)
+                i = (((i | bit) + 1) & ~bit) | side  # The next one that has `bit` as `side` has.
             span //= 2
             side, distance = bit, span - bit
         bit //= 2
@@ -75,15 +84,14 @@ def sort(strip: Pointer, n: int) -> None:
 @kernel
 def ranked(t: Table, count: Vector, share: float, rounding: float) -> Vector:
     """Return a quantile's neighbour below (`rounding` 0) or above (1), or a mix (-1) as in R."""
-    complete = largest(t.n - count) == 0
-    for column in range(1 if complete else 8):
+    for column in range(8):
         place = share * max(lane(count, column) - 1, 0.0)
         row = int(place)
         below, above = load(t.strip, 8 * row), load(t.strip, 8 * (row + (place > row)))
         value = below + (place - row) * (above - below)
         if rounding >= 0:
             value = above if rounding else below
-        if complete:
+        if t.complete:
             return value
         t.picked[column] = lane(value, column)
     return where(count > 0.0, load(t.picked, 0), math.nan)
@@ -105,8 +113,11 @@ def describe(t: Table, first: int) -> None:
         positive += where(value > 0.0, 1.0, 0.0)
         negative += where(value < 0.0, 1.0, 0.0)
         least_positive = smaller(least_positive, where(value > 0.0, value, GAP))
-    sort(strip, n)
+    for i in range(n, padded(n)):
+        store(strip, 8 * i, GAP)
+    sort(strip, padded(n))
 
+    t.complete = largest(n - count) == 0
     minimum, maximum = ranked(t, count, 0.0, 0.0), ranked(t, count, 1.0, 0.0)
     median = ranked(t, count, 0.5, -1.0)
     lower, upper = splat(-GAP), splat(GAP)
@@ -162,6 +173,6 @@ def summarise(values: Floats, clip: float, tail: float) -> Floats:
     (n, p), values = values.shape, np.ascontiguousarray(values, np.float64)
     results = np.empty((STATISTICS, padded(p)))
     given = {"n": n, "p": p, "values": values, "clip": clip, "tail": tail, "results": results}
-    _memory, location = LAYOUT.pack(given | {"stride": padded(p)}, {"strip": 8 * n, "picked": 8})
+    _memory, location = LAYOUT.pack(given | {"stride": padded(p)}, {"strip": 8 * padded(n), "picked": 8})
     run(location)
     return results[:, :p]

@@ -130,10 +130,10 @@ def _zeros_stand_apart(values: Floats, known: Summary, at: Ints, names: Texts) -
     fractional = (ends > np.floor(ends)).any(axis=0)
     unsure = values[:, at[~fractional]]
     fractional[~fractional] = (unsure > np.floor(unsure)).any(axis=0)
-    at = at[fractional]
-    return at[~_are_shares(tuple(names.tolist()))[at]] if len(at) else at
+    at, names = at[fractional], np.asarray(names, str)
+    return at[~_are_shares(names.tobytes(), names.dtype)[at]] if len(at) else at
 
 
 @lru_cache(maxsize=1)  # Every fold asks about the same names.
-def _are_shares(names: tuple[str, ...]) -> Bools:
-    return np.array([bool(SHARE.search(name)) for name in names])
+def _are_shares(names: bytes, kind: np.dtype) -> Bools:
+    return np.array([bool(SHARE.search(name)) for name in np.frombuffer(names, kind).tolist()])

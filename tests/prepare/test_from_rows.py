@@ -118,8 +118,9 @@ def test_each_visit_of_one_sheet_keeps_its_own_outcome(column, average):
 
 def test_the_visit_at_which_the_outcome_was_recorded_does_not_predict_it_unasked():
     sheet = ONE_SHEET.assign(y=ONE_SHEET["y"].where(BY_DAY["day"] == 28))
-    with pytest.raises(DataError, match=r"hindsight.*only='day=0'.*exclude='day=28'"):
-        load(sheet)
+    for rows in (sheet, sheet[::-1], sheet.assign(day="D" + sheet["day"].astype(str))):
+        with pytest.raises(DataError, match=r"hindsight.*only='day=D?0'.*exclude='day=D?28'"):
+            load(rows)
     assert_array_equal(load(sheet, only="day=0").study.outcome.values, CLINIC["y"])
     assert len(load(sheet, exclude="day=28").study.outcome.values) == 40
 

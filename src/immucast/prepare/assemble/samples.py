@@ -100,9 +100,11 @@ def _refuse_visits_at_outcome(files: Files, schema: Schema) -> None:
     if recorded.groupby(files.ids).sum().max() > 1:
         return
     for matrix in files.blocks.values():
-        if matrix.lines.ndim > 1 or not find_column(matrix.columns, keys[0]):
+        if matrix.lines.ndim > 1 or not (column := find_column(matrix.columns, keys[0])):
             continue
-        rows = np.argsort(matrix.lines)
+        # Visits go by their numbers where all have one, and else by the file's order.
+        numbers = pd.to_numeric(matrix.text(column), errors="coerce").to_numpy(float)
+        rows = np.argsort(matrix.lines if np.isnan(numbers).any() else numbers, kind="stable")
         rows = rows[~np.isnan(matrix.values).all(axis=1)[rows]]
         ids = files.ids.reindex(matrix.samples[rows]).dropna()
         late = ids.index[ids.duplicated() & recorded[ids.index]]

@@ -78,7 +78,9 @@ WORKS = (
     Work("with `--cohort`", "subjects", "fit", {"cohort": "study"}),
     Work("with `--test` and `--by`", "subjects", "fit", {"test": "study=c0", "by": "sex"}),
     Work("with `--sensitivity`", "subjects", "fit", CLASSES | {"sensitivity": 0.9}),
-    Work("with `--horizon`", "features", "fit", {"target": "days", "event": "event", "horizon": 90}),
+    Work(
+        "with `--horizon`", "features", "fit", {"target": "days", "event": "event", "horizon": 90}
+    ),
     Work("with `--family ordinal`", "features", "fit", {"target": "grade", "family": "ordinal"}),
     Work("with `--signature-size`", "features", "fit", {"signature_size": 20}),
     Work("with `--transform counts`", "features", "fit", {"transforms": "counts"}, ("counts.csv",)),
@@ -125,7 +127,13 @@ def write_files(size: Size) -> None:
     X, sheet = draw(size.subjects, size, "s")
     new, new_sheet = draw(size.new_subjects, size, "n")
     counts = pd.DataFrame(rng.poisson(50 * np.exp(X / 2)), X.index, X.columns)
-    tables = dict(features=X, outcome=sheet, counts=counts, new=new, new_outcome=new_sheet)
+    tables = {
+        "features": X,
+        "outcome": sheet,
+        "counts": counts,
+        "new": new,
+        "new_outcome": new_sheet,
+    }
     for name, table in tables.items():
         table.round(4).to_csv(f"{name}.csv")
     sets = ([f"set{at}", "", *rng.choice(X.columns, 30, False)] for at in range(size.gene_sets))

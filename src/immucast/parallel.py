@@ -10,6 +10,7 @@ from typing import Any, Protocol, TypeVar
 from threadpoolctl import ThreadpoolController
 
 from immucast.errors import DataError, ImmucastError, import_extra
+from immucast.notes import Speller, speller, spelling
 
 Result = TypeVar("Result")
 CONNECT_SECONDS = 10
@@ -68,9 +69,12 @@ def identity(value: Any) -> Any:
     return value
 
 
-def run_remotely(function: Callable[[Any, Any], Result], shared: Any, task: Any) -> Result:
+def run_remotely(
+    function: Callable[[Any, Any], Result], spell: Speller, task: Any, shared: Any
+) -> Result:
     thread_pools().limit(limits=1)
-    return function(shared, task)
+    with spelling(spell):  # An error's remedy is in the words of the caller's interface.
+        return function(shared, task)
 
 
 @contextmanager
@@ -95,7 +99,7 @@ def cluster_workers(address: str) -> Iterator[Workers]:
                 sent[id(shared)] = shared, client.submit(partial(identity, shared), pure=False)
         remote = sent[id(shared)][1]
         futures = [
-            client.submit(partial(run_remotely, function, task=task), remote, pure=False)
+            client.submit(partial(run_remotely, function, speller(), task), remote, pure=False)
             for task in tasks
         ][::-1]
         while futures:

@@ -1,6 +1,6 @@
 """A study in memory: samples, subjects, named feature blocks and an outcome."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
 import numpy as np
@@ -56,6 +56,10 @@ class Profiles:
     modules: dict[str, tuple[str, ...]] | None = None
     # What has been worked out from these arrays. A changed copy starts without it.
     memo: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
+
+    def __reduce__(self) -> tuple[type, tuple]:
+        """Leave the memo behind, so that equal profiles have equal pickles and hashes."""
+        return type(self), tuple(getattr(self, one.name) for one in fields(self) if one.init)
 
     @property
     def n_measured(self) -> int:

@@ -20,7 +20,7 @@ from immucast.evaluate.hazard import BaselineHazard, by_horizon
 from immucast.evaluate.intervals import Resamples
 from immucast.evaluate.thresholds import Aim
 from immucast.families import COX, GAUSSIAN, POISSON, Outcome
-from immucast.models.recalibrated import fit_line
+from immucast.models.recalibration import fit_line
 from immucast.models.scores import risk_scores
 from tests.evaluate.examples import AT, CLASSES, PROBABILITY, SCORE, TIMES
 

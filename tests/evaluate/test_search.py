@@ -143,7 +143,7 @@ def test_an_empty_model_under_leave_one_out_is_named_as_an_artefact():
 def test_the_gain_over_chance_of_a_perfect_model_has_an_interval():
     y = np.arange(20) % 2
     X = np.c_[y + np.random.default_rng(0).normal(0, 0.1, 20), np.arange(20) % 3]
-    assessment = assess(immucast.cross_validate(X, y, **QUICK))
+    assessment = assess(immucast.cross_validate(X, y, real="x0", **QUICK))
     assert assessment.gain.value == 0.5
     assert 0 < assessment.gain.low < 0.45
 

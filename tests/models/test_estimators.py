@@ -4,6 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+import immucast
 from immucast import DataError, IENClassifier, IENRegressor
 from immucast.errors import ImmucastWarning
 
@@ -87,3 +88,25 @@ def test_more_than_ten_classes_keep_their_labels():
     model = IENClassifier(**QUICK).fit(X, y * 5)
     assert (model.predict(X) == y * 5).all()
     assert (model.coef_.argmax(axis=1) == np.arange(12)).all()
+
+
+@pytest.mark.parametrize("kind", ["number", "class", "survival"])
+def test_a_row_that_cannot_be_predicted_is_empty_and_is_not_scored(kind):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(60, 6))
+    signal = X[:, 0] + 0.3 * rng.normal(size=60)
+    estimator, y = {
+        "number": (immucast.IENRegressor, signal),
+        "class": (immucast.IENClassifier, np.where(signal > 0, "high", "low")),
+        "survival": (immucast.IENSurvival, np.column_stack([np.exp(-signal), X[:, 1] < 1])),
+    }[kind]
+    model = estimator(l1_ratios=[0.5], n_lambdas=6, jobs=1).fit(X[:40], y[:40])
+    new = X[40:].copy()
+    new[0] = np.nan
+    with pytest.warns(immucast.ImmucastWarning, match="Cannot be predicted: 1 sample"):
+        predicted = model.predict(new)
+    assert pd.isna(predicted).tolist() == [True] + [False] * 19
+    assert predicted[1:].tolist() == pytest.approx(model.predict(X[41:]).tolist())
+    assert model.score(new, y[40:]) == pytest.approx(model.score(X[41:], y[41:]))
+    with pytest.raises(immucast.DataError, match="No row of X can be predicted"):
+        model.score(new[:1], y[40:41])

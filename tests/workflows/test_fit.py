@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
+import immucast
 from immucast.workflows import results
 
 QUICK = ("--repeats", 1, "--n-lambdas", 10, "--l1-ratios", "0.2,0.9", "--no-report")
@@ -231,3 +232,13 @@ def test_real_studies_reach_their_error(cli, data, study, target, most):
     assert found["models"]["ien"]["rmse"] <= most
     assert 0 < found["signature"]["n_features"] <= 20
     assert found["signature"]["rmse"] <= 1.1 * found["models"]["ien"]["rmse"]
+
+
+@pytest.mark.parametrize("signal", [0, 1])
+def test_stabl_warns_of_a_list_that_it_takes_to_be_half_false(signal):
+    rng = np.random.default_rng(2)
+    X = rng.normal(size=(40, 12))
+    y = signal * X[:, :4].sum(axis=1) + 0.3 * rng.normal(size=40)
+    result = immucast.fit(X, y, stabl=True, blend=False, repeats=1, folds=3, jobs=1)
+    assert (result.biomarkers["estimated_fdp"].iloc[0] >= 0.5) == (not signal)
+    assert ("biomarkers" in [note.kind for note in result.notes]) == (not signal)

@@ -61,8 +61,8 @@ class Trained:
         matched = pairs.any(axis=1)
         if np.isfinite(profiles.values[:, sketched(profiles)]).any(axis=0).mean() < 0.5:
             return matched
-        theirs = np.unpackbits(np.frombuffer(bytes.fromhex("".join(sketches)), np.uint8))
-        theirs = theirs.reshape(len(samples), -1)
+        packed = np.frombuffer(bytes.fromhex("".join(sketches)), np.uint8)
+        theirs = np.unpackbits(packed).reshape(len(samples), -1)
         likeness = alike(sketch(profiles, theirs.shape[1]), theirs)
         if matched.sum() >= FEWEST_TO_REFUTE:
             excess = likeness[pairs].mean() - likeness.mean()

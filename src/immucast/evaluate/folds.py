@@ -17,7 +17,7 @@ FEWEST_SUBJECTS = 4
 REUSABLE_FOLDS = range(5, 21)
 
 
-def tally(outcome: Outcome, subjects: Texts) -> tuple[Ints, Ints]:
+def tally(outcome: Outcome, subjects: np.ndarray) -> tuple[Ints, Ints]:
     """Return each sample's subject number, and the subjects × strata table of sample counts."""
     stratum, needed = outcome.family.strata(outcome)
     subject = np.unique(subjects, return_inverse=True)[1]
@@ -27,7 +27,10 @@ def tally(outcome: Outcome, subjects: Texts) -> tuple[Ints, Ints]:
 
 
 def has_enough(
-    outcome: Outcome, subjects: Texts, in_all: int = FEWEST_SUBJECTS, each: int = FEWEST_PER_CLASS
+    outcome: Outcome,
+    subjects: np.ndarray,
+    in_all: int = FEWEST_SUBJECTS,
+    each: int = FEWEST_PER_CLASS,
 ) -> bool:
     """Whether there are so many subjects in all, and in each stratum that a model needs."""
     table = tally(outcome, subjects)[1]

@@ -54,7 +54,8 @@ def find_metadata(names: Sequence[str] | Texts, values: Floats) -> dict[str, str
     texts = pa.array(np.asarray(names, dtype=str).tolist(), pa.string())
     # Arrow's expressions sift 60,000 names in a tenth of the time of Python's.
     bare = pc.replace_substring_regex(pc.utf8_lower(texts), r"[\s\pZ_.\-]+", "")
-    for at in np.flatnonzero(matching(bare, f"^({_ANY})$") | matching(texts, _BY_ENDING.pattern)):
+    named = matching(bare, f"^({_ANY})$") | matching(texts, _BY_ENDING.pattern)
+    for at in np.flatnonzero(named).tolist():
         found[str(names[at])] = _by_name(str(names[at]), values[:, at])
     for at in np.flatnonzero(_may_be_dates(np.fmax.reduce(values))).tolist():
         if are_dates(values[:, at]):

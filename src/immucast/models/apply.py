@@ -50,12 +50,10 @@ def apply_model(
     name: str = "validation cohort",
     horizon: float | None = None,
 ) -> Predicted:
-    """Predict every sample, and score the rows `scored`, whose `outcome` is known."""
+    """Predict every sample. Of the rows `scored`, which have this `outcome`, keep the valid."""
     family = model.family
-    if variant.threshold is not None:
-        model = replace(model, threshold=variant.threshold)
     predicted = family.respond(variant.predictor(*model.preparation.apply(profiles)))
-    columns = family.predicted_columns(predicted, model.classes, model.threshold)
+    columns = family.predicted_columns(predicted, model.classes, model.threshold_of(variant))
     if variant.margin is not None:
         columns |= family.interval_columns(predicted, variant.margin)
     horizon = horizon or variant.risks.horizon
@@ -82,19 +80,35 @@ def apply_model(
     if not len(vouched):
         return Predicted(name, table, predicted, None, {}, notes)
     outcome, scored = outcome.take(vouched), scored[vouched]
-    scorer = new_scorer(outcome, profiles.take(scored))
-    scores = score_cohort(model, predicted[scored], outcome, profiles.subjects[scored], scorer)
+    return Predicted(name, table, predicted[scored], outcome, {}, notes, scored, training_error)
+
+
+def with_scores(
+    found: Predicted,
+    model: FrozenModel,
+    variant: Variant,
+    profiles: Profiles,
+    horizon: float | None = None,
+) -> Predicted:
+    """Score what `apply_model` found, where it has outcomes."""
+    if found.outcome is None or found.rows is None:
+        return found
+    profiles, predicted, notes = profiles.take(found.rows), found.predicted, found.notes
+    scorer, horizon = new_scorer(found.outcome, profiles), horizon or variant.risks.horizon
+    scores = {one.name: scorer.estimate(one, predicted[None]) for one in metrics_of(model.family)}
     if isinstance(scorer, CohortScores):
         text = (
-            f"The {name} is scored within each cohort that is large enough "
+            f"The {found.name} is scored within each cohort that is large enough "
             f"({a_few(scorer.rows)}), and the scores are averaged."
         )
         notes += (Note("cohorts", text),)
-    if family.binary or horizon:
-        resamples = Resamples.draw(outcome, profiles.subjects[scored], fitted=False)
-        risks = columns.get("risk", predicted)[scored]
-        scores |= cohort_risk_scores(resamples, risks, model.threshold, horizon)
-    return Predicted(name, table, predicted[scored], outcome, scores, notes, scored, training_error)
+    if model.family.binary or horizon:
+        resamples = Resamples.draw(found.outcome, profiles.subjects, fitted=False)
+        risks = found.table["risk"].to_numpy()[found.rows] if horizon else predicted
+        if (threshold := model.threshold_of(variant)) is not None:
+            scores |= assess_calls(resamples, predicted[None], threshold)
+        scores |= cohort_risk_scores(resamples, risks, threshold, horizon)
+    return replace(found, scores=scores, notes=notes)
 
 
 def training_note(samples: Texts, seen: Bools) -> Note:
@@ -108,17 +122,3 @@ def training_note(samples: Texts, seen: Bools) -> Note:
         f"{found}, which is all that have an outcome. A score on them is training error, and no "
         "validation. The model's held-out scores are in summary.json.",
     )
-
-
-def score_cohort(
-    model: FrozenModel,
-    predicted: Floats,
-    outcome: Outcome,
-    subjects: Texts,
-    scorer: Resamples | CohortScores,
-) -> dict[str, Estimate]:
-    resamples = Resamples.draw(outcome, subjects, fitted=False)
-    scores = {one.name: scorer.estimate(one, predicted[None]) for one in metrics_of(model.family)}
-    if model.threshold is not None:
-        scores |= assess_calls(resamples, predicted[None], model.threshold)
-    return scores

@@ -1,282 +1,29 @@
-"""The immunological elastic net as scikit-learn estimators, tuned inside `fit`."""
+"""The iEN and the blend as scikit-learn estimators, tuned inside `fit`."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_consistent_length, validate_data
 
-from immucast.arrays import Floats, Ints, Texts
-from immucast.audit.checks import audit_study, warn_of
-from immucast.audit.confounding import control_notes, score_controls
-from immucast.audit.drift import measure_drift
+from immucast.arrays import Floats, Ints
 from immucast.errors import DataError, a_few
-from immucast.evaluate.folds import outer_folds
-from immucast.evaluate.settings import Preset, Settings
-from immucast.families import GAUSSIAN, Family, evident_family
-from immucast.io.codes import Codes
-from immucast.models.ien.linear import Linear
-from immucast.models.ien.search import fit_final
-from immucast.models.names import IEN
-from immucast.notes import Note
-from immucast.parallel import start_workers
-from immucast.prepare.assemble.covariates import encode_covariates
-from immucast.prepare.design import block_names, covariate_places, side_by_side
-from immucast.prepare.from_arrays import coded_gaps, column_names, study_from_arrays, without_codes
-from immucast.prepare.pairing import in_column_order, in_row_order
-from immucast.prepare.reading import reading_of
-from immucast.study import Profiles, Study
-
-GAPS_ALLOWED: dict[str, Any] = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
-COVARIATES = "covariates"
-SETTINGS = ("l1_ratios", "phis", "n_lambdas", "lambda_min_ratio", "tune_by", "preset", "seed")
+from immucast.evaluate.hazard import BaselineHazard
+from immucast.evaluate.metrics import concordance
+from immucast.families import COX, GAUSSIAN, Outcome, evident_family
+from immucast.io.tables import find_column
+from immucast.models.base_estimator import IENEstimator
+from immucast.models.names import BLEND
+from immucast.models.risks import Risks
+from immucast.prepare.design import side_by_side
+from immucast.prepare.pairing import in_row_order
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class GivenTable:
-    """X as one `table`, with each column's block and the places of the covariates."""
-
-    table: Any
-    blocks: Texts | None
-    covariates: Ints
-
-
-class IENEstimator(BaseEstimator):
-    """An elastic net on columns scaled by exp(-φ (1 - prior)), which tunes α, λ and φ in `fit`.
-
-    Gaps, outliers and scales are handled inside, from the training rows. `fit` audits the study
-    and `predict` the new rows, and both warn through `warnings`. Rows and columns are paired by
-    label where both sides have labels, and otherwise by position. X may also be AnnData, MuData
-    or a dictionary of DataFrames, whose columns are then named `block:column`.
-
-    Parameters
-    ----------
-    priors : array, Series or mapping, optional
-        Scores from 0 to 1, by column name or in column order.
-    covariates : list, optional
-        The columns or blocks of X that are never penalised: numbers or categories.
-    categorical : list, optional
-        The covariates whose numbers are categories.
-    blocks : mapping or sequence, optional
-        Each block's columns, or each column's block. A block is prepared on its own.
-    l1_ratios, phis : sequence of float, optional
-        The values of α and φ to search.
-    n_lambdas, lambda_min_ratio : optional
-        The number of values of λ, and the smallest over the largest.
-    tune_by : str, optional
-        "deviance", "squared-error", "auroc", "wilcoxon", "pearson" or "spearman".
-    preset : {"robust", "paper"}
-        Decides the options that are left at None.
-    independent_priors : bool
-        Declares that the priors were not learned from these samples.
-    missing, real : list of numbers or str, optional
-        Values such as -999 that are gaps, and those that were measured.
-    seed : int
-    jobs : int, optional
-        Cores to use. By default, all.
-
-    Attributes
-    ----------
-    coef_, intercept_
-        In X's column order, for values as `preparation_` transforms, clips and fills them.
-        A column of ids or metadata, or a copy of y, is left out and has 0. So has a
-        covariate of categories, whose levels are in `coefficients_`.
-    coefficients_ : DataFrame
-        A row per feature and covariate, with its `block`, its `coefficient` and that per standard
-        deviation, `standardised`. Among several classes, each has such a pair of columns.
-    standardised_coef_
-        Like `coef_`, but per standard deviation, so that features can be compared.
-    notes_ : tuple of Note
-
-    Examples
-    --------
-    >>> import immucast
-    >>> study = immucast.simulate_study(immucast.Simulation(40, strong=2, moderate=0, null=20))
-    >>> X, y = study.profiles.values, study.outcome.values
-    >>> immucast.IENRegressor().fit(X, y).coef_.shape
-    (22,)
-    >>> immucast.IENClassifier().fit(X, y > 0).predict_proba(X[:3]).shape
-    (3, 2)
-    """
-
-    _model = IEN
-
-    def __init__(
-        self,
-        priors: Any = None,
-        *,
-        covariates: Any = None,
-        categorical: Any = None,
-        blocks: Any = None,
-        l1_ratios: Sequence[float] | None = None,
-        phis: Sequence[float] | None = None,
-        n_lambdas: int | None = None,
-        lambda_min_ratio: float | None = None,
-        tune_by: str | None = None,
-        preset: Preset = "robust",
-        independent_priors: bool = False,
-        missing: Any = None,
-        real: Any = None,
-        seed: int = 0,
-        jobs: int | None = None,
-    ) -> None:
-        self.priors = priors
-        self.covariates = covariates
-        self.categorical = categorical
-        self.blocks = blocks
-        self.l1_ratios = l1_ratios
-        self.phis = phis
-        self.n_lambdas = n_lambdas
-        self.lambda_min_ratio = lambda_min_ratio
-        self.tune_by = tune_by
-        self.preset = preset
-        self.independent_priors = independent_priors
-        self.missing = missing
-        self.real = real
-        self.seed = seed
-        self.jobs = jobs
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
-
-    def _design(self, X: Any) -> GivenTable:
-        X, own = side_by_side(X)
-        blocks = own or None if self.blocks is None else self.blocks
-        named = blocks if isinstance(blocks, dict) else {}
-        places = covariate_places(X, self.covariates, named)
-        return GivenTable(X, None if blocks is None else block_names(X, blocks), places)
-
-    def _values(self, X: Any, places: Ints, **options: Any) -> tuple[Any, pd.DataFrame]:
-        """Check X as scikit-learn does, but set the covariates aside: they may be text."""
-        known = pd.DataFrame()
-        if len(places):
-            frame = pd.DataFrame(X).copy(deep=False)
-            if frame.shape[1] > places.max():
-                known = frame.iloc[:, places].set_axis(column_names(X)[places], axis=1)
-                for place in places.tolist():
-                    frame.isetitem(place, 0.0)
-            X = frame if isinstance(X, pd.DataFrame) else frame.to_numpy()
-        return validate_data(self, X, **options, **GAPS_ALLOWED), known
-
-    def _fit(
-        self, design: GivenTable, y: Any, groups: Any, family: Family, event: Any = None
-    ) -> Study:
-        X, places = design.table, design.covariates
-        values, known = self._values(X, places, ensure_min_samples=3)
-        labelled = isinstance(X, pd.DataFrame)
-        names = pd.Index(column_names(X if labelled else values))
-        table, priors = values, self.priors
-        if labelled or len(places):
-            # Resampling repeats row labels. They then say nothing about which row is which.
-            groups = None if groups is None else np.asarray(in_row_order(groups, X, "groups"))
-            index = X.index if labelled and X.index.is_unique else pd.RangeIndex(len(values))
-            table = pd.DataFrame(values, index, X.columns if labelled else names, copy=False)
-        if len(places):
-            table, known = table.drop(columns=table.columns[places]), known.set_axis(table.index)
-            if not isinstance(priors, pd.Series) and np.shape(priors) == names.shape:
-                priors = np.delete(priors, places)
-        study = study_from_arrays(
-            table,
-            y,
-            priors,
-            groups,
-            family.name,
-            known if len(places) else None,
-            event,
-            positive=1 if family.binary else None,
-            categorical=names[covariate_places(X, self.categorical, {})].tolist(),
-            missing=self.missing,
-            real=self.real,
-            target_transform="none",
-        )
-        if design.blocks is not None:
-            blocks = design.blocks[names.get_indexer(study.profiles.features)]
-            study = replace(study, profiles=replace(study.profiles, blocks=blocks))
-        study = audit_study(study, self.independent_priors, scored=False)
-        settings = Settings.from_preset(**{name: getattr(self, name) for name in SETTINGS})
-        with start_workers(self.jobs) as workers:
-            training, models, self._predictor = fit_final(
-                study, settings, self._model, workers=workers
-            )
-        self._family = family
-        self._no_rows = study.profiles.take(np.empty(0, np.int64))
-        self._fitted_columns = X.columns if labelled else None
-        self._names, self._columns = names, names.get_indexer(study.profiles.features)
-        self._covariates = places, reading_of(study).schema.covariates
-        self.preparation_ = training.preparation
-        self.notes_ = (*_control_notes(study, settings), *study.notes, *self.preparation_.notes)
-        warn_of(self.notes_)
-        self._set_coefficients(models[IEN], study, names)
-        return study
-
-    def _set_coefficients(self, model: Linear, study: Study, names: pd.Index) -> None:
-        profiles, natural = study.profiles, model.in_own_units(self.preparation_)
-        # The study orders its classes as text, in which 10 comes before 2.
-        self._order = np.argsort([float(label) for label in study.outcome.classes])
-        order = self._order if self._family.per_class else [0]
-        rows = pd.Index([*profiles.features, *profiles.covariate_names], name="feature")
-        table = {"block": [*profiles.blocks, *[COVARIATES] * len(profiles.covariate_names)]}
-        ends = [f"_{one}" for one in self.classes_] if self._family.per_class else [""]
-        in_order = []
-        for column, one in (("coefficient", natural), ("standardised", model)):
-            weights = np.vstack([one.features, one.covariates])[:, order]
-            table |= {column + end: own for end, own in zip(ends, weights.T, strict=True)}
-            in_order.append(pd.DataFrame(weights, rows).reindex(names, fill_value=0.0))
-        self.coef_, self.standardised_coef_ = (one.to_numpy(copy=True).T for one in in_order)
-        self.intercept_ = natural.intercept[order]
-        self.coefficients_ = pd.DataFrame(table, rows)
-
-    def _flatten(self) -> None:
-        """Drop the axis of classes, which a regressor lacks."""
-        self.coef_, self.standardised_coef_ = self.coef_[0], self.standardised_coef_[0]
-        self.intercept_ = self.intercept_[0]
-
-    def _linear_predictor(self, X: Any) -> Floats:
-        check_is_fitted(self)
-        X = in_column_order(side_by_side(X)[0], self._fitted_columns)
-        (places, covariates), codes = self._covariates, Codes.of(self.missing, self.real)
-        values, known = self._values(X, places, reset=False)
-        labels = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(values))
-        rows = np.array(labels.map(str), dtype=str)
-        encoded = np.empty((len(values), 0))
-        if covariates:
-            known = known.set_axis(self._names[places], axis=1).set_axis(rows)
-            encoded = encode_covariates(coded_gaps(known, codes, "X"), covariates, "X")[1]
-        profiles: Profiles = replace(
-            self._no_rows,
-            samples=rows,
-            subjects=rows,
-            values=without_codes(values[:, self._columns], self._no_rows.features, codes),
-            covariates=encoded,
-        )
-        warn_of(measure_drift(self.preparation_, profiles, self._predictor.importance).notes)
-        return self._predictor(*self.preparation_.apply(profiles))
-
-
-def _control_notes(study: Study, settings: Settings) -> list[Note]:
-    try:
-        folds = outer_folds(study, replace(settings, repeats=1))[0]
-    except DataError:  # A model can be tuned on fewer samples than a control can be scored on.
-        return []
-    return control_notes(study, score_controls(study, folds, settings))
-
-
-class PairedScore:
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return R² or accuracy, with the rows of X and y paired as `fit` pairs them."""
-        X = side_by_side(X)[0]
-        weights = in_row_order(sample_weight, X, "sample_weight")
-        return super().score(X, in_row_order(y, X), weights)  # type: ignore[misc]
-
-
-class IENRegressor(PairedScore, RegressorMixin, IENEstimator):
+class IENRegressor(RegressorMixin, IENEstimator):
     __doc__ = IENEstimator.__doc__
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
@@ -290,8 +37,14 @@ class IENRegressor(PairedScore, RegressorMixin, IENEstimator):
     def predict(self, X: Any) -> Floats:
         return self._linear_predictor(X)[:, 0]
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return R², with the rows of X and y paired as `fit` pairs them."""
+        predicted = self.predict(X)
+        rows, y, weights = _scored(predicted, X, y, sample_weight)
+        return r2_score(y, predicted[rows], sample_weight=weights)
 
-class IENClassifier(PairedScore, ClassifierMixin, IENEstimator):
+
+class IENClassifier(ClassifierMixin, IENEstimator):
     __doc__ = IENEstimator.__doc__
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
@@ -318,5 +71,149 @@ class IENClassifier(PairedScore, ClassifierMixin, IENEstimator):
 
     def predict(self, X: Any) -> Any:
         """Return the likeliest class."""
-        likeliest = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[likeliest]
+        chances = self.predict_proba(X)
+        labels, blank = self.classes_[chances.argmax(axis=1)], np.isnan(chances[:, 0])
+        return pd.Series(labels).mask(blank).to_numpy() if blank.any() else labels
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy, with the rows of X and y paired as `fit` pairs them."""
+        chances = self.predict_proba(X)
+        rows, y, weights = _scored(chances[:, 0], X, y, sample_weight)
+        return accuracy_score(y, self.classes_[chances[rows].argmax(axis=1)], sample_weight=weights)
+
+
+class BlendRegressor(IENRegressor):
+    """The iEN stacked with curves and kernels, for a numeric outcome.
+
+    A fitted blend holds its training samples' profiles. Its `coef_` and `intercept_` are those of
+    the iEN alone, and do not give its predictions.
+
+    Parameters
+    ----------
+    priors, l1_ratios, phis, n_lambdas, lambda_min_ratio, tune_by, preset : optional
+        The iEN's search, as in `IENRegressor`.
+    covariates, categorical, blocks, independent_priors, missing, real, seed, jobs : optional
+        As in `IENRegressor`.
+
+    Examples
+    --------
+    >>> import immucast, numpy as np
+    >>> X = np.random.default_rng(0).normal(size=(120, 5))
+    >>> y = X[:, 0] ** 2
+    >>> bool(immucast.BlendRegressor().fit(X[:80], y[:80]).score(X[80:], y[80:]) > 0.5)
+    True
+    """
+
+    _model = BLEND
+
+
+class BlendClassifier(IENClassifier):
+    """The iEN stacked with curves and kernels, for two or more classes.
+
+    A fitted blend holds its training samples' profiles. Its `coef_` and `intercept_` are those of
+    the iEN alone, and do not give its predictions.
+
+    Parameters
+    ----------
+    priors, l1_ratios, phis, n_lambdas, lambda_min_ratio, tune_by, preset : optional
+        The iEN's search, as in `IENClassifier`.
+    covariates, categorical, blocks, independent_priors, missing, real, seed, jobs : optional
+        As in `IENClassifier`.
+
+    Examples
+    --------
+    >>> import immucast, numpy as np
+    >>> X = np.random.default_rng(0).normal(size=(120, 5))
+    >>> y = abs(X[:, 0]) > 0.7
+    >>> bool(immucast.BlendClassifier().fit(X[:80], y[:80]).score(X[80:], y[80:]) > 0.8)
+    True
+    """
+
+    _model = BLEND
+
+
+class IENSurvival(IENEstimator):
+    """A Cox model with the iEN's penalty, which tunes α, λ and φ in `fit`.
+
+    `y` has two columns, a time and an event (1, or 0 where censored): a DataFrame, an array in
+    that order, or scikit-survival's structured array. `score` is Harrell's C.
+
+    Parameters
+    ----------
+    priors, covariates, blocks, categorical : optional
+        As in `IENRegressor`, whose attributes it also has.
+    l1_ratios, phis, n_lambdas, lambda_min_ratio, tune_by, preset : optional
+        Likewise.
+    independent_priors, missing, real, seed, jobs : optional
+        Likewise.
+
+    Examples
+    --------
+    >>> import immucast
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(80, 10))
+    >>> y = pd.DataFrame({"time": rng.exponential(np.exp(-2 * X[:, 0])), "event": X[:, 1] < 1})
+    >>> model = immucast.IENSurvival().fit(X[:60], y[:60])
+    >>> bool(model.score(X[60:], y[60:]) > 0.7), model.predict_risk(X[60:], horizon=1).shape
+    (True, (20,))
+    """
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        return tags
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Tune and fit. `groups` names each row's subject, so that tuning keeps them whole."""
+        design = self._design(X)
+        outcome = _outcome(y, design.table)
+        study = self._fit(design, outcome.values, groups, COX, outcome.event)
+        self._flatten()
+        fitted = self._predictor(*self.preparation_.apply(study.profiles))[:, 0]
+        self._hazard = BaselineHazard.breslow(study.outcome, fitted)
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        """Return the log relative hazard: the higher, the earlier the event."""
+        return self._linear_predictor(X)[:, 0]
+
+    def predict_risk(self, X: Any, horizon: float) -> Floats:
+        """Return the probability of the event by the time `horizon`, by Breslow's baseline."""
+        log_hazards = self.predict(X)
+        Risks(self._hazard).check_horizon(COX, horizon)
+        return self._hazard.risk(log_hazards, horizon)
+
+    def score(self, X: Any, y: Any) -> float:
+        """Return Harrell's C."""
+        predicted, outcome = self.predict(X), _outcome(y, side_by_side(X)[0])
+        rows = _predictable(predicted)
+        return float(concordance(outcome.take(rows), predicted[rows], np.ones((1, len(rows))))[0])
+
+
+def _predictable(predicted: Floats) -> Ints:
+    if np.isnan(predicted).all():
+        raise DataError("No row of X can be predicted, so there is no score. The warnings say why.")
+    return np.flatnonzero(~np.isnan(predicted))
+
+
+def _scored(predicted: Floats, X: Any, y: Any, weights: Any) -> tuple[Ints, Any, Any]:
+    """Return the rows that have a prediction, with their outcomes and weights."""
+    X, rows = side_by_side(X)[0], _predictable(predicted)
+    y, weights = in_row_order(y, X), in_row_order(weights, X, "sample_weight")
+    check_consistent_length(predicted, y, weights)
+    return rows, np.asarray(y)[rows], None if weights is None else np.asarray(weights)[rows]
+
+
+def _outcome(y: Any, X: Any) -> Outcome:
+    table = pd.DataFrame(in_row_order(y, X)).rename(columns=str)
+    if table.shape == (np.shape(X)[0], 2):
+        marks = table.columns[table.isin([0, 1]).all()]
+        if len(marks):
+            event = find_column(marks, "event", "status") or marks[-1]
+            time = pd.to_numeric(table.drop(columns=event).iloc[:, 0], errors="coerce")
+            if np.isfinite(times := time.to_numpy(float, na_value=np.nan)).all():
+                return Outcome("y", COX, times, event=table[event].to_numpy(float))
+    raise DataError(
+        "y needs two columns without gaps and a row for each of X: the time, and 1 for an event "
+        "or 0 where follow-up was censored. Give sheet[['time', 'event']]."
+    )

@@ -24,6 +24,7 @@ from immucast.models.risks import Risks, check_request, own_threshold
 from immucast.models.scores import prediction_margin
 from immucast.models.tables import coefficient_table, signature_table
 from immucast.models.verdict import weigh_trust
+from immucast.notes import Note, warning
 from immucast.parallel import Workers
 from immucast.prepare.assemble.schema import Schema
 from immucast.progress import Progress
@@ -102,6 +103,7 @@ def fit_study(
     )
     transfer = weigh_transfer(search, settings, training, signature, workers, progress)
     short = signature_table(study, training.preparation, signature)
+    biomarkers = biomarker_table(training, workers) if stabl and not confounded else None
     return FitResult(
         search=search,
         assessment=assessment,
@@ -115,14 +117,15 @@ def fit_study(
         coefficients=coefficient_table(study, training.preparation, models[IEN], signature),
         short=short.assign(**transfer.agreement) if transfer else short,
         transfer=transfer,
-        biomarkers=biomarker_table(training, workers) if stabl and not confounded else None,
+        biomarkers=biomarkers,
         others=(),
         notes=trust.notes
         + study.notes
         + training.preparation.notes
         + search.notes
         + aim_notes(study, settings.aim)
-        + profile_notes(search),
+        + profile_notes(search)
+        + biomarker_notes(biomarkers),
     )
 
 
@@ -145,3 +148,13 @@ def biomarker_table(training: Training, workers: Workers) -> pd.DataFrame:
             "estimated_fdp": stability.fdp,
         }
     )
+
+
+def biomarker_notes(table: pd.DataFrame | None) -> tuple[Note, ...]:
+    if table is None or not (table["estimated_fdp"] >= 0.5).any():
+        return ()
+    text = (
+        "By Stabl's own estimate, half or more of its biomarkers are false. Pure noise gives such "
+        "lists, so do not rely on this one."
+    )
+    return (warning("biomarkers", text),)

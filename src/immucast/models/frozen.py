@@ -103,6 +103,9 @@ class FrozenModel:
         """The metric of the variants' scores."""
         return headline(self.family, bool(self.schema.cohort))
 
+    def threshold_of(self, variant: Variant) -> float | None:
+        return self.threshold if variant.threshold is None else variant.threshold
+
     def variant_without(self, absent: Collection[str]) -> Variant:
         """Return the model that was trained on the most blocks, and on none of the `absent`."""
         if set(self.main.blocks).isdisjoint(absent):

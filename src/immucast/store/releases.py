@@ -61,7 +61,7 @@ def swapped_visits(store: Store, assay: str, cohort: str) -> dict[str, int]:
         return {}
     table = store.specimen_matrix(assay, [cohort], list(store.features(assay).index))
     ranks = table.groupby([days, visits["subject_id"]]).mean().rank(pct=True)
-    swapped = {}
+    swapped: dict[str, int] = {}
     for day in sorted(set(days[days > 0])):
         changes = (ranks.loc[day] - ranks.loc[0]).dropna(how="all")
         if len(changes) < FEWEST_SUBJECTS:

@@ -157,7 +157,8 @@ class Catalogue:
             WITHIN: holding("text", pieces),
             DESCRIBED: holding("about", starts(text) or [in_order]),
         }
-        closest = pc.case_when(pc.make_struct(*tests.values()), *np.int8([*tests, NO_MATCH]))
+        ranks = np.array([*tests, NO_MATCH], np.int8)
+        closest = pc.case_when(pc.make_struct(*tests.values()), *ranks)
         if assay:
             closest = pc.if_else(pc.equal(index["assay"], assay), closest, NO_MATCH)
         places = np.flatnonzero((closest := closest.to_numpy()) < NO_MATCH)

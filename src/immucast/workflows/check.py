@@ -20,7 +20,7 @@ from immucast.prepare.from_files import StudyInputs
 from immucast.report.answers import study_line
 from immucast.report.summary import Summary
 from immucast.study import Study
-from immucast.workflows.inputs import as_preset, load_inputs, recipe_of
+from immucast.workflows.inputs import set_up
 from immucast.workflows.provenance import note_facts, study_facts
 from immucast.workflows.results import Shown, Tables
 from immucast.workflows.short_form import short_form
@@ -89,11 +89,7 @@ def check(
     """
     if out is not None:
         check_folder(out, ("check.json", SUBJECTS_FILE), mark="check.json")
-    inputs = as_preset(inputs, settings)
-    study, settings = (
-        load_inputs(inputs).study,
-        (settings or Settings()).preparing(recipe_of(inputs)),
-    )
+    _, study, settings = set_up(inputs, settings)
     folds, fold_notes = outer_folds(study, settings)
     controls = score_controls(study, folds, settings)
     notes = (

@@ -15,7 +15,7 @@ from immucast.progress import Progress, silent
 from immucast.report.answers import study_line
 from immucast.report.summary import Summary
 from immucast.study import Study
-from immucast.workflows.inputs import as_preset, load_inputs, recipe_of
+from immucast.workflows.inputs import set_up
 from immucast.workflows.provenance import note_facts, provenance, study_facts
 from immucast.workflows.results import Reported, Tables
 from immucast.workflows.short_form import short_form
@@ -116,11 +116,7 @@ def compare(
     chosen = choose_methods(methods, estimators)
     if out is not None:
         check_folder(out, FILES + ["report.html"] * report, mark=Compared.MARK)
-    inputs = as_preset(study, settings)
-    study, settings = (
-        load_inputs(inputs).study,
-        (settings or Settings()).preparing(recipe_of(inputs)),
-    )
+    inputs, study, settings = set_up(study, settings)
     with long_run(out, jobs, cluster, progress) as runner:
         found = compare_methods(study, settings, chosen, runner)
         result = Compared.of(found, inputs=inputs)

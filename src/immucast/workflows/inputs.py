@@ -63,6 +63,12 @@ def as_preset(inputs: Given, settings: Settings | None) -> Given:
     return inputs
 
 
+def set_up(given: Given, settings: Settings | None) -> tuple[Given, Study, Settings]:
+    """Return the inputs as they were read, their study, and the search with their preparation."""
+    inputs = as_preset(given, settings)
+    return inputs, load_inputs(inputs).study, (settings or Settings()).preparing(recipe_of(inputs))
+
+
 def load_inputs(inputs: StudyInputs | Study) -> LoadedStudy:
     if isinstance(inputs, Study):
         study = audited(inputs)

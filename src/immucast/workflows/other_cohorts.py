@@ -12,7 +12,7 @@ from immucast.evaluate.cohorts import chance_of, new_scorer
 from immucast.evaluate.held_out import BASELINE
 from immucast.evaluate.intervals import Estimate
 from immucast.io.tables import find_column
-from immucast.models.apply import Predicted, apply_model
+from immucast.models.apply import Predicted, apply_model, with_scores
 from immucast.models.result import FitResult
 from immucast.notes import Note, setting, warning
 from immucast.prepare.assemble.schema import split_condition
@@ -111,6 +111,8 @@ def predict_others(
     name = "test cohort" if test else "validation cohort"
     if cohort is not None and predictable(name, cohort.profiles):
         predicted = replace(predict_cohort(frozen, cohort), name=name)
+        variant = frozen.variant_without(cohort.absent_blocks)
+        predicted = with_scores(predicted, frozen, variant, cohort.profiles)
         others["validation.csv"] = against_baseline(result, cohort, predicted)
     name = "samples left out of the fit"
     if loaded.left_out is not None and predictable(name, loaded.left_out):

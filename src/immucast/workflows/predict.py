@@ -11,7 +11,7 @@ from immucast.audit.checks import warn_of
 from immucast.errors import DataError, a_few
 from immucast.io.atomic import refuse_overwriting
 from immucast.io.output import write_table
-from immucast.models.apply import Predicted, apply_model
+from immucast.models.apply import Predicted, apply_model, with_scores
 from immucast.models.frozen import MODEL_FILE, FrozenModel, Variant
 from immucast.models.names import SIGNATURE
 from immucast.models.recalibrated import Recalibrated
@@ -141,6 +141,8 @@ def predict(
     variant = choose_variant(frozen, cohort.absent_blocks, signature)
     if recalibrate:
         predicted = recalibrated(frozen, variant, cohort, predicted, horizon)
+    else:
+        predicted = with_scores(predicted, frozen, variant, cohort.profiles, horizon)
     if scale := frozen.family.on_scale:
         text = f"{frozen.target!r} was fitted{scale}. Each prediction is a median, in its own unit."
         text += f" The scores are{scale}." * bool(predicted.scores)

@@ -15,7 +15,7 @@ from immucast.progress import Progress, silent
 from immucast.report.answers import study_line
 from immucast.report.summary import Summary
 from immucast.study import Study
-from immucast.workflows.inputs import as_preset, load_inputs, recipe_of
+from immucast.workflows.inputs import set_up
 from immucast.workflows.provenance import note_facts, provenance, study_facts
 from immucast.workflows.results import Reported, Tables
 from immucast.workflows.short_form import short_form
@@ -120,11 +120,7 @@ def robustness(
     names = [analyses] if isinstance(analyses, str) else analyses
     if out is not None:
         check_folder(out, FILES + ["report.html"] * report, mark=RobustnessResult.MARK)
-    inputs = as_preset(study, settings)
-    study, settings = (
-        load_inputs(inputs).study,
-        (settings or Settings()).preparing(recipe_of(inputs)),
-    )
+    inputs, study, settings = set_up(study, settings)
     with long_run(out, jobs, cluster, progress) as runner:
         found = assess_robustness(study, settings, runner, names, draws, permutations, model)
         result = RobustnessResult.of(found, inputs=inputs)

@@ -95,10 +95,6 @@ def _written_tables(folder: Path) -> list[Path]:
 def _read_written(file: Path) -> pd.DataFrame:
     """Undo `write_table`. Users' tables need guesses that would only harm these."""
     table = pd.read_csv(
-        file,
-        dtype=dict.fromkeys(NAMES, "str"),
-        keep_default_na=False,
-        na_values=[""],
-        float_precision="round_trip",
+        file, dtype=dict.fromkeys(NAMES, "str"), keep_default_na=False, na_values=[""]
     )
     return table.replace(f"^'({FORMULA_START})", r"\1", regex=True)

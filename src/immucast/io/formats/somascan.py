@@ -80,7 +80,8 @@ def _with_tabs(request: Request) -> str:
     batches = read_rows(source, request.notes, separator[1] if separator else "\t")
     rows = (cells for batch in batches for _, cells in batch.numbered() if any(cells))
     text = io.StringIO()
-    csv.writer(text, "excel-tab").writerows(dropwhile(lambda row: row[0] != "^COL_DATA", rows))
+    table = dropwhile(lambda row: row[0] != "^COL_DATA", rows)
+    csv.writer(text, "excel-tab").writerows(table)
     if "^TABLE_BEGIN" not in text.getvalue():
         raise DataError(
             f"{source} lacks the line ^COL_DATA or ^TABLE_BEGIN of an ADAT file. Copy it again."

@@ -32,22 +32,8 @@ from immucast.parallel import Workers
 from immucast.progress import Progress
 from immucast.study import Study
 
-COLUMNS = (
-    *(
-        "target",
-        "verdict",
-        "family",
-        "transform",
-        "n",
-        "folds",
-        "metric",
-        "score",
-        "low",
-        "high",
-        "baseline",
-    ),
-    *("p_value", "q_value", "note"),
-)
+COLUMNS = ("target", "verdict", "family", "transform", "n", "folds", "metric", "score", "low",
+           "high", "baseline", "p_value", "q_value", "note")  # fmt: skip
 CLEAR = 0.05
 EXPLAINED = 1 / 3  # The share of an association that a control must take away to be blamed.
 
@@ -91,9 +77,9 @@ def screen_targets(
         if asked is not settings:
             text = "An assay drifts between the cohorts, so features are scored within each cohort."
             notes.append(Note("within-cohort", text))
-        found = list(cross_validate(own, chosen, asked, model, workers, progress))
+        judged = list(cross_validate(own, chosen, asked, model, workers, progress))
         controls = [one for one in find_controls(own, asked.recipe) if not one.clinical]
-        for target, held_out in zip(chosen, found, strict=True):
+        for target, held_out in zip(chosen, judged, strict=True):
             rows.append({"folds": design} | row_of(target, held_out, controls))
     table = pd.DataFrame(rows).reindex(columns=[*COLUMNS, "control"])
     table["q_value"] = p_adjust(table["p_value"])

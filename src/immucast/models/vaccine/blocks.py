@@ -6,6 +6,8 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
 
 from immucast.arrays import Floats
 from immucast.errors import DataError, a_few
@@ -62,6 +64,39 @@ def complete_values(blocks: dict[str, pd.DataFrame]) -> dict[str, Floats]:
                 "Fill them with immucast.MICE, or drop those samples."
             )
     return arrays
+
+
+def varying_values(blocks: dict[str, pd.DataFrame]) -> dict[str, Floats]:
+    """As `complete_values`, and refuse a block from which no factor can be found."""
+    arrays = complete_values(blocks)
+    for name, values in arrays.items():
+        if not np.ptp(values, axis=0).any():
+            raise DataError(f"Block {name!r} is the same in every sample. Leave it out.")
+    return arrays
+
+
+class FactorModel(TransformerMixin, BaseEstimator):
+    """A model whose scores are the sum of each block, as scaled in training, times a rotation."""
+
+    features_: dict[str, pd.Index]
+    rotations_: dict[str, Floats]
+    scores_: pd.DataFrame
+
+    def _scaled(self, block: str, values: Floats) -> Floats:
+        raise NotImplementedError
+
+    def transform(self, X: Blocks) -> pd.DataFrame:
+        """Return the samples' scores."""
+        check_is_fitted(self)
+        frames = select_features(align_blocks(X), self.features_)
+        scores = sum(
+            self._scaled(name, values) @ self.rotations_[name]
+            for name, values in complete_values(frames).items()
+        )
+        return pd.DataFrame(scores, next(iter(frames.values())).index, self.scores_.columns)
+
+    def get_feature_names_out(self, input_features: object = None) -> np.ndarray:
+        return self.scores_.columns.to_numpy(dtype=object)
 
 
 def _numeric_frame(name: str, block: pd.DataFrame | ArrayLike) -> pd.DataFrame:

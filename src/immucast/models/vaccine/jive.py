@@ -8,12 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import block_diag
 from scipy.linalg.lapack import dsyevr
-from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils.validation import check_is_fitted
 
 from immucast.arrays import Floats
 from immucast.errors import DataError, a_few
-from immucast.models.vaccine.blocks import Blocks, align_blocks, complete_values, select_features
+from immucast.models.vaccine.blocks import Blocks, FactorModel, align_blocks, varying_values
 from immucast.models.vaccine.components import gram_axes, leading_signs
 
 SHUFFLES = 100
@@ -57,7 +55,7 @@ class Decomposition:
     converged: bool
 
 
-class JIVE(TransformerMixin, BaseEstimator):
+class JIVE(FactorModel):
     """Split blocks into a low-rank joint part, a low-rank part of each block's own, and noise.
 
     `fit` takes samples × features tables by name. `transform` regresses each sample, scaled with
@@ -117,13 +115,11 @@ class JIVE(TransformerMixin, BaseEstimator):
     def fit(self, X: Blocks, y: object = None) -> Self:
         frames = align_blocks(X)
         ranks = self._given_ranks(list(frames))
-        arrays = complete_values(frames)
+        arrays = varying_values(frames)
         entries = sum(values.size for values in arrays.values())
         self.features_ = {name: frame.columns for name, frame in frames.items()}
         self.center_, self.scale_, blocks = {}, {}, []
         for name, values in arrays.items():
-            if not np.ptp(values, axis=0).any():
-                raise DataError(f"Block {name!r} is the same in every sample. Leave it out.")
             self.center_[name] = values.mean(axis=0)
             centred = values - self.center_[name]
             self.scale_[name] = np.linalg.norm(centred) * np.sqrt(entries)
@@ -133,24 +129,14 @@ class JIVE(TransformerMixin, BaseEstimator):
         self._describe(list(frames), blocks, split, next(iter(frames.values())).index)
         return self
 
-    def transform(self, X: Blocks) -> pd.DataFrame:
-        """Return the samples' joint and individual scores."""
-        check_is_fitted(self)
-        frames = select_features(align_blocks(X), self.features_)
-        scores = sum(
-            (values - self.center_[name]) @ self.rotations_[name]
-            for name, values in complete_values(frames).items()
-        )
-        return pd.DataFrame(scores, next(iter(frames.values())).index, self.scores_.columns)
-
     def parts(self, scores: pd.DataFrame, block: str) -> tuple[pd.DataFrame, pd.DataFrame]:
         """Return the joint and individual parts of a block, as scaled, that scores stand for."""
         loadings = self.loadings_[block]
         joint, own = loadings.iloc[:, : self.rank_joint_], loadings.iloc[:, self.rank_joint_ :]
         return scores[joint.columns] @ joint.T, scores[own.columns] @ own.T
 
-    def get_feature_names_out(self, input_features: object = None) -> np.ndarray:
-        return self.scores_.columns.to_numpy(dtype=object)
+    def _scaled(self, block: str, values: Floats) -> Floats:
+        return values - self.center_[block]
 
     def _given_ranks(self, names: list[str]) -> list[int] | None:
         if len(names) < 2:

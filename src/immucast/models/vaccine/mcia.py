@@ -5,12 +5,10 @@ from typing import Literal, Self, get_args
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils.validation import check_is_fitted
 
 from immucast.arrays import Floats
 from immucast.errors import DataError, a_few
-from immucast.models.vaccine.blocks import Blocks, align_blocks, complete_values, select_features
+from immucast.models.vaccine.blocks import Blocks, FactorModel, align_blocks, varying_values
 from immucast.models.vaccine.components import gram_axes, leading_signs
 
 ColumnScaling = Literal["nsc", "colprofile", "standardized", "centered_only"]
@@ -50,7 +48,7 @@ class ColumnStep:
         )
 
 
-class MCIA(TransformerMixin, BaseEstimator):
+class MCIA(FactorModel):
     """Factors that all blocks share. The defaults are those of the CMI-PB paper.
 
     `fit` takes samples × features tables by name. Each factor is the leading singular vector of the
@@ -107,9 +105,7 @@ class MCIA(TransformerMixin, BaseEstimator):
             raise DataError("MCIA needs at least 2 samples.")
         self.features_ = {name: frame.columns for name, frame in frames.items()}
         self.steps_, scaled, divisors, grams = {}, [], [], []
-        for name, values in complete_values(frames).items():
-            if not np.ptp(values, axis=0).any():
-                raise DataError(f"Block {name!r} is the same in every sample. Leave it out.")
+        for name, values in varying_values(frames).items():
             self.steps_[name] = ColumnStep.learn(values, self.column_scaling)
             block = self.steps_[name].apply(values)
             gram = block @ block.T
@@ -145,18 +141,8 @@ class MCIA(TransformerMixin, BaseEstimator):
             self.rotations_[name] = loadings * weights[b] / divisors[b]
         return self
 
-    def transform(self, X: Blocks) -> pd.DataFrame:
-        """Return the samples' global scores."""
-        check_is_fitted(self)
-        frames = select_features(align_blocks(X), self.features_)
-        scores = sum(
-            self.steps_[name].apply(values) @ self.rotations_[name]
-            for name, values in complete_values(frames).items()
-        )
-        return pd.DataFrame(scores, next(iter(frames.values())).index, self.scores_.columns)
-
-    def get_feature_names_out(self, input_features: object = None) -> np.ndarray:
-        return self.scores_.columns.to_numpy(dtype=object)
+    def _scaled(self, block: str, values: Floats) -> Floats:
+        return self.steps_[block].apply(values)
 
     def _check_options(self) -> None:
         if self.n_components < 1:

@@ -105,7 +105,7 @@ def _refuse_visits_at_outcome(files: Files, schema: Schema) -> None:
         # Visits go by their numbers where all have one, and else by the file's order.
         numbers = pd.to_numeric(matrix.text(column), errors="coerce").to_numpy(float)
         rows = np.argsort(matrix.lines if np.isnan(numbers).any() else numbers, kind="stable")
-        rows = rows[~np.isnan(matrix.values).all(axis=1)[rows]]
+        rows = rows[np.any(~np.isnan(matrix.values), axis=1)[rows]]
         ids = files.ids.reindex(matrix.samples[rows]).dropna()
         late = ids.index[ids.duplicated() & recorded[ids.index]]
         if 2 * len(late) > recorded.sum():

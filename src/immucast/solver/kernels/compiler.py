@@ -75,7 +75,7 @@ def address(array: np.ndarray) -> int:
     if not array.size:
         return 0
     try:  # This takes a third of the time, but only for a writable array.
-        return ctypes.addressof(ctypes.c_char.from_buffer(array))
+        return ctypes.addressof(ctypes.c_char.from_buffer(cast(Any, array)))
     except TypeError:
         return array.ctypes.data
 

@@ -173,6 +173,8 @@ def summarise(values: Floats, clip: float, tail: float) -> Floats:
     (n, p), values = values.shape, np.ascontiguousarray(values, np.float64)
     results = np.empty((STATISTICS, padded(p)))
     given = {"n": n, "p": p, "values": values, "clip": clip, "tail": tail, "results": results}
-    _memory, location = LAYOUT.pack(given | {"stride": padded(p)}, {"strip": 8 * padded(n), "picked": 8})
+    _memory, location = LAYOUT.pack(
+        given | {"stride": padded(p)}, {"strip": 8 * padded(n), "picked": 8}
+    )
     run(location)
     return results[:, :p]

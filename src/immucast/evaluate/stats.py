@@ -135,10 +135,14 @@ def permutation_p_value(observed: float, null: Floats) -> float:
 
 
 def p_adjust(p: ArrayLike) -> Floats:
-    """Adjust a vector of p-values as Benjamini and Hochberg do. A NaN does not count as a test."""
-    values = np.asarray(p, dtype=float)
-    adjusted, tested = values.copy(), ~np.isnan(values)
-    adjusted[tested] = scipy.stats.false_discovery_control(values[tested])
+    """Adjust a vector of p-values as Benjamini and Hochberg do. A NaN does not count as a test.
+
+    Written out, because loading scipy.stats takes as long as a small screen.
+    """
+    adjusted = np.array(p, dtype=float)
+    n = np.count_nonzero(~np.isnan(adjusted))
+    falling = np.argsort(adjusted)[:n][::-1]
+    adjusted[falling] = np.minimum.accumulate(adjusted[falling] * (n / np.arange(n, 0, -1)))
     return adjusted
 
 

@@ -43,23 +43,39 @@ def reduce_model(
     # What the intercept and covariates can imitate of a feature costs no feature.
     free = np.column_stack([np.ones(n), covariates])
     columns = np.column_stack([X[:, kept], X @ dense.features])
-    explained = np.linalg.lstsq(free, columns)[0]
+    explained = np.linalg.pinv(free, rtol=None) @ columns
     columns -= free @ explained
     products = columns[:, :count].T @ columns
     inverse = np.linalg.inv(products[:, :count] + SHRINK_SAMPLES * np.eye(count))
     beta = inverse @ (products[:, count:] + SHRINK_SAMPLES * dense.features[kept])
 
-    models, left = {}, np.ones(count, bool)
-    for size in sorted(sizes, reverse=True):
-        for _ in range(left.sum() - size):
-            alive = np.flatnonzero(left)
-            drop = alive[np.argmin((beta[alive] ** 2).sum(axis=1) / inverse.diagonal()[alive])]
-            column = inverse[:, drop] / inverse[drop, drop]
-            beta -= np.outer(column, beta[drop])
-            inverse -= np.outer(column, inverse[drop])
-            left[drop] = False
+    def model(weights: Floats) -> Linear:
         features = np.zeros_like(dense.features)
-        features[kept[left]] = beta[left]
-        shift = explained[:, count:] - explained[:, :count] @ features[kept]
-        models[size] = Linear(dense.intercept + shift[0], dense.covariates + shift[1:], features)
-    return [models[size] for size in sizes]
+        features[kept] = weights
+        shift = explained[:, count:] - explained[:, :count] @ weights
+        return Linear(dense.intercept + shift[0], dense.covariates + shift[1:], features)
+
+    return [*map(model, eliminate(inverse, beta, sizes))]
+
+
+def eliminate(inverse: Floats, beta: Floats, sizes: Sequence[int]) -> list[Floats]:
+    """Return the least-squares `beta` at each size, given the `inverse` of its Gram matrix.
+
+    Dropping a feature takes an outer product from the inverse. Only the diagonal and the next
+    feature's row are ever read, so the products stay as the `factors` of a pivoted Cholesky.
+    """
+    count, beta, diagonal = len(beta), beta.T.copy(), inverse.diagonal().copy()
+    factors, dropped, found = np.empty_like(inverse), np.zeros(count), {}
+    done = 0
+    for size in sorted(sizes, reverse=True):
+        while count - done > size:
+            drop = (np.vecdot(beta, beta, axis=0) / diagonal + dropped).argmin()
+            row = inverse[drop] - factors[:done, drop] @ factors[:done]
+            root = row[drop] ** 0.5
+            factors[done] = row = row / root
+            beta -= beta[:, drop, None] / root * row
+            diagonal -= row * row
+            diagonal[drop] = dropped[drop] = np.inf
+            done += 1
+        found[size] = np.where(dropped, 0, beta).T
+    return [found[size] for size in sizes]

@@ -28,6 +28,7 @@ SCENARIOS = {
     "RMSE": (SMALL, 1),
     "AUROC": (replace(SMALL, family="binomial"), 1),
     "RMSE, three blocks": (SMALL, 3),
+    "AUROC, three blocks": (replace(SMALL, family="binomial"), 3),
 }
 
 

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 import immucast
 from immucast import DataError, Settings, StudyInputs, study_from_arrays
 from immucast.evaluate.held_out import BASELINE, HeldOut
-from immucast.models.ien.choice import choose, smallest_faithful
+from immucast.models.ien.choice import smallest_faithful
 from immucast.report.answers import answers
 from immucast.report.fit.recipe import recipe
 
@@ -122,16 +122,18 @@ def test_a_size_is_picked_by_likeness_to_the_full_model_and_not_by_its_own_score
     assert smallest_faithful(held_out, "ien", list(short)) == "like"
 
 
-def test_the_luckiest_of_many_useless_models_scores_as_chance():
-    rng, n = np.random.default_rng(0), 60
-    study = study_from_arrays(rng.normal(size=(n, 2)), np.arange(n) % 2)
-    names, picked, honest = [str(at) for at in range(30)], [], []
-    for _ in range(12):
-        predicted = {name: rng.uniform(size=(1, n)) for name in (*names, BASELINE)}
-        predicted["ien"] = study.outcome.values[None]
-        held_out = HeldOut(study, np.arange(n)[None] // 6, predicted)
-        choice = choose(held_out, names, lambda name, place: ())
-        picked.append(held_out.estimate(choice.name).value)
-        honest.append(choice.score.value)
-    assert np.mean(picked) > 0.62
-    assert np.mean(honest) == pytest.approx(0.5, abs=0.07)
+def test_the_blocks_that_predict_a_fold_are_chosen_without_its_outcomes_or_their_unit():
+    rng, fold = np.random.default_rng(0), np.arange(50) % 5
+    ids = pd.Index([f"s{n:02}" for n in range(50)], name="sample")
+    X = {name: pd.DataFrame(rng.normal(size=(50, 4)), ids).add_prefix(name) for name in "abc"}
+    y = X["a"]["a0"] + 0.6 * X["b"]["b0"] + rng.normal(size=50)
+
+    def chosen(y):
+        sheet = pd.DataFrame({"y": y, "part": fold})
+        options = {"fold_column": "part", "blend": False, "jobs": 1, "l1_ratios": (0.5,)}
+        return immucast.fit(X, sheet, "y", **options).assays.choice
+
+    first, other = chosen(y), chosen(y.mask(fold == 0, 4 * X["c"]["c0"] - y))
+    assert first.name != other.name
+    assert_allclose(first.predicted[:, fold == 0], other.predicted[:, fold == 0], atol=1e-3)
+    assert_allclose(chosen(1e-12 * y).predicted, 1e-12 * first.predicted, rtol=1e-4)

@@ -76,5 +76,7 @@ def weigh_assays(search: Search, request: PanelRequest, has_signal: bool) -> Ass
             held_out.gain(IEN, rest),
         )
 
-    choice = choose(held_out, list(sets), lambda name, _: request.burden(sets[name]))
+    choice = choose(
+        search, {name: name for name in sets}, lambda name, _: request.burden(sets[name])
+    )
     return Assays(tuple(map(assay, every)), sets[choice.name] if has_signal else (), choice)

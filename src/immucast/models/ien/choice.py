@@ -1,24 +1,26 @@
 """Choose the plainest model that is as good as the full one, and score that choice honestly.
 
 Whatever is picked on some predictions looks too good on them. So a size is picked by how well a
-short model imitates the full one, which needs no outcome. Blocks are picked again for each fold
-without that fold's samples, which are then predicted by the model that the others chose.
+short model imitates the full one, which needs no outcome. Blocks are picked as a setting is tuned:
+by each training set's own inner folds.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from immucast.arrays import Floats
-from immucast.evaluate.cohorts import centre_within, resampled
+from immucast.evaluate.cohorts import centre_within
 from immucast.evaluate.held_out import BASELINE, HeldOut
-from immucast.evaluate.intervals import Estimate
+from immucast.evaluate.intervals import CROSS_VALIDATION_WIDENING, Estimate
 from immucast.evaluate.metrics import METRICS, Metric
-from immucast.models.ien.space import IEN
+from immucast.models.ien.search import Search
+from immucast.models.names import IEN
 
 # In a small study one standard error can be most of what the features give.
 MOST_GAIN_LOST = 0.2
+CHOSEN = "chosen"
 
 Burden = Callable[[str, tuple[int, int] | None], tuple[float, ...]]
 """What a model asks of a lab, as fitted for a repeat and fold, or on all rows. Less is better."""
@@ -65,50 +67,44 @@ def smallest_faithful(held_out: HeldOut, dense: str, names: Sequence[str]) -> st
     return names[int(close.argmax())]
 
 
-def choose(
-    held_out: HeldOut, names: Sequence[str], burden: Burden, rival: str = IEN
-) -> SignatureChoice:
-    """Take the least burden among the models within noise of the `rival`, or else the best."""
-    judge = judge_of(held_out)
-    places = [None, *((r, k) for r, own in enumerate(held_out.folds) for k in range(own.max() + 1))]
-    weights = np.array(
-        [held_out.folds[0] >= 0, *(held_out.folds[r] != k for r, k in filter(None, places))], float
-    )
-    full, baseline, target, *scores = (
-        merits(held_out, name, judge, weights) for name in (IEN, BASELINE, rival, *names)
-    )
-    noise = held_out.estimate(IEN, judge).error
-    allowed = np.fmax(np.fmin(noise, MOST_GAIN_LOST * (full - baseline)), 1e-9)
-    lost = np.nan_to_num(np.fmin(full, target) - scores, nan=np.inf)
-    eligible = lost <= np.maximum(allowed, lost.min(axis=0))
-    final, *by_fold = (
-        min(
-            np.flatnonzero(among).tolist(),
-            key=lambda at: (burden(names[at], place), lost[at, column]),
-        )
-        for column, (place, among) in enumerate(zip(places, eligible.T, strict=True))
-    )
+def choose(search: Search, offers: Mapping[str, str], burden: Burden) -> SignatureChoice:
+    """Take the least burden among the `offers` whose blocks do as well as all.
+
+    They name a model for the iEN, and for any of its models on fewer blocks.
+    """
+    held_out, judge = search.held_out, judge_of(search.held_out)
+
+    def pick(scores: Floats, place: tuple[int, int] | None) -> str:
+        names = [offers[dense] for dense in within_noise(search, scores, offers)]
+        return min(names, key=lambda name: burden(name, place))
+
     predicted = np.empty_like(held_out.predicted[IEN])
-    for (repeat, fold), at in zip(filter(None, places), by_fold, strict=True):
-        rows = held_out.folds[repeat] == fold
-        predicted[repeat, rows] = held_out.predicted[names[at]][repeat, rows]
-    both = replace(held_out, predicted={IEN: predicted, BASELINE: held_out.predicted[BASELINE]})
-    honest = merits(both, IEN, judge, weights[:1])[0]
-    as_good = full[0] - honest <= np.fmax(np.fmin(noise, (full[0] - baseline[0]) / 2), 1e-9)
+    for at, repeat in enumerate(search.repeats):
+        for fold, tuning in enumerate(repeat.tunings):
+            rows = held_out.folds[at] == fold
+            predicted[at, rows] = held_out.predicted[pick(tuning.scores, (at, fold))][at, rows]
+    both = replace(held_out, predicted=held_out.predicted | {CHOSEN: predicted})
+    full, lost = both.estimate(IEN, judge), both.gain(IEN, CHOSEN, judge).value
+    allowed = np.fmin(full.error, both.gain(IEN, BASELINE, judge).value / 2)
     return SignatureChoice(
-        names[final], predicted, both.estimate(IEN), both.gain(IEN, BASELINE), bool(as_good)
+        name=pick(search.tuning.scores, None),
+        predicted=predicted,
+        score=both.estimate(CHOSEN),
+        gain=both.gain(CHOSEN, BASELINE),
+        as_good=bool(lost <= np.fmax(allowed, 1e-9 * abs(full.value))),
     )
 
 
-def merits(held_out: HeldOut, model: str, metric: Metric, weights: Floats) -> Floats:
-    """Return a model's score on each row's samples, signed so that higher is better."""
-    predicted = held_out.as_scored(model, metric)
-    if not (cohorts := held_out.cohorts):
-        return metric.sign * replace(held_out.resamples, weights=weights).scores(metric, predicted)
-    totals, sizes = np.zeros((2, len(weights)))
-    for name, trials in zip(cohorts.rows, cohorts.trials(metric), strict=True):
-        rows, own = cohorts.rows[name], cohorts.resamples[name]
-        score = resampled(replace(own, weights=own.weights[:1]), metric, predicted[:, rows])
-        counted = trials * weights[:, rows].mean(axis=1)
-        totals, sizes = totals + counted * score, sizes + counted
-    return metric.sign * totals / np.where(sizes > 0, sizes, np.nan)
+def within_noise(search: Search, scores: Floats, models: Iterable[str]) -> list[str]:
+    """Return the models that a grid's log-likelihoods put near the iEN, the best first."""
+
+    def merit(model: str) -> float:
+        weights = search.learner.weights(scores, model)
+        return float(weights[weights > 0] @ scores[weights > 0])
+
+    # The largest λ gives the baseline, and each subject adds about 1/2 to a score's variance.
+    full, baseline = merit(IEN), scores[..., 0].max()
+    error = CROSS_VALIDATION_WIDENING * np.sqrt(search.study.n_subjects / 2)
+    least = full - np.clip(MOST_GAIN_LOST * (full - baseline), 0, error)
+    merits = {model: merit(model) for model in models}
+    return sorted((one for one in merits if merits[one] >= least), key=lambda one: -merits[one])

@@ -82,19 +82,23 @@ def choose_signature(
         return empty
     dense = (IEN, *learner.space.subsets)
     final, tried = learner.shorten(training, models, dense), sizes[-1:] if request.exact else sizes
-    widest, *narrower = (
-        smallest_faithful(held_out, name, [short_name(name, size) for size in tried])
+    offers = {
+        name: smallest_faithful(held_out, name, [short_name(name, size) for size in tried])
         for name in dense
-    )
+    }
     if request.exact:  # A small block may not have that many.
-        narrower = [name for name in narrower if len(final[name].columns) == sizes[-1]]
+        offers = {
+            name: short
+            for name, short in offers.items()
+            if name == IEN or len(final[short].columns) == sizes[-1]
+        }
 
     def burden(name: str, place: tuple[int, int] | None) -> tuple[float, ...]:
         used = search.repeats[place[0]].columns[place[1]][name] if place else final[name].columns
         # A model without features asks for nothing, but is no signature.
         return not len(used), *request.burden(set(blocks[used])), len(used)
 
-    choice = choose(held_out, [widest, *narrower], burden, widest if request.exact else IEN)
+    choice = choose(search, offers, burden)
     clear = has_signal and held_out.gain(IEN, BASELINE).above_zero and choice.gain.above_zero
     return replace(
         empty,

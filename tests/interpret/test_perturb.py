@@ -67,3 +67,11 @@ def test_a_panel_outvotes_the_errors_and_fills_the_gaps_that_a_lone_expert_passe
         moved = np.abs(perturb.spoil_expert(STUDY, 0.25, wrong, rng).priors[0].scores - scores)
         assert sorted(moved) == [0] * 30 + [step] * 10
         assert_array_equal(perturb.spoil_expert(panel, 0.25, wrong, rng).priors[0].scores, scores)
+
+
+def test_outcomes_stay_in_their_cohort():
+    study = with_outcome(SUBJECT.astype(float))
+    study = replace(study, profiles=replace(study.profiles, cohorts=(SUBJECT % 2).astype(str)))
+    values = perturb.permute_outcome(study, np.random.default_rng(0)).outcome.values
+    assert (values != SUBJECT).any()
+    assert_array_equal(values % 2, SUBJECT % 2)

@@ -88,6 +88,13 @@ def test_a_drifting_assay_is_scored_within_cohorts_and_needs_company(tmp_path, k
         immucast.predict(tmp_path / "model", save(tmp_path, new[:5], truth, "_few").features)
 
 
+def test_robustness_tests_the_model_that_fit_chose_for_a_drifting_assay(tmp_path):
+    inputs = save(tmp_path, *tables(drift=5), cohort="cohort")
+    trials = immucast.robustness(inputs, None, QUICK, analyses="learning").trials
+    whole = trials.query("kind == 'real' or level == 1")["ien"].tolist()
+    assert whole == pytest.approx([fit(inputs, tmp_path).assessment.headline().value] * 2, abs=1e-4)
+
+
 @pytest.mark.parametrize("family", ["binomial", "multinomial", "ordinal", "poisson", "cox"])
 def test_every_family_is_scored_across_cohorts(tmp_path, family):
     features, sheet = tables(3, signal=1.5)

@@ -57,13 +57,15 @@ def permute_outcome(study: Study, rng: np.random.Generator) -> Study:
     """Give each sample another's outcome, with that sample's covariates.
 
     Where a subject's outcome varies, its samples trade among themselves. The other subjects
-    trade with each other, whole, and take their fixed fold along so that no fold loses a class.
+    trade within their cohort, whole, and take their fixed fold along so that no fold loses a class.
     """
     profiles = study.profiles
     donor = shuffle_within(profiles.subjects, rng)
     steady = np.flatnonzero(~varies_within_subject(study.outcome, profiles.subjects))
     visits = [steady[rows] for rows in rows_by_label(profiles.subjects[steady]).values()]
-    for taker, giver in zip(visits, rng.permutation(len(visits)), strict=True):
+    cohorts = np.zeros(len(donor), str) if profiles.cohorts is None else profiles.cohorts
+    givers = shuffle_within(cohorts[[rows[0] for rows in visits]], rng)
+    for taker, giver in zip(visits, givers, strict=True):
         donor[taker] = np.resize(visits[giver], len(taker))
     given = study.take(donor)
     return replace(given, profiles=replace(profiles, covariates=given.profiles.covariates))

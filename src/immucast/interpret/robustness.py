@@ -14,16 +14,19 @@ from immucast.evaluate.checkpoint import Runner
 from immucast.evaluate.cohort_folds import apart_from
 from immucast.evaluate.folds import FEWEST_SUBJECTS, deal_folds, has_enough, outer_folds
 from immucast.evaluate.held_out import BASELINE, HeldOut
+from immucast.evaluate.learner import Training
 from immucast.evaluate.metrics import Metric, study_metric
 from immucast.evaluate.nested import Nested
 from immucast.evaluate.settings import Settings, whole
 from immucast.evaluate.stats import permutation_p_value
 from immucast.evaluate.trials import mean_over_draws
 from immucast.interpret import perturb
-from immucast.models.ien.search import LEARNERS, SEARCHED, check_model, fit_final
+from immucast.models.cohorts.learner import across_cohorts
+from immucast.models.ien.search import LEARNERS, SEARCHED, check_model
 from immucast.models.ien.space import ELASTIC_NET, IEN, Space
 from immucast.models.registry import Registry
 from immucast.notes import Note
+from immucast.parallel import serial
 from immucast.study import Study
 
 PERMUTATIONS = 99
@@ -153,12 +156,13 @@ def run_trial(shared: tuple[Study, Settings, str], trial: Trial) -> Floats:
     study = altered(real, trial, rng)
     folds = outer_folds(study, replace(settings, repeats=trial.repeat + 1))[0][-1]
     subjects = study.n_subjects * folds.max() / (folds.max() + 1)
+    learner = across_cohorts(LEARNERS[model](study, settings), study, settings)
+    nested = Nested(study, settings, learner)
     if trial.kind == "learning":
         subjects *= trial.level
-        predicted = predict_from_fewer(study, settings, model, folds, trial.level, rng)
+        predicted = predict_from_fewer(nested, folds, trial.level, rng)
     else:
-        learner = LEARNERS[model](study, settings)
-        predicted = Nested(study, settings, learner).repeat(folds).predicted
+        predicted = nested.repeat(folds).predicted
     if predicted is None:
         return np.full(len(scored(model)) + 2, np.nan)
     held_out = HeldOut(study, folds[None], {name: one[None] for name, one in predicted.items()})
@@ -168,18 +172,13 @@ def run_trial(shared: tuple[Study, Settings, str], trial: Trial) -> Floats:
 
 
 def predict_from_fewer(
-    study: Study,
-    settings: Settings,
-    model: str,
-    folds: Ints,
-    share: float,
-    rng: np.random.Generator,
+    nested: Nested, folds: Ints, share: float, rng: np.random.Generator
 ) -> dict[str, Floats] | None:
     """Predict every fold from a share of the other subjects, or None if they are too few.
 
     All sizes are then judged on the same samples.
     """
-    parts = []
+    study, parts = nested.study, []
     for fold in range(folds.max() + 1):
         rows = np.flatnonzero(folds == fold)
         others = study.take(apart_from(study, np.arange(len(folds)), rows))
@@ -187,12 +186,12 @@ def predict_from_fewer(
         kept = others.take(np.flatnonzero(part < round(share * COHORT_PARTS)))
         if not has_enough(kept.outcome, kept.profiles.subjects, FEWEST_SUBJECTS - 1, each=2):
             return None
-        training, lines, main = fit_final(kept, settings, model)
-        models = {**lines, model: main}
-        held = training.preparation.apply(study.profiles.take(rows))
-        parts.append([study.outcome.family.respond(models[name](*held)) for name in scored(model)])
+        every = np.arange(len(kept.outcome.values))
+        (tuning,), _ = replace(nested, study=kept).tunings([every], None, serial, lambda _: None)
+        training = Training(kept, nested.settings)
+        parts.append(nested.learner.fit(training, tuning, study.profiles.take(rows)).predicted)
     order = np.argsort(np.argsort(folds, kind="stable"))
-    return dict(zip(scored(model), np.concatenate(parts, axis=1)[:, order], strict=True))
+    return {name: np.concatenate([one[name] for one in parts])[order] for name in parts[0]}
 
 
 def choose_analyses(

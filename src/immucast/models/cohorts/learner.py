@@ -18,7 +18,7 @@ from immucast.models.ien.learner import fit_baseline
 from immucast.models.ien.tuning import TEMPER
 from immucast.models.names import IEN
 from immucast.solver import Problem
-from immucast.study import Profiles
+from immucast.study import Profiles, Study
 
 MEASURED, WITHIN = "measured values", "scores within each cohort"
 # In log-likelihood. A model of scores cannot predict a lone sample, so it must earn its place.
@@ -57,10 +57,6 @@ class CohortLearner(Learner):
     ways: tuple[str, ...]
 
     tunes = True
-
-    @classmethod
-    def around(cls, learner: Learner, settings: Settings) -> Self:
-        return cls(learner, (WITHIN,) if settings.recipe.within_cohort else (MEASURED, WITHIN))
 
     def candidates(self, training: Training, new: Profiles) -> ByWay:
         cohorts = left_out_whole(training, new)
@@ -106,6 +102,14 @@ class CohortLearner(Learner):
             chosen.predictors,
             ByWay({way: one.candidates for way, one in fits.items()}, new.cohorts),
         )
+
+
+def across_cohorts(learner: Learner, study: Study, settings: Settings) -> Learner:
+    """Let a learner choose its preparation too, if the study has cohorts."""
+    if study.profiles.cohorts is None:
+        return learner
+    ways = (WITHIN,) if settings.recipe.within_cohort else (MEASURED, WITHIN)
+    return CohortLearner(learner, ways)
 
 
 def left_out_whole(training: Training, new: Profiles) -> Texts | None:

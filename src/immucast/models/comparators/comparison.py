@@ -18,10 +18,7 @@ from immucast.evaluate.intervals import Estimate
 from immucast.evaluate.metrics import Metric, metrics_of, study_metric
 from immucast.evaluate.nested import Nested
 from immucast.evaluate.settings import Settings
-from immucast.models.blend.learner import BlendLearner
-from immucast.models.cohorts.learner import CohortLearner
 from immucast.models.comparators.methods import METHODS, Method
-from immucast.models.ien.learner import IENLearner
 from immucast.models.names import IEN
 from immucast.notes import Note
 from immucast.study import Study
@@ -147,10 +144,7 @@ def compare_methods(
         if family.name not in (one.name for one in method.families):
             left_out[name] = f"It has no form for {family.noun}."
             continue
-        learner = method.learner(study, settings)
-        if study.profiles.cohorts is not None and isinstance(learner, IENLearner | BlendLearner):
-            learner = CohortLearner.around(learner, settings)
-        nested = Nested(study, settings, learner)
+        nested = Nested(study, settings, method.learner(study, settings))
         # A user's own code may change between runs without a hash noticing.
         steps = runner if method.built_in else replace(runner, folder=None)
         try:

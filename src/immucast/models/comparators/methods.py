@@ -14,6 +14,7 @@ from immucast.evaluate.learner import Learned, Learner, Predict, Training
 from immucast.evaluate.settings import Settings
 from immucast.families import BINOMIAL, FAMILIES, GAUSSIAN, Family
 from immucast.models.blend.learner import BlendLearner
+from immucast.models.cohorts.learner import across_cohorts
 from immucast.models.ien.learner import IENLearner
 from immucast.models.names import BLEND, ELASTIC_NET, IEN
 from immucast.models.registry import Registry
@@ -101,7 +102,7 @@ class Searched(Method):
     built_in = True
 
     def learner(self, study: Study, settings: Settings) -> Learner:
-        return self.fit(study, settings)
+        return across_cohorts(self.fit(study, settings), study, settings)
 
 
 def fit_named(name: str, training: Training) -> Predict:

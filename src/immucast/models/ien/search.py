@@ -16,7 +16,7 @@ from immucast.evaluate.metrics import metrics_of
 from immucast.evaluate.nested import Nested, Repeat
 from immucast.evaluate.settings import Settings
 from immucast.models.blend.learner import BLEND, BlendLearner, Mixture
-from immucast.models.cohorts.learner import CohortLearner, settle
+from immucast.models.cohorts.learner import CohortLearner, across_cohorts, settle
 from immucast.models.ien.learner import IENLearner, Tuning
 from immucast.models.ien.linear import Linear
 from immucast.models.ien.space import ELASTIC_NET, IEN
@@ -155,8 +155,7 @@ def nested_search(
     check_model(model)
     learner = replace(IENLearner.of(study, settings, sizes), exact=exact)
     whole: Learner = BlendLearner.around(learner, study) if blend or model == BLEND else learner
-    if study.profiles.cohorts is not None:
-        whole = CohortLearner.around(whole, settings)
+    whole = across_cohorts(whole, study, settings)
     folds, notes = outer_folds(study, settings)
     announce_compiling(progress)
     repeats = Nested(study, settings, whole).repeats(folds, workers, progress)

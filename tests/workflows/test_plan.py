@@ -62,3 +62,10 @@ def test_stated_figures_give_only_the_most_that_training_could_gain(cli):
 )
 def test_bad_figures_get_one_message(cli, options, words):
     assert words in cli("plan", *options.split(), fails=True).err
+
+
+def test_a_fit_in_memory_gives_the_plan_of_its_folder(tmp_path):
+    study = immucast.simulate_study(immucast.Simulation(30, strong=2, moderate=0, null=10))
+    fitted = immucast.fit(study, tmp_path, repeats=1, folds=5, report=False, blend=False)
+    wanted = repr(immucast.plan(tmp_path))
+    assert repr(immucast.plan(fitted)) == repr(immucast.plan(immucast.load(tmp_path))) == wanted

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from immucast.cli.challenge import KeepDoubtfulOption, StoreOption, TestOption
+from immucast.cli.spelling import as_command
 from immucast.cli.terminal import new_app, print_notes, print_table, progress_bar
 from immucast.errors import DataError, a_few, counted
 
@@ -52,12 +53,11 @@ def fetch(
     print_notes(fetched.notes)
     typer.echo(f"Wrote {counted(len(fetched.files), 'file')} to {out}. Next:")
     if dataset == "ltp":
-        typer.echo(
-            f"  immucast fit {out}/features.csv --outcome {out}/outcome.csv "
-            f"--target gestational_age --subject subject --priors {out}/priors.csv --out ltp-fit"
-        )
+        words = ["fit", out / "features.csv", "--outcome", out / "outcome.csv", "--target"]
+        words += ["gestational_age", "--subject", "subject", "--priors", out / "priors.csv"]
+        typer.echo(f"  {as_command(*words)} --out ltp-fit")
     else:
-        typer.echo(f"  immucast data load {out} --store cmipb")
+        typer.echo(f"  {as_command('data', 'load', out)} --store cmipb")
 
 
 @app.command()
@@ -113,7 +113,7 @@ def list_(
     from immucast.io.atomic import refuse_overwriting
     from immucast.io.output import write_table
     from immucast.store.manifest import store_files
-    from immucast.workflows.data import list_store
+    from immucast.workflows.listing import list_store
 
     table = list_store(store, by, cohorts or ())
     if out:

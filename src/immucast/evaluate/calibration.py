@@ -8,12 +8,11 @@ from msgspec import Meta
 from scipy.special import expit, log_expit, logit
 
 from immucast.arrays import Bools, Floats
-from immucast.evaluate.intervals import Estimate, Resamples
+from immucast.evaluate.intervals import UNDEFINED, Estimate, Resamples
 
 # A line's level and slope are taken to lie about this near to 0 and 1 before any outcome is
 # seen. That hardly moves an ordinary fit, and keeps one finite where the classes do not overlap.
 PRIOR_SD = 2.0
-UNDEFINED = Estimate(np.nan, np.nan, np.nan, np.nan)
 LINES = 32
 
 

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from immucast.arrays import Floats, Ints, Texts
-from immucast.evaluate.intervals import Estimate, Resamples, bounded
+from immucast.evaluate.intervals import UNDEFINED, Estimate, Resamples, bounded
 from immucast.evaluate.metrics import Metric
 from immucast.evaluate.pooling import Pooled, pool
 from immucast.evaluate.stats import Z_95
@@ -100,7 +100,7 @@ class CohortScores:
 
     def summarise(self, metric: Metric, scores: Floats, kind: str) -> Estimate:
         if not np.isfinite(scores).all():
-            return Estimate(np.nan, np.nan, np.nan, np.nan)
+            return UNDEFINED
         pooled = self.pooled(metric, scores)
         chance = 0.0 if kind == "difference" else chance_of(metric)
         error = pooled.margin(self.fitted, chance) / Z_95

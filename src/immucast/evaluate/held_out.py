@@ -72,9 +72,7 @@ class HeldOut:
         """Return how much better `model` scores than `reference`; positive is better."""
         metric = metric or self.metric
         if self.is_chance(reference, metric):
-            # Chance is a constant, so the gain has the score's own interval.
-            own, chance = self.estimate(model, metric), self.by_repeat(reference, metric)[0]
-            return Estimate(own.value - chance, own.low - chance, own.high - chance, own.error)
+            return self.estimate(model, metric).less(self.by_repeat(reference, metric)[0])
         return self.scorer.gain(metric, self.as_scored(model, metric), self.predicted[reference])
 
     def table(self, model: str, thresholds: Floats | None = None) -> pd.DataFrame:

@@ -30,6 +30,15 @@ class Estimate:
     def above_zero(self) -> bool:
         return self.low > 0
 
+    def less(self, constant: float) -> Self:
+        """Return the gain over a constant, such as chance. It has this value's own interval."""
+        return type(self)(
+            self.value - constant, self.low - constant, self.high - constant, self.error
+        )
+
+
+UNDEFINED = Estimate(np.nan, np.nan, np.nan, np.nan)
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Resamples:
@@ -84,7 +93,7 @@ class Resamples:
         hits, among = np.broadcast_arrays(np.atleast_2d(hits), among)
         rows = np.flatnonzero(among.any(axis=1))
         if not len(rows):
-            return Estimate(np.nan, np.nan, np.nan, np.nan)
+            return UNDEFINED
         shares = [mean(hits[row], self.weights * among[row]) for row in rows]
         trials = np.mean([self.subjects_among(among[row]) for row in rows])
         return self.summarise(np.mean(shares, axis=0), "share", float(trials))

@@ -17,7 +17,7 @@ from immucast.interpret.maps import MOST_POINTS, Network, correlation_network, s
 from immucast.interpret.totals import adjusters, tested_values
 from immucast.interpret.univariate import Univariate, adjusted_tests, univariate_tests
 from immucast.models.apply import Predicted
-from immucast.models.ien.space import ELASTIC_NET, IEN
+from immucast.models.names import ELASTIC_NET, IEN
 from immucast.models.result import FitResult
 from immucast.priors.names import FeatureName
 

@@ -23,7 +23,8 @@ from immucast.evaluate.trials import mean_over_draws
 from immucast.interpret import perturb
 from immucast.models.cohorts.learner import across_cohorts
 from immucast.models.ien.search import LEARNERS, SEARCHED, check_model
-from immucast.models.ien.space import ELASTIC_NET, IEN, Space
+from immucast.models.ien.space import Space
+from immucast.models.names import ELASTIC_NET, IEN
 from immucast.models.registry import Registry
 from immucast.notes import Note
 from immucast.parallel import serial

@@ -12,7 +12,7 @@ from immucast.evaluate.stats import p_adjust, ranks
 from immucast.interpret.group_test import group_tests
 from immucast.interpret.groups import feature_groups
 from immucast.interpret.univariate import TESTS, adjusted_tests
-from immucast.models.ien.space import IEN
+from immucast.models.names import IEN
 from immucast.models.result import FitResult
 from immucast.study import GENE_SET
 

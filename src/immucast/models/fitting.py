@@ -1,15 +1,15 @@
 """Fit a study: cross-validate, assess, train the final models and freeze them."""
 
 import numpy as np
-import pandas as pd
 
 from immucast.arrays import Floats
 from immucast.audit.trained import Trained
 from immucast.evaluate.held_out import BASELINE
 from immucast.evaluate.intervals import Estimate
-from immucast.evaluate.learner import Predictor, Training
+from immucast.evaluate.learner import Predictor
 from immucast.evaluate.settings import Settings
 from immucast.models.assessment import assess
+from immucast.models.biomarkers import biomarker_notes, biomarker_table
 from immucast.models.blend.judgement import judge_blend, profile_notes
 from immucast.models.cohorts.transfer import weigh_transfer
 from immucast.models.decisions import aim_notes
@@ -24,7 +24,6 @@ from immucast.models.risks import Risks, check_request, own_threshold
 from immucast.models.scores import prediction_margin
 from immucast.models.tables import coefficient_table, signature_table
 from immucast.models.verdict import weigh_trust
-from immucast.notes import Note, warning
 from immucast.parallel import Workers
 from immucast.prepare.assemble.schema import Schema
 from immucast.progress import Progress
@@ -127,34 +126,3 @@ def fit_study(
         + profile_notes(search)
         + biomarker_notes(biomarkers),
     )
-
-
-def biomarker_table(training: Training, workers: Workers) -> pd.DataFrame:
-    """Return Stabl's selection, the most stable feature first."""
-    from immucast.models.comparators.stabl import select_stable
-
-    profiles, (X, covariates) = training.study.profiles, training.centred
-    seed = training.settings.seed
-    stability = select_stable(
-        X, training.outcome, profiles.subjects, profiles.blocks, seed, covariates, workers
-    )
-    chosen = stability.selected
-    return pd.DataFrame(
-        {
-            "feature": profiles.features[chosen],
-            "block": profiles.blocks[chosen],
-            "stability": stability.scores[chosen],
-            "threshold": stability.threshold[chosen],
-            "estimated_fdp": stability.fdp,
-        }
-    )
-
-
-def biomarker_notes(table: pd.DataFrame | None) -> tuple[Note, ...]:
-    if table is None or not (table["estimated_fdp"] >= 0.5).any():
-        return ()
-    text = (
-        "By Stabl's own estimate, half or more of its biomarkers are false. Pure noise gives such "
-        "lists, so do not rely on this one."
-    )
-    return (warning("biomarkers", text),)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -77,13 +77,18 @@ class Fit(Reported, FitResult):
 
         return explore_fit(self)
 
+    @property
+    def facts(self) -> dict[str, Any]:
+        """The content of summary.json, but for the inputs' names and hashes."""
+        return summarise(self, None)
+
     def _summary(self) -> Summary:
         verdicts = {one.question: one.verdict for one in answers(self)}
         more = ".tables, .figures, .save(folder)"
         return Summary(study_line(self.study), self.notes, verdicts, more=more)
 
     def _tables(self) -> Tables:
-        yield "scores", stored_scores(summarise(self, None))
+        yield "scores", stored_scores(self.facts)
         yield from self._files(report=True)
 
     def _files(self, report: bool) -> Tables:

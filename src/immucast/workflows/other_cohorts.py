@@ -10,7 +10,6 @@ from immucast.audit.trained import Trained
 from immucast.errors import DataError
 from immucast.evaluate.cohorts import chance_of, new_scorer
 from immucast.evaluate.held_out import BASELINE
-from immucast.evaluate.intervals import Estimate
 from immucast.io.tables import find_column
 from immucast.models.apply import Predicted, apply_model, with_scores
 from immucast.models.result import FitResult
@@ -133,12 +132,10 @@ def against_baseline(result: FitResult, cohort: NewCohort, found: Predicted) -> 
             f"To hold a cohort out, use {setting('test', 'COLUMN=VALUE')}."
         )
         return replace(found, notes=(*found.notes, Note("training-samples", text)))
+    if (chance := chance_of(metric)) is not None and not result.study.profiles.covariate_names:
+        return replace(found, baseline=chance, gain=found.scores[metric.name].less(chance))
     prepared = result.frozen.preparation.apply(cohort.profiles)
     plain = result.frozen.family.respond(result.models[BASELINE](*prepared))[found.rows]
-    own, chance = found.scores[metric.name], chance_of(metric)
-    if chance is not None and not result.study.profiles.covariate_names:
-        gain = Estimate(own.value - chance, own.low - chance, own.high - chance, own.error)
-        return replace(found, baseline=chance, gain=gain)
     scorer = new_scorer(found.outcome, cohort.profiles.take(found.rows))
     baseline = scorer.estimate(metric, plain[None]).value
     gain = scorer.gain(metric, found.predicted[None], plain[None])

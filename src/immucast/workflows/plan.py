@@ -3,6 +3,7 @@
 import math
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 import pandas as pd
@@ -12,7 +13,12 @@ from immucast.evaluate.metrics import LABELS
 from immucast.evaluate.thresholds import check_share
 from immucast.interpret import study_size
 from immucast.interpret.study_size import Need
+from immucast.io.jsontext import json_text
 from immucast.notes import Note, setting, warning
+
+if TYPE_CHECKING:
+    from immucast.workflows.fitted import Fit
+    from immucast.workflows.saved import SavedFit
 
 FACTORS = (1.5, 2, 4)
 NARROWEST, WIDEST = 0.001, 0.5
@@ -58,7 +64,7 @@ class Figures:
 
 
 def plan(
-    model: Path | str | None = None,
+    model: "Path | str | Fit | SavedFit | None" = None,
     *,
     width: float = 0.1,
     auroc: float | None = None,
@@ -72,8 +78,8 @@ def plan(
 
     Parameters
     ----------
-    model : path, optional
-        A folder that `fit` wrote. It supplies each figure that is not stated.
+    model : path or result, optional
+        What `fit` or `load` returned, or a fit's folder. It supplies what is not stated.
     width : float
         The width of the 95% intervals. Those of calibration are twice as wide.
     auroc, prevalence, sensitivity, specificity : float, optional
@@ -98,7 +104,7 @@ def plan(
     given |= {"sensitivity": sensitivity, "specificity": specificity}
     stated = {name: value for name, value in given.items() if value is not None}
     _check(stated, width, subjects)
-    figures = _stated(stated) if model is None else _fitted(Path(model), stated)
+    figures = _stated(stated) if model is None else _fitted(model, stated)
     own, held_out = figures.planning, (figures.models or {}).get(figures.model, {})
     known = {name: value for name, value in held_out.items() if value is not None} | stated
     if prevalence := prevalence or figures.prevalence:
@@ -139,15 +145,17 @@ def _stated(stated: dict[str, float]) -> Figures:
     )
 
 
-def _fitted(model: Path, stated: dict[str, float]) -> Figures:
-    path = (model.parent if model.is_file() else model) / "summary.json"
+def _fitted(model: Any, stated: dict[str, float]) -> Figures:
+    folder = Path(model if isinstance(model, Path | str) else getattr(model, "folder", ""))
+    path = (folder.parent if folder.is_file() else folder) / "summary.json"
     try:
-        figures = msgspec.json.decode(path.read_bytes(), type=Figures)
+        text = path.read_bytes() if isinstance(model, Path | str) else json_text(model.facts)
+        figures = msgspec.json.decode(text, type=Figures)
         scores = (figures.models or {})[figures.model]
         own = figures.planning
         if own.metric not in LABELS or not own.score or own.variance is None:
             raise KeyError(own.metric)
-    except (OSError, KeyError, msgspec.MsgspecError) as error:
+    except (OSError, KeyError, AttributeError, msgspec.MsgspecError) as error:
         raise DataError(
             f"{path} is missing, or lacks the scores that a plan needs. Give a folder that this "
             f"version's `immucast fit` wrote, or state the figures, as in {setting('auroc', 0.8)}."

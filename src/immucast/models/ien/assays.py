@@ -10,7 +10,7 @@ from immucast.evaluate.intervals import Estimate
 from immucast.models.ien.choice import SignatureChoice, choose
 from immucast.models.ien.request import PanelRequest
 from immucast.models.ien.search import Search
-from immucast.models.ien.space import IEN
+from immucast.models.names import IEN
 
 
 @dataclass(frozen=True, slots=True)

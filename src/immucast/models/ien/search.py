@@ -19,7 +19,7 @@ from immucast.models.blend.learner import BLEND, BlendLearner, Mixture
 from immucast.models.cohorts.learner import CohortLearner, across_cohorts, settle
 from immucast.models.ien.learner import IENLearner, Tuning
 from immucast.models.ien.linear import Linear
-from immucast.models.ien.space import ELASTIC_NET, IEN
+from immucast.models.names import ELASTIC_NET, IEN
 from immucast.notes import Note, setting
 from immucast.parallel import Workers, serial
 from immucast.progress import Progress, silent

@@ -13,7 +13,7 @@ from immucast.models.ien.learner import short_name
 from immucast.models.ien.linear import Linear
 from immucast.models.ien.request import PanelRequest
 from immucast.models.ien.search import Search
-from immucast.models.ien.space import ELASTIC_NET, IEN
+from immucast.models.names import ELASTIC_NET, IEN
 
 LEAST_GAIN = 1.5  # In standard errors. At 1, noise gets a signature in one run of ten.
 STAND_IN_CORRELATION = 0.8

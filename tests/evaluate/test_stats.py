@@ -110,3 +110,12 @@ def test_a_permutation_p_value_counts_the_real_arrangement_and_its_ties():
     assert stats.permutation_p_value(2, np.array([0, 1, 2, 3])) == 3 / 5
     assert stats.permutation_p_value(9, np.zeros(19)) == 1 / 20
     assert stats.permutation_p_value(np.nan, np.zeros(19)) == 1
+
+
+def test_repeated_visits_do_not_make_noise_significant():
+    rng, subject = np.random.default_rng(0), np.arange(20).repeat(4)
+    pairs = rng.normal(size=(1000, 2, 20))[..., subject] + 0.3 * rng.normal(size=(1000, 2, 80))
+    assert np.mean(stats.pearson(pairs[:, 0].T, pairs[:, 1].T).p_greater < 0.05) > 0.15
+    found = [stats.clustered_association(x, y, subject).p_greater for x, y in pairs]
+    assert 0.03 < np.mean(np.less(found, 0.05)) < 0.07
+    assert stats.clustered_association(pairs[0, 0], pairs[0].sum(axis=0), subject).p_greater < 0.01

@@ -16,7 +16,7 @@ import scipy  # It loads scipy.stats, which is slow, only when that is first use
 from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri, stdtr
 
-from immucast.arrays import Bools, Floats
+from immucast.arrays import Bools, Floats, Ints
 from immucast.prepare.steps.ranks import ranks as ranks
 
 Z_95 = float(ndtri(0.975))
@@ -94,6 +94,20 @@ def rank_sum(x: ArrayLike, y: ArrayLike) -> Tested:
     constant = pd.DataFrame(pooled).pipe(lambda table: table.min() == table.max())
     less[constant] = greater[constant] = np.nan
     return Tested(*(one.reshape(shape)[()] for one in (u, less, greater, 1.0 * (m + n))))
+
+
+def clustered_association(x: Floats, y: Floats, clusters: Ints) -> Tested:
+    """A t test that each cluster's sum of centred products has a mean of 0.
+
+    Only the clusters, which are numbered from 0, need be independent.
+    """
+    n = np.asarray(len(x), dtype=float)
+    sums = np.bincount(clusters, _centred(x, n) * _centred(y, n))
+    with np.errstate(invalid="ignore", divide="ignore"):
+        t = sums.mean() / np.sqrt(sums.var(ddof=1) / len(sums))
+    return Tested(
+        t, stdtr(len(sums) - 1, t), stdtr(len(sums) - 1, -t), np.asarray(len(sums), float)
+    )
 
 
 def auroc(positive: ArrayLike, scores: ArrayLike) -> Floats:

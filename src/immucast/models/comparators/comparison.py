@@ -101,15 +101,18 @@ class Comparison:
 
 
 def classical_tests(study: Study, predicted: Floats, ien: Floats) -> dict[str, float]:
-    """The iEN paper's tests of one repeat, one-sided, and DeLong's for independent samples."""
+    """The iEN paper's tests of one repeat, one-sided, and DeLong's. The units are subjects."""
     y, family = study.outcome.values, study.outcome.family
-    if "pearson" in family.metrics:
-        return {"pearson_p": float(stats.pearson(predicted, y).p_greater)}
-    if not family.binary:
+    if not family.binary and "pearson" not in family.metrics:
         return {}
-    tests = {"rank_sum_p": float(stats.rank_sum(predicted[y == 1], predicted[y == 0]).p_greater)}
+    name = "rank_sum_p" if family.binary else "pearson_p"
     if study.n_subjects < len(y):
-        return tests
+        x = stats.ranks(predicted) if family.binary else predicted
+        tested = stats.clustered_association(x, y, study.profiles.subject_numbers)
+        return {name: float(tested.p_greater)}
+    if not family.binary:
+        return {name: float(stats.pearson(predicted, y).p_greater)}
+    tests = {name: float(stats.rank_sum(predicted[y == 1], predicted[y == 0]).p_greater)}
     low, high = stats.auroc_interval(y, predicted)
     if low < high:  # At a perfect score DeLong's variance is 0, which is no interval.
         tests |= {"delong_low": low, "delong_high": high}

@@ -42,6 +42,12 @@ def test_many_separating_markers_are_biology():
     assert audited(X, HIGH) == (list(X), [])
 
 
+def test_the_best_of_many_strong_markers_only_gets_a_warning():
+    X = pd.DataFrame(np.random.default_rng(1).normal(size=(40, 12)) + 2.8 * HIGH[:, None])
+    features, (warning,) = audited(X.add_prefix("g").assign(best=TITRE), HIGH)
+    assert len(features) == 13 and "'best'" in warning
+
+
 def test_a_marker_that_only_some_cases_have_is_biology():
     marker = np.where(HIGH & (NOISE["a"] > -0.5), TITRE, 0)
     assert audited(NOISE.assign(marker=marker), HIGH) == ([*"abc", "marker"], [])

@@ -47,7 +47,23 @@ def test_a_small_panel_of_whole_numbers_is_asked_about_where_its_total_predicts(
     assert len(load(genes, outcome, transforms=chosen).study.profiles.features) == 30
 
 
-@pytest.mark.parametrize(("time", "event"), [("y", "event"), ("OS_months", "OS_status")])
+def test_two_rare_features_in_the_two_largest_outcomes_are_no_parts_of_them():
+    sheet = DAY_0.assign(y=[9e6, 4e6, *range(10, 28)], a=np.eye(20)[0] * 3.5, b=np.eye(20)[1] * 2.5)
+    assert {"a", "b"} <= set(load(sheet).study.profiles.features)
+
+
+@pytest.mark.parametrize(
+    ("target", "column", "labels"),
+    [("days_to_labour", "smoking_status", ["yes", "no"]), ("titre", "event", ["pre", "post"])],
+)
+def test_another_status_or_a_visit_is_no_event(target, column, labels):
+    clinic = CLINIC.rename(columns={"y": target}).assign(**{column: labels * 10})
+    assert load(DAY_0, clinic, target).study.outcome.event is None
+
+
+@pytest.mark.parametrize(
+    ("time", "event"), [("y", "event"), ("OS_months", "OS_status"), ("OS.time", "OS")]
+)
 def test_censored_times_are_not_taken_for_measurements(time, event):
     clinic = CLINIC.rename(columns={"y": time}).assign(**{event: np.arange(20) % 2})
     with pytest.raises(DataError, match=f"event='{event}'.*family='gaussian'"):

@@ -12,17 +12,21 @@ from immucast.io.joins import likely_slip
 from immucast.io.tables import try_numbers
 from immucast.notes import setting
 from immucast.prepare.assemble.assembly import Assembly
-from immucast.prepare.assemble.labels import has_value, spaced_name, values_of
+from immucast.prepare.assemble.labels import affirmative, has_value, spaced_name, values_of
 from immucast.prepare.assemble.roles import Roles
 from immucast.prepare.assemble.schema import Schema
 from immucast.prepare.assemble.selection import apply_rules, is_selected
 
+_ENDPOINT = r"os|pfs|pfi|dfs|dfi|dss|rfs|efs|survival|follow ?up|fu"
 _TIME = re.compile(
-    r"(.* )?(os|pfs|dfs|rfs|efs|survival|follow ?up|fu|futime)( (time|days|weeks|months|years))*"
+    rf"(.* )?({_ENDPOINT}|futime)( (time|days|weeks|months|years))*"
     r"|time|(time|days|weeks|months|years) to .+"
 )
 _EVENT = re.compile(r"event|cnsr|censor(ed)?")
-_EVENT_OF_TIME = re.compile(rf"(.* )?({_EVENT.pattern}|status|dead|death|died)")
+_EVENT_OF_TIME = re.compile(
+    rf"(.* )?({_EVENT.pattern}|dead|death|died)|((.* )?({_ENDPOINT}|vital|event) )?status"
+    rf"|{_ENDPOINT}|fustat"
+)
 
 
 def choose_samples(
@@ -67,7 +71,11 @@ def refuse_unnamed_event(sheet: pd.DataFrame, outcome: Outcome, place: str) -> N
     if (times and outcome.name not in times) or try_numbers(sheet, outcome.name)[0].min() < 0:
         return
     for column, name in names.items():
-        if (_EVENT_OF_TIME if times else _EVENT).fullmatch(name) and sheet[column].nunique() == 2:
+        if not (_EVENT_OF_TIME if times else _EVENT).fullmatch(name):
+            continue
+        counts = values_of(sheet, column).value_counts()
+        # An "event" may also be a visit, as in "pre" and "post".
+        if len(counts) == 2 and (affirmative(counts) or counts.index.str.isdecimal().all()):
             raise DataError(
                 f"{place}: column {column!r} seems to say which values of {outcome.name!r} are "
                 f"censored times. If so, add {setting('event', column)}. If {outcome.name!r} is a "

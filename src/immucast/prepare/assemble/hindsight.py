@@ -70,5 +70,13 @@ def _two_parts(y: Floats, values: Floats) -> tuple[int, int] | None:
         between = values[:, first] @ values
         added = (r - r[first] * between) ** 2 / np.maximum(1 - between**2, 1e-9)
         if 1 - r[first] ** 2 - added.max() < UNEXPLAINED * (1 - r[first] ** 2):
-            return int(first), int(added.argmax())
+            pair = int(first), int(added.argmax())
+            if _holds_for_most(y, values[:, pair]):
+                return pair
     return None
+
+
+def _holds_for_most(y: Floats, parts: Floats) -> bool:
+    """Two rare features can explain nearly all of a skewed target by its two largest values."""
+    distinct, left = np.unique(y), y - parts @ np.linalg.lstsq(parts, y)[0]
+    return bool(np.median(np.abs(left)) < 0.1 * np.median(np.abs(distinct - np.median(distinct))))

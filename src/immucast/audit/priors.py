@@ -142,7 +142,8 @@ def _is_the_very_top(z: Floats, listed: Bools) -> bool:
     if len(hits) < 2 or len(others) < LEAK_FEATURES or others.max() > hits.min():
         return False
     sides = 1 if (z < 0).any() else 2
-    return bool(sides * ndtr(-hits.min()) * len(others) > MISSING_RIVALS)
+    # The top k of mere noise should have about k rivals. True features that lead have far fewer.
+    return bool(sides * ndtr(-hits.min()) * len(others) > max(MISSING_RIVALS, 0.6 * len(hits)))
 
 
 def _edge(z: Floats, listed: Bools) -> float:

@@ -101,6 +101,16 @@ def test_a_number_that_could_be_a_thousand_times_larger_is_refused(tmp_path, tex
         to_numbers(read_table(saved(tmp_path, text)), "a", "table.csv")
 
 
+@pytest.mark.parametrize(("last", "fine"), [("2.335", False), ("2.35", True), ("0.335", True)])
+def test_points_among_whole_hundreds_may_part_thousands(tmp_path, last, fine):
+    table = read_table(saved(tmp_path, f"id,a\nv,1.328\nw,446\nx,121\ny,817\nz,{last}\n"))
+    if fine:
+        assert to_numbers(table, "a", "table.csv")[0] == 1.328
+    else:
+        with pytest.raises(DataError, match=r"line 2: column 'a'.*thousands separator"):
+            to_numbers(table, "a", "table.csv")
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [

@@ -30,7 +30,8 @@ def find_body(stream: Iterator[Rows], source: Source, notes: list[Note]) -> Body
         raise DataError(f"{source} is empty. Export or save it again.")
     head = _head(first)
     width = min(int(head.lengths.max()), _JUDGED_COLUMNS)
-    grid = head.rectangle(width).to_numpy(zero_copy_only=False).reshape(-1, width)
+    cells = head.rectangle(width)
+    grid = cells.to_numpy(zero_copy_only=False).reshape(-1, width)
     at = _header_row(grid, head)
     header = head.row(at)
     below = head.take(head.lines > head.lines[at])
@@ -42,7 +43,8 @@ def find_body(stream: Iterator[Rows], source: Source, notes: list[Note]) -> Body
     else:
         header, at = whole_header(at, head, grid, source, notes)
     rest = first.take(first.lines > head.lines[at])
-    return Body.under(header, chain([rest], stream), Notation.of(rest.cells), source)
+    notation = Notation.of(rest.cells).doubting_points(cells, width)
+    return Body.under(header, chain([rest], stream), notation, source)
 
 
 def distinct_names(names: Sequence[str], source: object) -> tuple[list[str], list[Note]]:

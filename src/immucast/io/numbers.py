@@ -52,6 +52,19 @@ class Notation(NamedTuple):
             return cls("decimal", "thousands" if point_groups else "unknown")
         return cls("thousands") if comma_groups and not (comma or point_groups) else cls()
 
+    def doubting_points(self, cells: pa.Array, width: int) -> "Notation":
+        """Doubt 1.234 where a column mixes it with 567, and no number has other decimals.
+
+        `cells` are the table's first rows, `width` to a row.
+        """
+        either = matching(cells, _EITHER_POINT)
+        if not either.any() or (matching(cells, _DECIMAL_POINT) & ~either).any():
+            return self
+        hundreds = matching(cells, r"^[1-9]\d\d$").reshape(-1, width)
+        mixed = hundreds & either.reshape(-1, width).any(axis=0)
+        doubtful = self.point == "decimal" and len(cells.filter(mixed.ravel()).unique()) > 2
+        return self._replace(point="unknown") if doubtful else self
+
 
 def parse_numbers(
     cells: pa.Array, notation: Notation, skip: Bools | bool = False

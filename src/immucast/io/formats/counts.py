@@ -105,7 +105,8 @@ def _read_sample(source: Source, notes: list[Note]) -> tuple[str, pa.Array, Floa
     notes += said
     columns = np.arange(width)[-3 if width == 4 else -1 :]
     counted = cells.take((np.arange(0, len(cells), width)[:, None] + columns).ravel())
-    counts = parse_numbers(counted, Notation())[0].reshape(-1, len(columns))
+    notation = Notation().doubting_points(counted[: 1000 * len(columns)], len(columns))
+    counts = parse_numbers(counted, notation)[0].reshape(-1, len(columns))
     # Only STAR's counts must be whole: the others can share a read among genes.
     if (bad := np.isnan(counts).any(axis=1) | (width == 4) & (counts % 1 > 0).any(axis=1)).any():
         line = np.concatenate(lines)[bad.argmax()]

@@ -9,11 +9,8 @@ from immucast.arrays import Floats, Ints
 from immucast.errors import DataError, a_few, counted
 from immucast.io.codes import NO_CODES
 from immucast.notes import setting, warning
-from immucast.prepare.assemble.leaks import FEW_LEVELS, MOST_RESTATEMENTS, are_few, in_step
-from immucast.prepare.steps.ranks import ranks
+from immucast.prepare.assemble.separation import FEW_LEVELS, are_few, has_rivals, in_step
 from immucast.study import Study
-
-NEARLY = 0.9  # Of a perfect separation; for two classes, an AUROC of 0.95.
 
 
 def without_outcome_copies(study: Study, refuse_doubtful: bool = True) -> Study:
@@ -37,7 +34,7 @@ def without_outcome_copies(study: Study, refuse_doubtful: bool = True) -> Study:
             "If the outcome was derived from it, remove it. If it was measured apart from the "
             f"outcome, add {' '.join(setting('real', name) for name in names[:10])}."
         )
-        if refuse_doubtful and not _has_rivals(profiles.values, outcome.values, separating):
+        if refuse_doubtful and not has_rivals(profiles.values, outcome.values, separating):
             raise DataError(text)
         notes.append(warning("outcome-copy", text))
     if not len(copies):
@@ -51,15 +48,6 @@ def without_outcome_copies(study: Study, refuse_doubtful: bool = True) -> Study:
         )
     text = f"Not used as features, since they are {outcome.name!r} in another form: {named}."
     return replace(study.select(kept), notes=(*study.notes, warning("outcome-copy", text), *notes))
-
-
-def _has_rivals(values: Floats, outcome: Floats, separating: Ints) -> bool:
-    """Say whether many other features nearly separate too, so that no score hinges on these."""
-    order = pd.DataFrame(ranks(values))
-    order = (order - order.mean()).fillna(0)
-    strength = (order.groupby(outcome).transform("mean").std() / order.std()).to_numpy()
-    rivals = np.delete(strength, separating) >= NEARLY * strength[separating].max()
-    return bool(rivals.sum() > MOST_RESTATEMENTS)
 
 
 def _restating(values: Floats, outcome: Floats, ordered: bool) -> tuple[Ints, Ints]:

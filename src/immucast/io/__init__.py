@@ -1,1 +1,1 @@
-"""Tables, cytometry exports and FCS files."""
+"""Reading tables of any format, and writing files."""

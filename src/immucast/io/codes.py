@@ -20,7 +20,8 @@ _SIZES = [
 CODES = np.array([*_SIZES, *(-size for size in _SIZES), -77, -88, -98, -99.9, -99.99])
 _SURE = {sign * (10**digits - 1) for digits in range(3, 10) for sign in (1, -1)}  # Even once.
 CHANCE = 1e-3
-FEWEST_HEAPED = 3
+HEAPED, FEWEST_HEAPED = (99, 999, 9999), 3
+CELLS_AT_ONCE = 100_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -134,8 +135,7 @@ def find_codes(values: Floats) -> list[tuple[int, float, int]]:
                 counts[counts < 2] = 0
             if not counts.any():
                 continue
-            near = (ends / code > 0.5) & (ends / code < 2) & (np.round(ends) == ends)
-            near &= ends != code
+            near = whole_numbers_near(ends, code) & (ends != code)
             rivals = _outlying(values[:, near], ends[near])
             for least in np.unique(counts[counts > 0]):
                 # The rate per whole number, with room for its being uneven and poorly known.
@@ -153,9 +153,12 @@ def find_heaps(values: Floats) -> list[tuple[int, float, int]]:
 
     It must be the commonest value inside that range, and far commoner than the numbers near it.
     """
-    found, sizes = [], np.abs(values)
-    held = (sizes == 99) | (sizes == 999) | (sizes == 9999)
-    for at in np.flatnonzero(np.count_nonzero(held, axis=0) >= FEWEST_HEAPED).tolist():
+    found, held = [], np.zeros(values.shape[1], dtype=int)
+    for rows in np.array_split(values, 1 + values.size // CELLS_AT_ONCE):
+        sizes = np.abs(rows)
+        if (hits := np.logical_or.reduce([sizes == code for code in HEAPED])).any():
+            held += hits.sum(axis=0)
+    for at in np.flatnonzero(held >= FEWEST_HEAPED).tolist():
         column = values[np.isfinite(values[:, at]), at]
         distinct, counts = np.unique(column, return_counts=True)
         if len(distinct) < FEWEST_HEAPED:
@@ -163,7 +166,7 @@ def find_heaps(values: Floats) -> list[tuple[int, float, int]]:
         counts[distinct == 0] = 0
         counts[[0, -1]] *= np.isin(distinct[[0, -1]], CODES)  # Values gather at limits too.
         code, count = float(distinct[counts.argmax()]), int(counts.max())
-        if abs(code) not in (99, 999, 9999) or np.sum(2 * counts > count) > 1:
+        if abs(code) not in HEAPED or np.sum(2 * counts > count) > 1:
             continue
         apart = np.abs(column[column != code] - code)
         # Per whole number, with room for its being uneven.
@@ -171,6 +174,10 @@ def find_heaps(values: Floats) -> list[tuple[int, float, int]]:
         if pdtrc(count - 1, rate) < CHANCE / values.shape[1]:
             found.append((at, code, count))
     return found
+
+
+def whole_numbers_near(values: Floats, code: float) -> Bools:
+    return (values / code > 0.5) & (values / code < 2) & (np.round(values) == values)
 
 
 def _others(values: Floats, ends: Floats) -> tuple[Floats, Floats]:

@@ -237,7 +237,8 @@ def _meant_as_number(text: str) -> bool:
 def _not_a_number(scan: Scan, at: int, owner: str, source: Source) -> DataError:
     row, text = scan.strays[at]
     cause = why_not_a_number(text)
-    in_row = sum(first == row for first, _ in scan.strays.values())
+    worded = [column for column, (first, _) in scan.strays.items() if first == row]
+    in_row = np.isfinite(scan.values[:, worded]).any(axis=0).sum()
     if row == 0 and in_row > 2 and np.isnan(scan.values[0]).all() and not _meant_as_number(text):
         cause = "and the line has no number at all. Keep one header row, without a row of units."
     return DataError(

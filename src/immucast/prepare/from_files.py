@@ -13,7 +13,8 @@ from immucast.io.identifiers import names_subjects
 from immucast.notes import Note, setting
 from immucast.prepare.assemble import assembly, encoding
 from immucast.prepare.assemble.assembly import Assembly, complete_labels, measured_samples
-from immucast.prepare.assemble.choice import choose_samples, refuse_unnamed_event
+from immucast.prepare.assemble.censoring import refuse_unnamed_event
+from immucast.prepare.assemble.choice import choose_samples
 from immucast.prepare.assemble.covariates import learn_covariate
 from immucast.prepare.assemble.depth import refuse_doubtful_counts
 from immucast.prepare.assemble.gaps import refuse_coded_cells, refuse_coded_features

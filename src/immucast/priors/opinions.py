@@ -60,8 +60,7 @@ def feature_names(table: pd.DataFrame, other_than: Sequence[str] = ()) -> pd.Ser
     """Name each row by its feature column, by its parts' columns, or by the first with text."""
     if column := find_column(table.columns, *NAME_COLUMNS):
         return table[column]
-    parts = [found for names in PART_COLUMNS if (found := find_column(table.columns, *names))]
-    if len(parts) > 1:
+    if len(parts := _part_columns(table)) > 1:
         return _joined(table, parts)
     columns = [column for column in table if column not in other_than] or list(table)
     return table[next((c for c in columns if try_numbers(table, c)[1].any()), columns[0])]
@@ -199,8 +198,7 @@ def _runs_across(table: pd.DataFrame) -> bool:
 
 def _grid(table: pd.DataFrame, source: Source) -> Opinion:
     """Name each score by its row, sheet and column. Tallies in the margins are not scores."""
-    parts = [found for names in PART_COLUMNS if (found := find_column(table.columns, *names))]
-    labels = parts or [_label_column(table)]
+    labels = _part_columns(table) or [_label_column(table)]
     rows = _joined(table, labels)
     if source.part and not _UNTITLED.fullmatch(source.part):
         rows += f"|{source.part}"
@@ -214,6 +212,10 @@ def _grid(table: pd.DataFrame, source: Source) -> Opinion:
             names = rows + f"|{column}"
             pieces.append(_rows(names, _scores(table, column, names, source)))
     return Opinion(source.stem, str(source), _once_each(pd.concat(pieces), source))
+
+
+def _part_columns(table: pd.DataFrame) -> list[str]:
+    return [found for names in PART_COLUMNS if (found := find_column(table.columns, *names))]
 
 
 def _joined(table: pd.DataFrame, columns: Sequence[str]) -> pd.Series:

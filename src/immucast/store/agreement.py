@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from immucast.notes import Note, warning
+from immucast.prepare.steps.ranks import ranks
 
 CHANCE_AGREEMENT = 0.15
 FEWEST_SUBJECTS = FEWEST_FEATURES = 10
@@ -23,11 +24,13 @@ def agreement(visits: Sequence[pd.DataFrame]) -> float:
     found: list[float] = []
     for pair in pairwise(visits):
         first, second = pair[0].align(pair[1], join="inner")
-        paired = first.notna() & second.notna()
-        paired &= paired.sum() >= FEWEST_SUBJECTS
-        x, y = (table.where(paired).rank() for table in (first, second))
-        x, y = x - x.mean(), y - y.mean()  # `corrwith` loops over the features in Python.
-        found += ((x * y).sum() / np.sqrt((x * x).sum() * (y * y).sum())).dropna().tolist()
+        values = np.array([first.to_numpy(), second.to_numpy()])
+        paired = ~np.isnan(values).any(axis=0)
+        paired &= paired.sum(axis=0) >= FEWEST_SUBJECTS
+        middle = (paired.sum(axis=0) + 1) / 2
+        x, y = (np.nan_to_num(ranks(one) - middle) for one in np.where(paired, values, np.nan))
+        sizes = np.sqrt((x * x).sum(axis=0) * (y * y).sum(axis=0))
+        found += ((x * y).sum(axis=0)[sizes > 0] / sizes[sizes > 0]).tolist()
     return float(np.median(found)) if len(found) >= FEWEST_FEATURES else np.nan
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from immucast.io.codes import CODES, Codes, as_number
+from immucast.io.codes import CODES, Codes, as_number, whole_numbers_near
 from immucast.store import views
 from immucast.store.layout import SHORT_NAMES, Assay
 from immucast.store.manifest import Part
@@ -51,8 +51,7 @@ def refuse_codes(store: Store, parts: Sequence[Part], codes: Codes, place: Path)
         # Only a feature that ends in a code, or in a whole number near it, bears on the verdict.
         bearing = np.zeros(ends.shape, dtype=bool)
         for code in CODES[np.isin(CODES, ends)]:
-            near = (ends / code > 0.5) & (ends / code < 2) & (np.round(ends) == ends)
-            bearing |= near | (ends == code)
+            bearing |= whole_numbers_near(ends, code) | (ends == code)
         if names := list(features[bearing.any(axis=0)]):
             table = store.specimen_matrix(assay.name, [parts[0].cohort], names, column)
             codes.refuse_others(table.to_numpy(), list(table), f"{place} ({column})", assay.name)

@@ -10,9 +10,7 @@ from immucast.errors import DataError, a_few, counted
 from immucast.io.atomic import file_hash
 from immucast.notes import Note, setting, warning
 from immucast.store.bulk import BulkFile
-from immucast.store.layout import (
-    read_declarations,
-)
+from immucast.store.layout import read_declarations
 from immucast.store.lock import current
 from immucast.store.manifest import PARTS, Manifest, Part
 

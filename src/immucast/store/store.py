@@ -12,11 +12,7 @@ import pyarrow.parquet as pq
 from immucast.errors import DataError, a_few
 from immucast.notes import Note, setting, warning
 from immucast.store import agreement, views
-from immucast.store.layout import (
-    ANTIBODIES,
-    ROSTER_COLUMNS,
-    Assay,
-)
+from immucast.store.layout import ANTIBODIES, ROSTER_COLUMNS, Assay
 from immucast.store.manifest import Part
 from immucast.store.tables import StoreTables, remembered
 from immucast.store.units import RELATIVE, inferred_unit, stated_unit

@@ -6,10 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from immucast.cytometry.inputs import FeatureInputs
-from immucast.cytometry.readers.channels import (
-    LARGEST_TRANSFORMED,
-    transformed_already,
-)
+from immucast.cytometry.readers.channels import LARGEST_TRANSFORMED, transformed_already
 from immucast.cytometry.readers.columns import plain
 from immucast.cytometry.readers.fcs import FcsFile
 from immucast.cytometry.readers.gates import Gating

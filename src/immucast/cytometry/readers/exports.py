@@ -19,10 +19,9 @@ from immucast.cytometry.readers.columns import (
 from immucast.cytometry.readers.headers import StatisticHeader, parse_header, statistic_name
 from immucast.cytometry.readers.statistics import COLUMNS, INTENSITIES, Statistics, name_populations
 from immucast.errors import DataError, a_few
+from immucast.io.footers import SUMMARY
 from immucast.io.tables import find_column, to_numbers
 from immucast.notes import Note, setting
-
-SUMMARY_ROWS = ("mean", "sd", "average", "total")  # FlowJo ends its tables with the first two.
 
 
 def statistic_headers(table: pd.DataFrame) -> dict[str, StatisticHeader]:
@@ -39,7 +38,7 @@ def read_wide_export(
     if not others:
         raise DataError(f"{path}: no column names the files. Export the table with sample names.")
     id_column = usual_column(table, "file") or others[0]
-    table = table[~table[id_column].str.casefold().isin(SUMMARY_ROWS)]
+    table = table[~table[id_column].str.fullmatch(SUMMARY.pattern)]
     require_filled(table, id_column, path)
     ids = table[id_column]
     if len(repeated := ids[ids.duplicated()]):

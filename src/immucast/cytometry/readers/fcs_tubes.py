@@ -9,10 +9,7 @@ import pandas as pd
 
 from immucast.arrays import Ints
 from immucast.cytometry.inputs import FeatureInputs
-from immucast.cytometry.readers.channels import (
-    FLOW_COFACTOR,
-    suitable_cofactor,
-)
+from immucast.cytometry.readers.channels import FLOW_COFACTOR, suitable_cofactor
 from immucast.cytometry.readers.comparable import (
     are_transformed,
     find_markers,

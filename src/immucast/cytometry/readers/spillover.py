@@ -41,9 +41,8 @@ class Spillover:
         events = events[:, np.isfinite(events).all(axis=0)]
         if events.shape[1] < FEWEST_EVENTS:
             return True
-        brightest = np.argsort(-events[: len(self.matrix)])[
-            :, : int(BRIGHT_SHARE * events.shape[1])
-        ]
+        n_bright = int(BRIGHT_SHARE * events.shape[1])
+        brightest = np.argsort(-events[: len(self.matrix)])[:, :n_bright]
         seen = np.median(events[:, brightest], axis=2).T  # Dyes × detectors, like the matrix.
         spill = self.matrix * seen.diagonal()[:, None]
         noise = np.maximum(-np.quantile(events, 0.01, axis=1), FLOW_COFACTOR)

@@ -16,10 +16,8 @@ from immucast.notes import setting
 
 POPULATION_TAGS = ("Population", "AndNode", "OrNode", "NotNode")
 ACQUISITION_KEYWORDS = ("tot", "date", "btim", "etim", "guid")
-COUNT_SHARE, COUNT_EVENTS = (
-    0.01,
-    20,
-)  # FlowJo gates on binned values, so its counts differ a little.
+# FlowJo gates on binned values, so its counts differ a little.
+COUNT_SHARE, COUNT_EVENTS = 0.01, 20
 
 
 @dataclass(frozen=True, slots=True, eq=False)

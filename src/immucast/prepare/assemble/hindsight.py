@@ -1,4 +1,4 @@
-"""Find the columns beside a target that cannot have been known before it."""
+"""Find the columns and visits that cannot have been known before a target."""
 
 import re
 from collections.abc import Sequence
@@ -8,10 +8,12 @@ import pandas as pd
 
 from immucast.arrays import Bools, Floats, Ints
 from immucast.errors import DataError
+from immucast.io.blocks import Files
 from immucast.io.matrix import Matrix
-from immucast.io.tables import try_numbers
+from immucast.io.tables import find_column, try_numbers
 from immucast.notes import setting
 from immucast.prepare.assemble.labels import spaced_name
+from immucast.prepare.assemble.schema import Schema
 
 _OUTCOME = re.compile(
     r"((days?|weeks?|months?|years?|time) (to|until) .+)"
@@ -38,6 +40,36 @@ def named_as_later(names: Sequence[str], target: str) -> Bools:
 def _day(words: str) -> float:
     times = _TIME.findall(words)
     return max((_DAYS[unit[0]] * int(count) for unit, count in times), default=np.nan)
+
+
+def refuse_visits_at_outcome(files: Files, schema: Schema) -> None:
+    """Refuse to guess which visits predict an outcome that is recorded at a later one."""
+    target = files.find(schema.target.column)
+    chosen = (*schema.conditions, schema.visits_as_blocks or "")
+    keys = [files.find(key) or key for key in files.keys]
+    if not target or not keys or any(find_column(chosen, key) for key in keys):
+        return
+    recorded = files.sheet[target].notna()
+    if recorded.groupby(files.ids).sum().max() > 1:
+        return
+    for matrix in files.blocks.values():
+        if matrix.lines.ndim > 1 or not (column := find_column(matrix.columns, keys[0])):
+            continue
+        # Visits go by their numbers where all have one, and else by the file's order.
+        numbers = pd.to_numeric(matrix.text(column), errors="coerce").to_numpy(float)
+        rows = np.argsort(matrix.lines if np.isnan(numbers).any() else numbers, kind="stable")
+        rows = rows[np.any(~np.isnan(matrix.values), axis=1)[rows]]
+        ids = files.ids.reindex(matrix.samples[rows]).dropna()
+        late = ids.index[ids.duplicated() & recorded[ids.index]]
+        if 2 * len(late) > recorded.sum():
+            first, last = files.sheet.loc[[ids.index[0], late[0]], keys[0]]
+            raise DataError(
+                f"{files.origins[target]}: {target!r} is recorded at one {keys[0]!r} ({last!r}), "
+                "whose features would predict it in hindsight. Choose the visits to predict from, "
+                f"as in {setting('only', f'{keys[0]}={first}')} or "
+                f"{setting('exclude', f'{keys[0]}={last}')}. If it holds for every visit, fill it "
+                "in on every row."
+            )
 
 
 def refuse_parts(matrix: Matrix, columns: Ints, sheet: pd.DataFrame, target: str) -> None:

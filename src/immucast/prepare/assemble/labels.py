@@ -95,9 +95,7 @@ def event_label(counts: pd.Series, column: str) -> str | None:
     words = set(name_words(column))
     if name_words(column)[-1] == "free":  # As in relapse_free, but not relapse_free_survival.
         words.add("survived")
-    if (
-        "cnsr" in words and "0" in counts
-    ):  # In CDISC's data, each other number is a kind of censoring.
+    if "cnsr" in words and "0" in counts:  # In CDISC's data, any other number is censoring.
         return "0"
     if len(counts) > 2:
         return None

@@ -18,6 +18,7 @@ from immucast.io.tables import find_column
 from immucast.notes import setting
 from immucast.prepare.assemble import repeats
 from immucast.prepare.assemble.gaps import with_declared_gaps
+from immucast.prepare.assemble.hindsight import refuse_visits_at_outcome
 from immucast.prepare.assemble.join import join_keys, join_tables, sample_names
 from immucast.prepare.assemble.rows import (
     ID,
@@ -66,7 +67,7 @@ def read_samples(
     for name in (*schema.named_columns, *labels):
         files.find(name)
     if fitting:
-        _refuse_visits_at_outcome(files, schema)
+        refuse_visits_at_outcome(files, schema)
     _spread(files, [*schema.named_columns, *labels])
     files, samples = _one_per_profile(files, samples, grouped[len(tables.sheets) :], schema)
 
@@ -87,36 +88,6 @@ def read_samples(
         blocks, parts = stack_parts(files.blocks, files.sheet.index.to_numpy(str), files.notes)
         files = replace(files, blocks=blocks, parts=parts)
     return files
-
-
-def _refuse_visits_at_outcome(files: Files, schema: Schema) -> None:
-    """Refuse to guess which visits predict an outcome that is recorded at a later one."""
-    target = files.find(schema.target.column)
-    chosen = (*schema.conditions, schema.visits_as_blocks or "")
-    keys = [files.find(key) or key for key in files.keys]
-    if not target or not keys or any(find_column(chosen, key) for key in keys):
-        return
-    recorded = files.sheet[target].notna()
-    if recorded.groupby(files.ids).sum().max() > 1:
-        return
-    for matrix in files.blocks.values():
-        if matrix.lines.ndim > 1 or not (column := find_column(matrix.columns, keys[0])):
-            continue
-        # Visits go by their numbers where all have one, and else by the file's order.
-        numbers = pd.to_numeric(matrix.text(column), errors="coerce").to_numpy(float)
-        rows = np.argsort(matrix.lines if np.isnan(numbers).any() else numbers, kind="stable")
-        rows = rows[np.any(~np.isnan(matrix.values), axis=1)[rows]]
-        ids = files.ids.reindex(matrix.samples[rows]).dropna()
-        late = ids.index[ids.duplicated() & recorded[ids.index]]
-        if 2 * len(late) > recorded.sum():
-            first, last = files.sheet.loc[[ids.index[0], late[0]], keys[0]]
-            raise DataError(
-                f"{files.origins[target]}: {target!r} is recorded at one {keys[0]!r} ({last!r}), "
-                "whose features would predict it in hindsight. Choose the visits to predict from, "
-                f"as in {setting('only', f'{keys[0]}={first}')} or "
-                f"{setting('exclude', f'{keys[0]}={last}')}. If it holds for every visit, fill it "
-                "in on every row."
-            )
 
 
 def _spread(files: Files, named: Collection[str]) -> None:

@@ -92,6 +92,7 @@ def test_from_a_messy_workbook_to_predictions(app, tmp_path):
             press("link", "Download predictions.csv")
         predicted = pd.read_csv(download.value.path(), index_col=0)
         assert predicted["predicted"][:7].corr(truth["response"]) > 0.8
+        assert "“Predicted” is the expected response." in page.inner_text("main")
         flag = predicted.loc["N07", "flag"]
         assert flag in page.get_by_role("row", name="N07").inner_text()
         page.locator("iframe").scroll_into_view_if_needed()

@@ -13,7 +13,17 @@ from immucast.report.fonts import FACES
 from immucast.report.glossary import Glossary
 from immucast.report.numbers import number
 from immucast.report.page import Page, Section, Table, write_page
-from immucast.report.style import FULL, HALF, PALETTE, Hover, label, new_figure, save_figure, styled
+from immucast.report.style import (
+    FULL,
+    HALF,
+    PALETTE,
+    Hover,
+    distinct_labels,
+    label,
+    new_figure,
+    save_figure,
+    styled,
+)
 from tests.browser import PHONE, checked_page, chromium
 
 # Machado, Oliveira and Fernandes (2009), at full severity, for linear RGB.
@@ -235,6 +245,16 @@ def test_a_page_draws_labels_in_its_own_font_as_wide_as_they_were_measured(brows
 def test_a_label_is_one_short_line_that_keeps_both_ends():
     assert label("CD4\x00T\ncells") == "CD4 T cells"
     assert label("CD45RA+Tregs.IFNa.STAT1", 11) == "CD45R…STAT1"
+
+
+def test_long_names_that_differ_only_in_the_middle_get_different_labels():
+    names = [
+        f"neutrophil_treated-vs-untreated_{part}avg_logFC0.4-p_adj0.1" for part in ("", "sub_")
+    ]
+    assert label(names[0], 30) == label(names[1], 30)
+    first, second, short = distinct_labels([*names, "IL6"], 30)
+    assert "avg" in first and "sub" in second and short == "IL6"
+    assert max(len(first), len(second)) <= 30
 
 
 @pytest.mark.parametrize(

@@ -131,10 +131,23 @@ def test_a_bare_study_gets_only_the_panels_that_apply(browser, tmp_path):
     with checked_page(browser, tmp_path / "out" / "report.html") as page:
         assert "Priors" not in page.locator("section > h2").all_inner_texts()
         methods = page.inner_text("blockquote")
+        assert "Confounding could not be checked" in page.inner_text(".answers")
     assert "nested 4-fold cross-validation (seed 7)" in methods
     assert "α = 0.1 and 0.9; and 8 values of λ" in methods
     assert "The setting with the best inner deviance" in methods
     assert "φ" not in methods
+
+
+def test_a_report_on_cohorts_has_them_in_every_part(browser, tmp_path):
+    features, sheet = tables_of(simulated("binomial", null=6))
+    sheet["site"] = np.resize(["north", "south", "west"], len(sheet))
+    files = saved(features.reset_index(), tmp_path / "x.csv"), saved(sheet, tmp_path / "y.csv")
+    inputs = StudyInputs(*files, "<b>y", cohort="site")
+    fit(inputs, tmp_path / "out", QUICK, jobs=1, blend=False, signature_size=1)
+    assert {"cohorts", "directions"} <= figures(tmp_path / "out")
+    with checked_page(browser, tmp_path / "out" / "report.html") as page:
+        assert "no plate, batch, site or date besides the cohorts" in page.inner_text(".answers")
+        assert "north" in page.locator("#figure-samples text").all_text_contents()
 
 
 def test_the_ltp_report_shows_the_pregnancy_signal(data, browser, tmp_path):

@@ -18,6 +18,7 @@ import pandas as pd
 
 from immucast.app import controls
 from immucast.app.plan import EXPORT_FILES, Plan
+from immucast.app.predictions import column_meanings, for_reading
 from immucast.app.runs import DATA, FIT, PREDICTED, Run, visible_files
 from immucast.app.survey import (
     PREVIEW_COLUMNS,
@@ -33,12 +34,13 @@ from immucast.evaluate.metrics import study_metric
 from immucast.evaluate.settings import Settings
 from immucast.io.joins import ShiftedVisitsError
 from immucast.io.output import write_table
+from immucast.models.frozen import FrozenModel
 from immucast.notes import Note, setting, spelling
 from immucast.prepare.from_files import StudyInputs
 from immucast.progress import Progress
 from immucast.report.answers import answers, study_line
 from immucast.report.decisions import labelled_scores
-from immucast.report.numbers import number, with_interval
+from immucast.report.numbers import with_interval
 from immucast.workflows.check import check
 from immucast.workflows.demo import write_example
 from immucast.workflows.features import save_features
@@ -47,7 +49,6 @@ from immucast.workflows.predict import predict
 from immucast.workflows.priors import prior_grids
 
 Result = dict[str, Any]
-SHOWN_PREDICTIONS = 500
 
 
 def work(run: Run, step: str) -> None:
@@ -243,8 +244,9 @@ def predict_cohort(run: Run, progress: Progress) -> Result:
     shutil.rmtree(PREDICTED, ignore_errors=True)
     plan, notes = _ready(run, progress)
     progress("Predicting", 0, 1)
+    folder = Path("..", "..", FIT)
     predicted = predict(
-        Path("..", "..", FIT),
+        folder,
         plan.features,
         Path(PREDICTED, "predictions.csv"),
         outcome=plan.outcome(Plan.of(run.parent).settings["target"]),
@@ -253,28 +255,16 @@ def predict_cohort(run: Run, progress: Progress) -> Result:
         feature_map=plan.file("feature_map"),
         **plan.values(controls.PREDICTION, controls.CELLS),
     )
-    scores = {
-        label: with_interval(one) if one.low <= one.high else number(one.value)
-        for label, one in labelled_scores(predicted.scores).items()
-    }
+    scores = {label: with_interval(one) for label, one in labelled_scores(predicted.scores).items()}
     return {
         "count": len(predicted.table),
-        "table": _cells(_for_reading(predicted.table)),
+        "table": _cells(for_reading(predicted.table)),
+        "meanings": column_meanings(FrozenModel.load(folder), predicted.table),
         "scores": scores,
         "training_error": predicted.training_error,
         "notes": notes + _notes(predicted.notes),
         "written": [file.name for file in reversed(visible_files(Path(PREDICTED)))],
     }
-
-
-def _for_reading(predictions: pd.DataFrame) -> pd.DataFrame:
-    """Put the flags where no narrow screen hides them, and round away negligible chances."""
-    shown = predictions.head(SHOWN_PREDICTIONS)
-    first = ["sample", "predicted", "flag"]
-    shown = shown[[*first, *shown.columns.drop(first)]]
-    if shown.columns.str.startswith(("probability", "risk")).any():
-        shown = shown.round(3)
-    return shown.rename(columns=lambda name: name.replace("_", " "))
 
 
 STEPS: dict[str, Callable[[Run, Progress], Result]] = {

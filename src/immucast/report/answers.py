@@ -13,7 +13,7 @@ from immucast.models.ien.space import ELASTIC_NET, IEN
 from immucast.models.result import FitResult
 from immucast.models.tables import with_names
 from immucast.report.assays import WORTH, assay_lines, platform_lines
-from immucast.report.biology import total_lines
+from immucast.report.biology import adjusted_for, total_lines
 from immucast.report.blend import FLEXIBLE, blend_lines
 from immucast.report.cohorts import NEXT_COHORT, group_lines, next_cohort, other_line
 from immucast.report.decisions import ACT, decision_lines
@@ -66,18 +66,29 @@ def study_line(study: Study) -> str:
     return f"{study.outcome.name} ({study.outcome.family}): {study_size(study)}"
 
 
+def unnamed_controls(result: FitResult) -> str:
+    """What the files lack where there is no control. A covariate or a cohort is never one."""
+    besides = f" besides {allowed}" if (allowed := adjusted_for(result)) else ""
+    return f"no plate, batch, site or date{besides}"
+
+
+def unsuspected(result: FitResult) -> Answer:
+    controls = [one.control.name for one in result.trust.controls if not one.control.clinical]
+    verdict = "No confounding was found."
+    detail = f"These do not predict the outcome: {'; '.join(controls)}."
+    if len(controls) > NAMED_CONTROLS:
+        detail = f"Of {len(controls)} controls, such as {controls[0]}, none predicts."
+    elif not controls:
+        verdict = f"Confounding could not be checked: the files name {unnamed_controls(result)}."
+        detail = "If you have such columns, keep them in the outcome file."
+    warned = any(note.level == "warning" for note in result.notes)
+    return Answer(TRUST, verdict + " Read the warnings too." * warned, (detail,))
+
+
 def trust(result: FitResult) -> Answer:
     found, metric = result.trust, in_text(result.assessment.metric)
     if not found.suspects:
-        controls = [one.control.name for one in found.controls if not one.control.clinical]
-        detail = "The files name no plate, batch, site or date, so none could be checked."
-        if len(controls) > NAMED_CONTROLS:
-            detail = f"Of {len(controls)} controls, such as {controls[0]}, none predicts."
-        elif controls:
-            detail = f"These do not predict the outcome: {'; '.join(controls)}."
-        warned = any(note.level == "warning" for note in result.notes)
-        verdict = f"No confounding was found{', but read the warnings' if warned else ''}."
-        return Answer(TRUST, verdict, (detail,))
+        return unsuspected(result)
     first, *others = found.suspects
     name = first.control.name + f" and {counted(len(others), 'other control')}" * bool(others)
     details = [
@@ -145,8 +156,14 @@ def other_scores(result: FitResult) -> list[str]:
 def calls_line(result: FitResult, threshold: float) -> str:
     scores, positive, aim = result.assessment.calls, result.frozen.classes[1], result.frozen.aim
     purpose = f", set for {aim}" if aim else ""
+    in_folds = (
+        f"{number(result.search.thresholds.min())} to {number(result.search.thresholds.max())}"
+    )
     rates = ", ".join(f"{LABELS[name].lower()} {number(one.value)}" for name, one in scores.items())
-    return f"Calling {positive!r} above a probability of {number(threshold)}{purpose}: {rates}."
+    return (
+        f"Calling {positive!r} above a probability of {number(threshold)} ({in_folds} in the "
+        f"folds){purpose}: {rates}."
+    )
 
 
 def priors(result: FitResult) -> Answer:

@@ -23,7 +23,7 @@ def next_cohort(result: FitResult) -> list[str]:
     label = label.lower() if label.istitle() else label  # "Concordance", but not "Pearson r".
     beaten = int((scored["score"] > scored["baseline"]).sum())
     details = [
-        f"It beats the baseline in {beaten} of {counted(len(scored), 'cohort')} left out, with "
+        f"It is above the baseline in {beaten} of {counted(len(scored), 'cohort')} left out, with "
         f"{label} from {number(scored['score'].min())} to {number(scored['score'].max())}."
     ]
     if found.new_range is None:

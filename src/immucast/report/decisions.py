@@ -50,8 +50,9 @@ def decision_lines(result: "FitResult") -> tuple[str, tuple[str, ...]] | None:
     if gain.above_zero:
         standing = "beats treating everyone or nobody"
     verdict = (
-        f"Treating those above a risk of {number(benefit.threshold)} {standing}: the gain in net "
-        f"benefit is {per_hundred(gain)} per 100 samples."
+        f"Treating those whose chance of {event_words(outcome, decisions.horizon)} is above "
+        f"{number(benefit.threshold)} {standing}: the gain in net benefit is {per_hundred(gain)} "
+        "per 100 samples."
     )
     if result.trust.verdict == "confounded":
         verdict = "No: the result is confounded, so its net benefit is no evidence."

@@ -8,7 +8,7 @@ from matplotlib.patches import Rectangle
 
 from immucast.challenge.scoring import Scores
 from immucast.io.atomic import atomic_file
-from immucast.report.style import DIVERGING, GREY, INK, label, new_figure, styled
+from immucast.report.style import DIVERGING, GREY, INK, distinct_labels, new_figure, styled
 
 CELL_WIDTH, CELL_HEIGHT, LETTER = 0.36, 0.2, 0.056  # Inches.
 LEGEND = (
@@ -24,7 +24,7 @@ def draw_heatmap(scores: Scores) -> Figure:
     rows = {name: row for row, name in enumerate(board["submission"])}
     grid = np.full((len(rows), len(tasks) + 1), np.nan)
     grid[:, -1] = board["mean_spearman"]
-    names, titles = [label(name) for name in rows], [*(label(t, 30) for t in tasks), "Mean"]
+    names, titles = distinct_labels(rows), [*distinct_labels(tasks, 30), "Mean"]
     width = CELL_WIDTH * len(titles) + LETTER * max(map(len, names)) + 1.2
     height = CELL_HEIGHT * max(len(rows), 4) + 0.75 * LETTER * max(map(len, titles)) + 0.7
     figure = new_figure(max(width, 4.6), height)

@@ -2,11 +2,14 @@
 
 import html
 import re
+import sys
 import warnings
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from io import BytesIO, StringIO
+from os.path import commonprefix
 from pathlib import Path
 from threading import RLock
 from typing import Any
@@ -132,6 +135,22 @@ def label(text: object, most: int = 40) -> str:
     """Make a user's text one printable line, shortened in the middle if it is long."""
     line = " ".join("".join(c if c.isprintable() else " " for c in str(text)).split())
     return line if len(line) <= most else f"{line[: most // 2]}…{line[-((most - 1) // 2) :]}"
+
+
+def distinct_labels(texts: Iterable[object], most: int = 40) -> list[str]:
+    """Label several texts. Those that would be shortened alike keep the part where they differ."""
+    lines = [label(text, sys.maxsize) for text in texts]
+    alike = defaultdict(set)
+    for line in lines:
+        alike[label(line, most)].add(line)
+
+    def telling(line: str) -> str:
+        if len(twins := alike[label(line, most)]) == 1:
+            return line
+        shared = re.sub(r"[^\W_]{1,3}$", "", commonprefix(list(twins)))
+        return f"{line[: most // 4]}…{line[len(shared) :]}"
+
+    return [label(telling(line), most) for line in lines]
 
 
 def save_figure(

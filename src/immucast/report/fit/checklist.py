@@ -7,7 +7,7 @@ from immucast.evaluate.metrics import metrics_of
 from immucast.models.ien.space import IEN
 from immucast.models.result import FitResult
 from immucast.notes import setting
-from immucast.report.answers import performance, trust
+from immucast.report.answers import in_text, performance, trust
 from immucast.report.cohorts import group_lines, next_cohort
 from immucast.report.fit import methods
 from immucast.report.numbers import number
@@ -92,7 +92,7 @@ def study_items(result: FitResult) -> dict[str, list[str]]:
 def analysis_items(result: FitResult) -> dict[str, list[str]]:
     family, decisions = result.study.outcome.family, result.assessment.decisions
     *design, grid, rule = methods.validation(result)
-    metrics = methods.listed([one.label for one in metrics_of(family)])
+    metrics = methods.listed([in_text(one) for one in metrics_of(family)])
     output = "A predicted value, with a 95% interval." if family.numeric else "A relative risk."
     if family.categorical:
         output = "A probability for each class."

@@ -36,6 +36,7 @@ from immucast.report.style import (
     PALE,
     VERMILION,
     Hover,
+    distinct_labels,
     label,
     new_figure,
 )
@@ -80,8 +81,8 @@ def top_coefficients(findings: Findings) -> Drawing | None:
         axes.spines["left"].set_visible(False)
     caption = (
         f"The full model's {len(columns)} largest of {np.count_nonzero(model.importance):,} "
-        f"coefficients: the change in {linear_scale(result)} per standard deviation of the "
-        "feature. Correlated features share their weight."
+        f"non-zero coefficients: the change in {linear_scale(result)} per standard deviation of "
+        "the feature. Correlated features share their weight."
     )
     if result.signature.frequency.any():
         caption += " Selection frequency is the share of training sets whose signature held it."
@@ -199,7 +200,7 @@ def heat_map(findings: Findings) -> Drawing | None:
         axes.plot(x, y, "o", color=INK, markersize=3.2, markeredgecolor="white", mew=0.5)
         name_rows(axes, list(cells) if at % across == 0 else [], 24)
         axes.set_ylim(len(cells) - 0.5, -0.5)
-        axes.set_xticks(range(len(markers)), [label(m, 12) for m in markers], rotation=90)
+        axes.set_xticks(range(len(markers)), distinct_labels(markers, 12), rotation=90)
         axes.tick_params(length=0, labelsize=6.5, pad=2)
         axes.spines["bottom"].set_visible(False)
         axes.set_title(label(panel, 64 // across))

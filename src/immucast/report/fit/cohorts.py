@@ -11,7 +11,17 @@ from immucast.evaluate.metrics import METRICS
 from immucast.interpret.findings import Findings
 from immucast.report.fit.marks import Drawing, Look, key, legend_below, model_names, name_rows
 from immucast.report.fit.scores import forest
-from immucast.report.style import BLUE, FULL, GREY, INK, ORANGE, SKY, label, new_figure
+from immucast.report.style import (
+    BLUE,
+    FULL,
+    GREY,
+    INK,
+    ORANGE,
+    SKY,
+    distinct_labels,
+    label,
+    new_figure,
+)
 
 MOST_ROWS = 40
 MOST_FEATURES = 20
@@ -35,7 +45,7 @@ def cohort_forest(findings: Findings) -> Drawing | None:
     scored = found.table.dropna(subset="score")
     shown = scored.nlargest(MOST_ROWS, "n").sort_values("score", ascending=False)
     assessment = result.assessment
-    rows = [(f"{label(r.cohort, 30)} (n = {r.n})", estimate_in(r), SKY) for r in shown.itertuples()]
+    rows = [(f"{r.cohort} (n = {r.n})", estimate_in(r), SKY) for r in shown.itertuples()]
     mean = assessment.headline(result.search.model)
     rows.append(("Mean of the cohorts", mean, BLUE))
     if found.new_range:
@@ -65,19 +75,19 @@ def directions(findings: Findings) -> Drawing | None:
     axes, reach = figure.subplots(), max(table.abs().max().max(), 0.1)
     axes.set_facecolor(GREY)
     cells = axes.imshow(table, "RdBu", aspect="auto", vmin=-reach, vmax=reach)
-    counts = zip(table.index, *found.agreement.values(), strict=False)
-    name_rows(axes, [f"{label(name, 34)} ({yes} of {n})" for name, yes, n in counts], 48)
+    counts = zip(distinct_labels(table.index, 34), *found.agreement.values(), strict=False)
+    name_rows(axes, [f"{name} ({yes} of {n})" for name, yes, n in counts], 48)
     axes.set_ylim(len(table) - 0.5, -0.5)
-    names = [label(name, 16) for name in table.columns]
+    names = distinct_labels(table.columns, 16)
     axes.set_xticks(range(len(names)), names, rotation=45, ha="right", rotation_mode="anchor")
-    figure.colorbar(cells, label="r, as the model has it", aspect=max(len(table), 8))
+    figure.colorbar(cells, label="Agreement (r)", aspect=max(len(table), 8))
     caption = (
         "Each signature feature's own correlation with the outcome in each cohort, given any "
         "covariates. Blue agrees with its direction in the model, red goes against it, and grey "
         "does not vary there. In brackets, the cohorts that agree. These cohorts also chose the "
         "signature, which favours agreement."
     )
-    return Drawing(figure, "directions", "Do the cohorts agree on the signature?", caption)
+    return Drawing(figure, "directions", "The signature's direction in each cohort", caption)
 
 
 def subgroup_forest(findings: Findings) -> Drawing | None:

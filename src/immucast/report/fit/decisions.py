@@ -47,6 +47,8 @@ def decision_curve(findings: Findings) -> Drawing | None:
         "the best rule. The band is the 95% interval of the model's lead over treating everyone "
         f"or nobody. The upright line is at {number(threshold)}."
     )
+    if findings.result.assessment.calls:
+        caption += " The gain quoted for it may differ, since each fold has its own threshold."
     return Drawing(figure, "decision_curve", "Decision curve", caption)
 
 

@@ -170,13 +170,15 @@ def sample_map(findings: Findings) -> Drawing:
     else:
         scale = rising_scale(outcome.values.min(), outcome.values.max())
         colourings.append((outcome.name + outcome.family.on_scale, (outcome.values, scale)))
+    if profiles.cohorts is not None:
+        colourings.append(("Cohort", profiles.cohorts[rows].tolist()))
     if profiles.batches is not None:
         colourings.append(("Batch, after correction", profiles.batches[rows].tolist()))
     order = np.lexsort((outcome.values, profiles.subjects[rows]))
     subjects = profiles.subjects[rows][order]
     visits = np.column_stack([order[:-1], order[1:]])[subjects[:-1] == subjects[1:]]
     figure, grid = panels(len(colourings))
-    figure.set_figheight(3.05)
+    figure.set_figheight(figure.get_figheight() - 0.2)
     area = (1.4 * dot_size(len(rows))) ** 2
     for axes, colouring, letter in zip(grid, colourings, ascii_lowercase, strict=False):
         colours = paint(axes, colouring, letter * (len(grid) > 1))

@@ -21,7 +21,15 @@ from immucast.models.blend.learner import BLEND
 from immucast.models.ien.linear import Linear
 from immucast.models.ien.space import ELASTIC_NET, IEN
 from immucast.models.result import FitResult
-from immucast.report.style import DIVERGING, MARKERS, PALETTE, SEQUENTIAL, Hover, label
+from immucast.report.style import (
+    DIVERGING,
+    MARKERS,
+    PALETTE,
+    SEQUENTIAL,
+    Hover,
+    distinct_labels,
+    label,
+)
 
 Look = dict[str, Any]  # Keywords that style a line or marker, and its key.
 COEFFICIENT = "Coefficient per SD"
@@ -103,7 +111,7 @@ def colour_bar(axes: Axes, scale: ScalarMappable, text: str, box: Sequence[float
 
 def name_rows(axes: Axes, names: Sequence[str], most: int = 40) -> None:
     """Label rows 0, 1, … from the top down."""
-    axes.set_yticks(range(len(names)), [label(name, most) for name in names])
+    axes.set_yticks(range(len(names)), distinct_labels(names, most))
     axes.set_ylim(len(names) - 0.4, -0.6)
     axes.tick_params(axis="y", length=0)
     axes.spines["left"].set_visible(False)

@@ -12,7 +12,7 @@ from immucast.interpret.findings import Findings
 from immucast.models.ien.choice import MOST_GAIN_LOST
 from immucast.models.ien.space import ALL_SOURCES
 from immucast.models.result import FitResult
-from immucast.report.answers import NAMED_CONTROLS, in_text
+from immucast.report.answers import NAMED_CONTROLS, in_text, unnamed_controls
 from immucast.report.biology import adjusted_for, total_methods
 from immucast.report.blend import blend_methods
 from immucast.report.cohorts import cohort_methods
@@ -82,7 +82,7 @@ def audit(result: FitResult) -> list[str]:
         sentences.append(f"We left out {counted(len(leaks), 'feature')} that restated the outcome.")
     controls = [one.control.name for one in trust.controls if not one.control.clinical]
     if not controls:
-        return [*sentences, "The files held no plate, batch, site or date to check as a control."]
+        return [*sentences, f"The files held {unnamed_controls(result)} to check as a control."]
     found = "none predicted it" if len(controls) > 1 else "it did not"
     if trust.suspects:
         found = f"{listed([one.control.name for one in trust.suspects])} did"
@@ -105,8 +105,8 @@ def single_features(findings: Findings) -> list[str]:
         other = f" by {adjusted.test_name}," * (adjusted.test_name != findings.univariate.test_name)
         again = f", and again{other} adjusted for {adjusted_for(findings.result)}"
     return [
-        f"Single features were tested by {findings.univariate.test_name}{again}, with the "
-        "Benjamini–Hochberg correction."
+        f"Each feature was also tested alone, by {findings.univariate.test_name}{again}, with "
+        "the Benjamini–Hochberg correction."
     ]
 
 

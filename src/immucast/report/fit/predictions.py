@@ -33,6 +33,7 @@ from immucast.report.style import (
     PALETTE,
     VERMILION,
     Hover,
+    distinct_labels,
     label,
     new_figure,
 )
@@ -156,6 +157,7 @@ def roc_curves(findings: Findings) -> Drawing:
         look = {"marker": "o", "color": INK}
         axes.plot(1 - calls["specificity"].value, calls["sensitivity"].value, **look)
         keys.append(key("At the threshold", **look))
+        caption += " The dot may lie off the curve, since each fold has its own threshold."
     elif several:
         caption += " Each class stands against all the others."
     legend_below(figure, keys)
@@ -221,7 +223,7 @@ def prediction_strips(findings: Findings) -> Drawing | None:
         axes.set_ylabel(f"Observed {label(outcome.name, 30)}")
         caption += f" The dashed line is the threshold, {number(threshold)}."
     elif outcome.family.ordered:
-        axes.set_xticks(range(len(outcome.classes)), [label(one, 10) for one in outcome.classes])
+        axes.set_xticks(range(len(outcome.classes)), distinct_labels(outcome.classes, 10))
         axes.set(xlabel="Expected level", ylabel=f"Observed {label(outcome.name, 30)}")
     else:
         axes.set_xlabel("Log relative hazard")
@@ -249,7 +251,7 @@ def confusion_matrix(findings: Findings) -> Drawing:
     for end in np.cumsum([len(block) for block in blocks])[:-1]:
         axes.axhline(end - 0.5, color=INK, linewidth=0.8)
     name_rows(axes, names)
-    axes.set_xticks(range(len(classes)), [label(c, 18) for c in classes], rotation=90 * upright)
+    axes.set_xticks(range(len(classes)), distinct_labels(classes, 18), rotation=90 * upright)
     axes.tick_params(length=0)
     axes.spines["bottom"].set_visible(False)
     axes.set(xlabel="Predicted class", ylabel="Observed class")

@@ -144,7 +144,10 @@ def univariate_table(findings: Findings) -> Table | None:
     if adjusted := findings.adjusted:
         table[adjusted.effect_name] = [Cell(f"{one:.2f}", one) for one in adjusted.effect[shown]]
         table["Adjusted FDR"] = adjusted.q_value[shown].tolist()
-    table["Coefficient"] = one_coefficient(result)[shown].tolist()
+    unsigned = result.study.outcome.family.per_class
+    table["Largest coefficient (size)" if unsigned else "Coefficient"] = one_coefficient(result)[
+        shown
+    ].tolist()
     if findings.prior is not None:
         table["Prior"] = [Cell(f"{one:.2f}", one) for one in findings.prior[shown]]
     caption = (

@@ -69,10 +69,12 @@ def totals_table(findings: Findings) -> Table | str | None:
     table["Features"] = shown["n_features"].tolist()
     table["Share of weight"] = [Cell(percent(one), one) for one in shown["share_of_weight"]]
     if "mean_correlation" in shown:
-        table["Mean correlation"] = [Cell(f"{one:.2f}", one) for one in shown["mean_correlation"]]
+        table["Mean ρ with the outcome"] = [
+            Cell(f"{one:.2f}", one) for one in shown["mean_correlation"]
+        ]
     table |= {"p": shown["p_value"].tolist(), "FDR": shown["fdr"].tolist()}
     if (shown["n_features"] > 1).any():
-        table["Weightiest"] = [label(one.partition("; ")[0], 28) for one in shown["weightiest"]]
+        table["Weightiest"] = [one.partition("; ")[0] for one in shown["weightiest"]]
     caption = (
         f"Each group is compared with {DRAWS:,} shuffles of the outcome, which keep its features' "
         "correlations and each subject's samples together"

@@ -8,7 +8,7 @@ import pytest
 
 import immucast
 from immucast.app import controls
-from immucast.app.controls import LABELS, as_control, with_links
+from immucast.app.messages import LABELS, as_control, with_links
 from immucast.cytometry.inputs import FeatureInputs
 from immucast.notes import setting, spelling
 from immucast.prepare.from_files import StudyInputs

@@ -16,9 +16,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from immucast.app.guesses import guess_columns, guess_roles
 from immucast.app.plan import Plan
 from immucast.app.runs import Run
-from immucast.app.survey import guess_columns, guess_roles, survey_file
+from immucast.app.survey import survey_file
 from immucast.io.output import write_table
 from tests.app.running import running, tiny_study
 

@@ -19,6 +19,7 @@ from starlette.exceptions import HTTPException
 
 from immucast.app import controls
 from immucast.app.gate import SANDBOX
+from immucast.app.messages import with_links
 from immucast.app.plan import Plan
 from immucast.app.runs import FIT, PREDICTED, ROOT, NoRunError, Run, list_runs, visible_files
 from immucast.errors import DataError
@@ -85,7 +86,7 @@ def show_run(request: Request, run: Named) -> Response:
         columns=offered_columns(plan),
         controls=controls,
         roles=roles,
-        linked=partial(controls.with_links, present={*offered, *roles}),
+        linked=partial(with_links, present={*offered, *roles}),
         refusals=list(dict.fromkeys(one["error"] for one in results.values() if "error" in one)),
         built=(run.result("built") or {}).get("tables", {}),
         found=results["predict" if run.parent else "check"],

@@ -1,13 +1,10 @@
 """What `immucast app` does."""
 
-import gc
-import socket
 import threading
 import webbrowser
 from collections.abc import Callable
 from pathlib import Path
 
-import uvicorn
 from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
 from fastapi.staticfiles import StaticFiles
@@ -20,6 +17,7 @@ from immucast.app.jobs import Jobs
 from immucast.app.runs import ROOT, list_runs
 from immucast.errors import DataError
 from immucast.notes import Speller, setting
+from immucast.web.listening import listen, serve_on
 
 LOOPBACK = "127.0.0.1"
 
@@ -49,32 +47,15 @@ def serve(
             f"Another immucast app has {home} open. Use the link that it printed, stop it, or "
             f"choose another {setting('folder')}."
         ) from None
-    with lock, _listen(port) as listener:
+    remedy = f"Leave out {setting('port')} to get a free one."
+    with lock, listen(LOOPBACK, port, remedy) as listener:
         for run in list_runs(home):
             for one in (run, *run.cohorts):
                 one.sweep()
         tokens, port = Tokens(), listener.getsockname()[1]
-        config = uvicorn.Config(
-            create_app(home.resolve(), tokens, port, as_option),
-            log_level="warning",
-            lifespan="off",
-            proxy_headers=False,
-            server_header=False,
-            ws="none",
-            timeout_graceful_shutdown=2,
-        )
+        app = create_app(home.resolve(), tokens, port, as_option)
         link = f"http://{LOOPBACK}:{port}/?token="
         announce(link + tokens.printed)
         if browser:
             threading.Thread(target=webbrowser.open, args=[link + tokens.once], daemon=True).start()
-        gc.freeze()
-        uvicorn.Server(config).run([listener])
-
-
-def _listen(port: int) -> socket.socket:
-    try:
-        return socket.create_server((LOOPBACK, port))
-    except OSError:
-        raise DataError(
-            f"Port {port} is taken or not allowed. Leave out {setting('port')} to get a free one."
-        ) from None
+        serve_on(listener, app, lifespan="off", proxy_headers=False, timeout_graceful_shutdown=2)

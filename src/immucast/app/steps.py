@@ -17,6 +17,8 @@ import numpy as np
 import pandas as pd
 
 from immucast.app import controls
+from immucast.app.guesses import guess_columns, guess_roles
+from immucast.app.messages import as_control
 from immucast.app.plan import EXPORT_FILES, Plan
 from immucast.app.predictions import column_meanings, for_reading
 from immucast.app.runs import DATA, FIT, PREDICTED, Run, visible_files
@@ -24,8 +26,6 @@ from immucast.app.survey import (
     PREVIEW_COLUMNS,
     PREVIEW_ROWS,
     PROPOSED_MAP,
-    guess_columns,
-    guess_roles,
     survey_file,
 )
 from immucast.cytometry.inputs import FeatureInputs
@@ -60,7 +60,7 @@ def work(run: Run, step: str) -> None:
         os.nice(5)  # The pages come first.
     warnings.simplefilter("ignore", ImmucastWarning)  # The page shows them.
     os.chdir(run.folder)
-    with spelling(controls.as_control):
+    with spelling(as_control):
         try:
             result = STEPS[step](run, _progress(run))
         except ShiftedVisitsError as error:

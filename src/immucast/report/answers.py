@@ -8,7 +8,7 @@ from immucast.arrays import Floats
 from immucast.errors import a_few, counted
 from immucast.evaluate.held_out import BASELINE
 from immucast.evaluate.intervals import Estimate
-from immucast.evaluate.metrics import LABELS, Metric
+from immucast.evaluate.metrics import LABELS
 from immucast.models.ien.space import ELASTIC_NET, IEN
 from immucast.models.result import FitResult
 from immucast.models.tables import with_names
@@ -17,7 +17,7 @@ from immucast.report.biology import adjusted_for, total_lines
 from immucast.report.blend import FLEXIBLE, blend_lines
 from immucast.report.cohorts import NEXT_COHORT, group_lines, next_cohort, other_line
 from immucast.report.decisions import ACT, decision_lines
-from immucast.report.numbers import how_much_better, number, with_interval
+from immucast.report.numbers import how_much_better, in_text, number, with_interval
 from immucast.study import Study
 
 NAMED_FEATURES, NAMED_CONTROLS = 5, 3
@@ -31,12 +31,6 @@ class Answer:
     question: str
     verdict: str
     details: tuple[str, ...]
-
-
-def in_text(metric: Metric) -> str:
-    """A metric's label as it stands inside a sentence."""
-    keeps_case = metric.label.split()[0].isupper() or metric.kind == "correlation"
-    return metric.label if keeps_case else metric.label.lower()
 
 
 def answers(result: FitResult) -> tuple[Answer, ...]:

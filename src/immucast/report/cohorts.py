@@ -3,11 +3,12 @@
 import pandas as pd
 
 from immucast.errors import counted
+from immucast.evaluate.held_out import BASELINE
 from immucast.evaluate.metrics import LABELS
 from immucast.models.apply import Predicted
 from immucast.models.cohorts.learner import MEASURED, WITHIN
 from immucast.models.result import FitResult
-from immucast.report.numbers import how_much_better, number, with_interval
+from immucast.report.numbers import how_much_better, in_text, number, with_interval
 
 NEXT_COHORT = "Will it work in the next cohort?"
 CLEAR = 0.05
@@ -19,8 +20,7 @@ def next_cohort(result: FitResult) -> list[str]:
     if (found := result.transfer) is None:
         return []
     pooled, scored = found.pooled, found.table.dropna(subset="score")
-    label = result.assessment.metric.label
-    label = label.lower() if label.istitle() else label  # "Concordance", but not "Pearson r".
+    label = in_text(result.assessment.metric)
     beaten = int((scored["score"] > scored["baseline"]).sum())
     details = [
         f"It is above the baseline in {beaten} of {counted(len(scored), 'cohort')} left out, with "
@@ -31,7 +31,7 @@ def next_cohort(result: FitResult) -> list[str]:
         verdict = f"Too few cohorts to tell: that takes three, and the score is for {these}."
     else:
         low, high = found.new_range
-        baseline = result.assessment.headline("baseline").value
+        baseline = result.assessment.headline(BASELINE).value
         lead = "Probably" if low > baseline else "On average, but not in every cohort"
         if result.trust.verdict != "better":
             lead = "That is not shown"

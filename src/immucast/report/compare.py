@@ -9,9 +9,9 @@ from immucast.evaluate.held_out import BASELINE
 from immucast.evaluate.metrics import metrics_of
 from immucast.models.comparators.comparison import Comparison
 from immucast.models.ien.space import IEN
-from immucast.report.answers import in_text, study_size
+from immucast.report.answers import study_size
 from immucast.report.fit.scores import score_label
-from immucast.report.numbers import with_interval
+from immucast.report.numbers import in_text, with_interval
 from immucast.report.page import Cell, Page, Section, Table, interval_cell
 from immucast.report.style import (
     FULL,

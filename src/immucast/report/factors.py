@@ -98,8 +98,7 @@ def draw_scores(
     figure = new_figure(style.HALF * 1.3, 3.2)
     axes = figure.add_subplot()
     for k, (group, points) in enumerate(scores[chosen].groupby(members)):
-        marker = style.MARKERS[(k + k // len(style.PALETTE)) % len(style.MARKERS)]
-        axes.plot(*points.to_numpy().T, marker, alpha=0.85, label=label(group))
+        axes.plot(*points.to_numpy().T, ls="", alpha=0.85, label=label(group), **style.series(k))
     axes.set(xlabel=_words(chosen[0]).capitalize(), ylabel=_words(chosen[1]).capitalize())
     axes.locator_params(nbins=5)
     axes.ticklabel_format(scilimits=(-3, 4))

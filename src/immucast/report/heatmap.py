@@ -8,6 +8,7 @@ from matplotlib.patches import Rectangle
 
 from immucast.challenge.scoring import Scores
 from immucast.io.atomic import atomic_file
+from immucast.report.numbers import rho_text
 from immucast.report.style import DIVERGING, GREY, INK, distinct_labels, new_figure, styled
 
 CELL_WIDTH, CELL_HEIGHT, LETTER = 0.36, 0.2, 0.056  # Inches.
@@ -75,10 +76,6 @@ def draw_heatmap(scores: Scores) -> Figure:
     bar.outline.set_visible(False)
     figure.supxlabel(LEGEND, size=7, color=GREY, linespacing=1.5)
     return figure
-
-
-def rho_text(rho: float) -> str:
-    return f"{rho:z.2f}".replace("-", "−")
 
 
 def save_heatmap(scores: Scores, path: Path) -> None:

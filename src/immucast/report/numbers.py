@@ -1,8 +1,9 @@
-"""Numbers as the terminal and every page write them."""
+"""Numbers, and the names of scores, as the terminal and every page write them."""
 
 import math
 
 from immucast.evaluate.intervals import Estimate
+from immucast.evaluate.metrics import Metric
 
 
 def number(value: float) -> str:
@@ -24,3 +25,13 @@ def with_interval(estimate: Estimate, lead: str = "95% CI ") -> str:
 def how_much_better(gain: Estimate) -> str:
     """The words before "than". A loss is not called unclear, which would suggest a gain."""
     return "better" if gain.above_zero else "not clearly better" if gain.value > 0 else "no better"
+
+
+def in_text(metric: Metric) -> str:
+    """A metric's label as it stands inside a sentence."""
+    keeps_case = metric.label.split()[0].isupper() or metric.kind == "correlation"
+    return metric.label if keeps_case else metric.label.lower()
+
+
+def rho_text(rho: float) -> str:
+    return f"{rho:z.2f}".replace("-", "−")

@@ -14,15 +14,15 @@ from immucast.interpret.robustness import PermutationTest, Robustness
 from immucast.models.blend.learner import BLEND
 from immucast.models.ien.space import ELASTIC_NET, IEN
 from immucast.priors.align import NEUTRAL
-from immucast.report.answers import in_text
 from immucast.report.bands import draw_band
-from immucast.report.numbers import number
+from immucast.report.numbers import in_text, number
 from immucast.report.page import Page, Section, Table
 from immucast.report.style import (
     BLUE,
     GREEN,
     GREY,
     MODEL_COLOURS,
+    MODEL_LABELS,
     PALE,
     VERMILION,
     Chart,
@@ -215,8 +215,8 @@ def draw_tests(result: Robustness, folder: Path | None) -> list[Chart]:
 
 def robustness_page(result: Robustness, folder: Path | None) -> Page:
     study = result.study
-    names = {IEN: "iEN", ELASTIC_NET: "Elastic net", BASELINE: "Baseline"}
-    names |= {BLEND: "Blend"} if result.model == BLEND else {}
+    models = IEN, ELASTIC_NET, BASELINE, *[BLEND] * (result.model == BLEND)
+    names = {model: MODEL_LABELS[model] for model in models}
     means = result.curves[["kind", "level", "draws", *names]]
     table = Table(
         f"Mean held-out {in_text(result.metric)}",

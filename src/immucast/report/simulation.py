@@ -6,14 +6,19 @@ from matplotlib.ticker import PercentFormatter
 
 from immucast.errors import counted
 from immucast.models.ien.space import ELASTIC_NET, IEN
-from immucast.report.answers import in_text
 from immucast.report.bands import draw_band
-from immucast.report.numbers import number
+from immucast.report.numbers import in_text, number
 from immucast.report.page import Page, Section, Table, write_page
-from immucast.report.style import MARKERS, MODEL_COLOURS, Chart, new_figure, save_figure, styled
+from immucast.report.style import (
+    MARKERS,
+    MODEL_COLOURS,
+    MODEL_LABELS,
+    Chart,
+    new_figure,
+    save_figure,
+    styled,
+)
 from immucast.simulate.experiment import MODELS, MOSTLY_FOUND, NEW_SUBJECTS, Experiment
-
-LABELS = {IEN: "iEN", ELASTIC_NET: "Elastic net"}
 
 
 def experiment_answers(result: Experiment) -> dict[str, str]:
@@ -41,7 +46,9 @@ def size_table(result: Experiment) -> tuple[list[str], list[list[object]]]:
     columns = {"Subjects": wide.index.tolist()}
     for measure, title in (("score", result.metric.label), ("found", "share found")):
         if wide[measure].notna().any(axis=None):
-            columns |= {f"{LABELS[one]}: {title}": wide[measure][one].tolist() for one in MODELS}
+            columns |= {
+                f"{MODEL_LABELS[one]}: {title}": wide[measure][one].tolist() for one in MODELS
+            }
     return list(columns), [list(row) for row in zip(*columns.values(), strict=True)]
 
 
@@ -56,7 +63,9 @@ def draw_measure(
     axes = figure.subplots()
     for model, marker in zip(MODELS, MARKERS, strict=False):
         points = curves[curves["model"] == model]
-        draw_band(axes, points, "subjects", measure, MODEL_COLOURS[model], LABELS[model], marker)
+        draw_band(
+            axes, points, "subjects", measure, MODEL_COLOURS[model], MODEL_LABELS[model], marker
+        )
     axes.set(xlabel="Subjects in the training cohort", ylabel=ylabel)
     if measure == "found":
         axes.set_ylim(0, 1.03)

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from io import BytesIO, StringIO
-from os.path import commonprefix
+from itertools import zip_longest
 from pathlib import Path
 from threading import RLock
 from typing import Any
@@ -30,6 +30,12 @@ INK, GREY, PALE = "#222222", "#767676", "#d9d9d9"
 PALETTE = (BLUE, ORANGE, GREEN, VERMILION, SKY, PURPLE, YELLOW)
 MARKERS = ("o", "s", "^", "D", "v", "P", "X")
 MODEL_COLOURS = {"ien": BLUE, "elastic_net": ORANGE, "blend": PURPLE, "baseline": GREY}
+MODEL_LABELS = {
+    "ien": "iEN",
+    "elastic_net": "Elastic net",
+    "blend": "Blend",
+    "baseline": "Baseline",
+}
 SEQUENTIAL, DIVERGING = "viridis", "RdBu_r"
 
 HALF, FULL = 3.5, 7.2  # Inches: one and two columns of a journal.
@@ -131,6 +137,12 @@ def new_figure(width: float = HALF, height: float = 2.9) -> Figure:
     return StyledFigure(figsize=(width, height), layout="constrained")
 
 
+def series(position: int) -> dict[str, Any]:
+    """A colour and a marker that together tell 49 groups apart."""
+    marker = MARKERS[(position + position // len(PALETTE)) % len(MARKERS)]
+    return {"color": PALETTE[position % len(PALETTE)], "marker": marker}
+
+
 def label(text: object, most: int = 40) -> str:
     """Make a user's text one printable line, shortened in the middle if it is long."""
     line = " ".join("".join(c if c.isprintable() else " " for c in str(text)).split())
@@ -147,8 +159,8 @@ def distinct_labels(texts: Iterable[object], most: int = 40) -> list[str]:
     def telling(line: str) -> str:
         if len(twins := alike[label(line, most)]) == 1:
             return line
-        shared = re.sub(r"[^\W_]{1,3}$", "", commonprefix(list(twins)))
-        return f"{line[: most // 4]}…{line[len(shared) :]}"
+        shared = next(at for at, letters in enumerate(zip_longest(*twins)) if len({*letters}) > 1)
+        return f"{line[: most // 4]}…{line[max(shared - 2, 0) :]}"
 
     return [label(telling(line), most) for line in lines]
 

@@ -15,7 +15,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from starlette.exceptions import HTTPException
 
 from immucast.errors import counted
-from immucast.report.numbers import number
+from immucast.report.numbers import number, rho_text
 from immucast.store.export import text_chunks
 from immucast.store.layout import ASSAYS
 from immucast.web.chart_library import map_style_ids
@@ -51,7 +51,7 @@ templates.filters |= {
     "antigens": antigens_in,
     "in_words": in_words,
     "thousands": "{:,}".format,
-    "rho": lambda value: f"{value:z.2f}".replace("-", "−"),
+    "rho": rho_text,
 }
 templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
 

@@ -1,13 +1,10 @@
 """What `immucast serve` does."""
 
-import gc
-import socket
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import pyarrow as pa
-import uvicorn
 
 from immucast.errors import DataError
 from immucast.notes import Note, setting
@@ -15,6 +12,7 @@ from immucast.store.store import Store
 from immucast.web import demo
 from immucast.web.app import TITLE, create_app
 from immucast.web.checks import check_database, checked_challenge, notes_on_site, notes_on_tasks
+from immucast.web.listening import listen, serve_on
 from immucast.web.state import contests, teams
 from immucast.web.state.database import open_database, prepare_for_serving
 
@@ -41,7 +39,8 @@ def serve(options: SiteOptions, announce: Callable[[str, list[Note], str | None]
     pa.set_memory_pool(pa.system_memory_pool())
     if options.pages and not options.pages.is_dir():
         raise DataError(f"{options.pages} is not a folder. Name the one with your .md files.")
-    with listen(options.host, options.port) as listener:
+    remedy = f"Choose another {setting('port')} or {setting('host')}."
+    with listen(options.host, options.port, remedy) as listener:
         store = Store.open(options.store or demo.make_store())
         store.verify()
         challenge = checked_challenge(options.challenge, store) if options.challenge else None
@@ -60,28 +59,7 @@ def serve(options: SiteOptions, announce: Callable[[str, list[Note], str | None]
             title = options.title or (demo.TITLE if is_demo else TITLE)
             app = create_app(store.root, engine, title, options.pages, options.rate_limit, is_demo)
             app.state.custodian.watcher.start()
-            config = uvicorn.Config(
-                app,
-                forwarded_allow_ips=options.proxy,
-                log_level="warning",
-                server_header=False,
-                ws="none",
-                timeout_graceful_shutdown=10,
-            )
             host = f"[{options.host}]" if ":" in options.host else options.host
             url = f"http://{host}:{listener.getsockname()[1]}"
             announce(url, notes_on_site(engine, store) + doubts, token)
-            gc.freeze()  # Or requests would wait while each collection walks all that was imported.
-            uvicorn.Server(config).run([listener])
-
-
-def listen(host: str, port: int) -> socket.socket:
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    try:
-        return socket.create_server((host, port), family=family, backlog=1024)
-    except OSError as error:
-        cause = str(error.strerror).partition(" (while")[0]
-        raise DataError(
-            f"Cannot listen on {host}, port {port}: {cause}. Choose another {setting('port')} or "
-            f"{setting('host')}."
-        ) from None
+            serve_on(listener, app, forwarded_allow_ips=options.proxy, timeout_graceful_shutdown=10)

@@ -7,10 +7,10 @@ from immucast.evaluate.metrics import metrics_of
 from immucast.models.ien.space import IEN
 from immucast.models.result import FitResult
 from immucast.notes import setting
-from immucast.report.answers import in_text, performance, trust
+from immucast.report.answers import performance, trust
 from immucast.report.cohorts import group_lines, next_cohort
 from immucast.report.fit import methods
-from immucast.report.numbers import number
+from immucast.report.numbers import in_text, number
 from immucast.report.page import Table
 
 CAPTION = (

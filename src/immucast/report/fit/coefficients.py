@@ -23,7 +23,6 @@ from immucast.report.fit.marks import (
     name_rows,
     one_coefficient,
     rising_scale,
-    series,
 )
 from immucast.report.style import (
     BLUE,
@@ -39,6 +38,7 @@ from immucast.report.style import (
     distinct_labels,
     label,
     new_figure,
+    series,
 )
 
 TOP_FEATURES = 20

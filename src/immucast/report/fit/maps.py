@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 from immucast.arrays import Floats, Ints
 from immucast.interpret.findings import Findings
 from immucast.report.fit.marks import (
+    COEFFICIENT,
     Drawing,
     Look,
     coefficient_scale,
@@ -111,7 +112,7 @@ def network_colourings(findings: Findings, columns: Ints) -> list[Colouring]:
             (f"{tests.effect_name}, each feature alone", (tests.effect[columns], scale))
         )
     weights = one_coefficient(result)[columns]
-    return [*colourings, ("Coefficient per SD", (weights, coefficient_scale(result, weights)))]
+    return [*colourings, (COEFFICIENT, (weights, coefficient_scale(result, weights)))]
 
 
 def network_map(findings: Findings) -> Drawing | None:

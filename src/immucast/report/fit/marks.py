@@ -23,8 +23,7 @@ from immucast.models.ien.space import ELASTIC_NET, IEN
 from immucast.models.result import FitResult
 from immucast.report.style import (
     DIVERGING,
-    MARKERS,
-    PALETTE,
+    MODEL_LABELS,
     SEQUENTIAL,
     Hover,
     distinct_labels,
@@ -45,12 +44,6 @@ class Drawing:
     title: str
     caption: str
     hovers: Sequence[Hover] = ()
-
-
-def series(position: int) -> Look:
-    """A colour and a marker that together tell 49 groups apart."""
-    marker = MARKERS[(position + position // len(PALETTE)) % len(MARKERS)]
-    return {"color": PALETTE[position % len(PALETTE)], "marker": marker}
 
 
 def key(text: str, **look: Any) -> Line2D:
@@ -139,8 +132,8 @@ def model_names(result: FitResult) -> dict[str, str]:
     """Name the main models. Without priors iEN is the elastic net, and stands once."""
     study = result.study
     baseline = "Covariates alone" if study.profiles.covariate_names else "No features"
-    names = {IEN: "iEN", ELASTIC_NET: "Elastic net"}
+    names = {model: MODEL_LABELS[model] for model in (IEN, ELASTIC_NET)}
     if not result.search.learner.space.guided:
-        names = {IEN: "Elastic net"}
-    names |= {BLEND: "Blend"} if result.blend else {}
+        names = {IEN: MODEL_LABELS[ELASTIC_NET]}
+    names |= {BLEND: MODEL_LABELS[BLEND]} if result.blend else {}
     return {result.search.model: names[result.search.model]} | names | {BASELINE: baseline}

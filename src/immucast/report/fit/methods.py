@@ -12,11 +12,12 @@ from immucast.interpret.findings import Findings
 from immucast.models.ien.choice import MOST_GAIN_LOST
 from immucast.models.ien.space import ALL_SOURCES
 from immucast.models.result import FitResult
-from immucast.report.answers import NAMED_CONTROLS, in_text, unnamed_controls
+from immucast.report.answers import NAMED_CONTROLS, unnamed_controls
 from immucast.report.biology import adjusted_for, total_methods
 from immucast.report.blend import blend_methods
 from immucast.report.cohorts import cohort_methods
 from immucast.report.decisions import decision_methods
+from immucast.report.numbers import in_text
 from immucast.report.page import Quote
 from immucast.study import Profiles
 

@@ -18,7 +18,6 @@ from immucast.report.fit.marks import (
     legend_below,
     model_names,
     name_rows,
-    series,
 )
 from immucast.report.numbers import number
 from immucast.report.style import (
@@ -36,6 +35,7 @@ from immucast.report.style import (
     distinct_labels,
     label,
     new_figure,
+    series,
 )
 
 DASHES = ("-", "--", ":", "-.")

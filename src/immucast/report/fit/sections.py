@@ -20,6 +20,7 @@ from immucast.report.fit import (
     tables,
     totals,
     trust,
+    tuning,
 )
 from immucast.report.fit.assays import assay_table
 from immucast.report.fit.checklist import checklist
@@ -103,7 +104,7 @@ def fit_page(findings: Findings, folder: Path | None) -> Page:
             chart(coefficients.top_coefficients),
             chart(coefficients.heat_map),
             tables.covariate_table(findings),
-            chart(scores.tuning_weights),
+            chart(tuning.tuning_weights),
         ],
         "Biology": [chart(totals.weight_by_group), totals.totals_table(findings)],
         "The data": [

@@ -36,6 +36,7 @@ from immucast.report.style import (
     PALE,
     PALETTE,
     Hover,
+    distinct_labels,
     label,
     new_figure,
 )
@@ -70,7 +71,8 @@ def paint(axes: Axes, colouring: Colouring, letter: str) -> Any:
         return np.where(np.isnan(numbers)[:, None], to_rgba_array(PALE), scale.to_rgba(numbers))
     common = [name for name, _ in Counter(values).most_common() if name][: len(PALETTE)]
     colours = dict(zip(sorted(common, key=str.casefold), PALETTE, strict=False))
-    keys = [key(label(name, 20), color=colour, marker="o") for name, colour in colours.items()]
+    named = zip(distinct_labels(colours, 20), colours.values(), strict=True)
+    keys = [key(name, color=colour, marker="o") for name, colour in named]
     if any(name not in colours for name in values):
         keys.append(key(OTHER, color=GREY, marker="o"))
     texts = [str(one.get_label()) for one in keys]
@@ -172,7 +174,8 @@ def sample_map(findings: Findings) -> Drawing:
         scale = rising_scale(outcome.values.min(), outcome.values.max())
         colourings.append((outcome.name + outcome.family.on_scale, (outcome.values, scale)))
     if profiles.cohorts is not None:
-        colourings.append(("Cohort", profiles.cohorts[rows].tolist()))
+        ranked = ", after ranking within each" * findings.result.settings.recipe.within_cohort
+        colourings.append((f"Cohort{ranked}", profiles.cohorts[rows].tolist()))
     if profiles.batches is not None:
         colourings.append(("Batch, after correction", profiles.batches[rows].tolist()))
     order = np.lexsort((outcome.values, profiles.subjects[rows]))

@@ -49,15 +49,17 @@ def begin_path(w: Workspace) -> None:
     if w.family <= COVARIANCE:
         for i in range(0, w.stride, 8):
             store(w.curvature, i, 1.0)
-    # At a residual of zero, every bound is zero.
+    # At a residual of zero, every bound is zero. With covariances, a look costs less than a bound.
+    first_bound = NEVER if w.family == COVARIANCE else 0.0
     clear(w.last_dual, w.classes * w.stride)
+    w.stretch, w.slack = 1.0, 0.0
     bounds, lightest = w.bounds, splat(NEVER)
     for row in range(0, w.width, 8):
         weight = where(load(w.units, row) > 0.0, load(w.l1, row), NEVER)
         weight = where(lane_numbers() > w.n_free - row, weight, NEVER)
         lightest = smaller(lightest, weight)
         for label in range(w.classes):
-            store(bounds, label * w.width + row, where(weight < NEVER, 0.0, -NEVER))
+            store(bounds, label * w.width + row, where(weight < NEVER, first_bound, -NEVER))
     w.lightest = -largest(0.0 - lightest)
 
 

@@ -3,9 +3,10 @@
 An inactive term is optimal while |x'u| / lambda is at most its L1 weight, where u is the
 residual. Each term keeps a bound on that. When u / lambda becomes c times what it was, plus a
 remainder of length d, the bound b becomes c b + d, since x has unit length. A term is looked at
-only when its bound passes its weight. Those found with little slack are watched, and between the
-Newton steps of a fit only they are looked at. A look is in single precision, and is repeated
-exactly where the rounding error could hide a violation.
+only when its bound passes its weight. All bounds move alike, so they are stored as they would have
+been at the path's start, beside one `stretch` and one `slack`. Terms found near their weight are
+watched, and between the Newton steps of a fit only they are looked at. A look is in single
+precision, and is repeated exactly where the rounding error could hide a violation.
 """
 
 import math
@@ -17,7 +18,6 @@ from immucast.solver.kernels.simd import (
     list_lanes,
     load,
     magnitude,
-    smaller,
     splat,
     store,
     total,
@@ -34,19 +34,20 @@ def list_due(w: Workspace) -> int:
     residual, last, listed, length = w.residual, w.last_dual, w.listed, w.classes * w.stride
     scale, squares = 1.0 / w.penalty, splat(0.0)
     stretch = scale * dot(residual, last, length) / dot(last, last, length)
-    stretch = stretch if 0.01 < stretch < 100 else 1.0  # Any positive number gives a true bound.
+    if not (0.01 < stretch < 100 and 1e-50 < stretch * w.stretch < 1e50):
+        stretch = 1.0  # Any positive number gives a true bound.
     for i in range(0, length, 8):
         now = load(residual, i) * scale
         move = now - stretch * load(last, i)
         squares += move * move
         store(last, i, now)
-    remainder = NEVER if w.family == COVARIANCE else math.sqrt(total(squares)) * (1 + 1e-10)
-    remainder, count, l1, ratio = min(remainder, 1e300), 0, w.l1, w.ratio
+    remainder = math.sqrt(total(squares)) * (1 + 1e-10)
+    w.stretch, w.slack = stretch * w.stretch, (stretch * w.slack + remainder) * (1 + 1e-14)
+    stretch, slack, count, l1, ratio = w.stretch, w.slack, 0, w.l1, w.ratio
     for first in range(0, w.classes * w.width, w.width):
         bounds = w.bounds + first
         for row in range(0, w.width, 8):
-            bound = smaller(stretch * load(bounds, row) + remainder, 1e300)
-            store(bounds, row, bound)
+            bound = stretch * load(bounds, row) + slack
             count += list_lanes(listed + count, first + row, bound > ratio * load(l1, row))
     return count
 
@@ -81,18 +82,19 @@ def list_suspects(w: Workspace, thorough: bool) -> int:
     correlate(w, w.rough, listed, count, w.residual, values)
     scale, ratio, margin = 1.0 / w.penalty, w.ratio, w.margin
     error = ROUNDING * scale * math.sqrt(dot(w.residual, w.residual, w.classes * w.stride))
+    slack, shrink = w.slack, 1 / w.stretch
     suspects = n_watched = 0
     for k in range(count):
         term = listed[k]
         weight = ratio * l1[row_of_term(w, term)]
         bound = abs(values[k]) * scale + error
-        slack = weight - bound
+        room = weight - bound
         if thorough:
-            bounds[term] = bound
+            bounds[term] = NEVER if w.family == COVARIANCE else (bound - slack) * shrink
             watched[n_watched] = term
-            n_watched += slack < margin * weight
+            n_watched += room < margin * weight
         listed[suspects] = term
-        suspects += slack < 0.0
+        suspects += room < 0.0
     if thorough:
         w.n_watched = n_watched
     return suspects

@@ -236,13 +236,12 @@ def list_lanes(builder: Any, pointer: Any, first: Any, mask: Any) -> Any:
     table = builder.module.globals.get("set_bits") or cgutils.global_constant(
         builder.module, "set_bits", cgutils.make_bytearray(_SET_BITS)
     )
-    with builder.if_then(builder.icmp_unsigned("!=", bits, _LONG(0))):
-        table = builder.bitcast(table, _LONG.as_pointer())
-        place = _address(builder, table, bits, ir.VectorType(ir.IntType(8), 8))
-        lanes = builder.zext(builder.load(place, align=1), _LONGS)
-        firsts = builder.insert_element(_LONGS(ir.Undefined), first, _INDEX(0))
-        listed = builder.add(lanes, _shuffle(builder, firsts, firsts, [0] * 8))
-        builder.store(listed, _address(builder, pointer, _LONG(0), _LONGS), align=8)
+    table = builder.bitcast(table, _LONG.as_pointer())
+    place = _address(builder, table, bits, ir.VectorType(ir.IntType(8), 8))
+    lanes = builder.zext(builder.load(place, align=1), _LONGS)
+    firsts = builder.insert_element(_LONGS(ir.Undefined), first, _INDEX(0))
+    listed = builder.add(lanes, _shuffle(builder, firsts, firsts, [0] * 8))
+    builder.store(listed, _address(builder, pointer, _LONG(0), _LONGS), align=8)
     return builder.ctpop(bits)
 
 

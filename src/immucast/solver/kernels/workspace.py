@@ -108,6 +108,8 @@ class Workspace:
     # Screening: see screening.py.
     last_dual: Reals
     bounds: Reals  # Minus infinity for a term that is active or may never enter.
+    stretch: float  # A true bound is `stretch` times the stored one, plus `slack`.
+    slack: float
     margin: float  # The share of its weight within which a term is watched.
     n_watched: int
     watched: Integers

@@ -54,9 +54,8 @@ class Training:
 
     def _learn(self) -> tuple[Preparation, tuple[Floats, Floats]]:
         if self._learned is None:
-            preparation, rows = self.settings.recipe.learn_adjusting(self.study.profiles)
-            X = preparation.scaling.standardise(rows.values)
-            self._learned = preparation, (X, rows.covariates)
+            preparation, rows = self.settings.recipe.learn_and_apply(self.study.profiles)
+            self._learned = preparation, (rows.values, rows.covariates)
         return self._learned
 
     @property

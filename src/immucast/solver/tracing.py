@@ -155,6 +155,6 @@ def null_fit(design: Design) -> tuple[Design, Floats]:
 
 def null_gradient(design: Design, residual: Floats) -> Floats:
     """Return each row's largest |x'u| over the classes, with rounding error as 0."""
-    gradient = np.abs(design.columns @ residual.T).max(axis=1)
+    gradient = np.abs(residual @ design.columns.T).max(axis=0)
     gradient[: 1 + design.n_free] = 0.0
     return gradient if gradient.max() > 100 * TOLERANCE * design.spread else 0.0 * gradient

@@ -108,10 +108,13 @@ def within_limits(profiles: Profiles) -> Profiles:
 
 def just_beyond(least: Floats, greatest: Floats) -> tuple[Floats, Floats]:
     """Return values just outside the detected range. What was positive stays positive."""
-    least, greatest = np.where(np.isnan(least), 1.0, [least, greatest])
-    width = np.where(greatest > least, greatest - least, np.maximum(np.abs(least), 1.0))
-    low = least - MARGIN * width
-    return np.where(least >= 0, np.maximum(low, least / 2), low), greatest + MARGIN * width
+    width = greatest - least
+    if not width.min(initial=1) > 0:  # Some columns are empty or constant.
+        least, greatest = np.where(np.isnan(least), 1.0, [least, greatest])
+        width = np.where(greatest > least, greatest - least, np.maximum(np.abs(least), 1.0))
+    width *= MARGIN
+    low = least - width
+    return np.where(least >= 0, np.maximum(low, least / 2), low), greatest + width
 
 
 def _zeros_stand_apart(values: Floats, known: Summary, at: Ints, names: Texts) -> Ints:

@@ -68,6 +68,12 @@ class Scaling(Step):
     def apply(self, profiles: Profiles) -> Profiles:
         return replace(profiles, values=self.standardise(profiles.values))
 
+    def apply_to_training(self, training: Profiles) -> Profiles:
+        from immucast.solver.kernels.summary import standardised  # `predict` does without numba.
+
+        rules = self.lower, self.upper, self.fill, self.centre, self.scale
+        return replace(training, values=standardised(training.values, *rules))
+
     def standardise(self, values: Floats) -> Floats:
         scaled = np.empty(values.shape)
         step = max(1, CELLS_IN_CACHE // max(1, values.shape[1]))

@@ -129,9 +129,9 @@ def block_columns(blocks: Texts) -> Iterator[tuple[str, Ints]]:
     """Yield each block's name and columns. Blocks are few, so this beats sorting their names."""
     left = np.arange(len(blocks))
     while len(left):
-        members = blocks == blocks[0]
-        if members.all():
+        if blocks.tobytes() == blocks[:1].tobytes() * len(blocks):  # Far faster than as texts.
             yield str(blocks[0]), left
             return
+        members = blocks == blocks[0]
         yield str(blocks[0]), left[members]
         left, blocks = left[~members], blocks[~members]

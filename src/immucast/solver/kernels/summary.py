@@ -37,9 +37,11 @@ from immucast.solver.kernels.workspace import Reals
 
 GAP = math.inf  # It stands for any value that is not finite, and sorts last.
 STATISTICS = 14
+DESCRIBE, SCALE = 0, 1
 
 
 class Table:
+    task: int
     n: int
     p: int
     values: Reals
@@ -50,6 +52,8 @@ class Table:
     strip: Reals  # (n, 8): the current columns.
     complete: int  # Whether they have no gap.
     picked: Reals
+    rules: Reals  # (5, stride): the lower limit, upper limit, fill, centre and scale.
+    scaled: Reals
 
 
 LAYOUT = Layout(Table)
@@ -153,13 +157,29 @@ def describe(t: Table, first: int) -> None:
     store(out, 13 * stride, where(minimum < maximum, root(squares / n), 0.0 * centre))
 
 
+@kernel
+def scale(t: Table) -> None:
+    """Each row's last vector runs into the next row, which is written after it."""
+    values, rules, scaled, p = t.values, t.rules, t.scaled, t.p
+    for i in range(t.n):
+        for j in range(0, p, 8):
+            value = larger(load_few(values, i * p + j, p - j), load(rules, j))
+            value = smaller(load(rules, t.stride + j), value)
+            value = where(magnitude(value) > -1.0, value, load(rules, 2 * t.stride + j))
+            value = (value - load(rules, 3 * t.stride + j)) / load(rules, 4 * t.stride + j)
+            store(scaled, i * p + j, value)
+
+
 def _entry_point() -> Any:
     version = source_version()
 
     def run(location: int) -> int:
         t = table_at(location)
-        for first in range(0, t.p, 8):
-            describe(t, first)
+        if t.task == SCALE:
+            scale(t)
+        else:
+            for first in range(0, t.p, 8):
+                describe(t, first)
         return version  # The closure over it puts it into the key of numba's cache.
 
     return entry_point(run)
@@ -170,11 +190,24 @@ run = _entry_point()
 
 def summarise(values: Floats, clip: float, tail: float) -> Floats:
     """Return STATISTICS × columns, for values with at least one row."""
-    (n, p), values = values.shape, np.ascontiguousarray(values, np.float64)
+    n, p = values.shape
     results = np.empty((STATISTICS, padded(p)))
-    given = {"n": n, "p": p, "values": values, "clip": clip, "tail": tail, "results": results}
-    _memory, location = LAYOUT.pack(
-        given | {"stride": padded(p)}, {"strip": 8 * padded(n), "picked": 8}
-    )
-    run(location)
+    given = {"task": DESCRIBE, "clip": clip, "tail": tail, "results": results}
+    _run_on(values, given, strip=8 * padded(n), picked=8)
     return results[:, :p]
+
+
+def standardised(values: Floats, *rules: Floats) -> Floats:
+    """Do as `Scaling.standardise`, to the last bit, in one pass and not in five."""
+    p = values.shape[1]
+    scaled, table = np.empty(values.size + 8), np.ones((len(rules), padded(p)))
+    table[:, :p] = rules
+    _run_on(values, {"task": SCALE, "rules": table, "scaled": scaled})
+    return scaled[:-8].reshape(values.shape)
+
+
+def _run_on(values: Floats, given: dict[str, Any], **scratch: int) -> None:
+    (n, p), values = values.shape, np.ascontiguousarray(values, np.float64)
+    table = {"n": n, "p": p, "stride": padded(p), "values": values}
+    _memory, location = LAYOUT.pack(table | given, scratch)
+    run(location)

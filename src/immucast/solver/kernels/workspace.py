@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 Reals: TypeAlias = Any  # A pointer to float64.
@@ -157,6 +158,7 @@ class Workspace:
     shift: Reals
 
 
+@lru_cache  # Every fold of a search asks for one of a few.
 def scratch_sizes(
     stride: int, classes: int, width: int, capacity: int, new_stride: int, dual: bool
 ) -> dict[str, int]:

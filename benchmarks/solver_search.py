@@ -9,7 +9,8 @@ glmnet is charged for the `glmnet` and `predict` calls of the 90 inner training 
 else, on features prepared in the same way, at its default tolerance and with its own lambdas and
 early stopping. immucast fits 55 training sets: the 45 distinct inner ones and the 10 outer ones.
 Where a note says so, glmnet's time is extrapolated from a sample of its paths, spread evenly over α
-and φ. The error is the largest optimality residual along one path, at a middling α and φ = 0.
+and φ. The error is the largest optimality residual along one path, at a middling α and φ = 0: for
+immucast that of a final model, since the folds take [shortcuts](method.md#the-search).
 """
 
 import shutil
@@ -73,6 +74,7 @@ SIMULATED = {
     "counts": Case("Simulated", simulated(130, 2300, "poisson"), "default", 60),
     "square": Case("Simulated", simulated(1000, 700), "default", 60),
     "square-binomial": Case("Simulated", simulated(1000, 700, "binomial"), "default", 30),
+    "oblong": Case("Simulated", simulated(1000, 5000), "default", 30),
     "wide": Case("Simulated", simulated(100, 60_000), "default", 30),
     "tall": Case("Simulated", simulated(5000, 2000), "default", 30),
 }

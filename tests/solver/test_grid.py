@@ -10,7 +10,7 @@ from scipy.special import expit
 
 from benchmarks.solver_examples import simulate
 from immucast.errors import DataError
-from immucast.solver import Grid, Problem, lambda_sequence, solve_grid
+from immucast.solver import Grid, Problem, lambda_sequence, solve_baseline, solve_grid
 from immucast.solver.problem import FAMILIES
 
 RATIOS = np.array([0, 0.05, 0.6, 1])
@@ -195,3 +195,25 @@ def test_new_rows_must_bring_their_covariates():
     drawn = simulate(0, 20, 5, "gaussian")
     with pytest.raises(DataError, match="covariates_new"):
         solve_grid(problem_of(drawn, drawn.X[:, :1]), grid_for(5), drawn.X)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("loose", [0, 1e-3])
+def test_no_fit_depends_on_where_other_paths_end(family, loose):
+    problem, grid = problem_of(simulate(1, 50, 90, family)), grid_for(90, (0, 8, 30, 100))
+    lengths = np.random.default_rng(0).integers(0, 7, grid.shape[:2])
+    whole = solve_grid(problem, grid, problem.X[:3], loose=loose).predictions
+    cut = solve_grid(problem, grid, problem.X[:3], lengths=lengths, loose=loose).predictions
+    fitted = np.arange(6) < lengths[:, :, None]
+    assert_allclose(cut[fitted], whole[fitted], rtol=0, atol=1e-13)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_baseline_is_the_top_of_a_path(family):
+    covariates = np.random.default_rng(0).normal(size=(50, 2))
+    problem = problem_of(simulate(1, 50, 9, family), covariates)
+    grid = Grid(np.ones((1, 9)), np.ones(1), np.array([2.0]))
+    top = solve_grid(problem, grid, problem.X[:0], mixes=every_point(grid))
+    intercepts, slopes = solve_baseline(problem)
+    assert_allclose(intercepts, top.intercepts[0], atol=1e-8)
+    assert_allclose(slopes, top.covariate_coefficients[0], atol=1e-8)

@@ -32,6 +32,8 @@ class Training:
         The recipe of the preparation, and the seed.
     place : tuple of int
         The repeat and the outer fold that these rows serve.
+    only_scored : bool
+        Whether their model serves only to score held-out rows, so that it need not be exact.
 
     Examples
     --------
@@ -44,6 +46,7 @@ class Training:
     study: Study
     settings: Settings
     place: tuple[int, int] = (0, 0)
+    only_scored: bool = False
     # Before Python 3.12, cached_property holds one lock for all instances.
     _learned: tuple[Preparation, tuple[Floats, Floats]] | None = field(default=None, init=False)
     _new: tuple[Profiles, tuple[Floats, Floats]] | None = field(default=None, init=False)

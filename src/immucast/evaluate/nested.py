@@ -109,7 +109,9 @@ class Nested:
         fits = inner_fits(self.study, trainings, self.settings.seed, outer)
         left, done = Counter(at for fit in fits for at in fit.served), count(1)
         waiting: dict[int, list[tuple[Ints, Any]]] = defaultdict(list)
-        for wave in in_waves(fits) if self.learner.races else [fits]:
+        # The user's own folds may differ in kind, so the first would say little of the rest.
+        dealt = self.study.folds is None and self.study.profiles.cohorts is None
+        for wave in in_waves(fits) if self.learner.races and dealt else [fits]:
             for at, judged in waiting.items():
                 reaches[at] = self.learner.within(reaches[at]).reach(*self.evidence(judged))
             tasks = [(fit, furthest([reaches[at] for at in fit.served])) for fit in wave]
@@ -159,7 +161,7 @@ def fit_fold(
     nested: Nested, task: tuple[Ints, Ints, Any, Ints | None, tuple[int, int]]
 ) -> tuple[dict[str, Floats], dict[str, Ints], dict[str, BaselineHazard], Any]:
     kept, test, tuning, reach, place = task
-    training = Training(nested.study.take(kept), nested.settings, place)
+    training = Training(nested.study.take(kept), nested.settings, place, only_scored=True)
     fit = nested.learner.within(reach).fit(training, tuning, nested.study.profiles.take(test))
     columns = {name: one.columns for name, one in fit.predictors.items()}
     hazards = {

@@ -16,7 +16,6 @@ from immucast.solver.ridge import trace_ridge
 from immucast.solver.tracing import Mixes, Paths, null_fit, null_gradient, trace
 
 NEARLY_RIDGE = 0.01
-LOOSE = 1e-3  # The optimality residual of a fit that need not be exact, over the size of y - fit.
 PRIOR_SD = 2.5  # Of a separating covariate's coefficient, per standard deviation.
 
 
@@ -28,7 +27,7 @@ def solve_grid(
     mixes: ArrayLike | None = None,
     *,
     lengths: Ints | None = None,
-    exact: bool = True,
+    loose: float = 0.0,
 ) -> GridFit:
     """Fit the elastic net to X * scale at every grid point, and predict the new rows.
 
@@ -50,8 +49,9 @@ def solve_grid(
         Weights over the grid, for M weighted sums of the fits' coefficients.
     lengths : array of shape (S, A), optional
         How many lambdas of each path to fit. The predictions past them mean nothing.
-    exact : bool, default True
-        False stops each fit early, about where glmnet would, which is enough to score it.
+    loose : float, default 0
+        Stop each fit once its optimality residual is this share of the size of y − fit. At 0,
+        every fit is exact.
 
     Returns
     -------
@@ -89,11 +89,11 @@ def solve_grid(
         wanted = (mixes.any(axis=0) * np.arange(1, shape[2] + 1)).max(axis=2, initial=0)
         lengths = np.minimum(lengths, wanted)
     if (used := grid.used).all():
-        return _solve(problem, grid, X_new, covariates_new, mixes, lengths, exact)
+        return _solve(problem, grid, X_new, covariates_new, mixes, lengths, loose)
     narrow = copy(problem)
     narrow.X = problem.X[:, used]
     grid = replace(grid, scales=grid.scales[:, used])
-    fit = _solve(narrow, grid, X_new[:, used], covariates_new, mixes, lengths, exact)
+    fit = _solve(narrow, grid, X_new[:, used], covariates_new, mixes, lengths, loose)
     coefficients = np.zeros((len(mixes), p, fit.coefficients.shape[2]))
     coefficients[:, used] = fit.coefficients
     return replace(fit, coefficients=coefficients)
@@ -116,7 +116,7 @@ def _solve(
     covariates_new: Floats,
     mixes: Floats,
     lengths: Ints,
-    exact: bool,
+    loose: float,
 ) -> GridFit:
     design, residual = _start(problem, X_new, covariates_new)
     l1 = np.ones((len(grid.scales), len(design.units)))
@@ -132,9 +132,7 @@ def _solve(
         ridges = np.argwhere(lengths * wide_ridge).tolist()
         lengths, traced_mixes = lengths * ~wide_ridge, mixes * ~wide_ridge[:, :, None]
     # Where no lambda would select a feature, any lambda gives the null fit.
-    paths = Paths(
-        l1, l2, ratios, np.where(lambdas > 0, lambdas, 1e200), lengths, LOOSE * (not exact)
-    )
+    paths = Paths(l1, l2, ratios, np.where(lambdas > 0, lambdas, 1e200), lengths, loose)
     predictions, free, coefficients, _ = trace(
         with_covariances(design), paths, Mixes.from_dense(traced_mixes)
     )

@@ -25,6 +25,10 @@ from immucast.study import Profiles, Study
 if TYPE_CHECKING:
     from immucast.models.blend.learner import Mixture
 
+# How loose a fit may be that is only scored. An average of the grid hardly feels such errors, but
+# the best point would, so the paper's rule gets exact fits, as every final model does.
+INNER_LOOSENESS, OUTER_LOOSENESS = 1e-3, 1e-4
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class FoldScores:
@@ -86,9 +90,9 @@ class IENLearner(Learner):
         return cls(Space.of(study, settings), criterion, settings.rule, tuple(sizes), settings.aim)
 
     def candidates(self, training: Training, new: Profiles) -> Floats:
-        """An average of the grid hardly feels small errors in its scores. The best point would."""
-        problem, prepared, exact = problem_of(training), training.prepare(new), self.rule == "best"
-        fit = solve_grid(problem, self.space.grid, *prepared, lengths=self.lengths, exact=exact)
+        problem, prepared = problem_of(training), training.prepare(new)
+        loose = INNER_LOOSENESS * (self.rule == "average")
+        fit = solve_grid(problem, self.space.grid, *prepared, lengths=self.lengths, loose=loose)
         return fit.predictions
 
     def judge(self, outcome: Outcome, candidates: Floats, rows: slice) -> FoldScores:
@@ -112,8 +116,9 @@ class IENLearner(Learner):
 
     @property
     def races(self) -> bool:
-        """A correlation on a few rows proves nothing, and the paper's rule stays as published."""
-        return self.rule == "average" and self.criterion.is_loss
+        """A lead must last. A correlation's need not, and one outlying number can erase any."""
+        criterion = self.criterion
+        return self.rule == "average" and criterion.is_loss and not criterion.family.numeric
 
     def reach(self, outcome: Outcome, n_subjects: int, judged: Sequence[FoldScores]) -> Ints:
         return contenders(self.scores(outcome, n_subjects, judged), self.space.models.values())
@@ -145,7 +150,9 @@ class IENLearner(Learner):
     def fit(self, training: Training, tuning: Tuning, new: Profiles) -> Learned:
         problem, prepared = problem_of(training), training.prepare(new)
         mixes = np.array([self.weights(tuning.scores, name) for name in self.space.models])
-        fit = solve_grid(problem, self.space.grid, *prepared, mixes, lengths=self.lengths)
+        loose = OUTER_LOOSENESS * (self.rule == "average" and training.only_scored)
+        grid = self.space.grid
+        fit = solve_grid(problem, grid, *prepared, mixes, lengths=self.lengths, loose=loose)
         models = {name: Linear.from_mix(fit, mix) for mix, name in enumerate(self.space.models)}
         models[BASELINE] = fit_baseline(problem)
         if self.sizes:

@@ -10,6 +10,7 @@ import immucast
 from benchmarks.studies import benchmark_task
 from immucast.evaluate.nested import Nested
 from immucast.evaluate.settings import Settings
+from immucast.families import FAMILIES
 from immucast.models.ien import learner
 from immucast.models.ien.learner import IENLearner
 from immucast.simulate.profiles import Simulation, simulate_study
@@ -50,7 +51,7 @@ def test_real_scores_agree_with_an_exact_search_to_three_digits(data, monkeypatc
     assert_allclose(quick.scores, exact.scores, rtol=3e-4, atol=3e-4)
 
 
-@pytest.mark.parametrize("family", ["binomial", "multinomial", "ordinal", "cox"])
+@pytest.mark.parametrize("family", sorted(FAMILIES.keys() - {"poisson"}))
 def test_what_is_given_up_would_have_had_no_weight(family, monkeypatch):
     nested = strong_signal(family)
     quick = nested.repeat(FOLDS)

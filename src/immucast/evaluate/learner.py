@@ -199,8 +199,10 @@ class Learner(ABC):
         """Whether it can give up candidates early, through `reach` and `within`."""
         return False
 
-    def reach(self, outcome: Outcome, n_subjects: int, judged: Sequence[Any]) -> Ints:
-        """From the first inner folds, say how far each line of candidates is worth following."""
+    def reach(
+        self, outcome: Outcome, n_subjects: int, judged: Sequence[Any], whole: Outcome
+    ) -> Ints:
+        """From the first inner folds of a `whole` training set, say how far to follow each line."""
         raise NotImplementedError
 
     def within(self, reach: Ints | None) -> Self:

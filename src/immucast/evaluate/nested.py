@@ -113,7 +113,8 @@ class Nested:
         dealt = self.study.folds is None and self.study.profiles.cohorts is None
         for wave in in_waves(fits) if self.learner.races and dealt else [fits]:
             for at, judged in waiting.items():
-                reaches[at] = self.learner.within(reaches[at]).reach(*self.evidence(judged))
+                whole = self.study.outcome.take(trainings[at])
+                reaches[at] = self.learner.within(reaches[at]).reach(*self.evidence(judged), whole)
             tasks = [(fit, furthest([reaches[at] for at in fit.served])) for fit in wave]
             for fit, results in zip(wave, workers(judge_folds, self, tasks), strict=True):
                 for at, rows, one in zip(fit.served, fit.held_out, results, strict=True):

@@ -128,9 +128,13 @@ class BlendLearner(Learner):
         return self.ien.races
 
     def reach(
-        self, outcome: Outcome, n_subjects: int, judged: Sequence[tuple[Any, Candidates]]
+        self,
+        outcome: Outcome,
+        n_subjects: int,
+        judged: Sequence[tuple[Any, Candidates]],
+        whole: Outcome,
     ) -> Ints:
-        return self.ien.reach(outcome, n_subjects, [one for one, _ in judged])
+        return self.ien.reach(outcome, n_subjects, [one for one, _ in judged], whole)
 
     def within(self, reach: Ints | None) -> Self:
         return replace(self, ien=self.ien.within(reach))

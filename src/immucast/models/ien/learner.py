@@ -116,12 +116,23 @@ class IENLearner(Learner):
 
     @property
     def races(self) -> bool:
-        """A lead must last. A correlation's need not, and one outlying number can erase any."""
+        """An early lead proves little for a correlation, or for counts with their long tails."""
         criterion = self.criterion
-        return self.rule == "average" and criterion.is_loss and not criterion.family.numeric
+        return self.rule == "average" and criterion.is_loss and not criterion.family.whole
 
-    def reach(self, outcome: Outcome, n_subjects: int, judged: Sequence[FoldScores]) -> Ints:
-        return contenders(self.scores(outcome, n_subjects, judged), self.space.models.values())
+    def reach(
+        self, outcome: Outcome, n_subjects: int, judged: Sequence[FoldScores], whole: Outcome
+    ) -> Ints:
+        scores = self.scores(outcome, n_subjects, judged)
+        if outcome.family.numeric:
+            # A lead counts relative to all the errors, so an outlier still to come can erase it.
+            # Let every point do no better than the mean on the rows that are left.
+            mean = whole.values.mean()
+            left = self.criterion.loss(whole, mean) - self.criterion.loss(outcome, mean)
+            rest = FoldScores(np.full(scores.size, left), None)
+            n_subjects = round(n_subjects * len(whole.values) / len(outcome.values))
+            scores = self.scores(whole, n_subjects, [*judged, rest])
+        return contenders(scores, self.space.models.values())
 
     def within(self, reach: Ints | None) -> Self:
         return self if reach is None else replace(self, lengths=reach)

@@ -58,10 +58,12 @@ class Criterion:
             kept = linear[..., 0] if by_rank else self.family.respond(linear)
             # Single precision halves the largest array, but only suits values near zero.
             return kept.astype(np.float64 if self.family.numeric else np.float32)
-        predicted = self.family.respond(linear)
+        return self.loss(outcome, self.family.respond(linear))
+
+    def loss(self, outcome: Outcome, predicted: Floats) -> Floats:
         if self.name == "deviance":
-            return self.family.deviances(outcome, predicted).sum(axis=1)
-        return ((predicted - outcome.values) ** 2).sum(axis=1)
+            return self.family.deviances(outcome, predicted).sum(axis=-1)
+        return ((predicted - outcome.values) ** 2).sum(axis=-1)
 
     def scores(self, outcome: Outcome, kept: Sequence[Floats], only: Bools | None = None) -> Floats:
         """Return a score per grid point. `outcome` holds the folds' samples, in their order.

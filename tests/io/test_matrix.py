@@ -160,3 +160,13 @@ def test_the_authors_r_matrix_is_the_standardised_ltp_table(data):
     assert_array_equal(theirs.features, ours.features)
     standardised = (ours.values - ours.values.mean(axis=0)) / ours.values.std(axis=0, ddof=1)
     assert_allclose(theirs.values, standardised, atol=1e-3)
+
+
+@pytest.mark.parametrize(("last", "names"), [("c", ["CD4", "TNF"]), ("a", ["CD4", "TNF", "Cd4"])])
+def test_a_retyped_name_in_a_long_table_is_one_feature_unless_a_sample_has_both(
+    tmp_path, last, names
+):
+    path = tmp_path / "long.csv"
+    path.write_text(f"sample,gene,value\na,CD4,1\na,TNF,2\nb,CD4,3\nb,TNF,4\n{last},Cd4,5\n")
+    matrix = read_matrix(path)
+    assert matrix.features.tolist() == names and np.nansum(matrix.values) == 15

@@ -203,6 +203,14 @@ def test_two_versions_of_one_gene_are_refused(one_cohort, tmp_path):
         load(one_cohort, tmp_path / "store")
 
 
+def test_a_retyped_feature_is_refused(one_cohort, tmp_path):
+    name = "cell_type_name"
+    path = next(one_cohort.glob(f"*{CELLS}*"))
+    rewrite(path, lambda table: put(table, 0, name, table[name].iloc[0].swapcase()))
+    with pytest.raises(DataError, match="seem to be one feature"):
+        load(one_cohort, tmp_path / "store")
+
+
 def test_titres_without_normalised_values_get_them(one_cohort, small_store, tmp_path):
     rewrite(one_cohort / f"2020LD_{ANTIBODIES}.tsv", lambda t: t.drop(columns="MFI_normalised"))
     ours, given = loaded(one_cohort, tmp_path / "other"), Store.open(small_store)

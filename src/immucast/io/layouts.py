@@ -166,6 +166,12 @@ def from_long(
         for name in others.columns[differs]
         if plain_name(name) in roles or identifiers.names_visits(name)
     ]
+    folded = pd.factorize(np.char.lower(features.astype(str)))[0]
+    if folded.max() + 1 < len(features):  # "IL6" and "il6" are one, unless some sample has both.
+        apart, joined = (others.groupby([*keys, c]).ngroups for c in (column_of, folded[column_of]))
+        if apart == joined:
+            features = features[np.unique(folded, return_index=True)[1]]
+            column_of = folded[column_of]
     keys.append(others.groupby([*keys, column_of]).cumcount().to_numpy())
     rows = others.groupby(keys, sort=False)
     row_of = rows.ngroup().to_numpy()

@@ -128,6 +128,7 @@ def read_batches(path: Path, assay: Assay) -> Iterator[pa.RecordBatch]:
 
 
 def unpacked(path: Path) -> pa.NativeFile:
+    """isal is faster, but Arrow can crash at exit if it gives up a Python stream midway."""
     return pa.input_stream(path, "gzip" if path.suffix.lower() == ".gz" else None)
 
 

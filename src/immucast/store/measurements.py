@@ -132,12 +132,14 @@ class Splitter:
             self.file.source,
             tuple(members.index[used > 0]),
         )
-        keys = pa.array(list(self.keys)).take(np.flatnonzero(writer.seen.any(axis=1)))
+        present = np.flatnonzero(writer.seen.any(axis=1))
+        keys = pa.array(list(self.keys)).take(present)
         words = pc.split_pattern(keys, SEPARATOR)
         columns = {name: pc.list_element(words, i) for i, name in enumerate(self.assay.feature)}
         features = pa.table({"feature": self.assay.name_features(*columns.values()), **columns})
         if len(pc.unique(features["feature"])) < len(features):
             self.check_names(features.to_pandas().drop_duplicates())
+        self.check_spellings(features["feature"], writer.seen[present])
         pq.write_table(features, part.features_path(self.root), use_dictionary=False)
         sort_if_scattered(writer.path, self.assay)
         return part
@@ -150,6 +152,17 @@ class Splitter:
                 f"{self.file.path}: {a_few(spellings)} would both be the feature {name!r}. "
                 "Keep or rename one."
             )
+
+    def check_spellings(self, names: pa.ChunkedArray, seen: np.ndarray) -> None:
+        """Refuse a retyped name. Two that some specimen has both of are two features."""
+        folded = pc.utf8_rtrim(pc.utf8_lower(pc.utf8_normalize(names, "NFKC")), ".").to_pandas()
+        alike = folded[folded.duplicated(keep=False)]
+        for rows in alike.groupby(alike).groups.values():
+            spellings = names.take(rows.to_numpy()).unique()
+            if len(spellings) == len(rows) and not np.bitwise_and.reduce(seen[rows]).any():
+                raise DataError(
+                    f"{self.file.path}: {a_few(spellings)} seem to be one feature. Spell it alike."
+                )
 
     def repeated_key(self, path: Path) -> DataError:
         key = ", ".join(map(views.quoted, self.assay.key))

@@ -59,7 +59,7 @@ def import_extra(module: str, extra: str) -> ModuleType:
     except ModuleNotFoundError as error:
         raise MissingExtraError(
             f"This needs the {extra!r} extra ({error.name} is not installed). "
-            f'In the immucast folder, run: pip install ".[{extra}]"'
+            f'Install immucast again with it. In a clone, that is: pip install ".[{extra}]"'
         ) from error
 
 

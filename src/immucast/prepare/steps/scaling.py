@@ -91,10 +91,9 @@ class Scaling(Step):
         if self.clip:
             low, high = 100 * self.clip, 100 * (1 - self.clip)
             yield f"Features were clipped to the training percentiles {low:g} and {high:g}."
-        yield (
-            "Gaps were filled with the training median, and features and covariates were "
-            "standardised by the training mean and standard deviation."
-        )
+        if self.gaps[self.usable].any():
+            yield "Gaps were filled with the training median."
+        yield "Each predictor was standardised by its training mean and standard deviation."
 
     def notes(self, columns: Columns) -> Iterator[Note]:
         empty = np.isnan(self.minimum)

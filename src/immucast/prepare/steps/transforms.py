@@ -76,7 +76,7 @@ class Transforms(Step):
         for block, formula in self._formulas(columns):
             yield Note(
                 "transform",
-                f"Block {block!r} is modelled as {formula}, and its coefficients are per unit of "
+                f"Block {block!r} is modelled as {formula}, and its coefficients refer to "
                 f"that scale. {setting('transforms', 'none')} keeps the measured scale.",
             )
 

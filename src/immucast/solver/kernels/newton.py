@@ -13,7 +13,7 @@ from immucast.solver.kernels.ldl import solve
 from immucast.solver.kernels.primal import factorise_primal
 from immucast.solver.kernels.products import clear, combine, copy, correlate, dot
 from immucast.solver.kernels.simd import Pointer, larger, largest, load, magnitude, splat, store
-from immucast.solver.kernels.workspace import COVARIANCE, Workspace
+from immucast.solver.kernels.workspace import COVARIANCE, COX, Workspace
 
 # Dependent columns leave the system singular. This much ridge turns the Newton step into a long
 # move along the dependency, which ends where one of the columns drops out.
@@ -126,16 +126,18 @@ def choose_form(w: Workspace) -> None:
 
 @kernel
 def step_without_factor(w: Workspace) -> bool:
-    """Try plain conjugate gradients where a factor would be far larger than X.
+    """Try plain conjugate gradients, which converge in a few steps while the ridge is strong.
 
-    That is so with many classes. They converge in a few steps while the ridge is strong.
+    That pays where a factor would be far larger than X, as with many classes, or the fit is loose.
     """
+    hasty = w.loose > 0.0 and w.family != COVARIANCE and w.family != COX
     if w.ratio == 1.0 or w.has_kernels:
         return False
-    if not w.dual and (w.needs_factor or w.size < 3 * w.stride):
+    if not w.dual and (w.needs_factor or (w.size < 3 * w.stride and not hasty)):
         return False
     rows = w.blocks * w.n if w.dual else w.size
     steps = int(float(rows) ** 3 / (60 * w.size * w.stride))  # They cost what the factor would.
+    steps = max(steps, hasty * rows // 16)
     if steps <= 10:
         return False
     w.factored = w.gram_size = 0

@@ -43,10 +43,10 @@ def reduce_model(
     # What the intercept and covariates can imitate of a feature costs no feature.
     free = np.column_stack([np.ones(n), covariates])
     columns = np.column_stack([X[:, kept], X @ dense.features])
-    explained = np.linalg.pinv(free, rtol=None) @ columns
+    explained = np.linalg.pinv(free, 1e-13) @ columns
     columns -= free @ explained
     products = columns[:, :count].T @ columns
-    inverse = np.linalg.inv(products[:, :count] + SHRINK_SAMPLES * np.eye(count))
+    inverse: np.ndarray = np.linalg.inv(products[:, :count] + SHRINK_SAMPLES * np.eye(count))
     beta = inverse @ (products[:, count:] + SHRINK_SAMPLES * dense.features[kept])
 
     def model(weights: Floats) -> Linear:
@@ -69,7 +69,7 @@ def eliminate(inverse: Floats, beta: Floats, sizes: Sequence[int]) -> list[Float
     done = 0
     for size in sorted(sizes, reverse=True):
         while count - done > size:
-            drop = (np.vecdot(beta, beta, axis=0) / diagonal + dropped).argmin()
+            drop = (np.vecdot(beta.T, beta.T) / diagonal + dropped).argmin()
             row = inverse[drop] - factors[:done, drop] @ factors[:done]
             root = row[drop] ** 0.5
             factors[done] = row = row / root

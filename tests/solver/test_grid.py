@@ -105,7 +105,7 @@ def test_a_mix_is_the_weighted_sum_of_its_points_with_or_without_new_rows():
     assert_allclose(mixed.intercepts, weights @ each.intercepts, atol=1e-8)
 
 
-@pytest.mark.parametrize("unit", [1e-6, 365.0])
+@pytest.mark.parametrize("unit", [1e-30, 1e-6, 365.0, 1e30])
 def test_gaussian_predictions_follow_the_unit_of_y(unit):
     drawn, grid = simulate(2, 30, 80, "gaussian"), grid_for(80)
     plain = solve_grid(problem_of(drawn), grid, drawn.X[:3] + 1).predictions

@@ -98,7 +98,8 @@ class Recipe(Options):
         covariates = Scaling.of(training.covariates, clip=0)
         rows = replace(training, covariates=covariates.standardise(training.covariates))
         steps = []
-        for kind in (*STEPS, Scaling):
+        kinds: tuple[type[Step], ...] = (*STEPS, Scaling)
+        for kind in kinds:
             if (step := kind.learn(rows, self)) is not None:
                 steps.append(step)
                 rows = step.apply_to_training(rows)

@@ -1,7 +1,7 @@
 """Every fit of a grid of column scales, L1 ratios and lambdas, on one training set."""
 
 from copy import copy
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import cache
 
 import numpy as np
@@ -118,6 +118,12 @@ def _solve(
     lengths: Ints,
     loose: float,
 ) -> GridFit:
+    # The kernels are exact for an outcome near 1, and a power of two changes no digit.
+    if problem.family == "gaussian" and abs(power := np.frexp(np.ptp(problem.y))[1]) > 16:
+        scaled = copy(problem)
+        scaled.y = np.ldexp(problem.y, -power)
+        fit = _solve(scaled, grid, X_new, covariates_new, mixes, lengths, loose)
+        return GridFit(*(np.ldexp(getattr(fit, one.name), power) for one in fields(fit)))
     design, residual = _start(problem, X_new, covariates_new)
     l1 = np.ones((len(grid.scales), len(design.units)))
     l1[:, design.features] = grid.l1_weights

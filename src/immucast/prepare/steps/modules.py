@@ -1,11 +1,13 @@
 """Score each gene set as one feature, which then stands in for its genes."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import chain, count
 from typing import Self
 
 import numpy as np
-import pandas as pd
+from scipy.sparse import csr_array
 
 from immucast.arrays import Bools, Floats, Texts
 from immucast.errors import a_few, counted
@@ -36,8 +38,10 @@ class ModuleScores(Step):
     def learn(cls, training: Profiles, options: Options) -> Self | None:
         if not training.modules:
             return None
-        pairs = [(module, gene) for module, own in training.modules.items() for gene in own]
-        modules, genes = map(pd.Index(training.features).get_indexer, zip(*pairs, strict=True))
+        place = defaultdict(lambda: -1, zip(training.features.tolist(), count()))
+        sizes = [*map(len, training.modules.values())]
+        modules = np.repeat([place[module] for module in training.modules], sizes)
+        genes = np.fromiter(map(place.__getitem__, chain(*training.modules.values())), np.int64)
         scaling = Scaling.of(training.values, clip=0)
         kept = (modules >= 0) & (genes >= 0) & scaling.usable[genes]
         is_module = np.isin(np.arange(len(training.features)), modules)
@@ -46,12 +50,14 @@ class ModuleScores(Step):
         return cls(*members, scaling.centre, scaling.scale, replaced, is_module)
 
     def apply(self, profiles: Profiles) -> Profiles:
-        genes = list(self.genes)
-        standardised = (profiles.values[:, genes] - self.centre[genes]) / self.scale[genes]
-        by_module = pd.DataFrame(standardised.T).groupby(np.array(self.modules, dtype=int))
-        scores = by_module.mean().where(by_module.count().ge(by_module.size() / 2, axis=0))
+        modules, genes = (np.fromiter(one, np.int64) for one in (self.modules, self.genes))
+        columns, rows, sizes = np.unique(modules, return_inverse=True, return_counts=True)
+        members = csr_array((np.ones(len(genes)), (rows, genes)), (len(columns), len(self.scale)))
+        standardised = ((profiles.values - self.centre) / self.scale).T
+        known = ~np.isnan(standardised)
+        sums, counts = members @ np.where(known, standardised, 0), members @ known
         values = np.where(self.replaced, 0.0, profiles.values)
-        values[:, scores.index] = scores.to_numpy().T
+        values[:, columns] = sums.T / np.where(2 * counts.T >= sizes, counts.T, np.nan)
         return replace(profiles, values=values)
 
     def needs(self, wanted: Bools, blocks: Texts) -> Bools:

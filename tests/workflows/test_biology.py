@@ -194,6 +194,15 @@ def test_names_give_antigens_and_isotypes_but_gates_do_not():
     assert set().union(*groups.values()) == set(names[:4])
 
 
+def test_a_name_that_r_numbered_is_another_cell_type_and_not_another_stimulation():
+    names = [f"CD56.CD16.NK_CREB_{end}" for end in ("unstim", "unstim.1", "LPS", "IFNa.1")]
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(20, 4)), columns=names)
+    study = study_from_arrays(table, np.arange(20.0))
+    groups = {key: set(study.labels[own]) for key, own in feature_groups(study).items()}
+    assert {name for kind, name in groups if kind == "stimulation"} == {"unstim", "LPS", "IFNa.1"}
+    assert groups["cell type", "CD56.CD16.NK.1"] == {names[1]}
+
+
 def test_vac18_s_probes_reach_the_blood_transcription_modules(data):
     vac18 = data / "studies" / "vac18"
     files = {"annotations": vac18 / "probes.csv", "gene_sets": data / "literature" / "btm.gmt"}

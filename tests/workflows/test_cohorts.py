@@ -117,6 +117,14 @@ def test_every_family_is_scored_across_cohorts(tmp_path, family):
     assert (result.groups["score"] > result.groups["baseline"]).all()
 
 
+def test_a_constant_baseline_has_no_interval_across_cohorts(tmp_path):
+    features, sheet = tables(3)
+    sheet["y"] = sheet["y"] > 0
+    chance = fit(save(tmp_path, features, sheet, cohort="cohort"), tmp_path).assessment.scores
+    auroc = chance["baseline"]["auroc"]
+    assert (auroc.low, auroc.value, auroc.high) == pytest.approx([0.5] * 3)
+
+
 def test_a_subject_of_two_cohorts_is_never_on_both_sides(tmp_path):
     features, sheet = tables()
     sheet["subject"] = [f"p{at % 110}" for at in range(len(sheet))]

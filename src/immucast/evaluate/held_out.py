@@ -64,7 +64,7 @@ class HeldOut:
     def estimate(self, model: str, metric: Metric | None = None) -> Estimate:
         metric = metric or self.metric
         found = self.scorer.estimate(metric, self.as_scored(model, metric))
-        if self.is_chance(model, metric) and not self.cohorts:  # A constant has no interval.
+        if self.is_chance(model, metric):  # A constant has no interval.
             return Estimate(found.value, found.value, found.value, 0.0)
         return found
 

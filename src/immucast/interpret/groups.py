@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -63,8 +64,17 @@ def structured_names(profiles: Profiles) -> dict[int, FeatureName]:
 
 @lru_cache(maxsize=1)  # A fit's totals and its report both ask, and 60,000 names take a second.
 def _structured(names: tuple[str, ...], blocks: tuple[str, ...]) -> dict[int, FeatureName]:
+    known = set(names)
+
+    def parse(name: str) -> FeatureName:
+        # R drops the signs of "CD56+CD16-" and "CD56-CD16+", and ends the second name with ".1".
+        if (first := name.removesuffix(".1")) != name and first in known:
+            parts = parse_feature(first)
+            return replace(parts, cell=parts.cell and f"{parts.cell}.1")
+        return parse_feature(name)
+
     def parsed(columns: Ints) -> dict[int, FeatureName]:
-        pairs = ((column, parse_feature(names[column])) for column in columns.tolist())
+        pairs = ((column, parse(names[column])) for column in columns.tolist())
         return {column: name for column, name in pairs if name.cell and name.marker}
 
     found: dict[int, FeatureName] = {}

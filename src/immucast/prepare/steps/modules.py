@@ -57,7 +57,7 @@ class ModuleScores(Step):
         known = ~np.isnan(standardised)
         sums, counts = members @ np.where(known, standardised, 0), members @ known
         values = np.where(self.replaced, 0.0, profiles.values)
-        values[:, columns] = sums.T / np.where(2 * counts.T >= sizes, counts.T, np.nan)
+        values[:, columns] = sums.T / np.where(sizes <= 2 * counts.T, counts.T, np.nan)
         return replace(profiles, values=values)
 
     def needs(self, wanted: Bools, blocks: Texts) -> Bools:

@@ -69,4 +69,4 @@ run({list(map(str, words))})
 """)
     loaded = set(done.stderr.decode().split())
     assert done.returncode == 0 and "immucast.models.apply" in loaded
-    assert not loaded & {"immucast.solver", "numba", "scipy.linalg", "sklearn", "matplotlib"}
+    assert not loaded & {"immucast.solver", "numba", "scipy.stats", "sklearn", "matplotlib"}

@@ -7,7 +7,6 @@ from itertools import chain, count
 from typing import Self
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from immucast.arrays import Bools, Floats, Texts
 from immucast.errors import a_few, counted
@@ -50,6 +49,8 @@ class ModuleScores(Step):
         return cls(*members, scaling.centre, scaling.scale, replaced, is_module)
 
     def apply(self, profiles: Profiles) -> Profiles:
+        from scipy.sparse import csr_array  # Slow to import, and few models have modules.
+
         modules, genes = (np.fromiter(one, np.int64) for one in (self.modules, self.genes))
         columns, rows, sizes = np.unique(modules, return_inverse=True, return_counts=True)
         members = csr_array((np.ones(len(genes)), (rows, genes)), (len(columns), len(self.scale)))

@@ -188,7 +188,7 @@ def heat_map(findings: Findings) -> Drawing | None:
 
     across = min(len(panels), HEAT_MAP_COLUMNS // len(markers))
     down = -(-len(panels) // across)
-    figure = new_figure(FULL, 0.1 + down * (1.1 + 0.125 * len(cells)))
+    figure = new_figure(FULL, 0.1 + down * (1.1 + 0.125 * max(len(cells), 5)))
     grid = figure.subplots(down, across, squeeze=False).ravel()
     scale, hovers = coefficient_scale(result, values[owner[owner >= 0]]), []
     for at, (axes, panel, columns) in enumerate(zip(grid, panels, owner, strict=False)):

@@ -4,7 +4,8 @@
 several calls. Each peer makes one call (or one warm-started loop, where it has no path function)
 at its default tolerance and with its own early stopping. The error is the largest optimality
 residual along the path, computed from the coefficients by the same NumPy code for all. Simulated
-features correlate at 0.6 in blocks of 20. celer has no logistic elastic net with an intercept.
+features correlate at 0.6 in blocks of 20. Beside glmnet stands the fastest of adelie, celer,
+scikit-learn and skglm. celer has no logistic elastic net with an intercept.
 
 The Python peers live in an environment of their own, because adelie needs NumPy 1:
 `python -m venv .venv-peers && .venv-peers/bin/pip install adelie celer skglm`.
@@ -67,7 +68,7 @@ def measure() -> list[Row]:
         time_command([PEERS, Path(__file__).with_name("solver_peers.py"), root], env=ONE_THREAD)
 
         for folder, name, example, ratio, lambdas in problems:
-            rows.append(ours := beside_glmnet(name, example, ratio))
+            ours, others = beside_glmnet(name, example, ratio), []
             for path in sorted(folder.glob("*.fit.npz")):
                 with np.load(path) as fit:
                     seconds, intercepts, betas = fit["seconds"], fit["intercepts"], fit["betas"]
@@ -79,5 +80,6 @@ def measure() -> list[Row]:
                     peer_error=example.path_violation(intercepts, betas, lambdas[:done], ratio),
                     note="" if done == len(lambdas) else f"the peer stopped after {done} lambdas",
                 )
-                rows.append(peer)
+                others.append(peer)
+            rows += [ours, min(others, key=lambda row: row.peer_seconds)]
     return rows

@@ -10,7 +10,7 @@ import math
 from immucast.solver.kernels.active import leave
 from immucast.solver.kernels.compiler import kernel
 from immucast.solver.kernels.families import gap_or_floor, respond
-from immucast.solver.kernels.newton import loss_curvature_times, newton_step, peak
+from immucast.solver.kernels.newton import curvature_along, newton_step, peak
 from immucast.solver.kernels.products import (
     add_multiple,
     combine_active,
@@ -80,16 +80,13 @@ def keep_signs(w: Workspace) -> float:
         return 1.0
 
     # Stopping every crossing term at zero is best, if the quadratic model still falls.
-    clipped, bent, share = w.search, w.image, 1.0
+    clipped, share = w.search, 1.0
     copy(step, clipped, w.size)
     for c in range(count):
         k = places[c]
         clipped[k] = -beta[k]
         share = min(share, -beta[k] / step[k])
-    loss_curvature_times(w, clipped, bent)
-    for k in range(0, w.size, 8):
-        store(bent, k, load(bent, k) + w.penalty * load(w.ridge, k) * load(clipped, k))
-    if dot(w.gradient, clipped, w.size) > 0.6 * abs(dot(clipped, bent, w.size)):
+    if dot(w.gradient, clipped, w.size) > 0.6 * abs(curvature_along(w, clipped)):
         copy(clipped, step, w.size)
         return 1.0
 

@@ -32,14 +32,20 @@ def peak(vector: Pointer, count: int) -> float:
 
 
 @kernel
-def loss_curvature_times(w: Workspace, vector: Pointer, out: Pointer) -> None:
-    """Set out to X'HX times a vector over the active terms.
-
-    Single precision is enough to choose a step. The gradient that judges it is exact.
-    """
-    combine(w, w.rough, w.stride, w.terms, w.size, vector, w.samples)
-    bend(w, w.curvature, w.samples)
-    correlate(w, w.rough, w.terms, w.size, w.samples, out)
+def curvature_along(w: Workspace, vector: Pointer) -> float:
+    """Return the objective's second derivative along a vector over the active terms."""
+    moves, bent, length, curvature = w.eta_change, w.samples, w.classes * w.stride, 0.0
+    combine(w, w.rough, w.stride, w.terms, w.size, vector, moves)
+    if w.family == COVARIANCE:
+        for k in range(w.size):
+            curvature += vector[k] * moves[w.terms[k]]
+    else:
+        copy(moves, bent, length)
+        bend(w, w.curvature, bent)
+        curvature = dot(moves, bent, length)
+    for k in range(0, w.size, 8):
+        store(w.image, k, load(w.ridge, k) * load(vector, k))
+    return curvature + w.penalty * dot(w.image, vector, w.size)
 
 
 @kernel
@@ -79,7 +85,10 @@ def conjugate_gradients(w: Workspace, most: int) -> bool:
         base, penalty = remainder, w.penalty - w.factor_penalty
         if not quadratic:
             base, penalty = w.product, w.penalty
-            loss_curvature_times(w, smoothed, base)
+            # Single precision is enough to choose a step. The gradient that judges it is exact.
+            combine(w, w.rough, w.stride, w.terms, size, smoothed, w.samples)
+            bend(w, w.curvature, w.samples)
+            correlate(w, w.rough, w.terms, size, w.samples, base)
         memory, last = agreement / last, agreement
         for k in range(0, size, 8):
             bent = load(base, k) + penalty * load(ridge, k) * load(smoothed, k)

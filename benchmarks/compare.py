@@ -2,8 +2,7 @@
 
 Commands run on the LTP study (54 × 960) or on simulated ones, on all cores, with their reports.
 The kernels run on one core beside scikit-learn and SciPy; the forests have 100 trees, with the
-same features per split and the same least node. The paper's whole 11 × 100 priors, run once with
-`--draws 100`, took 201 s and 335 MB.
+same features per split and the same least node.
 """
 
 from pathlib import Path

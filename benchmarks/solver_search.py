@@ -80,7 +80,9 @@ SIMULATED = {
 }
 LISTED = DATA / "benchmark" / "studies.csv"
 STUDIES = {
-    name: Case(name, partial(benchmark_study, name, family), "default", 25)
+    name: Case(
+        name, partial(benchmark_study, name, family), "default", 50 if family == "cox" else None
+    )
     for name, family in (
         pd.read_csv(LISTED, index_col=0)["family"] if LISTED.exists() else {}
     ).items()

@@ -1,10 +1,11 @@
 """The default search on 34 real studies.
 
 One repeat of `cross_validate` with 10 folds and no priors, on one core: 5 α × 20 λ. glmnet is
-charged as for [the nested search](#the-nested-search), from 25 of its 450 paths. Where a control
-such as a batch predicts the outcome, immucast's time includes a second search that adjusts for it,
-and glmnet's does not. The first row also gives the most that the search's
-[shortcuts](method.md#the-search) change any held-out score, as a share where the score is over 1.
+charged as for [the nested search](#the-nested-search): for all 450 paths, or for survival by
+extrapolation from 50. Where a control such as a batch predicts the outcome, immucast's time
+includes a second search that adjusts for it, and glmnet's does not. The first row also gives the
+most that the search's [shortcuts](method.md#the-search) change any held-out score, as a share where
+the score is over 1.
 """
 
 import warnings
@@ -43,5 +44,5 @@ def measure() -> list[Row]:
     rows, changes = zip(*map(study_row, STUDIES), strict=True)
     own = geometric_mean(row.seconds for row in rows)
     peer = geometric_mean(row.peer_seconds for row in rows)
-    mean = Row("Geometric mean", own, "glmnet", peer, note=f"scores change by {max(changes):.4f}")
+    mean = Row("Geometric mean", own, "glmnet", peer, note=f"scores change by {max(changes):.0e}")
     return [mean, *sorted(rows, key=lambda row: row.ratio)]

@@ -15,6 +15,7 @@ from immucast.prepare.steps.limits import within_limits
 from immucast.prepare.steps.step import block_columns, evenly_spaced
 from immucast.study import Study
 
+FEATURES_AT_ONCE = 2000  # The tests make several copies of what they are given.
 LEAK_FEATURES = 20
 LEAK_AGREEMENT = 0.98
 LEAK_NOISE_SHARE = 0.2  # Of a correlation's standard error; two cohorts differ by about all of it.
@@ -35,7 +36,7 @@ def refuse_learned_priors(study: Study, independent_priors: bool = False) -> Non
     for prior in study.priors:
         lists = list(_hit_lists(prior.scores, study))
         if lists and not own:
-            own += _own_statistics(study, measured)
+            own = list(_own_statistics(study, measured))
         if _is_own_ranking(prior.scores, measured, study.outcome):
             what = "rank features just as this study's own outcome does"
         elif any(_is_own_list(z[at], listed) for at, listed in lists for z in own):
@@ -90,11 +91,20 @@ def _explained(values: Floats, targets: Floats) -> tuple[Floats, Floats]:
     return np.minimum((each**2).sum(axis=0), 1), each
 
 
-def _own_statistics(study: Study, measured: Floats) -> Iterator[Floats]:
-    """Yield the features' z for each usual test: both ways, and each way alone."""
+def _own_statistics(study: Study, measured: Floats) -> Floats:
+    """Return the features' z for each usual test: both ways, and each way alone."""
     adjusted = Recipe().learn(study.profiles).adjust(study.profiles)
-    pairs = _pairs(adjusted, study.outcome)
-    if not np.array_equal(adjusted, measured, equal_nan=True):
+    changed = not np.array_equal(adjusted, measured, equal_nan=True)
+    parts = (slice(at, at + FEATURES_AT_ONCE) for at in range(0, len(measured.T), FEATURES_AT_ONCE))
+    tests = (
+        _tests(adjusted[:, at], measured[:, at] if changed else None, study.outcome) for at in parts
+    )
+    return np.hstack([np.array(list(one)) for one in tests])
+
+
+def _tests(adjusted: Floats, measured: Floats | None, outcome: Outcome) -> Iterator[Floats]:
+    pairs = _pairs(adjusted, outcome)
+    if measured is not None:
         pairs += ((measured, pairs[0][1]),)
     for values, targets in pairs:
         explained, each = _explained(values, targets)
@@ -103,8 +113,8 @@ def _own_statistics(study: Study, measured: Floats) -> Iterator[Floats]:
         yield (z := -ndtri(np.maximum(p_values, 1e-300) / 2))
         if len(each) == 1:
             yield from (z * np.sign(each[0]), -z * np.sign(each[0]))
-    if study.outcome.family.censored:
-        z = _cox_score(adjusted, study.outcome)
+    if outcome.family.censored:
+        z = _cox_score(adjusted, outcome)
         yield from (np.abs(z), z, -z)
 
 

@@ -64,7 +64,7 @@ def group_tests(
         ranks[:, part] = centred_ranks(ranks[:, part])[0]
     tables = ranks, unit_columns(scores), unit_columns(adjusters)
     counts = np.bincount(subject)[:, None]
-    averages = [members @ table / counts for table in tables]
+    averages = [members.multiply(1 / counts).tocsr() @ table for table in tables]
     cohort = np.zeros(len(first), int)
     if cohorts is not None:
         cohort = np.unique(cohorts[first], return_inverse=True)[1]
@@ -73,6 +73,7 @@ def group_tests(
         deviations = [one - mean[subject] for one, mean in zip(tables, averages, strict=True)]
         strata.append(within_subjects(deviations, members, rng, draws))
 
+    del ranks, tables, averages  # At 60,000 features, copies here set a fit's peak memory.
     factors = [standardised(strata, k) for k in range(scores.shape[1])]
 
     def statistics(some: slice) -> Floats:
@@ -93,8 +94,8 @@ def standardised(strata: Sequence[Stratum], k: int) -> tuple[Floats, Floats]:
     """Join the strata for one column of the outcome, and give each score a mean square of 1."""
     drawn = np.hstack([one.draws[k] for one in strata])
     parts = np.vstack([one.parts[k] for one in strata]).T
-    variances = np.sum(parts @ (drawn.T @ drawn / len(drawn)) * parts, axis=1, keepdims=True)
-    parts = parts / np.sqrt(np.maximum(variances, ROUNDING))
+    variances = np.einsum("ij,ij->i", parts @ (drawn.T @ drawn / len(drawn)), parts)
+    parts /= np.sqrt(np.maximum(variances, ROUNDING))[:, None]
     return drawn.astype(np.float32), parts.astype(np.float32)
 
 
@@ -113,7 +114,8 @@ def between_subjects(
     # The covariates take a chance share of each draw, and none of the observed residuals.
     lengths = np.linalg.norm(drawn, axis=2, keepdims=True)
     drawn *= lengths[:, :1] / np.maximum(lengths, ROUNDING)
-    parts = weight * residuals(ranks, basis)
+    parts = residuals(ranks, basis)
+    parts *= weight
     return Stratum(drawn, np.broadcast_to(parts, (len(drawn), *parts.shape)))
 
 
@@ -135,8 +137,10 @@ def basis_of(adjusters: Floats) -> Floats:
 
 
 def residuals(table: Floats, basis: Floats) -> Floats:
-    left = table - basis @ (basis.T @ table)
-    return left * (np.linalg.norm(left, axis=0) > ROUNDING)
+    left = basis @ -(basis.T @ table)
+    left += table
+    left *= np.einsum("ij,ij->j", left, left) > ROUNDING**2
+    return left
 
 
 def unit_columns(table: Floats) -> Floats:

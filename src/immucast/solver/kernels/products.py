@@ -5,9 +5,10 @@ from numba.extending import register_jitable
 from immucast.solver.kernels.compiler import kernel
 from immucast.solver.kernels.simd import (
     Pointer,
-    column_sums,
+    add_rows,
     gather_tile,
     load,
+    row_starts,
     row_sums,
     spread,
     store,
@@ -53,9 +54,9 @@ def dot_rows(
 ) -> None:
     """Set out[k] = matrix[rows[k]] . vector."""
     for k in range(0, count, 8):
-        sums = zero_tile()
+        sums, starts = zero_tile(), row_starts(rows + k, stride)
         for i in range(0, stride, 8):
-            sums += gather_tile(matrix + i, stride, rows + k) * load(vector, i)
+            sums += gather_tile(matrix + i, starts) * load(vector, i)
         store(out, k, row_sums(sums))
 
 
@@ -66,10 +67,9 @@ def sum_rows(
     """Set out to the sum of weights[k] * matrix[rows[k]]. Weights past `count` must be 0."""
     clear(out, stride)
     for k in range(0, count, 8):
-        factors = spread(weights + k)
+        factors, starts = spread(weights + k), row_starts(rows + k, stride)
         for i in range(0, stride, 8):
-            part = column_sums(gather_tile(matrix + i, stride, rows + k) * factors)
-            store(out, i, load(out, i) + part)
+            store(out, i, add_rows(load(out, i), gather_tile(matrix + i, starts) * factors))
 
 
 @kernel
@@ -141,8 +141,8 @@ def correlate(
         for k in range(0, count, 8):
             sums = zero_tile()
             for i in range(0, stride, 8):
-                features = gather_tile(matrix + i, stride, rows + k)
-                sums += features * gather_tile(vector + i, stride, labels + k)
+                features = gather_tile(matrix + i, row_starts(rows + k, stride))
+                sums += features * gather_tile(vector + i, row_starts(labels + k, stride))
             store(out, k, row_sums(sums))
     if w.family == COVARIANCE or w.classes > 1:
         store(out, count, 0.0)

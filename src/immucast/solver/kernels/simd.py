@@ -18,6 +18,7 @@ Copies, sums and dot products of single arrays gained nothing, and are plain loo
 
 import operator
 from collections.abc import Callable
+from functools import partial, reduce
 from typing import Any, TypeAlias
 
 from llvmlite import ir
@@ -272,11 +273,15 @@ def store_tile(builder: Any, pointer: Any, stride: Any, tile: Any) -> Any:
     return cgutils.voidptr_t(None)
 
 
+@_instruction(types.UniTuple(types.int64, 8))
+def row_starts(builder: Any, rows: Any, stride: Any) -> Any:
+    """Return the offsets of the 8 rows whose numbers `rows` points to."""
+    return [builder.mul(stride, builder.load(builder.gep(rows, [_LONG(r)]))) for r in range(8)]
+
+
 @_instruction(TILE)
-def gather_tile(builder: Any, pointer: Any, stride: Any, rows: Any) -> Any:
-    """Load a vector from each of the 8 rows whose numbers `rows` points to."""
-    numbers = [builder.load(builder.gep(rows, [_LONG(row)])) for row in range(8)]
-    return [_load(builder, pointer, builder.mul(stride, number)) for number in numbers]
+def gather_tile(builder: Any, pointer: Any, starts: Any) -> Any:
+    return [_load(builder, pointer, start) for start in cgutils.unpack_tuple(builder, starts)]
 
 
 @_instruction(TILE)
@@ -326,6 +331,12 @@ def column_sums(builder: Any, tile: Any) -> Any:
     while len(rows) > 1:
         rows = [builder.fadd(a, b, flags=_FUSE) for a, b in zip(rows[::2], rows[1::2], strict=True)]
     return rows[0]
+
+
+@_instruction(VECTOR)
+def add_rows(builder: Any, vector: Any, tile: Any) -> Any:
+    """Add them one by one, so that a product in each fuses with its addition."""
+    return reduce(partial(builder.fadd, flags=_FUSE), _rows(builder, tile), vector)
 
 
 def _merged(builder: Any, first: list[Any], second: list[Any]) -> list[Any]:

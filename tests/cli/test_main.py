@@ -70,3 +70,6 @@ run({list(map(str, words))})
     loaded = set(done.stderr.decode().split())
     assert done.returncode == 0 and "immucast.models.apply" in loaded
     assert not loaded & {"immucast.solver", "numba", "scipy.stats", "sklearn", "matplotlib"}
+    # The oldest SciPy loads scipy.linalg with scipy.special, which `predict` needs.
+    unavoidable = python("import sys, scipy.special; print(*sys.modules)").stdout.decode().split()
+    assert "scipy.linalg" not in loaded - set(unavoidable)

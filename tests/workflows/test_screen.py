@@ -35,8 +35,8 @@ def findings(result):
 def test_a_screen_finds_the_true_targets_and_prepares_each_training_set_once(tmp_path, monkeypatch):
     X, sheet = tables()
     sheet["y_constant"], sheet["y_scarce"] = 1.0, sheet["y_number"][:5]
-    learn, calls = Recipe.learn_and_apply, []
-    monkeypatch.setattr(Recipe, "learn_and_apply", lambda *given: calls.append(1) or learn(*given))
+    learn, calls = Recipe.learn_adjusting, []
+    monkeypatch.setattr(Recipe, "learn_adjusting", lambda *given: calls.append(1) or learn(*given))
     result = immucast.screen(save(tmp_path, X, sheet), tmp_path / "out", jobs=1)
     assert findings(result) == {"y_number", "y_class", "y_gappy"}
     assert len(calls) == 5 + 10

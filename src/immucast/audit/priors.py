@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import betainc, expit, ndtr, ndtri
 
-from immucast.arrays import Bools, Floats
+from immucast.arrays import Bools, Floats, column_parts
 from immucast.errors import DataError
 from immucast.evaluate.stats import pearson, ranks, spearman
 from immucast.families import Outcome
@@ -15,7 +15,6 @@ from immucast.prepare.steps.limits import within_limits
 from immucast.prepare.steps.step import block_columns, evenly_spaced
 from immucast.study import Study
 
-FEATURES_AT_ONCE = 2000  # The tests make several copies of what they are given.
 LEAK_FEATURES = 20
 LEAK_AGREEMENT = 0.98
 LEAK_NOISE_SHARE = 0.2  # Of a correlation's standard error; two cohorts differ by about all of it.
@@ -95,7 +94,7 @@ def _own_statistics(study: Study, measured: Floats) -> Floats:
     """Return the features' z for each usual test: both ways, and each way alone."""
     adjusted = Recipe().learn(study.profiles).adjust(study.profiles)
     changed = not np.array_equal(adjusted, measured, equal_nan=True)
-    parts = (slice(at, at + FEATURES_AT_ONCE) for at in range(0, len(measured.T), FEATURES_AT_ONCE))
+    parts = column_parts(measured)  # The tests make several copies of what they are given.
     tests = (
         _tests(adjusted[:, at], measured[:, at] if changed else None, study.outcome) for at in parts
     )

@@ -57,7 +57,8 @@ class Training:
 
     def _learn(self) -> tuple[Preparation, tuple[Floats, Floats]]:
         if self._learned is None:
-            preparation, rows = self.settings.recipe.learn_and_apply(self.study.profiles)
+            preparation, rows = self.settings.recipe.learn_adjusting(self.study.profiles)
+            rows = preparation.scaling.apply_to_training(rows)
             self._learned = preparation, (rows.values, rows.covariates)
         return self._learned
 

@@ -18,7 +18,7 @@ from immucast.evaluate.settings import Settings
 from immucast.families import Outcome
 from immucast.parallel import Workers, serial
 from immucast.progress import Progress, silent
-from immucast.study import Study
+from immucast.study import Profiles, Study
 
 Advance = Callable[[float], None]
 """Called with the share of the work that is done."""
@@ -132,13 +132,16 @@ class Nested:
         n_subjects = int(np.count_nonzero(np.bincount(self.study.profiles.subject_numbers[rows])))
         return self.study.outcome.take(rows), n_subjects, results
 
-    def fit_all(self, tuning: Any = None, workers: Workers = serial) -> tuple[Training, Learned]:
-        """Fit on every row. Without a `tuning`, one layer of folds finds it."""
+    def fit_all(
+        self, tuning: Any = None, workers: Workers = serial, new: Profiles | None = None
+    ) -> tuple[Training, Learned]:
+        """Fit on every row, and predict any `new`. Without a `tuning`, inner folds find it."""
         rows = np.arange(len(self.study.profiles.samples))
         if tuning is None:
             (tuning,), _ = self.tunings([rows], None, workers, lambda share: None)
         training = Training(self.study, self.settings)
-        return training, self.learner.fit(training, tuning, self.study.profiles.take(rows[:0]))
+        new = new or self.study.profiles.take(rows[:0])
+        return training, self.learner.fit(training, tuning, new)
 
     def judged(self, candidates: Any, held_out: Sequence[Ints]) -> Iterator[Any]:
         ends = pairwise([0, *accumulate(map(len, held_out))])

@@ -16,8 +16,8 @@ import numpy as np
 from scipy.linalg import orth
 from scipy.sparse import csr_array
 
-from immucast.arrays import Floats, Ints, Texts
-from immucast.interpret.univariate import centred_ranks, column_parts
+from immucast.arrays import Floats, Ints, Texts, column_parts
+from immucast.interpret.univariate import centred_ranks
 
 DRAWS = 9999
 DRAWS_AT_ONCE = 250

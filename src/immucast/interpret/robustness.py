@@ -14,7 +14,6 @@ from immucast.evaluate.checkpoint import Runner
 from immucast.evaluate.cohort_folds import apart_from
 from immucast.evaluate.folds import FEWEST_SUBJECTS, deal_folds, has_enough, outer_folds
 from immucast.evaluate.held_out import BASELINE, HeldOut
-from immucast.evaluate.learner import Training
 from immucast.evaluate.metrics import Metric, study_metric
 from immucast.evaluate.nested import Nested
 from immucast.evaluate.settings import Settings, whole
@@ -27,7 +26,6 @@ from immucast.models.ien.space import Space
 from immucast.models.names import ELASTIC_NET, IEN
 from immucast.models.registry import Registry
 from immucast.notes import Note
-from immucast.parallel import serial
 from immucast.study import Study
 
 PERMUTATIONS = 99
@@ -187,10 +185,8 @@ def predict_from_fewer(
         kept = others.take(np.flatnonzero(part < round(share * COHORT_PARTS)))
         if not has_enough(kept.outcome, kept.profiles.subjects, FEWEST_SUBJECTS - 1, each=2):
             return None
-        every = np.arange(len(kept.outcome.values))
-        (tuning,), _ = replace(nested, study=kept).tunings([every], None, serial, lambda _: None)
-        training = Training(kept, nested.settings)
-        parts.append(nested.learner.fit(training, tuning, study.profiles.take(rows)).predicted)
+        _, fit = replace(nested, study=kept).fit_all(new=study.profiles.take(rows))
+        parts.append(fit.predicted)
     order = np.argsort(np.argsort(folds, kind="stable"))
     return {name: np.concatenate([one[name] for one in parts])[order] for name in parts[0]}
 

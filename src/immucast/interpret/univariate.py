@@ -8,12 +8,11 @@ import pandas as pd
 from scipy.sparse import csr_array
 from scipy.special import chdtrc, fdtrc
 
-from immucast.arrays import Bools, Floats, Ints, Texts
+from immucast.arrays import Bools, Floats, Ints, Texts, column_parts
 from immucast.evaluate.stats import p_adjust, pearson, rank_sum, ranks, spearman
 from immucast.families import Outcome
 from immucast.study import Profiles
 
-CELLS_AT_ONCE = 100_000  # Keeps temporaries in the cache.
 CLUSTERED_TEST = "a rank score test whose variance is taken between subjects"
 ADJUSTED_TEST = "the F test of a linear model of its ranks"
 
@@ -100,11 +99,6 @@ def adjusted_tests(
     name, null = ("Partial ρ", 0.0) if signed else ("Partial rank η²", None)
     test_name, n = CLUSTERED_TEST if repeated else ADJUSTED_TEST, np.isfinite(values).sum(axis=0)
     return Univariate(name, null, test_name, effect, p_value, p_adjust(p_value), n)
-
-
-def column_parts(values: Floats) -> list[slice]:
-    width = max(1, CELLS_AT_ONCE // len(values))
-    return [slice(start, start + width) for start in range(0, values.shape[1], width)]
 
 
 def residuals(

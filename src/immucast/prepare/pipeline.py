@@ -91,18 +91,18 @@ class Recipe(Options):
         Preparation
             Its `apply` gives the standardised features and covariates of any samples.
         """
-        return self.learn_and_apply(training)[0]
+        return self.learn_adjusting(training)[0]
 
-    def learn_and_apply(self, training: Profiles) -> tuple["Preparation", Profiles]:
-        """Also return the training rows, prepared."""
+    def learn_adjusting(self, training: Profiles) -> tuple["Preparation", Profiles]:
+        """Also return the training rows as they came to the last step."""
         covariates = Scaling.of(training.covariates, clip=0)
         rows = replace(training, covariates=covariates.standardise(training.covariates))
         steps = []
-        kinds: tuple[type[Step], ...] = (*STEPS, Scaling)
-        for kind in kinds:
+        for kind in STEPS:
             if (step := kind.learn(rows, self)) is not None:
                 steps.append(step)
                 rows = step.apply_to_training(rows)
+        steps.append(Scaling.learn(rows, self))
         return Preparation(training.features, training.blocks, covariates, tuple(steps)), rows
 
 

@@ -123,16 +123,15 @@ class IENLearner(Learner):
     def reach(
         self, outcome: Outcome, n_subjects: int, judged: Sequence[FoldScores], whole: Outcome
     ) -> Ints:
-        scores = self.scores(outcome, n_subjects, judged)
         if outcome.family.numeric:
             # A lead counts relative to all the errors, so an outlier still to come can erase it.
             # Let every point do no better than the mean on the rows that are left.
             mean = whole.values.mean()
             left = self.criterion.loss(whole, mean) - self.criterion.loss(outcome, mean)
-            rest = FoldScores(np.full(scores.size, left), None)
+            rest = FoldScores(np.full_like(judged[0].kept, left), None)
             n_subjects = round(n_subjects * len(whole.values) / len(outcome.values))
-            scores = self.scores(whole, n_subjects, [*judged, rest])
-        return contenders(scores, self.space.models.values())
+            outcome, judged = whole, [*judged, rest]
+        return contenders(self.scores(outcome, n_subjects, judged), self.space.models.values())
 
     def within(self, reach: Ints | None) -> Self:
         return self if reach is None else replace(self, lengths=reach)

@@ -119,9 +119,9 @@ class Layout:
         fields = self._blank.copy()
         for name, value in values.items():
             fields[name] = address(value) if isinstance(value, np.ndarray) else value
-        memory = np.zeros(len(fields) + sum(scratch.values()) + 16 * len(scratch) + 16)
-        offset = -(start := address(memory)) % 64
-        place = start + offset + 64 * (len(fields) // 8 + 1)
+        memory = aligned_zeros(len(fields) + sum(scratch.values()) + 16 * len(scratch) + 8)
+        start = address(memory)
+        place = start + 64 * (len(fields) // 8 + 1)
         for name, size in scratch.items():
             fields[name] = place
             place += 64 * (size // 8 + 2)  # Kernels may touch one vector past the end.
